@@ -1,0 +1,22 @@
+---
+namespace: accel
+name: nodes
+version: 0.1.0
+readme: README.md
+authors:
+  - The accel.nodes maintainers
+description: Pin, verify and upgrade the host stack of Kubernetes accelerator nodes
+license:
+  - GPL-3.0-or-later
+tags: [infrastructure, linux, kubernetes, gpu, rocm]
+dependencies: {}
+build_ignore:
+  - .*
+  - Makefile
+  - ansible.cfg
+  - collections
+  - inventories/lab
+  - molecule
+  - pyproject.toml
+  - requirements-dev.txt
+  - tests
