@@ -1,0 +1,55 @@
+"""The two things that the lab fetches: a Debian root tree and the Kubernetes programs."""
+
+from __future__ import annotations
+
+import asyncio
+import shutil
+from pathlib import Path
+
+from . import cache, host
+
+KUBERNETES_VERSION = "1.34.3"
+
+_DEBIAN_PACKAGES = (
+    *("systemd", "systemd-sysv", "dbus", "udev", "openssh-server", "sudo", "ca-certificates", "python3", "python3-apt"),
+    *("iproute2", "iptables", "procps", "kmod", "pciutils", "containerd", "runc", "containernetworking-plugins"),
+    *("grub-common", "grub2-common", "dkms", "make"),
+    "tcc",  # satisfies the need of dkms for a C compiler at a hundredth of the size of gcc
+    *("busybox-static", "python3-h2"),  # what the container images are made of
+)
+_DPKG_OPTIONS = ("force-unsafe-io", *(f"path-exclude=/usr/share/{name}/*" for name in ("doc", "man", "locale")))
+_CONDA_SPECS = (*(f"kubernetes-{part}=={KUBERNETES_VERSION}" for part in ("server", "node", "client")), "etcd")
+_PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "kubectl")
+
+
+def debian_tree() -> Path:
+    """A Debian 12 root file system with nothing of the lab in it."""
+    options = ["--mode=root", "--variant=apt", f"--include={','.join(_DEBIAN_PACKAGES)}"]
+    options += [f"--dpkgopt={option}" for option in _DPKG_OPTIONS]
+
+    def build(directory: Path) -> None:
+        # The cache is private to root, so apt's unprivileged user could not download into it.
+        host.run_isolated(["mmdebstrap", *options, '--aptopt=APT::Sandbox::User "root"', "bookworm", directory])
+
+    return cache.artefact("debian", options, build)
+
+
+def kubernetes_programs() -> Path:
+    """A directory with etcd, the control plane, kubelet and kubectl, from conda-forge."""
+
+    async def install(prefix: Path, downloads: Path) -> None:
+        import rattler  # slow to import, and needed only for this build
+
+        gateway = rattler.Gateway(cache_dir=downloads / "index")
+        virtual = rattler.VirtualPackage.detect()
+        records = await rattler.solve(["conda-forge"], _CONDA_SPECS, gateway=gateway, virtual_packages=virtual)
+        await rattler.install(records, prefix, cache_dir=downloads / "packages", show_progress=False)
+
+    def build(directory: Path) -> None:
+        scratch = directory / "scratch"
+        asyncio.run(install(scratch / "prefix", scratch))
+        for name in _PROGRAMS:
+            (scratch / "prefix/bin" / name).resolve().rename(directory / name)
+        shutil.rmtree(scratch)
+
+    return cache.artefact("kubernetes", (_CONDA_SPECS, _PROGRAMS), build)
