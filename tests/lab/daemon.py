@@ -57,7 +57,12 @@ class Daemon:
         self.directory.mkdir(parents=True, exist_ok=True)
         with self.log.open("a") as log:
             process = subprocess.Popen(
-                argv, cwd=cwd or self.directory, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
+                argv,
+                cwd=cwd or self.directory,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
             )
         self.adopt(process.pid)
         process.returncode = 0  # it is meant to keep running: spare the caller a ResourceWarning
