@@ -1,0 +1,378 @@
+---
+# AMD Instinct and ROCm. docs/compatibility.md describes the tables. Quote every version.
+# A date is the day on which the source was read.
+
+sources:
+  history:
+    source: ROCm/legacy-rocm-build@d835d42 docs/release/versions.md
+    date: 2026-12-25
+  os-5.7:
+    source: ROCm/ROCm docs/5.7.0 and docs/5.7.1, docs/release/gpu_os_support.md
+    date: 2026-12-25
+  os-6.0:
+    source: ROCm/rocm-install-on-linux docs/6.0.0 to docs/6.2.4, docs/reference/system-requirements.rst
+    date: 2026-12-25
+  os-6.3:
+    source: ROCm/ROCm docs/6.3.3, docs/compatibility/compatibility-matrix.rst
+    date: 2026-12-25
+  os-6.4:
+    source: ROCm/legacy-rocm-build@a4ebea7 docs/compatibility/compatibility-matrix.rst
+    date: 2026-12-25
+  os-mi325x:
+    source: ROCm 6.4 system requirements (Linux), the footnote on MI325X
+    date: 2026-12-25
+  os-7.1:
+    source: ROCm 7.1.0 compatibility matrix
+    date: 2026-12-25
+  os-7.2:
+    source: https://rocm.docs.amd.com/projects/install-on-linux/en/docs-7.2.4/reference/system-requirements.html
+    date: 2026-12-25
+  os-sdk:
+    source: >-
+      ROCm 10.0.0 compatibility matrix; ROCm/legacy-rocm-build@3d572f1 docs/compatibility/include/system-instinct.rst
+    date: 2026-12-25
+  notes-6.3.1:
+    source: ROCm/ROCm rocm-6.3.1, RELEASE.md
+    date: 2026-12-25
+  notes-7.2:
+    source: ROCm 7.2.0, 7.2.1, 7.2.2 and 7.2.4 release notes; https://github.com/ROCm/amdgpu-docs/pull/97
+    date: 2026-12-25
+  drivers:
+    source: ROCm/amdgpu-docs docs/compatibility/compatibility-matrix.rst, as of driver 31.50
+    date: 2026-12-25
+  driver-install:
+    source: ROCm/amdgpu-docs 6.4.0 and @7302d99, docs/conf.py and docs/install
+    date: 2026-12-25
+  rocm-install:
+    source: ROCm/rocm-install-on-linux docs/conf.py and docs/install
+    date: 2026-12-25
+  sdk-install:
+    source: AMD's Core SDK install guide; ROCm/TheRock@291bfe9 build_tools/packaging/linux
+    date: 2026-12-25
+  bloom:
+    source: silogen/cluster-bloom@310c09e docs/gpu-driver-support.md
+    date: 2026-12-25
+  seen:
+    source: package versions quoted in public repositories
+    date: 2026-12-25
+  acceptance:
+    source: ROCm/system-acceptance-docs@23e7312 docs/gpus and docs/common/kernel-parameters.md
+    date: 2026-12-25
+  plugin:
+    source: ROCm/k8s-device-plugin@ed76468 helm/amd-gpu/values.yaml
+    date: 2026-12-25
+  build-6.8:
+    source: https://github.com/ROCm/legacy-rocm-build/issues/3701
+    date: 2026-12-25
+  build-6.11:
+    source: https://github.com/ROCm/legacy-rocm-build/issues/3870
+    date: 2026-12-25
+  build-6.14:
+    source: https://github.com/ROCm/amdgpu/issues/192
+    date: 2026-12-25
+  build-6.15:
+    source: https://github.com/ROCm/legacy-rocm-build/issues/5109
+    date: 2026-12-25
+  build-7.0:
+    source: https://github.com/ROCm/legacy-rocm-build/issues/6193
+    date: 2026-12-25
+
+# Left out of the guide's kernel arguments: amd_iommu=on, which its general page does not ask for, and
+# modprobe.blacklist=amdgpu (MI325X and later), after which the driver no longer loads at boot.
+models:
+  - &gen4
+    name: MI100
+    gfx: gfx908
+    link_speed: 16
+    link_width: 16
+    kernel_args: [pci=realloc=off, pci=bfsort, iommu=pt]
+    intel_kernel_args: [intel_iommu=on]
+    source: acceptance
+  - {<<: *gen4, name: MI210, gfx: gfx90a}
+  - {<<: *gen4, name: MI250, gfx: gfx90a}
+  - {<<: *gen4, name: MI250X, gfx: gfx90a}
+  - name: MI300A  # an APU, which runs with the IOMMU off
+    gfx: gfx942
+    link_speed: 32
+    link_width: 16
+    kernel_args: [pci=realloc=off, transparent_hugepage=always, numa_balancing=disable]
+    source: acceptance
+  - &gen5 {<<: *gen4, name: MI300X, gfx: gfx942, link_speed: 32}
+  - {<<: *gen5, name: MI308X}  # unconfirmed: the guide has no page for it, so these are MI300X's values
+  - &mi325x
+    <<: *gen5
+    name: MI325X
+    kernel_args: [pci=realloc=off, pci=bfsort, iommu=pt, numa_balancing=disable]
+  - {<<: *mi325x, name: MI350X, gfx: gfx950}
+  - {<<: *mi325x, name: MI355X, gfx: gfx950}
+
+images:
+  - {name: amd_device_plugin, reference: "docker.io/rocm/k8s-device-plugin:1.31.0.9", source: plugin}
+  - {name: amd_labeller, reference: "docker.io/rocm/k8s-device-plugin:labeller-1.31.0.9", source: plugin}
+
+platforms:
+  - {os: ubuntu 20.04, architectures: [x86_64], suite: focal, directory: ubuntu2004, source: rocm-install}
+  - {os: ubuntu 22.04, architectures: [x86_64], suite: jammy, directory: ubuntu2204, source: driver-install}
+  - {os: ubuntu 24.04, architectures: [x86_64], suite: noble, directory: ubuntu2404, source: driver-install}
+  - {os: debian 12, architectures: [x86_64], suite: jammy, directory: debian12, source: driver-install}
+  - {os: debian 13, architectures: [x86_64], suite: noble, directory: debian13, source: driver-install}
+
+repositories:
+  - &radeon
+    name: amdgpu
+    host: https://repo.radeon.com
+    path: amdgpu/{version}/ubuntu
+    suite: "{suite}"
+    key: rocm/rocm.gpg.key
+    # Not from AMD's pages: several independent projects pin it, and apt names its key id in ROCm/ROCm issue 2362.
+    fingerprints: [CA8BB4727A47B4D09B4EE8969386B48A1A693C5C]
+    source: driver-install
+  - {<<: *radeon, name: rocm, path: "rocm/apt/{version}", source: rocm-install}
+  - {<<: *radeon, name: graphics, path: "graphics/{version}/ubuntu", source: rocm-install}
+  - &sdk
+    name: sdk-multi-arch
+    packaging: core-sdk
+    host: https://repo.amd.com
+    path: rocm/packages-multi-arch/{directory}
+    suite: stable
+    key: rocm/packages-multi-arch/gpg/rocm.gpg
+    fingerprints: [D0F004A0025A1145C7807FCD0701EAC4D5E02107]
+    source: sdk-install
+  - <<: *sdk
+    name: sdk-stable
+    host: https://stable.repo.amd.com
+    path: rocm/core/packages/{directory}
+    key: rocm/gpg/packages.gpg
+
+# A release with no repository is published where the one before it is. 7.9 to 7.13 were previews.
+releases:
+  - {version: "5.7.0", driver: "5.7.0", repository: rocm, source: history}
+  - {version: "5.7.1", driver: "5.7.1", source: history}
+  - {version: "6.0.0", driver: "6.0.0", source: history}
+  - {version: "6.0.2", driver: "6.0.2", source: history}
+  - {version: "6.1.0", driver: "6.1.0", source: history}
+  - {version: "6.1.1", driver: "6.1.1", source: history}
+  - {version: "6.1.2", driver: "6.1.2", source: history}
+  - {version: "6.1.5", driver: "6.1.5", source: history}
+  - {version: "6.2.0", driver: "6.2.0", source: history}
+  - {version: "6.2.1", driver: "6.2.1", source: history}
+  - {version: "6.2.2", driver: "6.2.2", source: history}
+  - {version: "6.2.4", driver: "6.2.4", source: history}
+  - {version: "6.3.0", driver: "6.3.0", source: history}
+  - {version: "6.3.1", driver: "6.3.1", source: history}
+  - {version: "6.3.2", driver: "6.3.2", source: history}
+  - {version: "6.3.3", driver: "6.3.3", source: history}
+  - {version: "6.4.0", driver: "6.4.0", source: history}
+  - {version: "6.4.1", driver: "6.4.1", source: history}
+  - {version: "6.4.2", driver: "6.4.2", source: history}
+  - {version: "6.4.3", driver: "6.4.3", source: history}
+  - {version: "6.4.4", driver: "6.4.4", unconfirmed: "AMD's release history omits it", source: seen}
+  - {version: "7.0.0", driver: "30.10.0", source: os-7.1}
+  - {version: "7.0.1", driver: "30.10.1", source: os-7.1}
+  - {version: "7.0.2", driver: "30.10.2", source: os-7.1}
+  - {version: "7.1.0", driver: "30.20.0", source: os-7.1}
+  - {version: "7.1.1", driver: "30.20.1", source: bloom}
+  - {version: "7.2.0", driver: "30.30.0", source: notes-7.2}
+  - {version: "7.2.1", driver: "30.30.1", source: notes-7.2}
+  - {version: "7.2.2", driver: "30.30.2", graphics: "7.2.1", source: notes-7.2}  # graphics/7.2.2 does not exist
+  - {version: "7.2.3", driver: "30.30.3", source: notes-7.2}
+  - {version: "7.2.4", driver: "30.30.4", source: bloom}
+  - {version: "7.14.0", driver: "31.40.0", repository: sdk-multi-arch, source: bloom}
+  - {version: "7.14.1", driver: "31.40.1", source: drivers}  # the newest driver of the series that serves 7.14
+  - {version: "10.0.0", driver: "31.50.0", repository: sdk-stable, source: drivers}
+  - {version: "10.1.0", driver: "31.60.0", unconfirmed: "it is known from third parties only", source: seen}
+
+pairings:
+  - {driver: "5.7", releases: "5.5..6.1", source: drivers}
+  - {driver: "6.0", releases: "5.6..6.2", source: drivers}
+  - {driver: "6.1", releases: "5.7..6.4", source: drivers}
+  - {driver: "6.2", releases: "6.0..7.0", source: drivers}
+  - {driver: "6.3", releases: "6.1..7.0", source: drivers}
+  - {driver: "6.4", releases: "6.1..7.2", source: drivers}
+  - {driver: "30.10", releases: "6.2..10.0.0", source: drivers}
+  - {driver: "30.20", releases: "6.3..10.0.0", source: drivers}
+  - {driver: "30.30", releases: "6.3..10.0.0", source: drivers}
+  - {driver: "31.40", releases: "7.0..10.0.0", source: drivers}
+  - {driver: "31.50", releases: "7.0..10.0.0", source: drivers}
+
+# The worst matching row decides, and the first of those is quoted. A stack that no row matches is yellow.
+support:
+  # No repository
+  - colour: red
+    releases: "..6.1"
+    os: [ubuntu 24.04, debian 13]
+    reason: AMD's ROCm repository for this OS (suite noble) begins with 6.2
+    source: rocm-install
+  - colour: red
+    drivers: "..6.1"
+    os: [ubuntu 24.04, debian 13]
+    reason: AMD's driver repository for this OS (suite noble) begins with 6.2
+    source: rocm-install
+  - colour: red
+    releases: "6.4.."
+    os: ubuntu 20.04
+    reason: AMD offers no ROCm repository for Ubuntu 20.04 from 6.4 on
+    source: driver-install
+  - colour: red
+    drivers: "6.4.."
+    os: ubuntu 20.04
+    reason: AMD offers no driver repository for Ubuntu 20.04 from 6.4 on
+    source: driver-install
+
+  # A model before its first release
+  - colour: red
+    releases: "..6"
+    models: [MI350X, MI355X]
+    reason: MI350X and MI355X need ROCm 7.0 and driver 30.10 or later
+    source: os-7.1
+  - colour: red
+    drivers: "..6"
+    models: [MI350X, MI355X]
+    reason: MI350X and MI355X need ROCm 7.0 and driver 30.10 or later
+    source: os-7.1
+  - colour: red
+    releases: "..6.3.0"
+    models: MI325X
+    reason: MI325X needs ROCm and driver 6.3.1 or later
+    source: notes-6.3.1
+  - colour: red
+    drivers: "..6.3.0"
+    models: MI325X
+    reason: MI325X needs ROCm and driver 6.3.1 or later
+    source: notes-6.3.1
+  - colour: red
+    releases: "..5"
+    models: [MI300A, MI300X, MI308X]
+    reason: the MI300 series needs ROCm and driver 6.0 or later
+    source: os-6.3
+  - colour: red
+    drivers: "..5"
+    models: [MI300A, MI300X, MI308X]
+    reason: the MI300 series needs ROCm and driver 6.0 or later
+    source: os-6.3
+  - colour: yellow
+    releases: "7.0.0"
+    models: [MI350X, MI355X]
+    reason: AMD's acceptance guide asks for ROCm 7.0.1 or later on MI350X and MI355X
+    source: acceptance
+  - colour: yellow
+    releases: "6.3.1"
+    models: MI325X
+    reason: AMD's acceptance guide asks for ROCm 6.3.2 or later on MI325X
+    source: acceptance
+
+  # Reported build failures, extended to older drivers and newer kernels. 6.1.5 came out after the first report.
+  - colour: red
+    drivers: ["..6.1.2", "6.2.0"]
+    kernels: "6.8.0-44.."
+    reason: this driver does not build on kernel 6.8.0-44 or later
+    source: build-6.8
+  - colour: red
+    drivers: "..6.2"
+    kernels: "6.11.."
+    reason: drivers up to 6.2 do not build on kernel 6.11 or later
+    source: build-6.11
+  - colour: red
+    drivers: "..6.4.1"
+    kernels: "6.14.."
+    reason: drivers up to 6.4.1 do not build on kernel 6.14 or later
+    source: build-6.14
+  - colour: red
+    drivers: "..6.4"
+    kernels: "6.15.."
+    reason: drivers up to 6.4 do not build on kernel 6.15 or later
+    source: build-6.15
+  - colour: red
+    drivers: "..30.30"
+    kernels: "7.0.."
+    reason: drivers up to 30.30 do not build on kernel 7.0 or later
+    source: build-7.0
+
+  # ROCm 5.7 to 6.2
+  - colour: green
+    releases: "5.7"
+    os: ubuntu 20.04
+    kernels: "5.15"
+    models: &cdna2 [MI100, MI210, MI250, MI250X]
+    source: os-5.7
+  - {colour: green, releases: "5.7", os: ubuntu 22.04, kernels: ["5.19", "6.2"], models: *cdna2, source: os-5.7}
+  - {colour: green, releases: "6.0..6.1", os: ubuntu 20.04, kernels: "5.15", models: *cdna2, source: os-6.0}
+  - {colour: green, releases: "6.0", os: ubuntu 22.04, kernels: ["5.19", "6.2"], models: *cdna2, source: os-6.0}
+  - {colour: green, releases: "6.0", os: ubuntu 22.04, kernels: "6.2", models: [MI300A, MI300X], source: os-6.3}
+  - {colour: green, releases: "6.1", os: ubuntu 22.04, kernels: ["5.15", "6.2", "6.5"], models: *cdna2, source: os-6.0}
+  - colour: green
+    releases: "6.1"
+    os: ubuntu 22.04
+    kernels: ["5.15", "6.5"]
+    models: [MI300A, MI300X]
+    source: os-6.3
+  - colour: green
+    releases: "6.2"
+    os: ubuntu 24.04
+    kernels: "6.8"
+    models: &cdna3 [MI100, MI210, MI250, MI250X, MI300A, MI300X]
+    source: os-6.0
+  - {colour: green, releases: "6.2", os: ubuntu 22.04, kernels: "5.15", models: *cdna3, source: os-6.0}
+  - colour: green
+    releases: "6.2"
+    os: ubuntu 22.04
+    kernels: "6.5"
+    models: [MI100, MI210, MI250, MI250X, MI300A]
+    source: os-6.3
+  - colour: green
+    releases: "6.2.1..6.2"
+    os: ubuntu 22.04
+    kernels: "6.8"
+    models: [MI100, MI210, MI250, MI250X, MI300A]
+    source: os-6.3
+
+  # ROCm 6.3 and 6.4
+  - {colour: green, releases: "6.3..6.4", os: ubuntu 22.04, kernels: ["5.15", "6.8"], models: *cdna3, source: os-6.4}
+  - {colour: green, releases: "6.3..6.4", os: ubuntu 24.04, kernels: ["6.8", "6.11"], models: *cdna3, source: os-6.4}
+  - {colour: green, releases: "6.3.1..6.4", os: ubuntu 22.04, kernels: "5.15", models: MI325X, source: os-mi325x}
+  - {colour: green, releases: "6.3.1..6.4", os: debian 12, kernels: "6.1", models: MI300X, source: os-6.4}
+
+  # ROCm 7.0 to 7.2
+  - colour: green
+    releases: "7.0..7.2.0"
+    os: ubuntu 24.04
+    kernels: ["6.8", "6.14"]
+    models: &cdna4 [MI100, MI210, MI250, MI250X, MI300A, MI300X, MI325X, MI350X, MI355X]
+    source: os-7.1
+  - colour: green
+    releases: "7.2.1..7.2.4"
+    os: ubuntu 24.04
+    kernels: ["6.8", "6.17"]
+    models: *cdna4
+    source: os-7.2
+  - {colour: green, releases: "7.0..7.2.4", os: ubuntu 22.04, kernels: ["5.15", "6.8"], models: *cdna4, source: os-7.2}
+  - colour: green
+    releases: "7.0..7.2.4"
+    os: debian 12
+    kernels: "6.1"
+    models: [MI210, MI250, MI250X, MI300A, MI300X]
+    source: os-7.2
+  - {colour: green, releases: "7.1..7.2.4", os: debian 12, kernels: "6.1", models: MI325X, source: os-7.2}
+  - {colour: green, releases: "7.0.2", os: debian 13, kernels: "6.12", models: MI300X, source: os-7.1}
+  - colour: green
+    releases: "7.1..7.2.4"
+    os: debian 13
+    kernels: "6.12"
+    models: [MI300X, MI325X, MI350X, MI355X]
+    source: os-7.2
+
+  # Core SDK. The 10.0.0 release notes say that its systems are those of 7.14.
+  - {colour: green, releases: "7.14..10.0.0", os: ubuntu 22.04, kernels: "5.15", models: *cdna4, source: os-sdk}
+  - {colour: green, releases: "7.14..10.0.0", os: ubuntu 24.04, kernels: "6.8", models: *cdna4, source: os-sdk}
+  - colour: green
+    releases: "7.14..10.0.0"
+    os: debian 12
+    kernels: "6.1"
+    models: [MI250, MI250X, MI300A, MI300X, MI325X, MI350X, MI355X]
+    source: os-sdk
+  - colour: green
+    releases: "7.14..10.0.0"
+    os: debian 13
+    kernels: "6.12"
+    models: [MI300X, MI325X, MI350X, MI355X]
+    source: os-sdk

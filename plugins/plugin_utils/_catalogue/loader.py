@@ -1,0 +1,117 @@
+"""Reads the shipped vendor files and lays the inventory's rows over them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, replace
+from functools import cache
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any
+
+import yaml
+
+from ...module_utils._errors import Refusal
+from .. import _versions
+from . import fields
+from .rows import Archive, Catalogue, Image, Model, Pairing, Release, Row, Rule, Target, Vendor
+
+VARIABLE = "accel_catalogue"
+
+# Each table's row class, and the field by which a later row amends an earlier one.
+_TABLES: dict[str, tuple[type[Row], str]] = {
+    "models": (Model, "name"),
+    "releases": (Release, "version"),
+    "repositories": (Archive, "name"),
+    "platforms": (Target, "os"),
+    "pairings": (Pairing, "driver"),
+    "support": (Rule, ""),
+    "images": (Image, "name"),
+}
+
+
+def load(extra_rows: Mapping[str, Any] | None = None) -> Catalogue:
+    shipped = _shipped()
+    if extra_rows is None or extra_rows == {}:
+        return shipped
+    vendors = dict(shipped.vendors)
+    for name, document in fields.mapping(extra_rows, VARIABLE, vendors).items():
+        vendors[name] = _extend(vendors[name], document, f"{VARIABLE}.{name}", from_inventory=True)
+    return Catalogue(MappingProxyType(vendors))
+
+
+@cache
+def _shipped() -> Catalogue:
+    parser = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+    vendors = {
+        path.stem: _extend(Vendor(), yaml.load(path.read_text("utf-8"), parser), path.name, from_inventory=False)
+        for path in sorted(Path(__file__).parent.glob("*.yml"))
+    }
+    return Catalogue(MappingProxyType(vendors))
+
+
+def _extend(base: Vendor, value: object, where: str, *, from_inventory: bool) -> Vendor:
+    document = fields.mapping(value, where, [*_TABLES, "sources"])
+    sources = _sources(document.get("sources", {}), f"{where}.sources")
+    tables: dict[str, Any] = {}
+    for table, (kind, identity) in _TABLES.items():
+        attribute = "overrides" if table == "support" and from_inventory else table
+        rows: list[Row] = list(getattr(base, attribute))
+        for index, item in enumerate(_list(document.get(table, []), f"{where}.{table}")):
+            place = f"{where}.{table}[{index}]"
+            name = item.get(identity) if identity and isinstance(item, Mapping) else None
+            earlier = next((row for row in rows if name and getattr(row, identity) == name), None)
+            defaults = {**asdict(earlier), "date": ""} if earlier else {}
+            if from_inventory:
+                defaults["source"] = place
+            row = fields.parse(kind, item, place, defaults)
+            if row.source in sources:
+                row = replace(row, source=sources[row.source].source, date=row.date or sources[row.source].date)
+            rows = [other for other in rows if not identity or getattr(other, identity) != getattr(row, identity)]
+            rows.append(row)
+        tables[attribute] = tuple(rows)
+    tables["releases"] = _in_order(tables["releases"])
+    vendor = replace(base, **tables)
+    _check_references(vendor, where)
+    return vendor
+
+
+def _sources(value: object, where: str) -> dict[str, Row]:
+    if not isinstance(value, Mapping):
+        raise Refusal(f"{where} is {value!r}", "a mapping of short names to a source and a date", fields.SEE_MANUAL)
+    return {name: fields.parse(Row, item, f"{where}.{name}", {}) for name, item in value.items()}
+
+
+def _list(value: object, where: str) -> Iterable[Any]:
+    if not isinstance(value, list | tuple):
+        raise Refusal(f"{where} is {value!r}", "a list of rows", fields.SEE_MANUAL)
+    return value
+
+
+def _in_order(releases: Iterable[Release]) -> tuple[Release, ...]:
+    """Oldest first. A release that names no repository is published where its predecessor is."""
+    ordered = sorted(releases, key=lambda row: _versions.key(row.version))
+    repository = next((row.repository for row in ordered if row.repository), "")
+    result = []
+    for row in ordered:
+        repository = row.repository or repository
+        result.append(replace(row, repository=repository))
+    return tuple(result)
+
+
+def _check_references(vendor: Vendor, where: str) -> None:
+    """A misspelt name must not turn a red row into one that never matches."""
+    rules = vendor.support + vendor.overrides
+    references = (
+        ("models", {row.name for row in vendor.models}, [name for rule in rules for name in rule.models]),
+        ("platforms", {row.os for row in vendor.platforms}, [name for rule in rules for name in rule.os]),
+        ("repositories", {row.name for row in vendor.repositories}, [row.repository for row in vendor.releases]),
+    )
+    for table, known, used in references:
+        for name in used:
+            if name not in known:
+                raise Refusal(
+                    f"{where} refers to {name!r}, which is not among its {table}",
+                    f"one of {', '.join(sorted(known))}",
+                    f"Correct the name, or add a row to {where}.{table}",
+                )
