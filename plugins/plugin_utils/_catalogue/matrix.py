@@ -57,7 +57,8 @@ def judge(vendor: Vendor, stack: Stack) -> Verdict:
 def nearest_green(vendor: Vendor, stack: Stack, *, driver_pinned: bool) -> Move | None:
     """The fewest changes that give a green stack.
 
-    Among equals the release stays closest, because workloads depend on it; then the kernel; then newer wins.
+    Among equals the release stays closest, in its own series if it can, because workloads depend on it.
+    Then the kernel stays closest, and then the newer wins.
     """
     versions = [row.version for row in vendor.releases]
     listed = {
@@ -71,11 +72,13 @@ def nearest_green(vendor: Vendor, stack: Stack, *, driver_pinned: bool) -> Move 
     candidates = []
     for position, release in enumerate(vendor.releases):
         release_step = position - versions.index(stack.release)
+        leaves = [key(release.version)[:depth] != key(stack.release)[:depth] for depth in (1, 2)]
         for place, kernel in enumerate(kernels):
             kernel_step = place - kernels.index(stack.kernel)
             for unpin in (False, True) if driver_pinned else (False,):
                 cost = (
                     bool(release_step) + bool(kernel_step) + unpin,
+                    *leaves,
                     abs(release_step),
                     abs(kernel_step),
                     -release_step,
