@@ -1,0 +1,165 @@
+"""Reads the raw state of a node's AMD GPUs. The controller judges it.
+
+Only named files are read. Reading `amdgpu_gpu_recover` in debugfs resets the GPU, and reading `xgmi_error`
+clears it, so neither is touched.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import stat
+from pathlib import Path
+from typing import Any
+
+from . import _kernel_log, _pci, _system
+from ._pci_ids import AMD, AMD_ID, OTHER_DISPLAY, VGA
+from ._system import read_value
+
+ROCMINFO_TIMEOUT = 60
+_MAX_OUTPUT = 200_000
+_XGMI_LINK = 11
+_LOG_SUBJECTS = ("amdgpu", "kfd", "[drm")
+_GPU_FILES = {
+    "serial": "serial_number",
+    "unique_id": "unique_id",
+    "vbios": "vbios_version",
+    "compute_partition": "current_compute_partition",
+    "memory_partition": "current_memory_partition",
+}
+# These would hide GPUs from rocminfo or rename them.
+_RUNTIME_OVERRIDES = ("ROCR_VISIBLE_DEVICES", "HSA_OVERRIDE_GFX_VERSION")
+_ROCMINFO_LINE = re.compile(r"\S|\s+(Name|Marketing Name|Uuid|Device Type|BDFID|Node|Compute Unit):")
+
+
+def observe(sysfs: Path = _pci.SYSFS, dev: Path = Path("/dev"), opt: Path = Path("/opt")) -> dict[str, Any]:
+    """Everything that the health verdict needs. What is absent or broken is reported, never raised."""
+    accelerators = {
+        found["pci_address"] for found in _pci.discover(sysfs)["accelerators"] if found["vendor"] == AMD.name
+    }
+    functions = [function for function in _pci.functions(sysfs) if _pci.identifier(function, "vendor") == AMD_ID]
+    gpus = {function.name: _gpu(function) for function in functions if function.name in accelerators}
+    displays = {
+        function.name: _pci.driver(function)
+        for function in functions
+        if function.name not in accelerators and _pci.identifier(function, "class")[:4] in (VGA, OTHER_DISPLAY)
+    }
+    bridges = {bridge for gpu in gpus.values() for bridge in gpu["bridges"]}
+    return {
+        "module": _module(sysfs / "module/amdgpu"),
+        "gpus": gpus,
+        "displays": displays,
+        "kfd": _kfd_nodes(sysfs / "class/kfd/kfd/topology/nodes", {*gpus, *displays}),
+        "devices": _device_nodes(dev),
+        "rocminfo": _rocminfo(opt),
+        "kernel_log": _kernel_log.read([*_LOG_SUBJECTS, *gpus, *bridges]),
+    }
+
+
+def _module(directory: Path) -> dict[str, Any]:
+    """The distribution's own amdgpu module has no version."""
+    return {
+        "loaded": os.path.isdir(directory),
+        "version": read_value(directory / "version") or None,
+        "srcversion": read_value(directory / "srcversion") or None,
+    }
+
+
+def _gpu(function: Path) -> dict[str, Any]:
+    bridges = _pci.bridges(function)
+    # A card can have a PCIe switch of its own. Then the link that crosses the slot is that switch's.
+    edge, port = function, None
+    for bridge in bridges:
+        if _pci.identifier(bridge, "vendor") != AMD_ID:
+            port = bridge
+            break
+        edge = bridge
+    return {
+        **{key: read_value(function / name) or None for key, name in _GPU_FILES.items()},
+        "ecc": {
+            path.name[: -len("_err_count")]: _numbers(path) or None
+            for path in _pci.entries(function / "ras")
+            if path.name.endswith("_err_count")
+        },
+        "bridges": [bridge.name for bridge in bridges],
+        "link": _pci.link(function),
+        "slot_link": _pci.link(edge) if edge != function else None,
+        "port_max_speed": _pci.link(port)["max_link_speed"] if port else None,
+    }
+
+
+def _numbers(path: Path) -> dict[str, int]:
+    """The `key value` or `key: value` lines of a file."""
+    return {key: int(value) for key, value in re.findall(r"^(\w+):? +(\d+) *$", read_value(path), re.MULTILINE)}
+
+
+def _kfd_nodes(directory: Path, addresses: set[str]) -> list[dict[str, Any]]:
+    """One entry for each GPU or partition. Ids are strings because JSON readers round 64-bit numbers."""
+    nodes = []
+    for path in _pci.entries(directory):
+        properties = _numbers(path / "properties")
+        if not path.name.isdecimal() or not (properties.get("simd_count") or properties.get("gfx_target_version")):
+            continue
+        links = [_numbers(link / "properties") for link in _pci.entries(path / "io_links")]
+        location = properties.get("location_id", 0)
+        nodes.append(
+            {
+                "node": int(path.name),
+                "pci_address": _address(properties.get("domain", 0), location, addresses),
+                "location_id": location,
+                "gfx_target_version": properties.get("gfx_target_version"),
+                "render_minor": properties.get("drm_render_minor"),
+                "unique_id": f"{properties['unique_id']:016x}" if properties.get("unique_id") else None,
+                "hive_id": str(properties["hive_id"]) if properties.get("hive_id") else None,
+                "xgmi_peers": sorted(link.get("node_to", -1) for link in links if link.get("type") == _XGMI_LINK),
+            }
+        )
+    return sorted(nodes, key=lambda node: node["node"])
+
+
+def _address(domain: int, location: int, addresses: set[str]) -> str:
+    """KFD puts a partition's number into the function bits (kfd_topology_add_device in the kernel)."""
+    slot = f"{domain:04x}:{location >> 8 & 0xFF:02x}:{location >> 3 & 0x1F:02x}"
+    exact = f"{slot}.{location & 7}"
+    return exact if exact in addresses else f"{slot}.0"
+
+
+def _device_nodes(dev: Path) -> dict[str, dict[str, Any]]:
+    """Character devices only: a container's bind mount can leave a directory called /dev/kfd."""
+    nodes = {}
+    for path in [dev / "kfd", *_pci.entries(dev / "dri")]:
+        try:
+            status = os.stat(path)
+        except OSError:
+            continue
+        if stat.S_ISCHR(status.st_mode):
+            mode = f"{stat.S_IMODE(status.st_mode):04o}"
+            nodes[f"/dev/{path.relative_to(dev)}"] = {"gid": status.st_gid, "mode": mode}
+    return nodes
+
+
+def _rocminfo(opt: Path) -> dict[str, Any]:
+    program = _find_rocminfo(opt)
+    if program is None:
+        return {"path": None, "rc": _system.NOT_FOUND, "stdout": "", "stderr": ""}
+    unset = [word for name in _RUNTIME_OVERRIDES for word in ("-u", name)]
+    output = _system.run(["env", *unset, program], timeout=ROCMINFO_TIMEOUT)
+    lines = [line.rstrip() for line in output.stdout.splitlines() if _ROCMINFO_LINE.match(line)]
+    return {
+        "path": program,
+        "rc": output.rc,
+        "stdout": "\n".join(lines)[:_MAX_OUTPUT],
+        "stderr": _system.tail(output.stderr)[-2000:],
+    }
+
+
+def _find_rocminfo(opt: Path) -> str | None:
+    def newest_first(directory: Path, prefix: str) -> list[Path]:
+        found = [path for path in _pci.entries(directory) if path.name.startswith(prefix)]
+        return sorted(found, key=lambda path: [int(part) for part in re.findall(r"\d+", path.name)], reverse=True)
+
+    for root in [opt / "rocm", *newest_first(opt, "rocm"), *newest_first(opt / "rocm", "core-")]:
+        program = root / "bin/rocminfo"
+        if os.path.isfile(program) and os.access(program, os.X_OK):
+            return str(program)
+    return _system.which("rocminfo")

@@ -1,0 +1,117 @@
+"""What every parser returns, and the text handling that they share."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from .._model import Fault
+
+# The bounds keep a garbled run of digits from overflowing a float.
+NUMBER = r"-?\d{1,30}(?:\.\d{1,30})?(?:[eE][-+]?\d{1,2})?"
+PCI_ADDRESS = r"[0-9a-fA-F]{4,8}:[0-9a-fA-F]{2}:[0-9a-fA-F]{2}(?:\.[0-7])?"
+UNREADABLE = "unreadable"
+
+_ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_NUMBER = re.compile(NUMBER)
+_QUANTITY = re.compile(rf"({NUMBER}) ?[A-Za-z%/°]*")
+_ADDRESS = re.compile(PCI_ADDRESS)
+_MAX_LINE = 2000
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """One figure. `size` is the message size in bytes, for benchmarks that have one."""
+
+    name: str
+    device: str | None
+    value: float
+    unit: str
+    size: int | None = None
+
+
+@dataclass(frozen=True)
+class Report:
+    """What one run of a tool says. `facts` describes the run, and `devices` each device that it names."""
+
+    measurements: tuple[Measurement, ...] = ()
+    faults: tuple[Fault, ...] = ()
+    warnings: tuple[Fault, ...] = ()
+    facts: dict[str, Any] = field(default_factory=dict)
+    devices: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+    @property
+    def status(self) -> str:
+        """A failure that the tool did report outranks the parts that could not be read."""
+        if any(fault.check != UNREADABLE for fault in self.faults):
+            return "fault"
+        return UNREADABLE if self.faults else "ok"
+
+
+def gap(found: str, expected: str, device: str | None = None) -> Fault:
+    """Something that a complete output has and this one lacks."""
+    return Fault(UNREADABLE, f"found {found}, expected {expected}; run the tool again and pass all its output", device)
+
+
+def unreadable(found: str, expected: str) -> Report:
+    return Report(faults=(gap(found, expected),))
+
+
+def clean(text: str) -> str:
+    """Text without colour codes or a byte-order mark, and with one kind of line ending."""
+    return _ESCAPE.sub("", text).lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def lines(text: str) -> list[str]:
+    """The non-blank lines, with runs of blanks as one space. Their length is capped to bound pattern matching."""
+    return [" ".join(words)[:_MAX_LINE] for line in text.split("\n") if (words := line.split())]
+
+
+def number(value: object) -> float | None:
+    """A plain number. `N/A` and its relatives give None, never zero."""
+    text = str(value).strip()
+    if not _NUMBER.fullmatch(text):
+        return None
+    return int(text) if text.lstrip("-").isdigit() else float(text)
+
+
+def quantity(value: object) -> float | None:
+    """A number that may be followed by its unit, such as `52 C` or `16x`."""
+    found = _QUANTITY.fullmatch(str(value).strip())
+    return number(found[1]) if found else None
+
+
+def measured(device: str | None, figures: Iterable[tuple[str, float | None, str]]) -> list[Measurement]:
+    """Measurements for those (name, value, unit) that have a value."""
+    return [Measurement(name, device, value, unit) for name, value, unit in figures if value is not None]
+
+
+def pci_address(value: object) -> str | None:
+    """An address as sysfs writes it. NVIDIA pads the domain to eight digits and may leave out the function."""
+    text = str(value).strip().lower()
+    if not _ADDRESS.fullmatch(text):
+        return None
+    domain, _, rest = text.partition(":")
+    return f"{int(domain, 16):04x}:{rest if '.' in rest else rest + '.0'}"
+
+
+def json_document(text: str) -> Any:
+    """The JSON document that starts on a line of its own, after any warnings. None if it is absent or cut short."""
+    start = re.search(r"^[ \t]{0,80}(\{|\[\s{0,80}[{\]])", text, re.MULTILINE)
+    try:
+        return json.JSONDecoder().raw_decode(text, start.start(1))[0] if start else None
+    except (ValueError, RecursionError):
+        return None
+
+
+def mapping(value: object) -> dict[str, Any]:
+    """A JSON object, or an empty one for anything else: vendors write `N/A` in place of whole sections."""
+    return value if isinstance(value, dict) else {}
+
+
+def error_lines(check: str, pattern: re.Pattern[str], text_lines: Iterable[str]) -> list[Fault]:
+    """One fault for each distinct line that matches."""
+    return [Fault(check, line) for line in dict.fromkeys(text_lines) if pattern.search(line)]
