@@ -1,0 +1,1 @@
+"""QEMU guests for the lab: real GRUB, kernels, DKMS and udev."""

@@ -1,0 +1,53 @@
+"""What the guests need from Debian's archive: a root tree and two kernels."""
+
+from __future__ import annotations
+
+import json
+import shutil
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from .. import cache, host
+from . import kernels
+
+_PACKAGES = (
+    *("systemd", "systemd-sysv", "dbus", "udev", "openssh-server", "sudo", "ca-certificates", "python3", "python3-apt"),
+    *("iproute2", "iptables", "procps", "kmod", "pciutils", "containerd", "runc", "containernetworking-plugins"),
+    *("grub-pc", "initramfs-tools", "zstd", "e2fsprogs", "linux-base"),
+    *("dkms", "linux-kbuild-6.1", "linux-compiler-gcc-12-x86"),
+)
+_DPKG_OPTIONS = ("force-unsafe-io", *(f"path-exclude=/usr/share/{name}/*" for name in ("doc", "man", "locale")))
+
+
+@dataclass(frozen=True)
+class Debian:
+    directory: Path
+    old: kernels.Kernel
+    new: kernels.Kernel
+
+    @property
+    def tree(self) -> Path:
+        """A Debian 12 root file system with no kernel and no apt sources."""
+        return self.directory / "tree"
+
+    def packages(self, kernel: kernels.Kernel) -> list[Path]:
+        return sorted((self.directory / kernel.release).iterdir())
+
+
+def debian() -> Debian:
+    """Both come from one view of the archive, so the tree's build tools satisfy the kernels' headers."""
+    options = ["--mode=root", "--variant=apt", "--skip=cleanup/apt/lists", f"--include={','.join(_PACKAGES)}"]
+    options += [f"--dpkgopt={option}" for option in _DPKG_OPTIONS]
+
+    def build(directory: Path) -> None:
+        tree = directory / "tree"
+        host.run_isolated(["mmdebstrap", *options, '--aptopt=APT::Sandbox::User "root"', "bookworm", tree])
+        chosen = kernels.fetch(tree, directory)
+        host.write(directory / "kernels.json", json.dumps([asdict(kernel) for kernel in chosen]))
+        shutil.rmtree(tree / "var/lib/apt/lists")
+        for path in [tree / "etc/apt/sources.list", *tree.glob("var/cache/apt/*.bin")]:
+            path.unlink()
+
+    directory = cache.artefact("vm-debian", (options, Path(kernels.__file__).read_text()), build)
+    old, new = (kernels.Kernel(**fields) for fields in json.loads((directory / "kernels.json").read_text()))
+    return Debian(directory, old, new)

@@ -1,0 +1,166 @@
+"""A QEMU guest that is a node of the lab's cluster."""
+
+from __future__ import annotations
+
+import enum
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from .. import host, join
+from ..cluster import Cluster
+from ..network import GATEWAY, address
+from ..remote import Remote, private_key
+from . import downloads, image
+from .machine import Machine
+
+REQUIRED = {
+    **host.REQUIRED,
+    "qemu-system-x86_64": "qemu-system-x86",
+    "qemu-img": "qemu-utils",
+    "sfdisk": "fdisk",
+    "mke2fs": "e2fsprogs",
+}
+BOOT_TIMEOUT = 600
+
+_FAULTS = "/etc/lab/faults"
+# An idle kubelet is most of an emulated guest's load.
+_KUBELET_CONFIG = {**join.KUBELET_CONFIG, "nodeStatusUpdateFrequency": "5s", "nodeLeaseDurationSeconds": 40}
+
+
+class Fault(enum.Enum):
+    """What goes wrong with one kernel. Its packages, initramfs and boot entry stay sound."""
+
+    PANIC = "panic"
+    NO_NETWORK = "no-network"
+    BUILD = "build"
+
+
+class Guest:
+    def __init__(self, state: Path, cluster: Cluster, number: int = 1) -> None:
+        host.install_missing(REQUIRED)
+        self.name = f"vm{number}"
+        self.debian = downloads.debian()
+        self.remote = Remote(cluster.network, address(200 + number), connect_timeout=30)
+        self._cluster = cluster
+        self._directory = state / self.name
+        self.machine = Machine(self._directory, cluster.network, number)
+
+    def create(self) -> None:
+        """Boot a new disk and join the cluster, in place of any earlier guest of this name."""
+        self.machine.create_disk(image.disk_image(self.debian))
+        self._forget_pods()
+        self._cluster.kubectl("delete", "node", self.name, "--ignore-not-found")
+        self.power_on()
+        join.join(self._cluster, self.remote, self.name, kubelet=image.KUBELET, kubelet_config=_KUBELET_CONFIG)
+        self.wait_until_ready()
+
+    def power_on(self) -> None:
+        self.machine.power_on(
+            {
+                "lab.hostname": self.name,
+                "lab.address": f"{self.remote.address}/24",
+                "lab.gateway": GATEWAY,
+                "ssh.authorized_keys.root": private_key().with_suffix(".pub").read_text(),
+            }
+        )
+        self.wait_for_boot()
+
+    def reboot(self) -> None:
+        before = self.boot_id()
+        self.run("systemctl --no-block reboot", check=False)  # the connection may end first
+        self.wait_for_boot(after=before)
+
+    def wait_for_boot(self, *, after: str = "") -> None:
+        """Wait for SSH in any boot but the one with the id `after`."""
+
+        def booted() -> bool:
+            self.machine.require_running()
+            return self.run("cat /proc/sys/kernel/random/boot_id", check=False) not in ("", after)
+
+        host.wait_for(booted, f"{self.name} to boot; see {self.machine.serial_log}", timeout=BOOT_TIMEOUT, interval=1)
+
+    def wait_until_ready(self) -> None:
+        """Wait until the Node is Ready in this boot, and not just still marked so from the last one."""
+        boot_id = self.boot_id()
+
+        def reported() -> bool:
+            path = "--output=jsonpath={.status.nodeInfo.bootID}"
+            return self._cluster.kubectl("get", "node", self.name, path, check=False).stdout == boot_id
+
+        host.wait_for(reported, f"the kubelet of {self.name}", timeout=BOOT_TIMEOUT, interval=2)
+        join.wait_until_ready(self._cluster, [self.name], timeout=BOOT_TIMEOUT)
+
+    def save(self, checkpoint: str) -> None:
+        """Keep the disk, and the labels, annotations, taints and cordon of the Node."""
+        self.run("sync")
+        self.machine.save_disk(self._directory / f"{checkpoint}.qcow2")
+        host.write(self._directory / f"{checkpoint}.json", json.dumps(self.node()))
+
+    def restore(self, checkpoint: str) -> None:
+        """Cut the power and boot from what `save` kept."""
+        self.machine.restore_disk(self._directory / f"{checkpoint}.qcow2")
+        self._forget_pods()
+        saved = json.loads((self._directory / f"{checkpoint}.json").read_text())
+        values = {f"/metadata/{key}": saved["metadata"].get(key, {}) for key in ("labels", "annotations")}
+        patch = [
+            {"op": "add", "path": path, "value": value} for path, value in {**values, "/spec": saved["spec"]}.items()
+        ]
+        self._cluster.kubectl("patch", "node", self.name, "--type=json", f"--patch={json.dumps(patch)}")
+        self.power_on()
+        self.wait_until_ready()
+
+    def inject(self, fault: Fault, kernel: str) -> None:
+        self.run(f"install -D /dev/null {_FAULTS}/{fault.value}/{kernel} && sync")
+
+    def clear_faults(self) -> None:
+        self.run(f"rm -rf {_FAULTS} && sync")
+
+    def run(self, command: str, *, check: bool = True) -> str:
+        """Run a shell line as root, and return what it printed."""
+        return self.remote.run(command, check=check).stdout.strip()
+
+    def node(self) -> dict[str, Any]:
+        return json.loads(self._cluster.kubectl("get", f"--raw=/api/v1/nodes/{self.name}").stdout)
+
+    def serial(self) -> str:
+        """The console's output in every boot so far."""
+        return self.machine.serial_log.read_text(errors="replace")
+
+    def boots(self) -> list[str]:
+        """The kernel of every boot so far, whether or not it came up."""
+        return re.findall(r"\] Linux version (\S+)", self.serial())
+
+    def boot_id(self) -> str:
+        return self.run("cat /proc/sys/kernel/random/boot_id")
+
+    def kernel(self) -> str:
+        return self.run("uname -r")
+
+    def grub_environment(self) -> dict[str, str]:
+        return dict(line.split("=", 1) for line in self.run("grub-editenv list").splitlines())
+
+    def built_drivers(self) -> set[tuple[str, str]]:
+        """The DKMS version and the kernel of each installed amdgpu module."""
+        return set(re.findall(r"^amdgpu/(\S+), (\S+), \S+: installed", self.run("dkms status"), re.MULTILINE))
+
+    def loaded_driver(self) -> str | None:
+        """The DKMS version of the running amdgpu module."""
+        return self.run("cat /sys/module/amdgpu/parameters/lab_build 2> /dev/null || true") or None
+
+    def holds(self) -> set[str]:
+        return set(self.run("apt-mark showhold").split())
+
+    def packages(self) -> dict[str, str]:
+        """The version of each package that is on the disk, followed by its state unless that is `installed`."""
+        listing = self.run("dpkg-query --show --showformat='${Package} ${Version} ${db:Status-Status}\\n'")
+        return {
+            name: version if status == "installed" else f"{version} ({status})"
+            for name, version, status in (line.split(" ") for line in listing.splitlines())
+            if status not in ("not-installed", "config-files")
+        }
+
+    def _forget_pods(self) -> None:
+        on_node = f"--field-selector=spec.nodeName={self.name}"
+        self._cluster.kubectl("delete", "pods", "--all-namespaces", on_node, "--force", "--wait=false")

@@ -1,0 +1,83 @@
+"""What the lab's web server offers the guests: Debian's kernels, and a driver that really loads."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from .. import amd_packages, host
+from ..debs import Files, Package
+from ..repository import URL, SigningKey, Suite
+from . import gpus
+from .downloads import Debian
+
+_SOURCE = Path(__file__).parent / "amdgpu"
+_ARCHIVE = "debian-vm"
+
+
+@dataclass(frozen=True)
+class _Prebuilt(Package):
+    path: Path = Path()
+
+    @classmethod
+    def of(cls, path: Path) -> _Prebuilt:
+        name, version, architecture = path.stem.split("_")
+        return cls(name, version, architecture=architecture, path=path)
+
+    def control(self) -> str:
+        return host.run(["dpkg-deb", "--field", self.path]).stdout
+
+    def build(self) -> bytes:
+        return self.path.read_bytes()
+
+
+def apt_source() -> dict[str, bytes]:
+    """The files that point a guest's apt at the kernels."""
+    keyring = "/usr/share/keyrings/lab-debian.gpg"
+    line = f"deb [signed-by={keyring}] {URL}/{_ARCHIVE} bookworm main\n"
+    return {"/etc/apt/sources.list": line.encode(), keyring: SigningKey.of("debian").binary}
+
+
+def publish(www: Path, debian: Debian) -> None:
+    """Offer both kernels, and replace the light nodes' driver in every release."""
+    kernels = [*debian.packages(debian.old), *debian.packages(debian.new)]
+    Suite(www / _ARCHIVE, "bookworm", "Debian", SigningKey.of("debian")).add(map(_Prebuilt.of, kernels))
+    for release in amd_packages.RELEASES:
+        amd_packages.publish(www, release, module_source(release))
+
+
+def module_source(release: amd_packages.Release) -> Files:
+    settings = {
+        "PACKAGE_NAME": "amdgpu",
+        "PACKAGE_VERSION": release.dkms_version,
+        "AUTOINSTALL": "yes",
+        "BUILT_MODULE_NAME[0]": "amdgpu",
+        "DEST_MODULE_LOCATION[0]": "/updates",
+        "CLEAN": "true",
+    }
+    header = (
+        f'#define AMDGPU_VERSION "{release.module}"\n'
+        f'#define AMDGPU_BUILD "{release.dkms_version}"\n'
+        f"#define AMDGPU_DEVICE {gpus.DEVICE:#x}\n"
+        f"static struct entry entries[] = {{\n{_entries()}}};\n"
+    )
+    return {
+        **{path.name: path.read_text() for path in sorted(_SOURCE.iterdir())},
+        "dkms.conf": "".join(f'{key}="{value}"\n' for key, value in settings.items()),
+        "release.h": header,
+    }
+
+
+def _entries() -> str:
+    """The GPUs' sysfs files as initializers of the module's `struct entry`."""
+    rows: list[str] = []
+    for owner, files in gpus.sysfs().items():
+        indexes = {PurePosixPath(): -1}
+        for file in map(PurePosixPath, files):
+            for path in (*reversed(file.parents), file):
+                if path not in indexes:
+                    indexes[path] = len(rows)
+                    text = json.dumps(files[str(file)]) if path == file else "NULL"
+                    rows.append(f'\t{{ "{owner}", {indexes[path.parent]}, "{path.name}", {text} }},\n')
+    return "".join(rows)
