@@ -1,0 +1,62 @@
+"""Reads containerd's configuration on the node, plans the edit here, and has the node validate and write it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ansible.plugins.action import ActionBase
+
+from ..module_utils._errors import Refusal
+from ..plugin_utils._containerd import MODULE, Handler, Wanted, edit
+
+ARGUMENT_SPEC: dict[str, dict[str, Any]] = {
+    "name": {"type": "str", "required": True},
+    "binary": {"type": "str", "required": True},
+    "default": {"type": "bool", "default": False},
+    "path": {"type": "str"},
+    "backup": {"type": "bool", "default": False},
+    "take_over": {"type": "bool", "default": False},
+}
+
+
+class ActionModule(ActionBase):
+    def run(self, tmp: Any = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        super().run(tmp, task_vars)
+        _, arguments = self.validate_argument_spec(ARGUMENT_SPEC)  # type: ignore[no-untyped-call]
+        try:
+            return self._converge(arguments, task_vars)
+        except Refusal as refusal:
+            return {"failed": True, "changed": False, "msg": str(refusal)}
+        finally:
+            self._remove_tmp_path(self._connection._shell.tmpdir)  # type: ignore[no-untyped-call]
+
+    def _converge(self, arguments: dict[str, Any], task_vars: dict[str, Any] | None) -> dict[str, Any]:
+        wanted = Wanted(
+            handlers=(Handler(arguments["name"], arguments["binary"]),),
+            default=arguments["name"] if arguments["default"] else None,
+            take_over=arguments["take_over"],
+        )
+        seen = self._node({"state": "observed", "path": arguments["path"]}, task_vars)
+        if "observed" not in seen:
+            return seen
+        observed = seen["observed"]
+        planned = edit(observed, wanted, take_over_option="take_over")
+        path = observed["path"]
+        result: dict[str, Any] = {"changed": False, "validated": False}
+        if planned.changed or observed["binary"]:
+            result = self._node({**planned.args, "backup": arguments["backup"]}, task_vars)
+            if result.get("failed"):
+                return result
+        notes = list(planned.notes)
+        if not result["validated"]:
+            result["msg"] = f"{path} was not validated: no containerd binary was found for it."
+            notes += [result["msg"]] if planned.changed else []
+        for note in notes:
+            self._display.warning(note)
+        diff = {"before": planned.diff.before, "after": planned.diff.after, "before_header": path, "after_header": path}
+        return {**result, "path": path, "diff": diff}
+
+    def _node(self, arguments: dict[str, Any], task_vars: dict[str, Any] | None) -> dict[str, Any]:
+        result: dict[str, Any] = self._execute_module(MODULE, module_args=arguments, task_vars=task_vars)
+        result.pop("invocation", None)
+        return result
