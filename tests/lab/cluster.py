@@ -96,8 +96,8 @@ class Cluster:
                 "feature-gates": "MutatingAdmissionPolicy=true",
                 "runtime-config": "admissionregistration.k8s.io/v1beta1=true",
                 "service-cluster-ip-range": "10.96.0.0/24",
-                "service-account-key-file": "api.key",
-                "service-account-signing-key-file": "api.key",
+                "service-account-key-file": "accounts.key",
+                "service-account-signing-key-file": "accounts.key",
                 "service-account-issuer": "https://lab.test",
                 "kubelet-preferred-address-types": "InternalIP",
                 "kubelet-client-certificate": "api.crt",
@@ -106,7 +106,7 @@ class Cluster:
             },
             "kube-controller-manager": {
                 **client,
-                "service-account-private-key-file": "api.key",
+                "service-account-private-key-file": "accounts.key",
                 "root-ca-file": "ca.crt",
                 "flex-volume-plugin-dir": self.directory / "flex",
                 "controllers": "*,-persistentvolume-attach-detach-controller",  # it wakes ten times a second
@@ -123,6 +123,7 @@ class Cluster:
         self.directory.mkdir(parents=True, exist_ok=True)
         self._certificate("ca", "/CN=lab", authority=True)
         self._certificate("api", "/CN=kube-apiserver", f"subjectAltName=IP:{GATEWAY},IP:{API_SERVICE}")
+        host.run(["openssl", "ecparam", "-name", "prime256v1", "-genkey", "-out", self.directory / "accounts.key"])
         token = secrets.token_hex(16)
         host.write(self.directory / "tokens.csv", f"{token},admin,admin,system:masters\n", 0o600)
         host.write(self.kubeconfig, self._kubeconfig({"token": token}), 0o600)

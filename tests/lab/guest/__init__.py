@@ -1,0 +1,1 @@
+"""Runs inside light nodes, on their own Python: the boot, the hardware, and the tools that show them."""

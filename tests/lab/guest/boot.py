@@ -1,0 +1,75 @@
+"""The first process of a light node: plays firmware, GRUB and kernel, then becomes systemd."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from . import grub, present, sandbox
+from .model import RUNTIME, SHARED, Boot, Machine
+
+_RESTART = 133  # the exit status of systemd-nspawn after a reboot
+_GRUBENV = Path("/boot/grub/grubenv")
+
+
+def _output(*argv: str | Path) -> str:
+    return subprocess.run(argv, capture_output=True, text=True, check=False).stdout.strip()
+
+
+def _has(boot: Boot, kind: str) -> bool:
+    return any(fault.kind == kind for fault in present.active_faults(boot))
+
+
+def _blacklisted(boot: Boot) -> bool:
+    if re.search(r"(modprobe\.|module_)blacklist=(\S*,)?amdgpu\b", boot.cmdline):
+        return True
+    configuration = "\n".join(path.read_text() for path in Path("/etc/modprobe.d").glob("*.conf"))
+    return re.search(r"^blacklist\s+amdgpu\b", configuration, re.MULTILINE) is not None
+
+
+def _with_driver(boot: Boot) -> Boot:
+    def modinfo(field: str, module: str = "amdgpu") -> str:
+        return _output("modinfo", "-k", boot.kernel, "-F", field, module)
+
+    if not modinfo("vermagic").startswith(f"{boot.kernel} ") or _blacklisted(boot):
+        return boot
+    if not modinfo("name", "drm_display_helper"):  # Ubuntu ships it in linux-modules-extra
+        return replace(boot, refusal="amdgpu: Unknown symbol drm_dp_dpcd_read (err -2)")
+    if _has(boot, "secure-boot"):
+        signer = modinfo("signer")
+        if not signer or signer not in _output("mokutil", "--list-enrolled"):
+            return replace(boot, refusal="Loading of module with unavailable key is rejected")
+    return replace(boot, driver=modinfo("dkms_version"), srcversion=modinfo("srcversion"))
+
+
+def main() -> None:
+    os.environ["PATH"] = "/usr/sbin:/usr/bin"
+    os.umask(0o022)
+    RUNTIME.mkdir()
+    machine = Machine.load()
+    variables = grub.environment(_GRUBENV.read_text()) if _GRUBENV.exists() else {}
+    entry = grub.choose(Path("/boot/grub/grub.cfg").read_text(), variables)
+    image, *arguments = entry.linux or ["(none)"]
+    boot = Boot(image.rpartition("vmlinuz-")[2], " ".join([f"BOOT_IMAGE={image}", *arguments]), entry.id)
+    if machine.gpu_count:
+        boot = _with_driver(boot)
+    if variables.get("next_entry") and not _has(boot, "grubenv-on-lvm"):  # there, GRUB cannot write
+        subprocess.run(["grub-editenv", _GRUBENV, "set", "next_entry="], check=True)
+    loadable = entry.initrd and all(Path(name).exists() for name in (image, *entry.initrd))
+    panics = not loadable or _has(boot, "kernel-panics")
+    with (SHARED / "boots.jsonl").open("a") as history:
+        print(json.dumps({**asdict(boot), "panicked": panics}), file=history)
+    if panics:
+        print(f"Kernel panic - not syncing: {boot.kernel} did not start", flush=True)
+        time.sleep(2)
+        sys.exit(_RESTART)
+    boot.save()
+    present.refresh()
+    sandbox.enter(boot, machine.name)
+    os.execv("/lib/systemd/systemd", ["/sbin/init"])

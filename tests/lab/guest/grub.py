@@ -1,0 +1,69 @@
+"""Chooses a menu entry from grub.cfg and grubenv as GRUB would."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Entry:
+    title: str = ""
+    id: str = ""
+    linux: list[str] = field(default_factory=list)  # the image, then its arguments
+    initrd: list[str] = field(default_factory=list)
+    children: list[Entry] = field(default_factory=list)
+
+
+def environment(grubenv: str) -> dict[str, str]:
+    return dict(line.split("=", 1) for line in grubenv.splitlines() if "=" in line and not line.startswith("#"))
+
+
+def _entry(words: list[str]) -> Entry:
+    for option, value in zip(words, [*words[1:], ""], strict=True):
+        if option in ("--id", "$menuentry_id_option", "${menuentry_id_option}"):
+            return Entry(words[1], value)
+        if option.startswith("--id="):
+            return Entry(words[1], option.removeprefix("--id="))
+    return Entry(words[1])
+
+
+def menu(config: str) -> Entry:
+    stack = [Entry()]
+    for line in config.replace("\\\n", " ").splitlines():
+        try:
+            words = shlex.split(line, comments=True)
+        except ValueError:  # a string of several lines
+            continue
+        if not words:
+            continue
+        if words[0] in ("menuentry", "submenu"):
+            entry = _entry(words)
+            stack[-1].children.append(entry)
+            stack.append(entry)
+        elif words[-1] == "{":
+            stack.append(Entry())  # a function
+        elif words[0] in ("linux", "linuxefi"):
+            stack[-1].linux = [word for word in words[1:] if not word.startswith("$")]
+        elif words[0] in ("initrd", "initrdefi"):
+            stack[-1].initrd = words[1:]
+        if words[-1] == "}" and len(stack) > 1:
+            stack.pop()
+    return stack[0]
+
+
+def choose(config: str, variables: dict[str, str]) -> Entry:
+    """The entry that boots. One that does not exist gives the first, as in GRUB."""
+    defaults = re.findall(r'^\s*set default="?(.*?)"?\s*$', config, re.MULTILINE) or ["0"]
+    one_shot = variables.get("next_entry") if "${next_entry}" in defaults else None
+    path = one_shot or defaults[-1].replace("${saved_entry}", variables.get("saved_entry", ""))
+    entry = menu(config)
+    for step in path.split(">"):
+        matches = [item for index, item in enumerate(entry.children) if step in (str(index), item.id, item.title)]
+        if not step or not matches:
+            break
+        entry = matches[0]
+    while entry.children:
+        entry = entry.children[0]
+    return entry

@@ -1,0 +1,160 @@
+"""The node's sysfs entries, device nodes and kernel log, as a function of its boot and its faults."""
+
+from __future__ import annotations
+
+import os
+import struct
+import uuid
+
+from . import gpus
+from .gpus import Gpu, Tree
+from .model import Boot, Fault, Machine
+from .udev import Device
+
+_EFI_GLOBAL = "8be4df61-93ca-11d2-aa0d-00e098032b8c"
+_RAS_BLOCKS = ("umc", "gfx", "sdma", "mmhub", "pcie_bif", "hdp", "xgmi_wafl")
+_BRIDGE = 0x060400
+ERROR, WARNING, INFO = 3, 4, 6
+
+
+class Hardware:
+    def __init__(self, machine: Machine, boot: Boot, faults: list[Fault]) -> None:
+        self.files: Tree = {}
+        self.links: dict[str, str] = {}
+        self.devices: list[Device] = []
+        self.log = [(INFO, f"Linux version {boot.kernel} (buildd@lab) #1 SMP"), (INFO, f"Command line: {boot.cmdline}")]
+        self._boot = boot
+        self._board(machine, secure_boot=any(fault.kind == "secure-boot" for fault in faults))
+        if not machine.gpu_count:
+            return
+        self._network_adapter(machine)
+        present = gpus.on_the_bus(machine, faults)
+        if boot.refusal:
+            self.log.append((ERROR, boot.refusal))
+        if boot.driver:
+            self._driver([gpu for gpu in present if "probe-failed" not in gpu.faults])
+        for gpu in present:
+            self._gpu(gpu)
+
+    def _put(self, directory: str, attributes: dict[str, object]) -> None:
+        self.files |= {f"{directory}/{name}": f"{value}\n" for name, value in attributes.items()}
+
+    def _link(self, path: str, target: str) -> None:
+        self.links[path] = os.path.relpath(target, os.path.dirname(path))
+
+    def _pci(self, parent: str, address: str, vendor: int, device: int, kind: int, speed: int = 16) -> str:
+        path = f"{parent}/{address}"
+        identity = {"vendor": vendor, "device": device, "subsystem_vendor": vendor, "subsystem_device": device}
+        self._put(path, {name: f"0x{value:04x}" for name, value in identity.items()})
+        self._put(path, {"class": f"0x{kind:06x}", "revision": "0x02", "numa_node": 0, "irq": 0, "enable": 1})
+        self._put(path, {"local_cpulist": "0-63", "resource": "\n".join([" ".join([f"0x{0:016x}"] * 3)] * 13)})
+        for prefix in ("current", "max"):
+            self._put(path, {f"{prefix}_link_speed": f"{speed}.0 GT/s PCIe", f"{prefix}_link_width": 16})
+        self.files[f"{path}/config"] = struct.pack("<HHHHI", vendor, device, 6, 0, kind << 8 | 2).ljust(256, b"\0")
+        self._link(f"bus/pci/devices/{address}", path)
+        return path
+
+    def _root_port(self, bus: int, speed: int = 16) -> str:
+        return self._pci(f"devices/pci0000:{bus:02x}", f"0000:{bus:02x}:01.1", 0x1022, 0x1483, _BRIDGE, speed)
+
+    def _module(self, name: str) -> None:
+        self._put(f"module/{name}", {"initstate": "live", "refcnt": 0})
+        self._link(f"module/{name}/drivers/pci:{name}", f"bus/pci/drivers/{name}")
+        self._link(f"bus/pci/drivers/{name}/module", f"module/{name}")
+
+    def _bind(self, path: str, driver: str) -> None:
+        self._link(f"{path}/driver", f"bus/pci/drivers/{driver}")
+        self._link(f"bus/pci/drivers/{driver}/{os.path.basename(path)}", path)
+
+    def _class_device(self, parent: str, subsystem: str, name: str) -> str:
+        path = f"{parent}/{subsystem}/{name}"
+        self._link(f"{path}/device", parent)
+        self._link(f"class/{subsystem}/{name}", path)
+        return path
+
+    def _drm(self, parent: str, name: str, minor: int, driver: str, vendor: str) -> None:
+        self._put(self._class_device(parent, "drm", name), {"dev": f"226:{minor}"})
+        self.devices.append(Device(f"/dev/dri/{name}", "drm", driver, vendor))
+
+    def _board(self, machine: Machine, *, secure_boot: bool) -> None:
+        identity = {"sys_vendor": "accel.nodes lab", "product_name": "light node", "product_serial": machine.name}
+        self._put("devices/virtual/dmi/id", {**identity, "product_uuid": uuid.UUID(machine.machine_id)})
+        self._link("class/dmi/id", "devices/virtual/dmi/id")
+        display = self._pci(self._root_port(0x00), "0000:02:00.0", 0x1A03, 0x2000, 0x030000)
+        self._module("ast")
+        self._bind(display, "ast")
+        self._drm(display, "card0", 0, "ast", "0x1a03")
+        if secure_boot:
+            self.files[f"firmware/efi/efivars/SecureBoot-{_EFI_GLOBAL}"] = b"\x06\0\0\0\x01"
+            self.files[f"firmware/efi/efivars/SetupMode-{_EFI_GLOBAL}"] = b"\x06\0\0\0\0"
+            self.log.append((INFO, "secureboot: Secure boot enabled"))
+
+    def _network_adapter(self, machine: Machine) -> None:
+        path = self._pci(self._root_port(0xC0, 32), "0000:c1:00.0", 0x15B3, 0x1021, 0x020700, 32)
+        self._module("mlx5_core")
+        self._bind(path, "mlx5_core")
+        adapter = self._class_device(path, "infiniband", "mlx5_0")
+        self._put(adapter, {"fw_ver": "28.39.1002", "hca_type": "MT4129", "node_guid": f"a088:c203:0:{machine.number}"})
+        port = {"state": "4: ACTIVE", "phys_state": "5: LinkUp", "rate": "400 Gb/sec (4X NDR)"}
+        self._put(f"{adapter}/ports/1", {**port, "link_layer": "InfiniBand"})
+        self._put(self._class_device(path, "infiniband_verbs", "uverbs0"), {"ibdev": "mlx5_0"})
+        self.devices.append(Device("/dev/infiniband/uverbs0", "infiniband_verbs", "mlx5_core", "0x15b3"))
+
+    def _driver(self, working: list[Gpu]) -> None:
+        self._module("amdgpu")
+        self._put("module/amdgpu", {"version": self._boot.module_version, "srcversion": self._boot.srcversion})
+        self.files |= gpus.topology(working)
+        self._link("class/kfd/kfd", "devices/virtual/kfd/kfd")
+        self.devices.append(Device("/dev/kfd", "kfd"))
+        taint = "amdkcl: module verification failed: signature and/or required key missing - tainting kernel"
+        self.log += [(WARNING, taint), (INFO, "[drm] amdgpu kernel modesetting enabled.")]
+        self.log += [(INFO, f"[drm] amdgpu version: {self._boot.module_version}")]
+        self.log += [(INFO, "amdgpu: Topology: Add CPU node")]
+
+    def _gpu(self, gpu: Gpu) -> None:
+        model = gpu.model
+        path = self._root_port(gpu.bus - 3, model.link_speed)
+        for bus, bridge in ((gpu.bus - 2, 0x14C7), (gpu.bus - 1, 0x14C8)):  # the switch on the card itself
+            path = self._pci(path, f"0000:{bus:02x}:00.0", 0x1002, bridge, _BRIDGE, model.link_speed)
+        path = self._pci(path, gpu.address, 0x1002, model.device_id, model.pci_class, model.link_speed)
+        self._put(path, {"subsystem_device": f"0x{model.subsystem_id:04x}"})
+        if "pcie-degraded" in gpu.faults:
+            self._put(path, {"current_link_speed": "8.0 GT/s PCIe", "current_link_width": 8})
+        if not self._boot.driver:
+            return
+        prefix = f"amdgpu {gpu.address}: amdgpu:"
+        ids = f"0x1002:0x{model.device_id:04X} 0x1002:0x{model.subsystem_id:04X} 0x02"
+        self.log.append((INFO, f"{prefix} initializing kernel modesetting ({model.chip} {ids})."))
+        if "probe-failed" in gpu.faults:
+            self.log.append((ERROR, f"{prefix} Fatal error during GPU init"))
+            self.log.append((WARNING, f"amdgpu: probe of {gpu.address} failed with error -12"))
+            return
+        self.log.append((INFO, f"kfd kfd: amdgpu: added device 1002:{model.device_id:x}"))
+        if "kernel-log" in gpu.faults:
+            fatal = "{1}uncorrectable hardware error(ERREVENT_ATHUB_INTERRUPT) detected!"
+            self.log += [(ERROR, f"amdgpu {gpu.address}: {fatal}"), (INFO, f"{prefix} GPU reset begin!")]
+        self._bind(path, "amdgpu")
+        self._drm(path, f"card{gpu.index + 1}", gpu.index + 1, "amdgpu", "0x1002")
+        self._drm(path, f"renderD{gpu.render_minor}", gpu.render_minor, "amdgpu", "0x1002")
+        self._put(path, _attributes(gpu))
+
+
+def _attributes(gpu: Gpu) -> dict[str, object]:
+    attributes: dict[str, object] = {
+        "product_name": gpu.model.product,
+        "vbios_version": gpu.model.vbios,
+        "unique_id": f"{gpu.unique_id:016x}",
+        "serial_number": f"69{gpu.unique_id % 10**10:010}",
+        "mem_info_vram_total": gpu.model.vram,
+        "pcie_replay_count": 0,
+        "xgmi_hive_info/xgmi_hive_id": gpu.hive_id,
+        "xgmi_device_id": gpu.unique_id,
+        "xgmi_physical_id": gpu.index,
+        "xgmi_error": 0,
+        **{f"ras/{block}_err_count": "ue: 0\nce: 0" for block in _RAS_BLOCKS},
+    }
+    if "ecc" in gpu.faults:
+        attributes["ras/umc_err_count"] = "ue: 2\nce: 17"
+    if gpu.model.dies > 1:
+        attributes |= {"current_compute_partition": "SPX", "current_memory_partition": "NPS1"}
+    return attributes

@@ -1,0 +1,68 @@
+"""What the lab tells a node about itself, and what the node knows about its current boot."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+SHARED = Path("/var/lib/lab")  # a directory of the host
+RUNTIME = Path("/run/lab")
+
+FAULT_KINDS = (
+    *("gpu-missing", "probe-failed", "ecc", "pcie-degraded", "xgmi-down", "kernel-log", "rocminfo-broken"),
+    *("secure-boot", "grubenv-on-lvm", "dkms-build-fails", "kernel-panics", "no-network", "slow-dpkg"),
+)
+
+
+@dataclass(frozen=True)
+class Machine:
+    name: str
+    number: int
+    address: str
+    gateway: str
+    machine_id: str
+    gpu: str
+    gpu_count: int
+
+    @classmethod
+    def load(cls) -> Machine:
+        return cls(**json.loads((SHARED / "machine.json").read_text()))
+
+
+@dataclass(frozen=True)
+class Fault:
+    kind: str
+    when_kernel: str = ""  # the start of a kernel release; empty for any
+    when_driver: str = ""  # the start of a DKMS version; empty for any
+    gpu: int = -1
+    seconds: int = 30
+
+    def applies(self, boot: Boot) -> bool:
+        return boot.kernel.startswith(self.when_kernel) and boot.driver.startswith(self.when_driver)
+
+
+def load_faults(shared: Path = SHARED) -> list[Fault]:
+    path = shared / "faults.json"
+    return [Fault(**fields) for fields in json.loads(path.read_text())] if path.exists() else []
+
+
+@dataclass(frozen=True)
+class Boot:
+    kernel: str
+    cmdline: str
+    entry: str
+    driver: str = ""  # the DKMS version of the loaded amdgpu; empty when none is loaded
+    srcversion: str = ""
+    refusal: str = ""  # the kernel's reason for not loading the module that is there
+
+    @property
+    def module_version(self) -> str:
+        return self.driver.partition("-")[0]
+
+    @classmethod
+    def load(cls) -> Boot:
+        return cls(**json.loads((RUNTIME / "boot.json").read_text()))
+
+    def save(self) -> None:
+        (RUNTIME / "boot.json").write_text(json.dumps(asdict(self)))
