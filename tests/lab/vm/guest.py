@@ -12,7 +12,7 @@ from .. import host, join
 from ..cluster import Cluster
 from ..network import GATEWAY, address
 from ..remote import Remote, private_key
-from . import downloads, image
+from . import downloads, gpus, image
 from .machine import Machine
 
 REQUIRED = {
@@ -50,6 +50,8 @@ class Guest:
     def create(self) -> None:
         """Boot a new disk and join the cluster, in place of any earlier guest of this name."""
         self.machine.create_disk(image.disk_image(self.debian))
+        for checkpoint in self._directory.glob("*.json"):
+            checkpoint.unlink()
         self._forget_pods()
         self._cluster.kubectl("delete", "node", self.name, "--ignore-not-found")
         self.power_on()
@@ -92,11 +94,24 @@ class Guest:
         host.wait_for(reported, f"the kubelet of {self.name}", timeout=BOOT_TIMEOUT, interval=2)
         join.wait_until_ready(self._cluster, [self.name], timeout=BOOT_TIMEOUT)
 
+    def wait_for_gpus(self) -> None:
+        """Wait until the device plugin has offered every GPU in this boot."""
+        self.wait_until_ready()
+        host.wait_for(
+            lambda: self.node()["status"]["allocatable"].get("amd.com/gpu") == str(gpus.COUNT),
+            f"the GPUs of {self.name} to be allocatable",
+            timeout=BOOT_TIMEOUT,
+            interval=2,
+        )
+
     def save(self, checkpoint: str) -> None:
         """Keep the disk, and the labels, annotations, taints and cordon of the Node."""
         self.run("sync")
         self.machine.save_disk(self._directory / f"{checkpoint}.qcow2")
         host.write(self._directory / f"{checkpoint}.json", json.dumps(self.node()))
+
+    def has_saved(self, checkpoint: str) -> bool:
+        return (self._directory / f"{checkpoint}.json").exists()
 
     def restore(self, checkpoint: str) -> None:
         """Cut the power and boot from what `save` kept."""
