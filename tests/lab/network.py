@@ -27,6 +27,7 @@ class Network:
 
     def __init__(self, state: Path) -> None:
         self._holder = daemon.Daemon(state, "network")
+        self._identity = state / "network.id"  # written only once the holder has left the host's namespace
 
     @property
     def is_up(self) -> bool:
@@ -40,9 +41,11 @@ class Network:
         return Path(f"/proc/{pid}/ns/net")
 
     def up(self) -> None:
+        self._identity.unlink(missing_ok=True)
         self._holder.start(["unshare", "--net", "sleep", "infinity"])
         ours = os.readlink("/proc/thread-self/ns/net")
         host.wait_for(lambda: os.readlink(self.path) != ours, "the network namespace", interval=0.01)
+        host.write(self._identity, os.readlink(self.path))
         steps = (
             "link set lo up",
             f"link add {BRIDGE} address 02:77:00:00:00:01 type bridge",
@@ -54,9 +57,10 @@ class Network:
 
     def down(self) -> None:
         """End the namespace and what was started in it, such as SSH masters, except the caller's own ancestors."""
-        if self.is_up:
+        if self.is_up and self._identity.exists():
             for pid in self._members() - _lineage() - {self._holder.pid}:
                 daemon.kill(pid)
+        self._identity.unlink(missing_ok=True)
         self._holder.stop()
 
     def command(self, argv: host.Argv) -> list[str]:
@@ -74,7 +78,7 @@ class Network:
                 _setns(outside.fileno())
 
     def _members(self) -> set[int]:
-        namespace, members = os.readlink(self.path), set()
+        namespace, members = self._identity.read_text(), set()
         for link in Path("/proc").glob("[0-9]*"):
             with suppress(OSError):
                 if os.readlink(link / "ns/net") == namespace:
