@@ -107,10 +107,10 @@ class Lab:
             for node in map(self.node, chosen) if chosen else self.nodes:
                 node.discard()
                 if chosen:
+                    self.kubectl("delete", "node", node.kubernetes_name, "--ignore-not-found")
                     self.kubectl(
                         "delete", "pods", "-A", "--force", f"--field-selector=spec.nodeName={node.kubernetes_name}"
                     )
-                    self.kubectl("delete", "node", node.kubernetes_name, "--ignore-not-found")
             for socket in inventory.control_path_directory(self.state).glob("*"):
                 host.run(["ssh", "-F", "/dev/null", "-O", "exit", "-S", socket, "unused"], check=False)
             if chosen:
