@@ -1,0 +1,27 @@
+"""The planned waves, for a play's `hosts` and `serial` (private)."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ansible.plugins.lookup import LookupBase
+
+from ..plugin_utils._flow import store
+
+DOCUMENTATION = r"""
+name: _waves
+short_description: The hosts and the sizes of this run's waves (private)
+description:
+  - Private to the playbooks. It changes between releases.
+author: The accel.nodes maintainers
+options:
+  _terms:
+    description: C(hosts) or C(sizes).
+"""
+
+
+class LookupModule(LookupBase):
+    def run(self, terms: list[str], variables: Any = None, **kwargs: Any) -> list[Any]:
+        run = store.run()
+        waves = run.waves if run and run.waves else (("!all",),)
+        return [host for wave in waves for host in wave] if terms == ["hosts"] else [len(wave) for wave in waves]

@@ -1,0 +1,241 @@
+"""Solve and download a package transaction while the node still serves."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import shutil
+import tempfile
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Iterator, Sequence, TypedDict
+
+from . import _deb_store, _dpkg, _journal
+from ._apt_sources import PrivateApt, Source
+from ._errors import Refusal
+from ._system import check, tail, write
+
+KEYS = _journal.STATE / "keys"
+_BUILD_SPACE = 1 << 30
+
+
+class Want(TypedDict):
+    name: str
+    version: str  # a glob
+    optional: bool
+    variable: str  # the one to blame when the package does not exist
+
+
+class Family(_dpkg.Selector):
+    wanted: str
+
+
+class Request(TypedDict):
+    sources: list[Source]
+    wants: list[Want]
+    families: list[Family]
+    updates: str  # none, security or all
+    never_update: list[_dpkg.Selector]
+
+
+class Transaction(TypedDict):
+    install: dict[str, str]
+    remove: list[str]
+    replaced: dict[str, str | None]
+    automatic: list[str]  # afterwards
+    was_automatic: list[str]
+    drivers: list[str]
+    updates: list[str]
+    stamp: str
+
+
+def satisfied(want: Want, database: _dpkg.Database) -> bool:
+    version = database["versions"].get(want["name"])
+    return version is not None and fnmatchcase(version, want["version"])
+
+
+def strays(families: Sequence[Family], database: _dpkg.Database) -> dict[str, str]:
+    """Installed members of another release, each with the glob of the wanted one."""
+    versions = database["versions"]
+    return {
+        name: family["wanted"]
+        for family in families
+        for name in sorted(_dpkg.select(versions, [family]))
+        if not fnmatchcase(versions[name], family["wanted"])
+    }
+
+
+def parse_simulation(text: str) -> tuple[dict[str, str], list[str], set[str]]:
+    """What `apt-get -s` would install and remove, and which installs come from a security archive."""
+    installs = re.findall(r"^Inst (\S+) (?:\[\S+\] )?\((\S+) (.*)\)", text, re.MULTILINE)
+    return (
+        {name: version for name, version, _ in installs},
+        re.findall(r"^(?:Remv|Purg) (\S+)", text, re.MULTILINE),
+        {name for name, _, archives in installs if "-security" in archives.lower()},
+    )
+
+
+def _natural(version: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", version)]
+
+
+def _vendor_versions(apt: PrivateApt, request: Request, database: _dpkg.Database) -> dict[str, str]:
+    """One version of each package of the wanted release. An installed one stays, so that a rerun never moves it."""
+    globs = [family["wanted"] for family in request["families"]]
+    offered = [offer for source in request["sources"] for offer in apt.offers(source)]
+    versions = {
+        name: version
+        for name, version in sorted(offered, key=lambda offer: _natural(offer[1]))
+        if any(fnmatchcase(version, glob) for glob in globs)
+    }
+    for name, version in database["versions"].items():
+        if name in versions and name not in database["torn"] and any(fnmatchcase(version, glob) for glob in globs):
+            versions[name] = version
+    return versions
+
+
+def _available(apt: PrivateApt, name: str) -> list[str]:
+    rows = [line.split("|") for line in apt.run("apt-cache", "madison", name).stdout.splitlines()]
+    return [row[1].strip() for row in rows if row[0].strip() == name and row[2].endswith("Packages")]
+
+
+def _argument(apt: PrivateApt, want: Want, vendor: dict[str, str]) -> str | None:
+    name, available = want["name"], _available(apt, want["name"])
+    if name in vendor and fnmatchcase(vendor[name], want["version"]):
+        return f"{name}={vendor[name]}"
+    if matching := [version for version in available if fnmatchcase(version, want["version"])]:
+        return name if want["version"] == "*" else f"{name}={matching[0]}"
+    if want["optional"]:
+        return None
+    raise Refusal(
+        f"The node's repositories have {f'only {name} ' + ', '.join(available) if available else f'no {name}'}"
+        + (f" ({apt.update_errors})" if apt.update_errors else ""),
+        name if want["version"] == "*" else f"{name} {want['version']}",
+        f"Correct {want['variable']}, or add the package to your mirror",
+    )
+
+
+def _updates(apt: PrivateApt, request: Request, database: _dpkg.Database) -> dict[str, str]:
+    if request["updates"] == "none":
+        return {}
+    output = apt.run("apt-get", "-s", "upgrade", "--with-new-pkgs")
+    if apt.update_errors or output.rc != 0:
+        raise Refusal(
+            f"The pending updates cannot be listed: {apt.update_errors or tail(output.stderr)}",
+            "every repository of the node to answer",
+            "Mend the repository, or set accel_os_updates=none",
+        )
+    pending, _, security = parse_simulation(output.stdout)
+    pinned = _dpkg.select(database["versions"], [*request["never_update"], *request["families"]])
+    return {
+        name: version
+        for name, version in pending.items()
+        if name in database["versions"].keys() - pinned and (request["updates"] == "all" or name in security)
+    }
+
+
+def _solve(apt: PrivateApt, request: Request) -> Transaction:
+    database = _dpkg.observe()
+    vendor = _vendor_versions(apt, request, database)
+    apt.prefer(vendor)
+    moving = strays(request["families"], database)
+    arguments = {name: f"{name}={vendor[name]}" if name in vendor else f"{name}-" for name in moving}
+    arguments.update({name: name for name in database["torn"] if name not in arguments})
+    for want in request["wants"]:
+        if not satisfied(want, database) and (argument := _argument(apt, want, vendor)):
+            arguments[want["name"]] = argument
+    updates = _updates(apt, request, database)
+    arguments = {**{name: f"{name}={version}" for name, version in updates.items()}, **arguments}
+    flags = ["-s", "--reinstall", "--no-install-recommends", "--allow-downgrades", "--allow-change-held-packages"]
+    flags += ["--fix-broken"] if database["interrupted"] else []
+    output = apt.run("apt-get", "install", *flags, *arguments.values())
+    if output.rc != 0:
+        raise Refusal(
+            f"apt cannot install the stack: {tail(output.stdout + output.stderr)}",
+            "a solvable set of packages",
+            "Mend the conflict on the node or in your mirror",
+        )
+    install, remove, _ = parse_simulation(output.stdout)
+    _vet(install, remove, request, database, set(arguments))
+    was_automatic = set(check(["apt-mark", "showauto"]).split())
+    named = {want["name"] for want in request["wants"]}
+    return Transaction(
+        install=install,
+        remove=remove,
+        replaced={name: database["versions"].get(name) for name in [*install, *remove]},
+        automatic=sorted(n for n in install.keys() - named if n in was_automatic or n not in database["versions"]),
+        was_automatic=sorted(was_automatic.intersection([*install, *remove])),
+        drivers=sorted(_dpkg.select({**database["versions"], **install}, request["families"]) & {*install, *remove}),
+        updates=sorted(updates),
+        stamp=database["stamp"],
+    )
+
+
+def _vet(
+    install: dict[str, str], remove: list[str], request: Request, database: _dpkg.Database, named: set[str]
+) -> None:
+    ours = {name for names in _journal.load()["owned"]["holds"].values() for name in names}
+    if held := sorted({*install, *remove}.intersection(database["held"]) - ours):
+        raise Refusal(
+            f"Someone else holds {', '.join(held)}, which the stack has to change",
+            "no foreign hold on those packages",
+            f"If they may move, run `apt-mark unhold {' '.join(held)}` on the node",
+        )
+    if foreign := sorted(set(remove) - _dpkg.select(database["versions"], request["families"])):
+        raise Refusal(
+            f"apt would remove {', '.join(foreign)}",
+            "only packages of the old driver release to go",
+            "Remove them yourself if the node does not need them",
+        )
+    if dragged := sorted(_dpkg.select(install, request["never_update"]) - named):
+        # Headers and modules come with the kernel that was asked for; another image does not.
+        dragged = [name for name in dragged if name.startswith("linux-image-") or name in database["versions"]]
+    if dragged:
+        raise Refusal(
+            f"apt would also change {', '.join(dragged)}",
+            "the kernel and Kubernetes packages to stay as pinned",
+            "Hold back the package that needs them with `apt-mark hold`",
+        )
+
+
+def _check_space(transaction: Transaction) -> None:
+    files = [_deb_store.path(name, version) for name, version in transaction["install"].items()]
+    size = sum(int(check(["dpkg-deb", "-f", str(file), "Installed-Size"]).strip() or 0) for file in files) * 1024
+    needs = {"/usr": size, "/opt": size, "/var": size + _BUILD_SPACE if files else 0}
+    for directory, need in needs.items():
+        if os.path.isdir(directory) and (free := shutil.disk_usage(directory).free) < need:
+            raise Refusal(f"{directory} has {free >> 20} MiB free", f"{need >> 20} MiB", "Free some space there")
+
+
+@contextlib.contextmanager
+def _private_apt(sources: Sequence[Source]) -> Iterator[PrivateApt]:
+    with tempfile.TemporaryDirectory(prefix="accel-nodes-") as scratch:
+        os.chmod(scratch, 0o755)  # apt fetches and verifies as its own user
+        apt = PrivateApt(Path(scratch), sources)
+        apt.update()
+        yield apt
+
+
+def prepare(*, request: Request, download: bool) -> Transaction:
+    with _private_apt(request["sources"]) as apt:
+        transaction = _solve(apt, request)
+        if not download:
+            return transaction
+        if complaint := _deb_store.download(apt, transaction["install"]):
+            raise Refusal(
+                f"The download failed: {tail(complaint)}", "every package", "Check the mirror and accel_proxy"
+            )
+        _deb_store.keep_installed(apt, {name: old for name, old in transaction["replaced"].items() if old})
+        _check_space(transaction)
+        for key in apt.keys.glob("*"):
+            write(KEYS / key.name, key.read_bytes())
+        return transaction
+
+
+def kernels_on_offer() -> list[str]:
+    """Kernel releases for which the node's repositories have both the image and the headers."""
+    with _private_apt([]) as apt:
+        names = set(apt.run("apt-cache", "pkgnames", "linux-").stdout.split())
+    releases = (name[len("linux-image-") :] for name in names if re.match(r"linux-image-\d", name))
+    return sorted(release for release in releases if f"linux-headers-{release}" in names)

@@ -1,0 +1,147 @@
+"""A private copy of the node's apt configuration, with the planned repositories added."""
+
+from __future__ import annotations
+
+import http.client
+import re
+import shutil
+import urllib.request
+from pathlib import Path
+from typing import Sequence, TypedDict
+
+from . import _openpgp
+from ._errors import Refusal
+from ._system import Output, check, read, run, tail, write
+
+_ETC = Path("/etc/apt")
+_KEY_LIMIT = 1 << 20
+
+
+class Source(TypedDict):
+    role: str
+    url: str
+    suite: str
+    components: list[str]
+    key_url: str
+    key_path: str
+    fingerprints: list[str]
+    foreign: bool  # the node has it already, and apt rejects one source with two keyrings
+
+
+def render(sources: Sequence[Source], key_directory: Path | None = None) -> str:
+    return "\n".join(
+        f"Types: deb\nURIs: {source['url']}\nSuites: {source['suite']}\nComponents: {' '.join(source['components'])}\n"
+        f"Signed-By: {key_directory / Path(source['key_path']).name if key_directory else source['key_path']}\n"
+        for source in sources
+        if not source["foreign"]
+    )
+
+
+def parse(text: str) -> list[list[str]]:
+    """The URL and suite of each enabled binary source, in either of apt's formats."""
+    found = [list(pair) for pair in re.findall(r"^\s*deb\s+(?:\[[^]]*\]\s*)?(\S+)\s+(\S+)", text, re.MULTILINE)]
+    for stanza in re.split(r"\n\s*\n", text):
+        fields = {key.lower(): value.split() for key, value in re.findall(r"^([\w-]+):(.*)", stanza, re.MULTILINE)}
+        if "deb" in fields.get("types", []) and fields.get("enabled") != ["no"]:
+            found += [[url, suite] for url in fields.get("uris", []) for suite in fields.get("suites", [])]
+    return [[_public(url), suite] for url, suite in found]
+
+
+def _public(url: str) -> str:
+    return re.sub(r"//[^/]*@", "//", url).rstrip("/")
+
+
+def _parts() -> list[Path]:
+    return [path for path in sorted((_ETC / "sources.list.d").glob("*")) if path.suffix in (".list", ".sources")]
+
+
+def foreign() -> list[list[str]]:
+    files = [_ETC / "sources.list", *(path for path in _parts() if not path.name.startswith("accel-nodes-"))]
+    return [pair for path in files for pair in parse(read(path) or "")]
+
+
+def _fetch_key(source: Source) -> bytes:
+    url = source["key_url"]
+    try:
+        with urllib.request.urlopen(url, timeout=60) as response:
+            keyring = _openpgp.dearmour(response.read(_KEY_LIMIT))
+    except (OSError, ValueError, http.client.HTTPException) as error:
+        raise Refusal(
+            f"The signing key at {url} could not be fetched ({error})",
+            "the node to reach it",
+            f"Set accel_proxy, or point {source['role']}_repo_url or {source['role']}_key_url at a mirror",
+        ) from error
+    found, trusted = _openpgp.fingerprints(keyring), source["fingerprints"]
+    if not found or (trusted and not set(found) <= set(trusted)):
+        raise Refusal(
+            f"{url} holds " + (f"the key {', '.join(found)}" if found else "no OpenPGP key"),
+            f"the fingerprint {' or '.join(trusted)}" if trusted else "a public key",
+            f"Check the URL. If your mirror signs with its own key, list it in {source['role']}_key_fingerprints",
+        )
+    return keyring
+
+
+class PrivateApt:
+    """apt with its own lists, so that solving and downloading leave the node's configuration alone."""
+
+    def __init__(self, directory: Path, sources: Sequence[Source]) -> None:
+        self.directory = directory
+        self.keys = directory / "keys"
+        self._sources = sources
+        self._options = [
+            f"-oDir::Etc::SourceParts={directory}/sources",
+            f"-oDir::Etc::Preferences={directory}/preferences",
+            f"-oDir::State::Lists={directory}/lists",
+            f"-oDir::Cache={directory}",
+            "-oAcquire::Languages=none",
+            "-oAcquire::Retries=2",
+            "-oDebug::NoLocking=true",
+        ]
+        self.update_errors = ""
+
+    def run(self, program: str, *arguments: str, cwd: Path | None = None) -> Output:
+        return run([program, *self._options, *arguments], timeout=7200, cwd=cwd)
+
+    def update(self) -> None:
+        for name in ("sources", "lists/partial", "archives/partial"):
+            (self.directory / name).mkdir(parents=True, exist_ok=True)
+        replaced = {f"accel-nodes-{source['role']}.sources" for source in self._sources}
+        for path in _parts():
+            if path.name not in replaced:
+                shutil.copy(path, self.directory / "sources")
+        for source in self._sources:
+            key = self.keys / Path(source["key_path"]).name
+            if not source["foreign"] and not key.exists():
+                write(key, _fetch_key(source))
+        write(self.directory / "sources/planned.sources", render(self._sources, self.keys))
+        self.prefer({})
+        # The node's update hooks write to its own caches.
+        write(
+            self.directory / "apt.conf", "#clear APT::Update::Post-Invoke-Success;\n#clear APT::Update::Post-Invoke;\n"
+        )
+        output = self.run("apt-get", "-c", str(self.directory / "apt.conf"), "update", "-qq")
+        if output.rc != 0 or re.search(r"^W: (Failed|Some index)", output.stderr, re.MULTILINE):
+            self.update_errors = re.sub(r"//[^/\s]*@", "//", tail(output.stderr, 6))
+
+    def prefer(self, versions: dict[str, str]) -> None:
+        """Make these versions win over any other, newer or not."""
+        pins = [f"Package: {name}\nPin: version {version}\nPin-Priority: 1001\n" for name, version in versions.items()]
+        write(self.directory / "preferences", "\n".join([*pins, read(_ETC / "preferences") or ""]))
+
+    def offers(self, source: Source) -> list[tuple[str, str]]:
+        """The name and version of each package in one repository."""
+        fields = "$(REPO_URI)\t$(RELEASE)\t$(FILENAME)"
+        targets = self.run("apt-get", "indextargets", "--format", fields, "Identifier: Packages").stdout
+        files = [
+            path
+            for url, suite, path in (line.split("\t") for line in targets.splitlines())
+            if (_public(url), suite) == (source["url"], source["suite"])
+        ]
+        if not files:
+            raise Refusal(
+                f"The repository {source['url']} {source['suite']} gave no signed index: {self.update_errors}",
+                "a repository that has this release",
+                f"Check {source['role']}_version, {source['role']}_repo_url and accel_proxy",
+            )
+        index = check(["/usr/lib/apt/apt-helper", "cat-file", *files])
+        return re.findall(r"^Package: (\S+)\n(?:.+\n)*?Version: (\S+)$", index, re.MULTILINE)

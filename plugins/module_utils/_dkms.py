@@ -1,0 +1,139 @@
+"""Kernel modules: what is loaded and built, building for named kernels, and module signing."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import Sequence, TypedDict
+
+from . import _job
+from ._errors import Refusal
+from ._system import read, read_value, run, write
+
+NO_AUTOINSTALL = Path("/etc/dkms/no-autoinstall")
+_SUSPENDED = "accel.nodes builds the modules after this transaction.\n"
+_EFI_VARIABLES = Path("/sys/firmware/efi/efivars")
+
+
+class Build(TypedDict):
+    name: str
+    version: str
+    kernel: str
+
+
+class Module(TypedDict):
+    """Version and source checksum: releases of one driver can share a version."""
+
+    loaded: str | None
+    on_disk: str | None
+
+
+class Signing(TypedDict):
+    enforced: bool
+    certificate: str
+    enrolled: bool
+
+
+def parse_status(text: str) -> list[Build]:
+    """The installed builds, in the `name/version` form of DKMS 3 or the `name, version` form before it."""
+    rows = re.findall(r"^([^/,\s]+)(?:/|, )([^,\s]+), ([^,\s]+), \S+: installed(.*)", text, re.MULTILINE)
+    return [Build(name=n, version=v, kernel=k) for n, v, k, remark in rows if "missing" not in remark.lower()]
+
+
+def builds() -> list[Build]:
+    return parse_status(run(["dkms", "status"], timeout=600).stdout)
+
+
+def modinfo(name: str, kernel: str) -> dict[str, str] | None:
+    output = run(["modinfo", "-k", kernel, name])
+    return dict(re.findall(r"^(\w+): *(.*)$", output.stdout, re.MULTILINE)) if output.rc == 0 else None
+
+
+def module(name: str, kernel: str) -> Module:
+    directory, info = Path("/sys/module", name), modinfo(name, kernel)
+    keys = ("version", "srcversion")
+    return Module(
+        loaded="/".join(read_value(directory / key) for key in keys) if directory.is_dir() else None,
+        on_disk="/".join(info.get(key, "") for key in keys) if info is not None else None,
+    )
+
+
+def _efi_flag(name: str) -> bool:
+    return any(path.read_bytes()[4:] == b"\x01" for path in _EFI_VARIABLES.glob(f"{name}-*"))
+
+
+def signing(distribution: str) -> Signing:
+    enforced = read_value("/sys/module/module/parameters/sig_enforce") == "Y" or (
+        _efi_flag("SecureBoot") and not _efi_flag("MokSBStateRT")
+    )
+    files = [Path("/etc/dkms/framework.conf"), *sorted(Path("/etc/dkms/framework.conf.d").glob("*.conf"))]
+    configured = re.findall(r"""^\s*mok_certificate=["']?([^"'\s]+)""", "\n".join(read(f) or "" for f in files), re.M)
+    usual = "/var/lib/shim-signed/mok/MOK.der" if distribution == "ubuntu" else "/var/lib/dkms/mok.pub"
+    certificate = configured[-1] if configured else usual
+    # mokutil's exit code for an enrolled key differs between releases.
+    answer = run(["mokutil", "--test-key", certificate]).stdout if enforced else ""
+    return Signing(
+        enforced=enforced, certificate=certificate, enrolled=bool(re.search("already (enrolled|in)", answer))
+    )
+
+
+def suspend_autoinstall() -> bool:
+    """Keep package scripts from building modules. False when someone else has done so already.
+
+    They would build the old driver for the new kernel, or the new driver for the old one, and a failure there
+    leaves dpkg half-configured.
+    """
+    if read(NO_AUTOINSTALL) not in (None, _SUSPENDED):
+        return False
+    write(NO_AUTOINSTALL, _SUSPENDED)
+    return True
+
+
+def _source_version(name: str, installed: Sequence[Build]) -> str | None:
+    """The version that a package ships, or else one that was registered by hand."""
+    owned = run(["dpkg-query", "--search", f"/usr/src/{name}-[0-9]*/dkms.conf"]).stdout
+    versions = re.findall(rf"/usr/src/{re.escape(name)}-([^/]+)/dkms\.conf$", owned, re.MULTILINE)
+    versions = versions or [build["version"] for build in installed if build["name"] == name]
+    return max(versions, key=lambda text: [int(part) for part in re.findall(r"\d+", text)], default=None)
+
+
+def start(*, names: list[str], kernel: str, fallback: str | None) -> _job.Status:
+    """Build each module for the target, which must work, and for the fallback, which may not."""
+    if read(NO_AUTOINSTALL) == _SUSPENDED:  # left by a transaction that was killed
+        NO_AUTOINSTALL.unlink()
+    installed = builds()
+    versions = {name: version for name in names if (version := _source_version(name, installed))}
+    steps = [
+        _job.Step(
+            f"building {name} {version} for {release}",
+            ["dkms", "install", "--force", "-m", name, "-v", version, "-k", release],
+            optional=release != kernel,
+            log=f"/var/lib/dkms/{name}/{version}/build/make.log",
+        )
+        for release in dict.fromkeys([kernel, fallback or kernel])
+        for name, version in versions.items()
+        if Build(name=name, version=version, kernel=release) not in installed or not modinfo(name, release)
+    ]
+    if Path(f"/boot/vmlinuz-{kernel}").exists():
+        mode = "-u" if Path(f"/boot/initrd.img-{kernel}").exists() else "-c"
+        steps.append(_job.Step(f"building the initramfs of {kernel}", ["update-initramfs", mode, "-k", kernel]))
+    return _job.start(steps)
+
+
+def require(*, names: list[str], loadable: list[str], kernel: str, signed: bool) -> None:
+    """Refuse a reboot into a kernel that lacks a module, or would reject one."""
+    built = {build["name"] for build in builds() if build["kernel"] == kernel}
+    found = {name: modinfo(name, kernel) for name in loadable}
+    missing = {name for name in names if name not in built} | {name for name, info in found.items() if info is None}
+    if missing:
+        raise Refusal(
+            f"There is no module {', '.join(sorted(missing))} for kernel {kernel}, so the node was not rebooted",
+            "every module that the node uses",
+            f"See {_job.LOG} on the node, and choose a driver that builds on this kernel",
+        )
+    if unsigned := [name for name, info in found.items() if signed and not (info or {}).get("signer")]:
+        raise Refusal(
+            f"The module {', '.join(unsigned)} for {kernel} is not signed, so the node was not rebooted",
+            "a signature, since the kernel enforces them",
+            "Set up module signing in /etc/dkms/framework.conf",
+        )

@@ -1,0 +1,94 @@
+"""Reading GRUB's generated menu: its entries, and the one that the next boot takes."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from dataclasses import dataclass
+from typing import Mapping, Sequence
+
+_HEADER = re.compile(r"\s*(menuentry|submenu)\s+(.*)\{\s*")
+_LINUX = re.compile(r"^([ \t]*linux(?:efi|16)?[ \t]+(\S+))(.*)$", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A menu entry. `names` gives, for each menu level, the index, title and id that select it."""
+
+    names: tuple[tuple[str, str, str], ...]
+    body: str
+
+    @property
+    def path(self) -> str:
+        return ">".join(identifier for _, _, identifier in self.names)
+
+    @property
+    def kernel(self) -> str | None:
+        line = _LINUX.search(self.body)
+        release = line and re.search(r"vmlinu[xz]-(.+?)(\.efi\.signed)?$", line[2])
+        return release[1] if release else None
+
+    @property
+    def args(self) -> list[str]:
+        """As written, with GRUB's quoting."""
+        lines = _LINUX.findall(self.body)
+        return str(lines[-1][2]).split() if lines else []
+
+    def render(self, identifier: str, title: str, args: Sequence[str]) -> str:
+        body = _LINUX.sub(lambda line: f"{line[1]} {' '.join(args)}", self.body)
+        return f"menuentry '{title}' --id '{identifier}' {{\n{body}}}\n"
+
+
+def entries(config: str) -> list[Entry]:
+    found = []
+    menus: list[tuple[str, str, str]] = []
+    counts = [0]
+    current: tuple[str, str, str] | None = None
+    body = ""
+    for line in config.splitlines():
+        if current:
+            if line.strip() == "}":
+                found.append(Entry((*menus, current), body))
+                current = None
+            else:
+                body += line + "\n"
+        elif header := _HEADER.fullmatch(line):
+            words = shlex.split(header[2].replace("--id=", "--id "))
+            options = dict(zip(words, words[1:]))
+            name = (str(counts[-1]), words[0], options.get("$menuentry_id_option") or options.get("--id") or words[0])
+            counts[-1] += 1
+            if header[1] == "submenu":
+                menus.append(name)
+                counts.append(0)
+            else:
+                current, body = name, ""
+        elif line.strip() == "}" and menus:
+            menus.pop()
+            counts.pop()
+    return found
+
+
+def environment(grubenv: str) -> dict[str, str]:
+    return dict(re.findall(r"^(\w+)=(.*)$", grubenv, re.MULTILINE))
+
+
+def default(config: str, env: Mapping[str, str]) -> str:
+    """What selects the entry when no one-shot is pending."""
+    values = [value for value in re.findall(r'^\s*set default="(.*)"', config, re.MULTILINE) if "_entry}" not in value]
+    if 'set default="${saved_entry}"' in config:
+        return env.get("saved_entry") or "0"
+    return values[-1] if values else "0"
+
+
+def select(menu: Sequence[Entry], choice: str) -> Entry | None:
+    """GRUB takes the first entry when the choice names none."""
+    wanted = choice.split(">")
+    for entry in menu:
+        if len(wanted) <= len(entry.names) and all(part in name for part, name in zip(wanted, entry.names)):
+            return entry
+    return menu[0] if menu else None
+
+
+def regular_entry(menu: Sequence[Entry], kernel: str) -> Entry | None:
+    """The generated entry that names this kernel, and so does not move when another is installed."""
+    return next((entry for entry in menu if entry.kernel == kernel and f"-{kernel}-advanced-" in entry.path), None)

@@ -1,0 +1,193 @@
+"""The node's durable record: what the collection owns, the change in progress, and past stacks."""
+
+from __future__ import annotations
+
+import base64
+import json
+import time
+from pathlib import Path
+from typing import Any, TypedDict, cast
+
+from ._errors import Refusal
+from ._system import write
+
+FORMAT = 1
+STATE = Path("/var/lib/accel-nodes")
+JOURNAL = STATE / "journal.json"
+
+
+class SavedFile(TypedDict):
+    content: str  # base64
+    mode: int
+
+
+class Owned(TypedDict):
+    holds: dict[str, list[str]]  # by role
+    kernel_args: list[str]
+    fallback_kernel: str | None
+    members: dict[str, list[str]]  # by group
+    handlers: list[str]
+
+
+class Snapshot(TypedDict):
+    """What a change replaced. A package or file that did not exist is None."""
+
+    stack: dict[str, str]
+    working: bool
+    boot_id: str
+    dkms: list[str]
+    roles: list[str]
+    boot_managed: bool
+    packages: dict[str, str | None]
+    automatic: list[str]
+    drivers: list[str]
+    files: dict[str, SavedFile | None]
+    owned: Owned
+    resolved: dict[str, str]
+
+
+class Trial(TypedDict):
+    token: str
+    boot_id: str  # of the boot that armed it
+
+
+class OpenChange(TypedDict):
+    direction: str  # forward or rollback
+    phase: str  # apply, boot, verify or commit
+    scope: list[str]
+    target: dict[str, Any]
+    reboot_from: str | None  # a reboot is owed while this is the boot id
+    trial: Trial | None
+    failed: bool  # judged, rather than interrupted
+    reason: str | None  # why an automatic rollback began
+    before: Snapshot
+
+
+class Journal(TypedDict):
+    format: int
+    owned: Owned
+    resolved: dict[str, str]
+    evidence: str | None
+    device_count: int
+    change: OpenChange | None
+    previous: Snapshot | None
+    fell_back_from: dict[str, Any] | None
+    history: list[dict[str, Any]]
+
+
+def empty() -> Journal:
+    return Journal(
+        format=FORMAT,
+        owned=Owned(holds={}, kernel_args=[], fallback_kernel=None, members={}, handlers=[]),
+        resolved={},
+        evidence=None,
+        device_count=0,
+        change=None,
+        previous=None,
+        fell_back_from=None,
+        history=[],
+    )
+
+
+def load(path: Path = JOURNAL) -> Journal:
+    try:
+        stored = json.loads(path.read_bytes())
+        version = stored["format"]
+    except FileNotFoundError:
+        return empty()
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise Refusal(
+            f"The journal {path} cannot be read ({error})",
+            "JSON with a format version, read as root",
+            "Restore it from a backup. Moving it away also works, but forgets the owned holds and the rollback record",
+        ) from error
+    if version != FORMAT:
+        raise Refusal(
+            f"The journal {path} has format {version}", f"format {FORMAT}", "Use the release that wrote it, or a later"
+        )
+    return cast(Journal, {**empty(), **stored})
+
+
+def save(journal: Journal, path: Path = JOURNAL) -> None:
+    write(path, json.dumps(journal, indent=1, sort_keys=True) + "\n", 0o600)
+
+
+def without_contents(journal: Journal) -> Journal:
+    """The journal as it may leave the node: saved files can hold registry passwords."""
+    for snapshot in (journal["previous"], journal["change"] and journal["change"]["before"]):
+        for saved in snapshot["files"].values() if snapshot else ():
+            if saved:
+                saved["content"] = ""
+    return journal
+
+
+def _open_change(journal: Journal) -> OpenChange:
+    if journal["change"] is None:
+        raise Refusal("The journal has no open change", "the one that this run began", "Run again")
+    return journal["change"]
+
+
+def begin(*, change: dict[str, Any], before: Snapshot, files: list[str]) -> None:
+    """Record intent. A resumed change adds to its snapshot and never overwrites it."""
+    journal = load()
+    if journal["change"]:
+        kept = journal["change"]["before"]
+    elif change["direction"] == "rollback" and journal["previous"]:
+        kept = journal["previous"]
+    else:
+        kept = before
+    if change["direction"] == "forward":
+        fresh = before["packages"].keys() - kept["packages"].keys()
+        kept["automatic"] = sorted({*kept["automatic"], *fresh.intersection(before["automatic"])})
+        kept["packages"] = {**before["packages"], **kept["packages"]}
+        kept["drivers"] = sorted({*kept["drivers"], *before["drivers"]})
+        kept["roles"] = sorted({*kept["roles"], *before["roles"]})
+        kept["boot_managed"] |= before["boot_managed"]
+        for name in files:
+            kept["files"].setdefault(name, _saved(Path(name)))
+    journal["change"] = cast(OpenChange, {**change, "before": kept})
+    save(journal)
+
+
+def _saved(path: Path) -> SavedFile | None:
+    if not path.exists():
+        return None
+    return SavedFile(content=base64.b64encode(path.read_bytes()).decode(), mode=path.stat().st_mode & 0o7777)
+
+
+def restore_files() -> None:
+    for name, saved in _open_change(load())["before"]["files"].items():
+        if saved:
+            write(Path(name).resolve(), base64.b64decode(saved["content"]), saved["mode"])
+        else:
+            Path(name).unlink(missing_ok=True)
+
+
+def note(
+    *, change: dict[str, Any] | None = None, owned: dict[str, Any] | None = None, top: dict[str, Any] | None = None
+) -> None:
+    """Set keys of the open change, of the owned things, or of the journal itself."""
+    journal = load()
+    if change:
+        journal["change"] = cast(OpenChange, {**_open_change(journal), **change})
+    journal["owned"] = cast(Owned, {**journal["owned"], **(owned or {})})
+    save(cast(Journal, {**journal, **(top or {})}))
+
+
+def close(*, stack: dict[str, str], by: str, top: dict[str, Any]) -> None:
+    """End the open change. One that moved packages or the kernel becomes what a rollback undoes."""
+    journal = load()
+    change = _open_change(journal)
+    before = change["before"]
+    moved = bool(before["packages"]) or before["stack"] != stack or before["owned"] != journal["owned"]
+    if change["direction"] == "rollback":
+        if journal["previous"] == before:
+            journal["previous"] = None
+    elif before["packages"] or (moved and before["boot_managed"]):
+        journal["previous"] = before
+    if moved or change["direction"] == "rollback" or not journal["history"]:
+        at = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+        journal["history"].append(
+            {"at": at, "by": by, "direction": change["direction"], "stack": stack, "reason": change["reason"]}
+        )
+    save(cast(Journal, {**journal, **top, "change": None}))

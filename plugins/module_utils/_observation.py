@@ -1,0 +1,165 @@
+"""Everything the planner needs to know about a node, read in one call and without changing anything."""
+
+from __future__ import annotations
+
+import contextlib
+import grp
+import os
+import pwd
+import re
+import shlex
+from pathlib import Path
+from typing import Any, TypedDict
+
+from . import _activity, _amdgpu, _apt_sources, _boot, _containerd, _dkms, _dpkg, _job, _journal, _lock, _pci
+from ._errors import Refusal
+from ._system import read, read_value, run, which
+
+# A file in these directories is the collection's own when its name says so.
+_OWNED_DIRECTORIES = (
+    "/etc/apt/apt.conf.d",
+    "/etc/apt/keyrings",
+    "/etc/apt/preferences.d",
+    "/etc/apt/sources.list.d",
+    "/etc/default/grub.d",
+    "/etc/sysctl.d",
+    "/etc/udev/rules.d",
+)
+
+
+class Group(TypedDict):
+    gid: int
+    members: list[str]
+    local: bool
+
+
+class Observation(TypedDict):
+    platform: dict[str, str]
+    cpu_vendor: str
+    machine_id: str
+    boot_id: str
+    hostname: str
+    accelerators: list[dict[str, Any]]
+    rdma_adapters: list[dict[str, Any]]
+    amdgpu: dict[str, Any] | None
+    kernel: str
+    cmdline: list[str]
+    modules: dict[str, _dkms.Module]
+    dkms: list[_dkms.Build]
+    signing: _dkms.Signing
+    boot: _boot.Boot
+    packages: _dpkg.Database
+    foreign_sources: list[list[str]]
+    automatic_updates: bool
+    files: dict[str, str]
+    sysctls: dict[str, str | None]
+    groups: dict[str, Group]
+    gid_owners: dict[str, str]
+    users: list[str]
+    device_nodes: dict[str, list[int]]  # gid and mode
+    containerd: dict[str, Any]
+    activity: _activity.Activity
+    journal: _journal.Journal
+    lock: dict[str, Any] | None
+    job_running: bool
+
+
+def _platform() -> dict[str, str]:
+    fields = dict(re.findall(r"^(\w+)=(.*)$", read("/etc/os-release") or "", re.MULTILINE))
+    keys = {"distribution": "ID", "version": "VERSION_ID", "codename": "VERSION_CODENAME"}
+    return {
+        **{ours: fields.get(key, "").strip("\"'") for ours, key in keys.items()},
+        "architecture": os.uname().machine,
+    }
+
+
+def _groups(names: list[str]) -> dict[str, Group]:
+    local = set(re.findall(r"^[^:\n]+", read("/etc/group") or "", re.MULTILINE))
+    groups = {}
+    for name in names:
+        with contextlib.suppress(KeyError):
+            entry = grp.getgrnam(name)
+            groups[name] = Group(gid=entry.gr_gid, members=list(entry.gr_mem), local=name in local)
+    return groups
+
+
+def _gid_owners(gids: list[int]) -> dict[str, str]:
+    owners = {}
+    for gid in gids:
+        with contextlib.suppress(KeyError):
+            owners[str(gid)] = grp.getgrgid(gid).gr_name
+    return owners
+
+
+def _existing_users(names: list[str]) -> list[str]:
+    users = []
+    for name in names:
+        with contextlib.suppress(KeyError):
+            users.append(pwd.getpwnam(name).pw_name)
+    return users
+
+
+def _device_nodes() -> dict[str, list[int]]:
+    paths = [*Path("/dev").glob("kfd"), *Path("/dev/dri").glob("renderD*"), *Path("/dev/dri").glob("card*")]
+    return {str(path): [path.stat().st_gid, path.stat().st_mode & 0o777] for path in paths}
+
+
+def _automatic_updates() -> bool:
+    setting = run(["apt-config", "shell", "value", "APT::Periodic::Unattended-Upgrade"]).stdout
+    return setting.strip() not in ("", "value='0'")
+
+
+def _sysctl(key: str) -> str | None:
+    value = read("/proc/sys/" + key.translate(str.maketrans("./", "/.")))
+    return None if value is None else " ".join(value.split())
+
+
+def observe(
+    *, sysctls: list[str], groups: list[str], gids: list[int], users: list[str], containerd_path: str | None
+) -> Observation | None:
+    """None for a system without dpkg that has no accelerator, which is no error."""
+    if os.geteuid() != 0:
+        raise Refusal(f"Tasks run as uid {os.geteuid()}", "root", "Connect as root, or as a user who may `become` it")
+    platform, hardware = _platform(), _pci.discover()
+    if platform["distribution"] not in ("debian", "ubuntu") or not which("dpkg-query"):
+        if not hardware["accelerators"]:
+            return None
+        found = f"The node runs {platform['distribution']} {platform['version']}"
+        raise Refusal(found, "Debian or Ubuntu", "Leave it out with --limit")
+    kernel, journal = read_value("/proc/sys/kernel/osrelease"), _journal.load()
+    amd = any(device["vendor"] == "amd" for device in hardware["accelerators"])
+    cpu = re.search(r"^vendor_id\s*: (\w+)", read("/proc/cpuinfo") or "", re.MULTILINE)
+    return Observation(
+        platform=platform,
+        cpu_vendor={"GenuineIntel": "intel", "AuthenticAMD": "amd"}.get(cpu[1] if cpu else "", ""),
+        machine_id=read_value("/etc/machine-id"),
+        boot_id=read_value("/proc/sys/kernel/random/boot_id"),
+        hostname=os.uname().nodename,
+        accelerators=[dict(device) for device in hardware["accelerators"]],
+        rdma_adapters=[dict(device) for device in hardware["rdma_adapters"]],
+        amdgpu=dict(_amdgpu.observe()) if amd else None,
+        kernel=kernel,
+        cmdline=shlex.split(read_value("/proc/cmdline").replace("'", "")),
+        modules={"amdgpu": _dkms.module("amdgpu", kernel)} if amd else {},
+        dkms=_dkms.builds(),
+        signing=_dkms.signing(platform["distribution"]),
+        boot=_boot.observe(),
+        packages=_dpkg.observe(),
+        foreign_sources=_apt_sources.foreign(),
+        automatic_updates=_automatic_updates(),
+        files={
+            str(path): "" if path.suffix == ".gpg" else read(path) or ""
+            for directory in _OWNED_DIRECTORIES
+            for path in sorted(Path(directory).glob("*accel-nodes*"))
+        },
+        sysctls={key: _sysctl(key) for key in sysctls},
+        groups=_groups([*groups, *journal["owned"]["members"]]),
+        gid_owners=_gid_owners(gids),
+        users=_existing_users(users),
+        device_nodes=_device_nodes(),
+        containerd=dict(_containerd.observe(containerd_path)),
+        activity=_activity.observe(),
+        journal=_journal.without_contents(journal),
+        lock=_lock.observe(),
+        job_running=_job.running(),
+    )

@@ -1,0 +1,56 @@
+"""Fingerprints of a repository key. Minimal nodes have gpgv but no gpg."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import re
+from typing import Iterator
+
+_PUBLIC_KEY = 6
+
+
+def dearmour(data: bytes) -> bytes:
+    blocks = re.findall(rb"-----BEGIN PGP PUBLIC KEY BLOCK-----(.*?)-----END", data, re.DOTALL)
+    if not blocks:
+        return data
+    return b"".join(
+        base64.b64decode(b"".join(line for line in block.splitlines() if b":" not in line and line[:1] != b"="))
+        for block in blocks
+    )
+
+
+def _packets(data: bytes) -> Iterator[tuple[int, bytes]]:
+    """RFC 9580, section 4.2."""
+    at = 0
+    while at < len(data):
+        head, first = data[at], data[at + 1]
+        if not head & 0x80:
+            raise ValueError("not an OpenPGP packet")
+        if not head & 0x40:
+            tag, start = head >> 2 & 0x0F, at + 1 + (1 << (head & 3))
+            size = int.from_bytes(data[at + 1 : start], "big")
+        elif first < 192:
+            tag, start, size = head & 0x3F, at + 2, first
+        elif first < 224:
+            tag, start, size = head & 0x3F, at + 3, (first - 192 << 8) + data[at + 2] + 192
+        elif first == 255:
+            tag, start, size = head & 0x3F, at + 6, int.from_bytes(data[at + 2 : at + 6], "big")
+        else:
+            raise ValueError("a key has no partial packets")
+        at = start + size
+        if at > len(data):
+            raise ValueError("truncated packet")
+        yield tag, data[start:at]
+
+
+def fingerprints(keyring: bytes) -> list[str]:
+    """Of every primary key; none when the data is not a keyring."""
+    try:
+        return [
+            hashlib.sha1(b"\x99" + len(body).to_bytes(2, "big") + body).hexdigest().upper()
+            for tag, body in _packets(keyring)
+            if tag == _PUBLIC_KEY
+        ]
+    except (ValueError, IndexError, OverflowError):
+        return []

@@ -1,0 +1,119 @@
+"""Carrying out a plan's changes, with the intent journalled first."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ...module_utils._errors import Refusal
+from ...module_utils._journal import Snapshot
+from .._model import Change, Disruption
+from .._plan import forward, health
+from .._plan.node import fell_back
+from .._plan.target import observed_stack
+from .._plan.types import NODE_MODULE
+from . import disrupt
+from .session import Call, Session, require_success
+from .store import Work
+
+_JOBS = ("transaction", "build")
+
+
+def _snapshot(work: Work) -> Snapshot:
+    seen, transaction, host = work.seen, work.transaction, work.planned.host
+    has_driver = all(module["loaded"] for module in seen["modules"].values())
+    everything = (*host.changes, *host.after_verification)
+    return Snapshot(
+        stack=observed_stack(seen),
+        working=has_driver
+        and not any(f.check in ("driver", "rocminfo") for f in health.judge(work.settings, seen).faults),
+        boot_id=seen["boot_id"],
+        dkms=forward.modules_in_use(seen),
+        roles=sorted({change.role for change in everything if change.summary}),
+        boot_managed=any(change.args.get("name") in ("pin", "commit") for change in everything),
+        packages=transaction["replaced"] if transaction else {},
+        automatic=transaction["was_automatic"] if transaction else [],
+        drivers=transaction["drivers"] if transaction else [],
+        files={},
+        owned=seen["journal"]["owned"],
+        resolved=seen["journal"]["resolved"],
+    )
+
+
+def _begin(work: Work) -> Call:
+    plan, earlier = work.planned, work.seen["journal"]["change"]
+    if plan.host.direction == "rollback":
+        target = earlier["target"] if earlier else {}
+    else:
+        target = work.situation().target.record
+    resumes = earlier and earlier["direction"] == plan.host.direction and not plan.host.reboot
+    change = {
+        "direction": plan.host.direction,
+        "phase": "apply",
+        "scope": sorted(work.scope),
+        "target": target,
+        "reboot_from": work.seen["boot_id"] if plan.host.reboot else None,
+        "trial": earlier["trial"] if earlier and resumes else None,
+        "failed": False,
+        "reason": plan.undoing,
+    }
+    arguments = (each.args.get("args", each.args) for each in plan.host.changes)
+    files = [args["path"] for args in arguments if args.get("path")]
+    return "begin", {"change": change, "before": _snapshot(work), "files": files}
+
+
+def carry_out(
+    session: Session, changes: Sequence[Change], *, first: Sequence[Call] = (), last: Sequence[Call] = ()
+) -> None:
+    """Consecutive operations of the node module share one call, up to the next long job."""
+    calls = list(first)
+    batch: list[Change] = []
+
+    def flush() -> None:
+        if calls:
+            session.fence()
+            answer = session.call(*calls)
+            if calls[-1][0] in _JOBS and (status := session.follow(answer))["error"] is not None:
+                raise Refusal(
+                    f"{status['step'].capitalize()} failed:\n{status['error']}\n",
+                    "it to succeed",
+                    "Choose versions that work together, or mend the cause on the node",
+                )
+        for change in batch:
+            if change.summary:
+                session.did(change.summary, change.diff)
+        calls.clear()
+        batch.clear()
+
+    for change in changes:
+        if not change.module:
+            continue
+        session.report(change.summary)
+        if change.module == NODE_MODULE:
+            calls.append((change.args["name"], change.args["args"]))
+            batch.append(change)
+            if change.args["name"] in _JOBS:
+                flush()
+        else:
+            flush()
+            require_success(session.ansible.module(change.module, change.args))
+            session.did(change.summary, change.diff)
+    calls.extend(last)
+    flush()
+
+
+def apply(session: Session) -> None:
+    work = session.work
+    plan, earlier = work.planned, work.seen["journal"]["change"]
+    if not plan.touches_host and not earlier:
+        return
+    if any(change.disruption > Disruption.NONE for change in plan.host.changes):
+        disrupt.prove_drained(session)
+    first = [_begin(work)]
+    if earlier:
+        first.append(("disarm", {}))  # contact is made; a reboot that is still owed arms its own trial
+    if earlier and earlier["direction"] == "forward" and fell_back(work.seen):
+        first.insert(0, ("note", {"top": {"fell_back_from": earlier["target"]}}))
+    work.begun = True
+    with session.phase("apply" if plan.host.direction == "forward" else "roll back"):
+        phase = "boot" if plan.host.reboot else "verify"
+        carry_out(session, plan.host.changes, first=first, last=[("note", {"change": {"phase": phase}})])

@@ -1,0 +1,52 @@
+"""The first step: read a host's variables and its state."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from ...module_utils._errors import Refusal
+from ...module_utils._system import read_value
+from .. import _catalogue, _settings
+from .._plan import health, rollback
+from .._plan.target import Member
+from . import session
+from .session import Ansible
+from .store import Entry, Verdict, Work
+
+
+def scope_of(role: str, tags: Collection[str], skipped: Collection[str]) -> frozenset[str]:
+    """Each role's name is a tag. All tasks run always, and the tags narrow the plan instead."""
+    chosen = [role] if role else [name for name in _settings.ROLES if "all" in tags or name in tags]
+    if not chosen:
+        raise Refusal(f"The tags are {', '.join(tags)}", f"some of {', '.join(_settings.ROLES)}", "Correct --tags")
+    return frozenset(chosen).difference(skipped)
+
+
+def _reason_to_skip(work: Work) -> str | None:
+    settings, seen = work.settings, work.seen
+    if others := sorted({device["vendor"] for device in seen["accelerators"]} - {"amd"}):
+        return f"This release does not manage {' or '.join(others)} accelerators."
+    wanted = seen["accelerators"] or health.expected_count(settings, seen) or settings.accel_include_cpu_hosts
+    if not wanted and work.mode != "role":
+        return "It has no accelerator."
+    if work.mode == "rollback" and not rollback.snapshot(seen["journal"]):
+        return "It has no earlier working stack to return to."
+    return None
+
+
+def observe(ansible: Ansible, entry: Entry, variables: Mapping[str, Any], mode: str, scope: frozenset[str]) -> None:
+    settings = _settings.load(variables)
+    _catalogue.load(settings.accel_catalogue or None)
+    (seen,) = session.call(ansible, [session.observation_call(settings)])
+    if seen is None:
+        if settings.accel_device_count or settings.accel_include_cpu_hosts:
+            raise Refusal("The host has no accelerator and no dpkg", "Debian or Ubuntu", "Leave it out with --limit")
+        return entry.end(Verdict.SKIPPED, "It has no accelerator.")
+    is_controller = ansible.is_local or seen["boot_id"] == read_value("/proc/sys/kernel/random/boot_id")
+    entry.work = work = Work(settings, mode, scope, seen, is_controller)
+    if reason := _reason_to_skip(work):
+        return entry.end(Verdict.SKIPPED, reason)
+    if mode != "rollback" and Member(settings, scope, seen).settled_kernel() is None:
+        (work.kernels_on_offer,) = session.call(ansible, [("kernels_on_offer", {})], **session.proxy_options(settings))
+    return None

@@ -1,0 +1,54 @@
+"""The third step: solve and download while the node still serves."""
+
+from __future__ import annotations
+
+import time
+
+from ...module_utils._job import Status
+from .._plan import rollback
+from .._plan.node import Plan
+from .session import Call, Session, proxy_options
+
+
+def _waits_for_apt(plan: Plan) -> bool:
+    return plan.host.request is not None or any(c.args.get("name") in ("hold", "transaction") for c in plan.changes)
+
+
+def refresh(session: Session) -> Plan:
+    """Plan again from the present state, once whatever an earlier run left running has ended."""
+    work = session.work
+    session.observe()
+    if work.seen["job_running"]:
+        with session.phase("attaching to an earlier run's job"):
+            session.follow(Status(running=True, step="", error=None))
+        session.observe()
+    session.read_cluster()
+    if work.transaction and work.transaction["stamp"] != work.seen["packages"]["stamp"]:
+        work.transaction = None
+    return work.replan()
+
+
+def solve(session: Session) -> Plan:
+    work, check_mode = session.work, session.ansible.check_mode
+    plan = work.planned
+    calls: list[Call] = []
+    if _waits_for_apt(plan) and not check_mode:
+        calls.append(("wait_for_apt", {"seconds": work.settings.accel_package_lock_timeout}))
+    if plan.host.direction == "rollback" and (before := rollback.snapshot(work.seen["journal"])):
+        calls.append(("require_stored", {"install": rollback.replaced_packages(before)}))
+    if plan.host.request and work.transaction is None:
+        with session.phase("solving packages" if check_mode else "solving and downloading packages"):
+            request = {"request": plan.host.request, "download": not check_mode}
+            work.transaction = session.call(*calls, ("prepare", request), **proxy_options(work.settings))
+        return work.replan()
+    if calls:
+        with session.phase("checking packages"):
+            session.call(*calls)
+    return plan
+
+
+def prepare(session: Session) -> None:
+    session.work.started = time.time()
+    if session.work.plan is None:
+        refresh(session)
+    solve(session)

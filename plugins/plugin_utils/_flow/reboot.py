@@ -1,0 +1,64 @@
+"""The reboot: check what it will load, arm the trial, and confirm contact afterwards."""
+
+from __future__ import annotations
+
+import re
+import secrets
+import time
+
+from ...module_utils._errors import Refusal
+from .._plan.node import fell_back
+from . import disrupt
+from .session import Call, Session, Unreachable
+
+
+def _await_new_boot(session: Session, old: str, deadline: float) -> None:
+    """Ansible's reboot can report success while a slow machine is still going down."""
+    while True:
+        try:
+            boot_id = session.call(("confirm_boot", {"previous": old}))
+            if boot_id != old and re.fullmatch(r"[0-9a-f-]{36}", boot_id):
+                return
+        except Unreachable:
+            if time.monotonic() >= deadline:
+                raise
+        if time.monotonic() >= deadline:
+            raise Unreachable("it has not rebooted within accel_reboot_timeout")
+        time.sleep(3)
+
+
+def reboot(session: Session) -> None:
+    work, settings = session.work, session.settings
+    wanted = work.planned.host.reboot
+    if wanted is None:
+        return
+    old = work.seen["boot_id"]
+    modules = {"names": list(wanted.modules), "loadable": list(wanted.loadable), "kernel": wanted.kernel}
+    calls: list[Call] = [
+        ("require_modules", {**modules, "signed": work.seen["signing"]["enforced"]}),
+        ("require_root_drivers", {"kernel": wanted.kernel}),
+    ]
+    if wanted.entry != "default":
+        token = secrets.token_hex(6)
+        trial = {"token": token, "timeout": settings.kernel_trial_timeout, "one_shot": wanted.entry == "one-shot"}
+        calls += [
+            ("note", {"change": {"trial": {"token": token, "boot_id": old}}}),
+            ("arm", {"kernel": wanted.kernel, "args": list(wanted.args), **trial}),
+        ]
+    with session.phase(f"reboot into {wanted.kernel}"):
+        session.call(*calls)
+        try:
+            disrupt.prove_drained(session)
+        except Refusal:
+            session.call(("disarm", {}), ("note", {"change": {"trial": None}}))
+            raise
+        deadline = time.monotonic() + settings.accel_reboot_timeout
+        result = session.ansible.reboot(settings.accel_reboot_timeout)
+        if result.get("failed") and not result.get("rebooted"):
+            raise Refusal(f"The reboot did not start: {result.get('msg')}", "it to", "Look at the node's journal")
+        work.rebooted = True
+        session.did("reboot")
+        _await_new_boot(session, old, deadline)
+        session.observe(("note", {"change": {"phase": "verify"}}))
+    if reason := fell_back(work.seen):
+        raise Refusal(reason, "it to stay up and reachable", "See docs/runbooks.md")

@@ -1,0 +1,175 @@
+"""The fourth step, once for the run: the waves. And the gate that opens each of them."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+
+from ...module_utils._errors import Refusal
+from .._kube import device_plugins, lease, node, pods
+from .._kube.api import Api
+from .._kube.lease import Lease
+from .._plan import access, budgets, health, waves
+from .._plan.target import model_names
+from . import store, survey
+from .store import Entry, Run, Verdict, Work
+from .survey import Pending, pending, refusing
+
+_SETTLE = 30  # seconds for a Node that flaps to come back
+
+
+def _is_serving(work: Work) -> bool:
+    return bool(work.planned.workloads or work.seen["journal"]["evidence"])
+
+
+def changes_stack(work: Work) -> bool:
+    """Only such a node's failure says something about the stack, and so stops the roll-out."""
+    return work.planned.touches_host or bool(work.planned.disruption)
+
+
+def _is_ours(work: Work) -> bool:
+    """Out of service because of an earlier run."""
+    return bool(work.node and work.node.state.gated) or work.seen["journal"]["change"] is not None
+
+
+def _candidate(entry: Entry, work: Work, policy: budgets.Policy) -> waves.Candidate:
+    plan, change = work.planned, work.seen["journal"]["change"]
+    paced = work.mode in ("upgrade", "rollback")
+    quarantine = bool(plan.faults) and not plan.disruption
+    # The one-shot of an unfinished change, and the budget it takes, cannot wait for other nodes.
+    resumes = bool(change and not change["failed"]) or (_is_ours(work) and not plan.faults)
+    costs = plan.gates and not quarantine and (paced or _is_serving(work))
+    work.budgets = tuple(policy.budgets(work.node)) if costs and work.node and work.node.available else ()
+    unpaced = not changes_stack(work) if paced else not work.budgets
+    return waves.Candidate(
+        host=entry.host,
+        hardware=f"{len(work.seen['accelerators'])} {model_names(work.settings, work.seen)} {work.seen['platform']}",
+        budgets=work.budgets,
+        first=resumes or quarantine or (unpaced and not work.budgets) or work.mode == "role",
+        alone=plan.control_plane and bool(plan.disruption),
+        healthy=not plan.faults,
+    )
+
+
+def _policy(hosts: Pending, run: Run) -> budgets.Policy:
+    return budgets.Policy(
+        pools={work.node.name: work.settings.accel_pool for _, work in hosts if work.node},
+        pool_limits={work.settings.accel_pool: work.settings.accel_max_unavailable for _, work in hosts if work.node},
+        zone_labels=run.cluster.accel_zone_labels if run.cluster else (),
+        zone_limit=run.cluster.accel_max_unavailable_per_zone if run.cluster else "1",
+    )
+
+
+def _note_obstacles(hosts: Pending, api: Api) -> None:
+    disrupted = [(entry, work) for entry, work in hosts if work.node and work.planned.disruption]
+    if not disrupted:
+        return
+    limits = list(api.items("/apis/policy/v1/poddisruptionbudgets"))
+    daemon_sets = list(api.items("/apis/apps/v1/daemonsets"))
+    kured = any("kured" in daemon_set["metadata"]["name"] for daemon_set in daemon_sets)
+    for entry, work in disrupted:
+        entry.notes += pods.blocking_budgets([pod for pod in work.pods if pod.is_workload], limits)
+        if jobs := [pod for pod in work.pods if pods.awaited(pod, work.settings)]:
+            entry.notes.append(f"waits for {pods.names(jobs)} to finish")
+        if kured:
+            entry.notes.append("kured runs in this cluster, and may reboot nodes on its own; pause it")
+        with refusing(entry):
+            lease.require_kured_idle(daemon_sets)
+
+
+def _note_uneven_gids(hosts: Pending) -> None:
+    for pool, members in survey.by_pool([(e, w) for e, w in hosts if w.seen["amdgpu"]]).items():
+        if len({tuple(access.gids(work.settings, work.seen).values()) for _, work in members}) > 1:
+            members[0][0].notes.append(f"gids differ within the pool {pool}; see device_access_render_gid")
+
+
+def _divide(run: Run, entries: Sequence[Entry], api: Api | None) -> None:
+    run.policy = policy = _policy([(e, e.work) for e in entries if e.work], run)
+    working = [(entry, work) for entry, work in pending(entries) if not work.planned.is_empty]
+    candidates = [_candidate(entry, work, policy) for entry, work in working]
+    returning, leaving = [], []
+    for candidate, (_, work) in zip(candidates, working, strict=True):
+        if work.node and work.planned.faults and not changes_stack(work):
+            leaving.append(work.node.name)
+        elif work.node and candidate.first and work.node.state.cordoned:
+            returning.append(work.node.name)
+    nodes = node.read_all(api) if api and any(candidate.budgets for candidate in candidates) else []
+    usage = budgets.usage(policy, nodes, returning=returning, leaving=leaving)
+    result = waves.schedule(candidates, usage.room)
+    for entry, work in working:
+        if budget := result.blocked.get(entry.host):
+            found = f"The unavailable budget is used up: {usage.describe(budget)}"
+            entry.end(Verdict.REFUSED, Refusal(found, "room for this node", "Bring those back, or raise the budget"))
+        elif work.mode == "role" and len(result.waves) > 1:
+            found = "These hosts cannot all be changed at once"
+            entry.end(Verdict.REFUSED, Refusal(found, "one wave for a role", "Set `serial`, or use node_setup.yml"))
+    survey.stop_upgrade_on_refusal(entries)
+    admitted = {entry.host for entry, _ in pending(entries)}
+    run.waves = tuple(filter(None, (tuple(host for host in wave if host in admitted) for wave in result.waves)))
+
+
+def schedule(run: Run, entries: Sequence[Entry], *, check_mode: bool) -> list[str]:
+    """Gives the cluster objects that were, or would be, created or updated."""
+    hosts, applied = pending(entries), []
+    with refusing(*entries):
+        api = Api(run.cluster) if run.cluster and hosts else None
+        _note_uneven_gids(hosts)
+        if api:
+            _note_obstacles(hosts, api)
+        survey.stop_upgrade_on_refusal(entries)
+        _divide(run, entries, api)
+        pools = survey.by_pool([(entry, work) for entry, work in pending(entries) if work.node])
+        for path, manifest in {p: m for pool in pools for p, m in run.manifests.get(pool, {}).items()}.items():
+            if api and not check_mode:
+                device_plugins.apply(api, path, manifest)
+            applied.append(f"{manifest['kind']} {manifest['metadata']['name']}")
+    for entry, work in pending(entries):
+        if work.planned.is_empty:
+            entry.notes += health.judge(work.settings, work.seen).warnings if work.planned.checks_host else ()
+            entry.end(Verdict.HOST_VERIFIED if work.node is None and work.planned.certifies else Verdict.UNCHANGED)
+    return applied
+
+
+def _require_room(run: Run, hosts: Pending, api: Api) -> None:
+    """The cluster may have changed since the plan."""
+    lease.require_kured_idle(list(api.items("/apis/apps/v1/daemonsets")))
+    deadline = time.monotonic() + _SETTLE
+    leaving = [work.node.name for _, work in hosts if work.node and work.budgets]
+    touched = {budget for _, work in hosts for budget in work.budgets}
+    control_plane = [work for _, work in hosts if work.planned.control_plane and work.planned.disruption]
+    while run.policy and (touched or control_plane):
+        nodes = node.read_all(api)
+        usage = budgets.usage(run.policy, nodes, leaving=leaving)
+        problems = [usage.describe(budget) for budget in sorted(touched) if usage.room.get(budget, 0) < 0]
+        for work in control_plane:
+            peers = [each for each in nodes if each.control_plane and not (work.node and each.name == work.node.name)]
+            problems += [f"the control-plane Node {peer.name} is not Ready" for peer in peers if not peer.ready]
+        if not problems:
+            return
+        if time.monotonic() >= deadline:
+            raise Refusal(f"Too much would be down: {'; '.join(problems)}", "room for the wave", "Bring those back")
+        time.sleep(3)
+
+
+def open_wave(run: Run) -> None:
+    """A wave starts only on a recorded success from each node of the one before. Silence is a failure."""
+    for host in run.waves[run.opened - 1] if run.opened and not run.stopped else ():
+        entry = store.entry(host)
+        if not (entry.verdict and entry.verdict.good) and (entry.work is None or changes_stack(entry.work)):
+            run.stopped = f"The roll-out stopped because {host} did not succeed."
+            break
+    entries = [store.entry(host) for wave in run.waves[run.opened : run.opened + 1] for host in wave]
+    run.opened += 1
+    hosts = pending(entries)
+    if run.cluster and run.locked and not run.stopped and any(changes_stack(w) or w.budgets for _, w in hosts):
+        try:
+            api = Api(run.cluster, patience=60)
+            Lease(api, run.cluster.accel_namespace, run.holder).keep()
+            _require_room(run, hosts, api)
+        except Refusal as refusal:
+            run.stopped = str(refusal)
+    for entry, work in hosts:
+        work.wave, work.started = run.opened, time.time()
+        if run.stopped:
+            entry.end(Verdict.NOT_STARTED, run.stopped)
+        store.save(entry)

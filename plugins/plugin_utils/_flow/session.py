@@ -1,0 +1,175 @@
+"""What a step can do: call its node, reach the cluster, and show progress."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict
+from functools import cached_property
+from typing import Any, Protocol
+
+from ...module_utils._errors import Refusal
+from ...module_utils._job import Status
+from .._kube import node, pods
+from .._kube.api import Api
+from .._kube.gate import Edit
+from .._kube.lease import Lease, LeaseLost
+from .._model import Diff
+from .._plan import access
+from .._plan.types import NODE_MODULE
+from .._settings import Settings
+from .store import Entry, Run, Work
+
+Call = tuple[str, dict[str, Any]]
+_HEARTBEAT = 30
+_RECONNECT = 90
+
+
+class Unreachable(Refusal):
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"The node is unreachable: {cause.strip()}", "SSH to answer", "Run again once it does")
+
+
+class Ansible(Protocol):
+    """The action plugin's side."""
+
+    @property
+    def check_mode(self) -> bool: ...
+    @property
+    def is_local(self) -> bool: ...
+    def module(self, name: str, args: dict[str, Any]) -> dict[str, Any]: ...
+    def reboot(self, timeout: int) -> dict[str, Any]: ...
+    def say(self, text: str) -> None: ...
+
+
+def call(ansible: Ansible, calls: Sequence[Call], **options: Any) -> list[Any]:
+    operations = [{"name": name, "args": args} for name, args in calls]
+    result = ansible.module(NODE_MODULE, {"operations": operations, **options})
+    if result.get("refusal"):
+        raise (LeaseLost if result["lock_lost"] else Refusal)(*result["refusal"])
+    require_success(result)
+    answers: list[Any] = result["answers"]
+    return answers
+
+
+def require_success(result: dict[str, Any]) -> None:
+    if result.get("failed"):
+        detail = " ".join(str(result[key]).strip()[-1500:] for key in ("msg", "module_stderr") if result.get(key))
+        raise Refusal(f"A task failed on the node: {detail}", "it to succeed", "Fix the cause and run again")
+
+
+def observation_call(settings: Settings) -> Call:
+    groups = access.wanted_groups(settings)
+    return "observe", {
+        "sysctls": list(settings.kernel_sysctls),
+        "groups": list(groups),
+        "gids": [gid for gid in groups.values() if gid is not None],
+        "users": settings.device_access_members,
+        "containerd_path": settings.container_runtime_config_path,
+    }
+
+
+def proxy_options(settings: Settings) -> dict[str, str | None]:
+    return {"proxy": settings.accel_proxy, "no_proxy": settings.accel_no_proxy}
+
+
+class Session:
+    """One host's work in one step."""
+
+    def __init__(self, ansible: Ansible, run: Run, entry: Entry, work: Work) -> None:
+        self.ansible = ansible
+        self.run = run
+        self.entry = entry
+        self.work = work
+        self.settings = work.settings
+        self.changed = False
+        self.diffs: list[Diff] = []
+        self._phase = self._detail = ""
+
+    @cached_property
+    def api(self) -> Api:
+        rebooting_api = self.work.plan is not None and self.work.plan.control_plane
+        return Api(self.settings, patience=self.settings.accel_verify_timeout if rebooting_api else 60)
+
+    def fence(self) -> None:
+        """Stop unless this run still holds the cluster."""
+        if self.run.locked and self.run.cluster:
+            Lease(self.api, self.run.cluster.accel_namespace, self.run.holder).keep()
+
+    def call(self, *calls: Call, **options: Any) -> Any:
+        """Run operations under the node's lock, and give the last one's answer."""
+        if not self.ansible.check_mode:
+            options |= {"holder": asdict(self.run.holder), "replaces": self.work.replaces}
+            self.work.locked = True
+        return call(self.ansible, calls, **options)[-1]
+
+    def observe(self, *first: Call) -> None:
+        self.work.seen = self.call(*first, observation_call(self.settings))
+
+    def read_cluster(self) -> None:
+        if self.work.node:
+            self.work.node = node.read(self.api, self.work.node.name)
+            self.work.pods = pods.live(self.api, self.work.node.name)
+
+    def edit_node(self, *edits: Edit) -> None:
+        if self.work.node:
+            self.fence()
+            self.work.node = node.update(self.api, self.work.node.name, *edits)
+
+    def follow(self, status: Status) -> Status:
+        """Wait for the node's job. It does not need the connection, so a lost one is taken up again."""
+        contact = time.monotonic()
+        while status["running"]:
+            self.report(status["step"])
+            try:
+                status, contact = self.call(("wait_for_job", {})), time.monotonic()
+            except Unreachable:
+                if time.monotonic() - contact > min(_RECONNECT, self.settings.accel_reboot_timeout):
+                    raise
+                time.sleep(3)
+        return status
+
+    def did(self, summary: str, diff: Diff | None = None) -> None:
+        self.changed = True
+        self.entry.done.append(summary)
+        self.diffs += [diff] if diff else []
+
+    def report(self, detail: str) -> None:
+        self._detail = detail
+
+    def _say(self) -> None:
+        elapsed = int(time.time() - self.work.started)
+        wave = f"wave {self.work.wave}/{len(self.run.waves)}  " if self.work.wave else ""
+        detail = f": {self._detail}" if self._detail else ""
+        self.ansible.say(f"[{wave}{self.entry.host}  {elapsed // 60}:{elapsed % 60:02}] {self._phase}{detail}")
+
+    @contextlib.contextmanager
+    def phase(self, name: str) -> Iterator[None]:
+        """Show progress and keep the cluster's lock for as long as the block takes."""
+        self._phase, self._detail = name, ""
+        self._say()
+
+        def beat() -> None:
+            self._say()
+            with contextlib.suppress(Refusal):  # the step's own next fence reports it
+                self.fence()
+
+        with repeating(beat, _HEARTBEAT):
+            yield
+
+
+@contextlib.contextmanager
+def repeating(action: Callable[[], None], seconds: float) -> Iterator[None]:
+    stop = threading.Event()
+
+    def loop() -> None:
+        while not stop.wait(seconds):
+            action()
+
+    threading.Thread(target=loop, daemon=True).start()
+    try:
+        yield
+    finally:
+        stop.set()

@@ -1,0 +1,143 @@
+"""What the steps of one run tell each other, kept in Ansible's private temporary directory on the controller.
+
+Text from nodes never passes through a variable, so it is never templated, and no step scans hostvars.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import pickle
+from dataclasses import dataclass, field
+from enum import Enum
+from pathlib import Path
+from typing import Any
+
+from ansible import constants
+
+from ...module_utils._apt_prepare import Transaction
+from ...module_utils._observation import Observation
+from .._kube.api import Object
+from .._kube.lease import Holder
+from .._kube.node import Node
+from .._kube.pods import Pod
+from .._plan import node as planner
+from .._plan.budgets import Policy
+from .._plan.types import Situation, Target
+from .._settings import Settings
+
+
+class Verdict(Enum):
+    UNCHANGED = "ok"
+    SKIPPED = "skipped"
+    WOULD_CHANGE = "would change"
+    CONFIGURED = "configured"
+    HOST_VERIFIED = "host verified, not released"
+    VERIFIED = "verified"
+    REFUSED = "REFUSED"
+    UNREACHABLE = "UNREACHABLE"
+    NOT_STARTED = "NOT STARTED"
+    INTERRUPTED = "INTERRUPTED"
+    ROLLED_BACK = "ROLLED BACK"
+    FAILED = "FAILED"
+
+    @property
+    def good(self) -> bool:
+        return not self.value.isupper()
+
+
+@dataclass
+class Entry:
+    """One host's line in the run. It has no verdict while there is work left."""
+
+    host: str
+    verdict: Verdict | None = None
+    reason: str = ""
+    work: Work | None = None
+    done: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def end(self, verdict: Verdict, reason: object = "") -> None:
+        self.verdict, self.reason = verdict, str(reason)
+
+
+@dataclass
+class Work:
+    """All that is known about a host that has been observed."""
+
+    settings: Settings
+    mode: str
+    scope: frozenset[str]
+    seen: Observation
+    is_controller: bool
+    kernels_on_offer: list[str] = field(default_factory=list)
+    node: Node | None = None
+    pods: list[Pod] = field(default_factory=list)
+    target: Target | None = None
+    transaction: Transaction | None = None
+    plan: planner.Plan | None = None
+    locked: bool = False
+    replaces: str | None = None  # the dead holder of the node's lock
+    budgets: tuple[str, ...] = ()
+    wave: int = 0
+    started: float = 0
+    begun: bool = False  # this run has written to the journal
+    rebooted: bool = False
+    failure: str | None = None  # judged, and waiting for the rescue
+
+    def situation(self) -> Situation:
+        updates = self.settings.accel_os_updates if self.mode == "upgrade" else "none"
+        target = self.target or Target(self.seen["kernel"])
+        return Situation(self.settings, self.scope, self.seen, target, updates, self.transaction)
+
+    def replan(self) -> planner.Plan:
+        self.plan = planner.plan(
+            self.situation(), planner.Circumstances(self.mode, self.node, self.pods, self.is_controller)
+        )
+        return self.plan
+
+    @property
+    def planned(self) -> planner.Plan:
+        return self.plan or self.replan()
+
+
+@dataclass
+class Run:
+    holder: Holder
+    hosts: list[str]
+    cluster: Settings | None = None  # of any host that has joined
+    locked: bool = False
+    manifests: dict[str, dict[str, Object]] = field(default_factory=dict)  # outdated ones, by pool and path
+    policy: Policy | None = None
+    waves: tuple[tuple[str, ...], ...] = ()
+    opened: int = 0
+    stopped: str | None = None
+
+
+def directory() -> Path:
+    return Path(vars(constants)["DEFAULT_LOCAL_TMP"])
+
+
+def _path(name: str) -> Path:
+    return directory() / f"accel-nodes-{hashlib.sha256(name.encode()).hexdigest()[:24]}"
+
+
+def _load(name: str) -> Any:
+    return pickle.loads(_path(name).read_bytes()) if _path(name).exists() else None
+
+
+def save(item: Entry | Run) -> None:
+    path = _path(f"host {item.host}" if isinstance(item, Entry) else "run")
+    scratch = path.with_suffix(f".{os.getpid()}")
+    scratch.write_bytes(pickle.dumps(item))
+    scratch.replace(path)
+
+
+def entry(host: str) -> Entry:
+    found: Entry = _load(f"host {host}") or Entry(host, Verdict.UNREACHABLE, "It was never observed.")
+    return found
+
+
+def run() -> Run | None:
+    found: Run | None = _load("run")
+    return found

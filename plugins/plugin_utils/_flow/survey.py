@@ -1,0 +1,179 @@
+"""The second step, once for the run: read the cluster, resolve the stacks, plan, and take the lock."""
+
+from __future__ import annotations
+
+import contextlib
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from ...module_utils._errors import Refusal
+from .._kube import device_plugins, node, pods, probe
+from .._kube.api import Api
+from .._kube.lease import Holder, Lease
+from .._plan.target import Fleet, Member
+from .._settings import options
+from .store import Entry, Run, Verdict, Work
+
+Pending = list[tuple[Entry, Work]]
+_CLUSTER_WIDE = (
+    "accel_kubeconfig",
+    "accel_kube_context",
+    "accel_namespace",
+    "accel_zone_labels",
+    "accel_max_unavailable_per_zone",
+)
+_NODE_LOCK_EXPIRY = 3600
+
+
+def pending(entries: Sequence[Entry]) -> Pending:
+    return [(entry, entry.work) for entry in entries if entry.verdict is None and entry.work]
+
+
+@contextlib.contextmanager
+def refusing(*entries: Entry) -> Iterator[None]:
+    try:
+        yield
+    except Refusal as refusal:
+        for entry in entries:
+            if entry.verdict is None:
+                entry.end(Verdict.REFUSED, refusal)
+
+
+def stop_upgrade_on_refusal(entries: Sequence[Entry]) -> None:
+    """A roll-out starts only when all of it can. A set-up goes on with the nodes that are fine."""
+    if bad := [entry.host for entry in entries if entry.verdict and not entry.verdict.good]:
+        for entry, work in pending(entries):
+            if work.mode == "upgrade":
+                entry.end(Verdict.NOT_STARTED, f"Preflight failed on {', '.join(bad[:5])}. Mend that, or use --limit.")
+
+
+def _require_agreement(hosts: Pending, names: Sequence[str], where: str) -> None:
+    (first, reference), *others = hosts
+    for entry, work in others:
+        for name in names:
+            if getattr(work.settings, name) != getattr(reference.settings, name):
+                raise Refusal(f"{name} differs between {first.host} and {entry.host}", f"one value {where}", "Align it")
+
+
+def by_pool(hosts: Pending) -> dict[str, Pending]:
+    pools = defaultdict(list)
+    for entry, work in hosts:
+        pools[work.settings.accel_pool].append((entry, work))
+    return pools
+
+
+def _match_nodes(joined: Pending, api: Api) -> list[node.Node]:
+    nodes = node.read_all(api)
+    by_identity, on_node = defaultdict(list), defaultdict(list)
+    for each in nodes:
+        for identity in (each.boot_id, each.machine_id):
+            by_identity[identity].append(each)
+    for pod in pods.live(api):
+        on_node[pod.node].append(pod)
+    for entry, work in joined:
+        with refusing(entry):
+            seen = work.seen
+            near = {n.name: n for n in (*by_identity[seen["boot_id"]], *by_identity[seen["machine_id"]])}
+            work.node = node.find(
+                list(near.values()),
+                machine_id=seen["machine_id"],
+                boot_id=seen["boot_id"],
+                hostname=seen["hostname"],
+                declared=work.settings.accel_node_name,
+            )
+            work.pods = on_node[work.node.name]
+    return nodes
+
+
+def _read_cluster(run: Run, joined: Pending, api: Api) -> list[dict[str, str]]:
+    """Gives the stacks that the Nodes record."""
+    stacks = []
+    for each in _match_nodes(joined, api):
+        with contextlib.suppress(Refusal):  # refused in its own plan, if it is in this run
+            stacks.append(each.state.stack)
+    shared = [
+        "accel_max_unavailable",
+        "accel_image_pull_secrets",
+        *(n for n in options() if n.startswith("device_plugins_")),
+    ]
+    for pool, members in by_pool(joined).items():
+        with refusing(*(entry for entry, _ in members)):
+            _require_agreement(members, shared, f"in the pool {pool}")
+            if any("device_plugins" in work.scope and work.seen["amdgpu"] for _, work in members):
+                run.manifests[pool] = device_plugins.outdated(api, members[0][1].settings)
+    return stacks
+
+
+def _refuse_duplicates(hosts: Pending) -> None:
+    names: dict[str, str] = {}
+    for entry, work in hosts:
+        if (other := names.setdefault(work.seen["boot_id"], entry.host)) != entry.host:
+            entry.end(Verdict.REFUSED, f"It is the same machine as {other}. List each machine once in the inventory.")
+
+
+def _inherit_node_lock(run: Run, work: Work) -> None:
+    if (lock := work.seen["lock"]) and (holder := Holder.parse(lock)).id != run.holder.id:
+        # On a Node, the cluster's lock decides, and it has been found free.
+        abandoned = holder.dead or lock["idle"] >= _NODE_LOCK_EXPIRY or holder.id == work.settings.accel_lock_takeover
+        if not work.node and not abandoned:
+            raise holder.refusal("The node")
+        work.replaces = holder.id
+
+
+def _rehearse(run: Run, hosts: Pending, api: Api) -> None:
+    """Have the server judge rights and manifests now, rather than after a drain."""
+    work = hosts[0][1]
+    rights = [("patch", "", "nodes", ""), ("delete", "", "pods", work.settings.accel_namespace)]
+    if any(each.plan and each.plan.disruption for _, each in hosts):
+        rights += [("create", "", "pods/eviction", ""), ("list", "policy", "poddisruptionbudgets", "")]
+    api.require_rights([*rights, ("list", "apps", "daemonsets", "")])
+    if work.node:
+        api.request(
+            "POST", probe.collection(work.settings), probe.manifest(work.settings, work.node.name, 1, []), dry_run="All"
+        )
+    for manifests in run.manifests.values():
+        for path, manifest in manifests.items():
+            device_plugins.apply(api, path, manifest, dry_run=True)
+
+
+def survey(run: Run, entries: Sequence[Entry], *, check_mode: bool) -> None:
+    _refuse_duplicates(pending(entries))
+    joined = [(entry, work) for entry, work in pending(entries) if work.seen["activity"]["joined"]]
+    stacks: list[dict[str, str]] = []
+    api = lease = None
+    if joined:
+        with refusing(*(entry for entry, _ in joined)):
+            _require_agreement(joined, _CLUSTER_WIDE, "in a run, which handles one cluster")
+            run.cluster = joined[0][1].settings
+            api = Api(run.cluster)
+            lease = Lease(api, run.cluster.accel_namespace, run.holder)
+            lease.require_free(run.cluster.accel_lock_takeover)
+            stacks = _read_cluster(run, joined, api)
+
+    members = {e.host: Member(w.settings, w.scope, w.seen, w.kernels_on_offer) for e, w in pending(entries)}
+    fleet = Fleet(members, stacks)
+    for entry, work in pending(entries):
+        with refusing(entry):
+            _inherit_node_lock(run, work)
+            work.target = None if work.mode == "rollback" else fleet.target(entry.host)
+            # An unfinished change may still be moving. It is planned under the node's lock, in the next step.
+            if check_mode or not work.seen["journal"]["change"]:
+                work.replan()
+    stop_upgrade_on_refusal(entries)
+
+    busy = [
+        (entry, work)
+        for entry, work in pending(entries)
+        if work.node
+        and (
+            not work.plan
+            or not work.plan.is_empty
+            or work.plan.host.request
+            or run.manifests.get(work.settings.accel_pool)
+        )
+    ]
+    if busy and api and lease and not check_mode:
+        with refusing(*(entry for entry, _ in joined)):
+            _rehearse(run, busy, api)
+            lease.acquire(busy[0][1].settings.accel_lock_takeover)
+            run.locked = True

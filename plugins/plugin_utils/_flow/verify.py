@@ -1,0 +1,159 @@
+"""Verification and release. Nothing here passes by default."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ...module_utils._errors import Refusal
+from .._amd.health import Health
+from .._kube import gate, probe
+from .._kube.api import Object
+from .._kube.node import GATE_TAINT
+from .._model import Fault
+from .._plan import access, forward, health, marks
+from .._plan.target import observed_stack
+from . import apply, disrupt
+from .session import Call, Session
+from .store import Verdict
+
+_STILL_STARTING = {"driver", "kfd", "rocminfo", "xgmi"}
+
+
+def _require_none(faults: Sequence[Fault]) -> None:
+    if faults:
+        found = "; ".join(map(str, faults[:8])) + (f"; and {len(faults) - 8} more" if len(faults) > 8 else "")
+        raise Refusal(f"Verification failed: {found}", "no fault", "Repair the node and run again")
+
+
+def _tolerates_gate(daemon_set: Object) -> bool:
+    return any(
+        toleration.get("key", GATE_TAINT["key"]) == GATE_TAINT["key"]
+        and toleration.get("effect") in (None, "NoSchedule")
+        for toleration in daemon_set["spec"]["template"]["spec"].get("tolerations", [])
+    )
+
+
+def _admit_daemon_sets(session: Session) -> None:
+    """The plugin's labels come first, or verification would wait for a pod that cannot be scheduled."""
+    work = session.work
+    if not work.node:
+        return
+    edits = [gate.resume, marks.edit(work.settings, work.scope, work.seen, observed_stack(work.seen))]
+    if work.planned.gates and not all(map(_tolerates_gate, session.api.items("/apis/apps/v1/daemonsets"))):
+        edits.append(gate.lift_taint)
+    session.edit_node(*edits)
+    for change in work.planned.cluster_changes:
+        session.did(change.summary, change.diff)
+
+
+def _judge_host(session: Session) -> Health:
+    work = session.work
+    deadline = time.monotonic() + (work.settings.accel_verify_timeout if work.rebooted else 0)
+    while True:
+        found = health.judge(work.settings, work.seen)
+        if not work.planned.checks_host:
+            return replace(found, faults=(), warnings=())
+        # GPUs can come up well after SSH does.
+        if (
+            not found.faults
+            or time.monotonic() >= deadline
+            or any(f.check not in _STILL_STARTING for f in found.faults)
+        ):
+            return found
+        session.report(str(found.faults[0]))
+        time.sleep(5)
+        session.observe()
+
+
+def _stack_faults(session: Session) -> list[Fault]:
+    """What differs from the goal, in any tense."""
+    work = session.work
+    host, seen = work.planned.host, work.seen
+    if host.direction == "rollback":
+        stack = observed_stack(seen)
+        return [] if stack == host.stack else [Fault("stack", f"the node has {stack} instead of {host.stack}")]
+    settled = seen.copy()
+    settled["journal"] = seen["journal"].copy()
+    settled["journal"]["change"] = None
+    left = forward.plan(replace(work.situation(), seen=settled, updates="none", transaction=None))
+    return [Fault("stack", f"still has to {c.summary}") for c in (*left.changes, *left.after_verification) if c.summary]
+
+
+def _running_faults(session: Session) -> list[Fault]:
+    host, seen = session.work.planned.host, session.work.seen
+    faults = (
+        [] if seen["kernel"] == host.kernel else [Fault("kernel", f"{seen['kernel']} runs instead of {host.kernel}")]
+    )
+    return faults + [
+        Fault("driver", f"{name} {module['loaded']} is loaded, and {module['on_disk']} is installed")
+        for name, module in seen["modules"].items()
+        if session.work.rebooted and module["loaded"] and module["on_disk"] not in (None, module["loaded"])
+        if host.reboot and name in host.reboot.modules
+    ]
+
+
+def _commit(session: Session) -> None:
+    work = session.work
+    changes = work.planned.host.after_verification
+    if any(change.disruption for change in changes):
+        disrupt.prove_drained(session)
+    if changes:
+        apply.carry_out(session, changes, first=[("note", {"change": {"phase": "commit", "trial": None}})])
+        session.observe()
+    if work.begun:
+        _require_none(_stack_faults(session))
+
+
+def _release(session: Session, found: Health) -> None:
+    work, plan = session.work, session.work.planned
+    stack, certified = observed_stack(work.seen), plan.certifies and plan.gates
+    evidence = health.evidence(work.seen, found, work.node)
+    top: dict[str, object] = {"evidence": evidence, "device_count": len(work.seen["accelerators"])} if certified else {}
+    calls: list[Call] = [("note", {"top": top})] if top else []
+    if work.begun:
+        if plan.host.direction == "forward" and plan.host.reboot:
+            top["fell_back_from"] = None
+        calls = [("close", {"stack": stack, "by": session.run.holder.name, "top": top}), ("prune", {})]
+    session.call(*calls, ("unlock", {}))
+    work.locked = False
+    if certified:
+        session.edit_node(gate.record(evidence, stack), gate.release(verified=True))
+    elif plan.gates and not (work.node and work.node.state.failed):
+        session.edit_node(gate.release(verified=False))
+    if plan.gates:
+        session.did("verify")
+    if plan.undoing:
+        session.entry.end(Verdict.ROLLED_BACK, f"{plan.undoing}\nThe node was rolled back, verified and released.")
+    elif not plan.certifies:
+        session.entry.end(Verdict.CONFIGURED)
+    else:
+        session.entry.end(Verdict.VERIFIED if work.node else Verdict.HOST_VERIFIED)
+    if work.node and work.node.unschedulable and not work.node.state.gated:
+        session.entry.notes.append("someone else's cordon stays")
+
+
+def verify(session: Session) -> None:
+    work, plan = session.work, session.work.planned
+    with session.phase("verify"):
+        if work.begun and not plan.host.reboot:
+            session.observe()
+        _admit_daemon_sets(session)
+        found = _judge_host(session)
+        _require_none([*_running_faults(session), *found.faults])
+        if work.node and plan.gates:
+            faults = probe.verify(
+                session.api,
+                work.settings,
+                work.node.name,
+                boot_id=work.seen["boot_id"],
+                allocatable=found.allocatable if plan.certifies else 0,
+                gids=list(access.gids(work.settings, work.seen).values()),
+                own_plugin="device_plugins" in work.scope,
+                report=session.report,
+            )
+            _require_none(faults)
+        _commit(session)
+        session.entry.notes += found.warnings
+        _release(session, found)

@@ -1,0 +1,72 @@
+"""Edits that take a Node out of service and put it back. A cordon that was there already is never ours to lift."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from .node import GATE_TAINT, REASON, VERIFIED, Node
+
+Edit = Callable[[Node], None]
+_PAUSED = "paused"
+
+
+def close(reason: str) -> Edit:
+    def edit(node: Node) -> None:
+        state = node.state
+        node.state = replace(state, gated=True, cordoned=state.cordoned or not node.unschedulable)
+        node.unschedulable = True
+        if not node.tainted:
+            node.taints.append(dict(GATE_TAINT))
+        node.labels.pop(VERIFIED, None)
+        node.annotations[REASON] = reason[:2000]
+
+    return edit
+
+
+def lift_taint(node: Node) -> None:
+    """DaemonSets tolerate a cordon, which keeps other pods off."""
+    node.taints = [taint for taint in node.taints if taint["key"] != GATE_TAINT["key"]]
+
+
+def pause(keys: Sequence[str]) -> Edit:
+    def edit(node: Node) -> None:
+        running = {key: node.labels[key] for key in keys if node.labels.get(key, _PAUSED) != _PAUSED}
+        node.state = replace(node.state, paused=node.state.paused | running)
+        node.labels.update(dict.fromkeys(running, _PAUSED))
+
+    return edit
+
+
+def resume(node: Node) -> None:
+    node.labels.update({key: value for key, value in node.state.paused.items() if node.labels.get(key) == _PAUSED})
+    node.state = replace(node.state, paused={})
+
+
+def condemn(reason: str) -> Edit:
+    def edit(node: Node) -> None:
+        close(reason)(node)
+        node.state = replace(node.state, failed=True, evidence=None)
+
+    return edit
+
+
+def record(evidence: str, stack: dict[str, str]) -> Edit:
+    def edit(node: Node) -> None:
+        node.state = replace(node.state, failed=False, evidence=evidence, stack=stack)
+
+    return edit
+
+
+def release(*, verified: bool) -> Edit:
+    def edit(node: Node) -> None:
+        resume(node)
+        lift_taint(node)
+        if node.state.cordoned:
+            node.unschedulable = False
+        node.state = replace(node.state, gated=False, cordoned=False)
+        node.annotations.pop(REASON, None)
+        if verified:
+            node.labels[VERIFIED] = "true"
+
+    return edit

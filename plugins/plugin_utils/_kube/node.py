@@ -1,0 +1,156 @@
+"""A Kubernetes Node, and the record that the collection keeps on it."""
+
+from __future__ import annotations
+
+import copy
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field
+
+from ...module_utils._errors import Refusal
+from .api import Api, Object, Rejected
+
+PREFIX = "accel.nodes/"
+STATE = f"{PREFIX}state"
+REASON = f"{PREFIX}reason"
+VERIFIED = f"{PREFIX}verified"
+POOL = f"{PREFIX}pool"
+GATE_TAINT = {"key": f"{PREFIX}unverified", "effect": "NoSchedule"}
+FORMAT = 1
+
+
+@dataclass
+class State:
+    """The annotation accel.nodes/state."""
+
+    gated: bool = False
+    cordoned: bool = False  # by us
+    failed: bool = False  # only a full verification lifts this gate
+    paused: dict[str, str] = field(default_factory=dict)  # labels, with the values to restore
+    labels: list[str] = field(default_factory=list)  # the user's, which we own
+    taints: list[str] = field(default_factory=list)  # likewise, as key:Effect
+    stack: dict[str, str] = field(default_factory=dict)
+    evidence: str | None = None
+
+
+@dataclass
+class Node:
+    name: str
+    uid: str = ""
+    labels: dict[str, str] = field(default_factory=dict)
+    annotations: dict[str, str] = field(default_factory=dict)
+    taints: list[dict[str, str]] = field(default_factory=list)
+    unschedulable: bool = False
+    ready: bool = True
+    machine_id: str = ""
+    boot_id: str = ""
+    allocatable: dict[str, str] = field(default_factory=dict)
+    resource_version: str = ""
+
+    @classmethod
+    def parse(cls, raw: Object) -> Node:
+        metadata, spec, status = raw["metadata"], raw.get("spec", {}), raw.get("status", {})
+        return cls(
+            name=metadata["name"],
+            uid=metadata["uid"],
+            labels=metadata.get("labels", {}),
+            annotations={key: text for key, text in metadata.get("annotations", {}).items() if key.startswith(PREFIX)},
+            taints=spec.get("taints", []),
+            unschedulable=spec.get("unschedulable", False),
+            ready=any(c["type"] == "Ready" and c["status"] == "True" for c in status.get("conditions", [])),
+            machine_id=status.get("nodeInfo", {}).get("machineID", ""),
+            boot_id=status.get("nodeInfo", {}).get("bootID", ""),
+            allocatable=status.get("allocatable", {}),
+            resource_version=metadata["resourceVersion"],
+        )
+
+    @property
+    def state(self) -> State:
+        try:
+            stored = json.loads(self.annotations.get(STATE) or f'{{"format": {FORMAT}}}')
+            if stored.pop("format") == FORMAT:
+                return State(**stored)
+        except (ValueError, KeyError, TypeError, AttributeError):
+            pass
+        raise Refusal(
+            f"The annotation {STATE} of Node {self.name} cannot be read",
+            f"JSON of format {FORMAT}",
+            "Use the release that wrote it, or remove the annotation if it was edited by hand",
+        )
+
+    @state.setter
+    def state(self, state: State) -> None:
+        self.annotations[STATE] = json.dumps({"format": FORMAT, **asdict(state)}, sort_keys=True)
+
+    @property
+    def tainted(self) -> bool:
+        return any(taint["key"] == GATE_TAINT["key"] for taint in self.taints)
+
+    @property
+    def available(self) -> bool:
+        return self.ready and not self.unschedulable and not self.tainted
+
+    @property
+    def control_plane(self) -> bool:
+        return any(f"node-role.kubernetes.io/{role}" in self.labels for role in ("control-plane", "master", "etcd"))
+
+
+def find(nodes: Sequence[Node], *, machine_id: str, boot_id: str, hostname: str, declared: str | None) -> Node:
+    """By identity, since inventory name, host name and Node name need not agree. Clones share a machine id."""
+    same_boot = [node for node in nodes if node.boot_id == boot_id]
+    names = (declared,) if declared else (hostname.lower(), hostname.lower().split(".")[0])
+    same_machine = [node for node in nodes if machine_id and node.machine_id == machine_id]
+    found = same_boot or same_machine
+    if declared or len(found) > 1 or (found and not same_boot and found[0].ready):
+        # A Ready Node with another boot id is this host just after a reboot, or a clone of it.
+        found = [node for node in found if node.name in names or node.name.split(".")[0] in names]
+    if len(found) != 1:
+        raise Refusal(
+            f"This host has joined a cluster, but {len(found)} Nodes match its machine id {machine_id} and boot id"
+            + (f" and the name {declared}" if declared else "")
+            + "".join(f", {node.name}" for node in found),
+            "exactly one",
+            "Check that accel_kubeconfig names this host's cluster, or set accel_node_name",
+        )
+    return found[0]
+
+
+def read(api: Api, name: str) -> Node:
+    return Node.parse(api.request("GET", f"/api/v1/nodes/{name}"))
+
+
+def read_all(api: Api) -> list[Node]:
+    return [Node.parse(raw) for raw in api.items("/api/v1/nodes")]
+
+
+def edited(node: Node, *edits: Callable[[Node], None]) -> Node:
+    after = copy.deepcopy(node)
+    for edit in edits:
+        edit(after)
+    return after
+
+
+def _changes(before: dict[str, str], after: dict[str, str]) -> dict[str, str | None]:
+    return {key: after.get(key) for key in {*before, *after} if before.get(key) != after.get(key)}
+
+
+def update(api: Api, name: str, *edits: Callable[[Node], None]) -> Node:
+    """Cordon, taints and record change in one patch. Taints are one list, so the patch is a compare-and-swap."""
+    attempts = 20
+    while True:
+        before = read(api, name)
+        after = edited(before, *edits)
+        if after == before:
+            return before
+        metadata = {
+            "resourceVersion": before.resource_version,
+            "labels": _changes(before.labels, after.labels),
+            "annotations": _changes(before.annotations, after.annotations),
+        }
+        spec = {"taints": after.taints or None, "unschedulable": after.unschedulable or None}
+        try:
+            return Node.parse(api.patch(f"/api/v1/nodes/{name}", {"metadata": metadata, "spec": spec}))
+        except Rejected as error:
+            attempts -= 1
+            if error.status != 409 or not attempts:
+                raise

@@ -1,0 +1,57 @@
+"""The unavailable budgets of pools and zones, counted over the whole cluster and not only this run."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from .._kube.node import POOL, Node
+from . import waves
+
+
+@dataclass(frozen=True)
+class Policy:
+    pools: Mapping[str, str]  # of this run's Nodes, which may not be labelled yet
+    pool_limits: Mapping[str, str]
+    zone_labels: Sequence[str]
+    zone_limit: str
+
+    def budgets(self, node: Node) -> dict[str, str]:
+        """The budgets that a Node counts against, each with its setting."""
+        pool = self.pools.get(node.name) or node.labels.get(POOL)
+        if pool is None:
+            return {}
+        found = {f"{key}={node.labels[key]}": self.zone_limit for key in self.zone_labels if key in node.labels}
+        return {f"pool {pool}": self.pool_limits[pool], **found} if pool in self.pool_limits else found
+
+
+@dataclass(frozen=True)
+class Usage:
+    limits: dict[str, int]
+    down: dict[str, list[str]]
+
+    @property
+    def room(self) -> dict[str, int]:
+        return {budget: limit - len(self.down[budget]) for budget, limit in self.limits.items()}
+
+    def describe(self, budget: str) -> str:
+        variable = "accel_max_unavailable" if budget.startswith("pool ") else "accel_max_unavailable_per_zone"
+        return f"{budget} may have {self.limits[budget]} unavailable ({variable}): {', '.join(self.down[budget])}"
+
+
+def usage(
+    policy: Policy, nodes: Iterable[Node], *, returning: Iterable[str] = (), leaving: Iterable[str] = ()
+) -> Usage:
+    back, out = set(returning), set(leaving)
+    members: Counter[str] = Counter()
+    settings: dict[str, str] = {}
+    down = defaultdict(list)
+    for node in nodes:
+        for budget, setting in policy.budgets(node).items():
+            members[budget] += 1
+            settings[budget] = setting
+            if node.name in out or not (node.available or node.name in back):
+                down[budget].append(node.name)
+    limits = {budget: waves.limit(settings[budget], count) for budget, count in members.items()}
+    return Usage(limits, {budget: down[budget] for budget in limits})

@@ -1,0 +1,112 @@
+"""The changes that take one host to its target, in the order in which they are safe."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ...module_utils._observation import Observation
+from .. import _containerd
+from .._model import Change, Disruption
+from . import access, boot, packages, system
+from .target import observed_stack
+from .types import HostPlan, Situation, operation
+
+
+def modules_in_use(seen: Observation) -> list[str]:
+    return sorted({build["name"] for build in seen["dkms"] if build["kernel"] == seen["kernel"]})
+
+
+def _goal(situation: Situation) -> boot.Goal:
+    seen, target, change = situation.seen, situation.target, situation.open_change
+    in_use = change["before"]["dkms"] if change else modules_in_use(seen)
+    ours = [*seen["journal"]["owned"]["kernel_args"], *(change["target"].get("kernel_args", []) if change else [])]
+    return boot.Goal(
+        kernel=target.kernel,
+        args=target.kernel_args,
+        managed=target.pinned,
+        stale_args=[arg for arg in dict.fromkeys(ours) if target.pinned and arg not in target.kernel_args],
+        modules=sorted({*in_use, *(driver.dkms_module for driver in target.drivers)}),
+        loadable=[name for driver in target.drivers for name in driver.kernel_modules],
+        fallback=change["before"]["stack"]["kernel"] if change else seen["kernel"],
+    )
+
+
+def _reboot_reasons(situation: Situation, others: Sequence[Change]) -> list[str]:
+    seen, change = situation.seen, situation.open_change
+    reasons = [other.summary for other in others if other.disruption is Disruption.REBOOT]
+    for driver in situation.target.drivers:
+        name = driver.dkms_module
+        if any(package.startswith(f"{name}-dkms") for package in packages.moving(situation)):
+            reasons.append(f"{name} {observed_stack(seen).get(name, 'none')} -> {driver.versions[name]}")
+        elif name not in modules_in_use(seen):
+            reasons.append(f"{name} is not built for {seen['kernel']}")
+        elif seen["modules"][name]["loaded"] != seen["modules"][name]["on_disk"]:
+            reasons.append(f"the installed {name} is not the loaded one")
+    if situation.transaction and situation.transaction["updates"]:
+        reasons.append("OS updates")
+    if packages.needs_repair(situation):
+        reasons.append("dpkg was interrupted")
+    if change and change["reboot_from"] and (change["reboot_from"] == seen["boot_id"] or change["phase"] == "apply"):
+        reasons = reasons or ["an earlier run did not get that far"]
+    return reasons
+
+
+def _runtime(situation: Situation) -> tuple[list[Change], tuple[str, ...]]:
+    role, settings = "container_runtime", situation.settings
+    if role not in situation.scope:
+        return [], ()
+    owned = situation.seen["journal"]["owned"]["handlers"]
+    wanted = _containerd.Wanted(
+        handlers=tuple(_containerd.Handler(*pair) for pair in settings.container_runtime_handlers.items()),
+        default=settings.container_runtime_default,
+        cdi=settings.container_runtime_cdi,
+        owned=tuple(owned),
+        take_over=settings.container_runtime_take_over,
+        restart_pending=situation.interrupted(role),
+    )
+    planned = _containerd.plan(situation.seen["containerd"], wanted)
+
+    def note(now: Sequence[str], then: Sequence[str]) -> list[Change]:
+        return [operation(role, "", "note", owned={"handlers": sorted(then)})] if set(now) != set(then) else []
+
+    both = list({*owned, *planned.owned})
+    return [*note(owned, both), *planned.changes, *note(both, planned.owned)], planned.notes
+
+
+def plan(situation: Situation) -> HostPlan:
+    seen, target = situation.seen, situation.target
+    goal = _goal(situation)
+    runtime, runtime_notes = _runtime(situation)
+    configuration = [*access.changes(situation), *runtime]
+    transition = boot.transition(situation, goal, _reboot_reasons(situation, configuration))
+    recorded = seen["journal"]["owned"]["fallback_kernel"]
+    fallback = goal.fallback if target.pinned and goal.fallback != target.kernel else recorded
+    resolved = {**seen["journal"]["resolved"], **target.versions}
+    bookkeeping = []
+    if fallback != recorded or resolved != seen["journal"]["resolved"]:
+        bookkeeping.append(
+            operation("kernel", "", "note", owned={"fallback_kernel": fallback}, top={"resolved": resolved})
+        )
+    notes = [*target.notes, *transition.notes, *runtime_notes]
+    if transition.reboot and target.drivers and goal.fallback != target.kernel:
+        notes.append(f"if the driver does not build for {goal.fallback}, a fallback restores access only")
+    if transition.reboot and not target.pinned:
+        notes.append("the kernel is not pinned, so an OS update can outrun the driver; set kernel_version")
+    return HostPlan(
+        kernel=target.kernel,
+        changes=(
+            *bookkeeping,
+            *transition.first,
+            *system.changes(situation),
+            *packages.repository_changes(situation),
+            *packages.transaction_changes(situation),
+            *packages.hold_changes(situation, fallback),
+            *configuration,
+            *transition.last,
+        ),
+        reboot=transition.reboot,
+        after_verification=transition.after_verification,
+        request=packages.request(situation),
+        notes=tuple(notes),
+        stack={**observed_stack(seen), **target.versions},
+    )

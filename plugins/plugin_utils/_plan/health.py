@@ -1,0 +1,46 @@
+"""The host's half of verification, and the evidence that ties a pass to this machine and stack."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from dataclasses import replace
+
+from ...module_utils._observation import Observation
+from .._amd import health as amd
+from .._amd.health import Health
+from .._kube.node import Node
+from .._model import Fault
+from .._settings import Settings
+from .target import models, observed_stack
+
+
+def expected_count(settings: Settings, seen: Observation) -> int:
+    if settings.accel_device_count is not None:
+        return settings.accel_device_count
+    return max(len(seen["accelerators"]), seen["journal"]["device_count"])
+
+
+def judge(settings: Settings, seen: Observation) -> Health:
+    count = expected_count(settings, seen)
+    if seen["amdgpu"] is None:
+        lost = (Fault("count", f"no accelerator on the PCI bus, expected {count}"),) if count else ()
+        return Health(faults=lost, warnings=(), allocatable=0, serials=(), device_gids=())
+    health = amd.judge(seen["amdgpu"], seen["accelerators"], count, models(settings, seen))
+    waived = [fault for fault in health.faults if fault.check in settings.accel_verify_waive]
+    return replace(
+        health,
+        faults=tuple(fault for fault in health.faults if fault not in waived),
+        warnings=(*(f"waived: {fault}" for fault in waived), *health.warnings),
+    )
+
+
+def evidence(seen: Observation, health: Health, node: Node | None) -> str:
+    identity = [node and node.uid, seen["machine_id"], sorted(health.serials), health.allocatable, observed_stack(seen)]
+    return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def has_passed(seen: Observation, health: Health, node: Node | None) -> bool:
+    """The journal and the Node both record a pass for exactly this machine and stack."""
+    current, journal = evidence(seen, health, node), seen["journal"]
+    return not journal["change"] and journal["evidence"] == current and (not node or node.state.evidence == current)

@@ -1,0 +1,175 @@
+"""The whole plan of one node: the host's changes, the Node's, and what the gate and the drain have to cover."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from ...module_utils import _boot
+from ...module_utils._errors import Refusal
+from ...module_utils._observation import Observation
+from .._kube import device_plugins, pods, probe
+from .._kube.node import VERIFIED, Node
+from .._kube.pods import Pod
+from .._model import Change, Disruption, Fault
+from . import forward, health, marks, rollback
+from .target import observed_stack
+from .types import HostPlan, Situation
+
+
+@dataclass(frozen=True)
+class Circumstances:
+    mode: str  # setup, upgrade, rollback or role
+    node: Node | None = None
+    pods: Sequence[Pod] = ()
+    is_controller: bool = False
+
+
+@dataclass(frozen=True)
+class Plan:
+    host: HostPlan
+    cluster_changes: tuple[Change, ...] = ()
+    faults: tuple[Fault, ...] = ()  # that the node has now
+    checks_host: bool = True
+    certifies: bool = True  # ends with the test pod and the verified label
+    gates: bool = False
+    condemned: str | None = None  # why it is gated without further ado
+    undoing: str | None = None  # why it rolls back unasked
+    workloads: int = 0
+    control_plane: bool = False
+
+    @property
+    def changes(self) -> list[Change]:
+        everything = (*self.host.changes, *self.host.after_verification, *self.cluster_changes)
+        return [change for change in everything if change.summary]
+
+    @property
+    def disruption(self) -> Disruption:
+        return max((change.disruption for change in self.changes), default=Disruption.NONE)
+
+    @property
+    def touches_host(self) -> bool:
+        return bool(self.host.changes or self.host.after_verification)
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.touches_host or self.cluster_changes or self.gates)
+
+
+def fell_back(seen: Observation) -> str | None:
+    """The node has booted since a trial was armed, and not into it."""
+    change = seen["journal"]["change"]
+    trial = change and change["trial"]
+    if not change or not trial or trial["boot_id"] == seen["boot_id"]:
+        return None
+    if _boot.token_argument(trial["token"]) in seen["cmdline"]:
+        return None
+    return (
+        f"The trial boot of {change['target'].get('kernel')} did not last, and the node fell back to {seen['kernel']}"
+    )
+
+
+def _host_plan(situation: Situation, mode: str) -> tuple[HostPlan, str | None]:
+    seen, change = situation.seen, situation.open_change
+    before = rollback.snapshot(seen["journal"])
+    if change and not situation.scope.issuperset(change["scope"]):
+        raise Refusal(
+            "An earlier change is unfinished", "a run that covers its roles", "Run node_setup.yml without tags"
+        )
+    if change and change["direction"] == "rollback" and not change["failed"] and before:
+        return rollback.plan(situation, before), change["reason"]
+    if before and (mode == "rollback" or fell_back(seen)):
+        return rollback.plan(situation, before), fell_back(seen)
+    if fell_back(seen):
+        return HostPlan(seen["kernel"], stack=observed_stack(seen)), fell_back(seen)
+    if seen["journal"]["fell_back_from"] == situation.target.record and not situation.settings.accel_retry_failed:
+        raise Refusal(
+            f"The node fell back from this very stack ({situation.target.kernel}) before",
+            "a decision to try it again",
+            "Find the cause (docs/runbooks.md), then set accel_retry_failed=true",
+        )
+    return forward.plan(situation), None
+
+
+def _cluster_changes(situation: Situation, around: Circumstances, stack: dict[str, str]) -> list[Change]:
+    if around.node is None:
+        return []
+    settings = situation.settings
+    changes = marks.changes(around.node, marks.edit(settings, situation.scope, situation.seen, stack))
+    if "device_plugins" in situation.scope and situation.seen["amdgpu"]:
+        if settings.device_plugins_amd_enabled:
+            device_plugins.refuse_foreign(around.pods)
+        if stale := device_plugins.stale(around.pods, settings):
+            changes.append(Change("device_plugins", f"replace {pods.names(stale)}", Disruption.RESTART))
+        elif device_plugins.not_running(around.pods, settings):
+            changes.append(Change("device_plugins", "start the device plugin"))
+    return changes
+
+
+def _require_consent(situation: Situation, around: Circumstances, plan: Plan) -> None:
+    settings = situation.settings
+    why = "; ".join(change.summary for change in plan.changes if change.disruption is plan.disruption)
+    if plan.host.reboot and around.is_controller:
+        raise Refusal("This node runs Ansible and would have to reboot", "another controller", "Run it from elsewhere")
+    if plan.host.reboot and not settings.accel_allow_reboot:
+        raise Refusal(f"The node has to {why}", "consent to a reboot", "Set accel_allow_reboot=true")
+    if plan.control_plane and not settings.accel_allow_control_plane:
+        raise Refusal(f"This control-plane host has to {why}", "consent to that", "Set accel_allow_control_plane=true")
+    if around.node is None and (containers := situation.seen["activity"]["containers"]):
+        raise Refusal(
+            f"The host is in no cluster, yet runs {containers} containers, and has to {why}",
+            "an idle host, since there is no way to drain it",
+            "Stop them and run again",
+        )
+    allowed = settings.accel_allow_drain
+    if plan.workloads and not (around.mode in ("upgrade", "rollback") if allowed is None else allowed):
+        raise Refusal(
+            f"The node runs {pods.names(pod for pod in around.pods if pod.is_workload)} and has to {why}",
+            "consent to drain it",
+            "Set accel_allow_drain=true",
+        )
+    pods.refuse_undrainable(around.pods, settings)
+
+
+def plan(situation: Situation, around: Circumstances) -> Plan:
+    """Raises for everything that can be refused, so that it is refused before the first change."""
+    settings, seen, node = situation.settings, situation.seen, around.node
+    now = health.judge(settings, seen)
+    gated = bool(node and (node.state.gated or node.tainted))
+    # A role that runs alone on a node that was never verified does its part, and passes no verdict on the node.
+    certifies = "device_plugins" in situation.scope or bool(seen["journal"]["evidence"])
+    checks_host = certifies or "rocm" in situation.scope
+    faults = now.faults if checks_host else ()
+    if miscounted := [fault for fault in faults if fault.check == "count"]:
+        return Plan(HostPlan(seen["kernel"]), faults=faults, gates=True, condemned=str(miscounted[0]))
+
+    host, undoing = _host_plan(situation, around.mode)
+    if undoing and host.direction == "forward":
+        return Plan(host, faults=faults, gates=True, condemned=undoing)
+    passed = health.has_passed(seen, now, node) and not gated and (not node or node.labels.get(VERIFIED) == "true")
+    if node and passed:
+        faults += tuple(probe.node_faults(node, seen["boot_id"], now.allocatable))
+    result = Plan(
+        host=host,
+        cluster_changes=tuple(_cluster_changes(situation, around, host.stack)),
+        faults=faults,
+        checks_host=checks_host,
+        certifies=certifies,
+        undoing=undoing,
+        workloads=sum(pod.is_workload for pod in around.pods),
+        control_plane=seen["activity"]["control_plane"] or bool(node and node.control_plane),
+    )
+    unproven = bool(faults) or situation.open_change is not None or (certifies and not passed)
+    unproven |= any(change.role == "device_plugins" for change in result.cluster_changes)
+    if (
+        unproven
+        and certifies
+        and not faults
+        and now.allocatable
+        and probe.free_devices(now.allocatable, around.pods) < 1
+    ):
+        freeing = Change("verification", "free a device for the test pod", Disruption.RESTART)
+        result = replace(result, cluster_changes=(*result.cluster_changes, freeing))
+    if result.disruption:
+        _require_consent(situation, around, result)
+    return replace(result, gates=unproven or bool(result.disruption))

@@ -1,0 +1,100 @@
+"""The changes that return one host to a snapshot from its journal."""
+
+from __future__ import annotations
+
+from ...module_utils._journal import Journal, Snapshot
+from .._model import Change, Disruption
+from . import access, boot, packages, system
+from .types import HostPlan, Situation, operation
+
+ROLE = "rollback"
+IRREVERSIBLE = "not undone: device firmware, group ids and members, and data that package scripts rewrote"
+
+
+def snapshot(journal: Journal) -> Snapshot | None:
+    """What the node can return to. A node that had no working driver has nothing worth returning to."""
+    before = journal["change"]["before"] if journal["change"] else journal["previous"]
+    return before if before and before["working"] else None
+
+
+def replaced_packages(before: Snapshot) -> dict[str, str]:
+    return {name: version for name, version in before["packages"].items() if version}
+
+
+def _transaction(
+    situation: Situation, before: Snapshot, summary: str, install: dict[str, str], remove: list[str]
+) -> Change:
+    return operation(
+        ROLE,
+        summary,
+        "transaction",
+        Disruption.RESTART,
+        install=install,
+        remove=remove,
+        may_remove=[name for name, version in before["packages"].items() if version is None],
+        automatic=[name for name in before["automatic"] if name in install],
+        lock_timeout=situation.settings.accel_package_lock_timeout,
+    )
+
+
+def _restore_configuration(before: Snapshot) -> list[Change]:
+    files = before["files"]
+    changes = [operation(ROLE, f"restore {len(files)} files", "restore_files")] if files else []
+    if access.RULES_FILE in files:
+        changes.append(access.reload_rules())
+    if files.get(system.SYSCTL_FILE):
+        changes.append(
+            operation(ROLE, "set the old sysctls", "commands", commands=[["sysctl", "-p", system.SYSCTL_FILE]])
+        )
+    if "container_runtime" in before["roles"]:
+        restart = [["systemctl", "restart", "containerd"]]
+        changes.append(operation(ROLE, "restart containerd", "commands", Disruption.RESTART, commands=restart))
+    return changes
+
+
+def plan(situation: Situation, before: Snapshot) -> HostPlan:
+    seen, change = situation.seen, situation.open_change
+    owned, old = seen["journal"]["owned"], before["owned"]
+    newer_args = [*owned["kernel_args"], *(change["target"].get("kernel_args", []) if change else [])]
+    goal = boot.Goal(
+        kernel=before["stack"]["kernel"],
+        args=old["kernel_args"],
+        managed=before["boot_managed"],
+        stale_args=[arg for arg in dict.fromkeys(newer_args) if arg not in old["kernel_args"]],
+        modules=before["dkms"],
+        loadable=[],
+        fallback=before["stack"]["kernel"] if change else seen["kernel"],
+    )
+    resumed = change if change and change["direction"] == ROLE and not change["failed"] else None
+    restored = resumed is not None and resumed["phase"] != "apply"
+    if restored:
+        reboot = bool(resumed and resumed["reboot_from"] == seen["boot_id"])
+    else:  # without a boot since the change began, the old modules are still the loaded ones
+        reboot = bool(before["packages"]) and before["boot_id"] != seen["boot_id"]
+    transition = boot.transition(situation, goal, ["the previous packages"] if reboot else [])
+
+    added = sorted(name for name, version in before["packages"].items() if version is None)
+    restore = []
+    if not restored:
+        restore = _restore_configuration(before)
+        if before["packages"]:
+            install, drivers = replaced_packages(before), [name for name in added if name in before["drivers"]]
+            restore.insert(0, _transaction(situation, before, f"put back {len(install)} packages", install, drivers))
+            restore += [] if transition.reboot else [boot.build(goal)]
+    # The new kernel can go only when it no longer runs.
+    tidy = [_transaction(situation, before, f"remove {len(added)} added packages", {}, added)] if added else []
+    tidy += [
+        packages.hold(situation, role, "", [packages.named(old["holds"].get(role, []))])
+        for role in sorted({*old["holds"], *owned["holds"]})
+    ]
+    bookkeeping = {"fallback_kernel": old["fallback_kernel"], "handlers": old["handlers"]}
+    tidy.append(operation(ROLE, "", "note", owned=bookkeeping, top={"resolved": before["resolved"]}))
+    return HostPlan(
+        kernel=goal.kernel,
+        direction=ROLE,
+        changes=(*transition.first, *restore, *transition.last),
+        reboot=transition.reboot,
+        after_verification=(*transition.after_verification, *tidy),
+        notes=(*transition.notes, IRREVERSIBLE, "the inventory still decides what the next run installs"),
+        stack=before["stack"],
+    )

@@ -1,0 +1,47 @@
+"""Sysctls and automatic updates."""
+
+from __future__ import annotations
+
+from ...module_utils._errors import Refusal
+from .._model import Change
+from .types import Situation, file_change, operation
+
+SYSCTL_FILE = "/etc/sysctl.d/99-zz-accel-nodes.conf"
+_APT_FILE = "/etc/apt/apt.conf.d/zz-accel-nodes"
+_NO_UPDATES = '// Managed by accel.nodes.\nAPT::Periodic::Unattended-Upgrade "0";\n'
+
+
+def _sysctls(situation: Situation) -> list[Change]:
+    wanted, live = situation.settings.kernel_sysctls, situation.seen["sysctls"]
+    if unknown := [key for key in wanted if live.get(key) is None]:
+        raise Refusal(
+            f"The running kernel has no {', '.join(unknown)}", "keys under /proc/sys", "Correct kernel_sysctls"
+        )
+    lines = "".join(f"{key} = {value}\n" for key, value in wanted.items())
+    changes = file_change(
+        "kernel", situation.seen, SYSCTL_FILE, f"# Managed by accel.nodes.\n{lines}" if lines else None
+    )
+    if drifted := [f"{key}={value}" for key, value in wanted.items() if live[key] != " ".join(value.split())]:
+        changes.append(
+            operation("kernel", f"set {', '.join(drifted)}", "commands", commands=[["sysctl", "-p", SYSCTL_FILE]])
+        )
+    return changes
+
+
+def _automatic_updates(situation: Situation) -> list[Change]:
+    settings, seen = situation.settings, situation.seen
+    off = settings.kernel_disable_auto_updates
+    if off is None and not (settings.kernel_version or settings.rocm_version):
+        return []
+    changes = file_change("kernel", seen, _APT_FILE, None if off is False else _NO_UPDATES)
+    if off is not False and not changes and seen["automatic_updates"]:
+        raise Refusal(
+            f"Another apt setting overrides {_APT_FILE} and keeps unattended upgrades on",
+            'APT::Periodic::Unattended-Upgrade "0"',
+            "Remove that setting, or set kernel_disable_auto_updates=false",
+        )
+    return changes
+
+
+def changes(situation: Situation) -> list[Change]:
+    return [*_automatic_updates(situation), *_sysctls(situation)] if "kernel" in situation.scope else []

@@ -1,0 +1,96 @@
+"""What planners read and what they return."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...module_utils._apt_prepare import Request, Transaction
+from ...module_utils._journal import OpenChange
+from ...module_utils._observation import Observation
+from .._model import Change, Diff, Disruption, Driver, Platform
+from .._settings import Settings
+
+NODE_MODULE = "accel.nodes._node"
+
+
+@dataclass(frozen=True)
+class Target:
+    """The exact stack of one node. `kernel` is the running one when it is not pinned."""
+
+    kernel: str
+    pinned: bool = False
+    kernel_args: tuple[str, ...] = ()
+    drivers: tuple[Driver, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def versions(self) -> dict[str, str]:
+        """Of the components that are managed."""
+        versions = {"kernel": self.kernel} if self.pinned else {}
+        return versions | {name: version for driver in self.drivers for name, version in driver.versions.items()}
+
+    @property
+    def record(self) -> dict[str, Any]:
+        return {**self.versions, "kernel_args": list(self.kernel_args)}
+
+
+@dataclass(frozen=True)
+class Situation:
+    settings: Settings
+    scope: frozenset[str]
+    seen: Observation
+    target: Target
+    updates: str = "none"
+    transaction: Transaction | None = None  # once the request is solved
+
+    @property
+    def open_change(self) -> OpenChange | None:
+        return self.seen["journal"]["change"]
+
+    def interrupted(self, role: str) -> bool:
+        """The role's files may be written while the commands that follow them never ran."""
+        change = self.open_change
+        return bool(change and change["phase"] == "apply" and role in change["before"]["roles"])
+
+
+@dataclass(frozen=True)
+class Reboot:
+    kernel: str
+    modules: tuple[str, ...]  # DKMS packages that must be built for it
+    loadable: tuple[str, ...]
+    args: tuple[str, ...] = ()
+    entry: str = "default"  # default, one-shot, or permanent for a trial entry with no way back
+
+
+@dataclass(frozen=True)
+class HostPlan:
+    """A change with no module is shown but carried out by a later step."""
+
+    kernel: str
+    direction: str = "forward"
+    changes: tuple[Change, ...] = ()
+    reboot: Reboot | None = None
+    after_verification: tuple[Change, ...] = ()
+    request: Request | None = None
+    notes: tuple[str, ...] = ()
+    stack: dict[str, str] = field(default_factory=dict)  # afterwards
+
+
+def platform(seen: Observation) -> Platform:
+    return Platform(**seen["platform"])
+
+
+def operation(
+    role: str, summary: str, name: str, disruption: Disruption = Disruption.NONE, diff: Diff | None = None, **args: Any
+) -> Change:
+    """A change that the node module carries out. One with no summary is bookkeeping."""
+    return Change(role, summary, disruption, NODE_MODULE, {"name": name, "args": args}, diff)
+
+
+def file_change(role: str, seen: Observation, path: str, content: str | None) -> list[Change]:
+    current = seen["files"].get(path)
+    if current == content:
+        return []
+    summary = f"{'remove' if content is None else 'write'} {path}"
+    return [operation(role, summary, "file", diff=Diff(path, current or "", content or ""), path=path, content=content)]

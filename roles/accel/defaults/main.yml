@@ -1,0 +1,35 @@
+---
+# meta/argument_specs.yml describes each variable.
+accel_pool: default
+accel_device_count: null
+accel_include_cpu_hosts: false
+accel_catalogue: {}
+accel_allow_untested: false
+accel_allow_drain: null
+accel_allow_reboot: true
+accel_allow_control_plane: false
+accel_retry_failed: false
+accel_os_updates: none
+accel_kubeconfig: null
+accel_kube_context: null
+accel_node_name: null
+accel_namespace: kube-system
+accel_lock_takeover: null
+accel_proxy: null
+accel_no_proxy: null
+accel_image_pull_secrets: []
+accel_max_unavailable: "10%"
+accel_zone_labels: [topology.kubernetes.io/zone]
+accel_max_unavailable_per_zone: "25%"
+accel_drain_timeout: 900
+accel_drain_force: false
+accel_drain_delete_emptydir: false
+accel_drain_wait_labels: {}
+accel_drain_wait_timeout: 86400
+accel_drain_pause_labels: []
+accel_drain_ignore_holders: []
+accel_package_lock_timeout: 300
+accel_reboot_timeout: 2700
+accel_verify_timeout: 600
+accel_verify_image: docker.io/library/busybox:1.37.0
+accel_verify_waive: []

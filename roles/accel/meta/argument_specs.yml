@@ -1,0 +1,144 @@
+---
+argument_specs:
+  main:
+    short_description: The whole flow, and the settings that all roles share
+    options:
+      accel_pool:
+        type: str
+        default: default
+        description: The node's pool. A pool shares an unavailable budget and device plugin settings.
+      accel_device_count:
+        type: int
+        description: >-
+          Accelerators that the node must have, counted as PCI devices. Unset, it is the number found, and never fewer
+          than at the last verification.
+      accel_include_cpu_hosts:
+        type: bool
+        default: false
+        description: Pin and upgrade hosts that have no accelerator too. By default the playbooks leave them alone.
+      accel_catalogue:
+        type: dict
+        default: {}
+        description: Rows to add to the vendor catalogue.
+      accel_allow_untested:
+        type: bool
+        default: false
+        description: Accept a stack that is yellow in the compatibility matrix.
+      accel_allow_drain:
+        type: bool
+        description: >-
+          Allow draining a node that has workloads. Unset, it is true in rolling_upgrade.yml and rollback.yml, and
+          false elsewhere.
+      accel_allow_reboot:
+        type: bool
+        default: true
+        description: Allow rebooting a node once it is drained.
+      accel_allow_control_plane:
+        type: bool
+        default: false
+        description: Allow disrupting control-plane and etcd hosts, one at a time.
+      accel_retry_failed:
+        type: bool
+        default: false
+        description: Try again a stack from which the node fell back.
+      accel_os_updates:
+        type: str
+        choices: [none, security, all]
+        default: none
+        description: Other pending OS updates that rolling_upgrade.yml applies.
+      accel_kubeconfig:
+        type: path
+        description: A kubeconfig on the controller. Unset, it is KUBECONFIG or ~/.kube/config.
+      accel_kube_context:
+        type: str
+        description: The kubeconfig context. Unset, it is the current one.
+      accel_node_name:
+        type: str
+        description: The name of the Node. Unset, the Node is found by machine identity.
+      accel_namespace:
+        type: str
+        default: kube-system
+        description: >-
+          An existing namespace for the lock, the device plugins and the test pod. It must admit privileged pods.
+      accel_lock_takeover:
+        type: str
+        description: The id of a dead run whose lock this run takes without waiting for it to expire.
+      accel_proxy:
+        type: str
+        description: Proxy URL for downloading keys and packages on the node.
+      accel_no_proxy:
+        type: str
+        description: Comma-separated hosts that the node reaches without the proxy.
+      accel_image_pull_secrets:
+        type: list
+        elements: str
+        default: []
+        description: Names of existing pull secrets for the plugin and test images.
+      accel_max_unavailable:
+        type: raw
+        default: "10%"
+        description: >-
+          Nodes of a pool that may be unavailable at once, as a number or a percentage (rounded down, at least one).
+      accel_zone_labels:
+        type: list
+        elements: str
+        default: [topology.kubernetes.io/zone]
+        description: Node labels that name a rack or zone.
+      accel_max_unavailable_per_zone:
+        type: raw
+        default: "25%"
+        description: The same limit for each value of each zone label.
+      accel_drain_timeout:
+        type: int
+        default: 900
+        description: Seconds for which refused evictions are retried.
+      accel_drain_force:
+        type: bool
+        default: false
+        description: Evict pods that no controller will recreate.
+      accel_drain_delete_emptydir:
+        type: bool
+        default: false
+        description: Evict pods that have emptyDir volumes, whose data is lost.
+      accel_drain_wait_labels:
+        type: dict
+        default: {}
+        description: Pods that carry all of these labels are left to finish instead of being evicted.
+      accel_drain_wait_timeout:
+        type: int
+        default: 86400
+        description: Seconds to wait for those pods.
+      accel_drain_pause_labels:
+        type: list
+        elements: str
+        default: []
+        description: >-
+          Node labels that select other owners' DaemonSets. They are set to paused during a drain and restored
+          afterwards.
+      accel_drain_ignore_holders:
+        type: list
+        elements: str
+        default: []
+        description: Names of processes that may keep a device open on a drained node.
+      accel_package_lock_timeout:
+        type: int
+        default: 300
+        description: Seconds to wait for a busy apt lock.
+      accel_reboot_timeout:
+        type: int
+        default: 2700
+        description: Seconds to wait for a node after a reboot. Allow for two boots and kernel_trial_timeout.
+      accel_verify_timeout:
+        type: int
+        default: 600
+        description: Seconds to wait for the driver after a boot, and again for the Node, its plugin and the test pod.
+      accel_verify_image:
+        type: str
+        default: docker.io/library/busybox:1.37.0
+        description: Image of the test pod. It needs only a POSIX shell.
+      accel_verify_waive:
+        type: list
+        elements: str
+        choices: [rocminfo, gfx, pcie, xgmi, ecc, kernel_log]
+        default: []
+        description: Checks whose faults are reported without failing the node.

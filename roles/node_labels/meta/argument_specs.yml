@@ -1,0 +1,14 @@
+---
+argument_specs:
+  main:
+    short_description: Labels and taints on the Node
+    options:
+      node_labels_extra:
+        type: dict
+        default: {}
+        description: Your own labels. One that you drop from the inventory is removed from the Node.
+      node_labels_taints:
+        type: list
+        elements: str
+        default: []
+        description: Your own taints, each as key=value:Effect or key:Effect.

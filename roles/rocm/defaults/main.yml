@@ -1,0 +1,10 @@
+---
+# meta/argument_specs.yml describes each variable.
+rocm_version: null
+rocm_driver_version: null
+rocm_packages: []
+rocm_repo_url: null
+rocm_key_url: null
+rocm_sdk_repo_url: null
+rocm_sdk_key_url: null
+rocm_key_fingerprints: []
