@@ -89,6 +89,7 @@ def test_cdi_follows_the_releases_default(release, cdi, expected):
         ({"version": "1.6.20"}, Wanted(cdi=True), "containerd 1.7 or later"),
         ({}, Wanted(default="crun"), "Expected one of runc"),
         ({"cri": None}, ADD, "no ctr"),
+        ({"path": "/data/config-v3.toml.tmpl"}, ADD, "is a template of k3s or RKE2"),
         ({"owner": "kubespray"}, ADD, '"SystemdCgroup": "true"}} to containerd_additional_runtimes'),
         ({"owner": "kubespray"}, Wanted((NVIDIA,), "nvidia"), "Set containerd_default_runtime: nvidia"),
         ({"owner": "kubespray"}, Wanted(cdi=True), "Set enable_cdi: true"),

@@ -33,6 +33,12 @@ class Edit:
 
 
 def edit(observed: Mapping[str, Any], wanted: Wanted, *, take_over_option: str = "container_runtime_take_over") -> Edit:
+    if observed["path"].endswith(".toml.tmpl"):
+        raise Refusal(
+            f"{observed['path']} is a template of k3s or RKE2, which is never edited",
+            "the config.toml that is generated from it",
+            "Leave the path unset, to have that file checked and be told what the template needs",
+        )
     before = Config.of(observed)
     root = before.root
     owner = observed["owner"]
