@@ -36,6 +36,8 @@ def _by_id(ids_of_model: dict[str, str]) -> dict[str, str]:
 
 
 # ROCm/k8s-device-plugin@ed76468 (2026-08-11) cmd/k8s-node-labeller/amdgpu.ids; pciutils/pciids@c1c1254 (2026-08-22).
+# 7410 is in the kernel's amdgpu_drv.c (freebsd/drm-kmod@129bf0f, 2026-05-02). That it, 74b6 and 74bd are virtual
+# functions comes from a third party's copy of the GPU Operator's rules.
 # MI100 and MI200 have the class OTHER_DISPLAY, and MI300 onwards PROCESSING_ACCELERATOR. No Instinct is a VGA
 # device, so desktop cards and the ES1000 of old servers drop out by class. Integrated graphics take the class
 # OTHER_DISPLAY when they are not the boot display, so they are excluded by id.
@@ -58,11 +60,18 @@ AMD = Vendor(
         }
     ),
     virtual_functions=_by_id(
-        {"MI300X": "74b5 74bd", "MI308X": "74b6 74bc", "MI325X": "74b9", "MI350X": "75b0", "MI355X": "75b3"}
+        {
+            "MI210": "7410",
+            "MI300X": "74b5 74bd",
+            "MI308X": "74b6 74bc",
+            "MI325X": "74b9",
+            "MI350X": "75b0",
+            "MI355X": "75b3",
+        }
     ),
-    # The ranges of Ryzen and EPYC 4004 graphics (Raven to Krackan), then the Radeon 7000 to X850 range,
-    # whose dual-head chips show their second head as an OTHER_DISPLAY function.
-    excluded=("11", "13", "15", "16", "19", "3", "4", "5"),
+    # The ranges of Ryzen and EPYC 4004 graphics (Raven to Krackan), then those of old Radeons,
+    # whose second head is a function of its own.
+    excluded=("11", "13", "15", "16", "19", "3", "4", "5", "71", "72", "79"),
 )
 
 # pciutils/pciids@c1c1254 (2026-08-22). NVSwitches have the class 0680.

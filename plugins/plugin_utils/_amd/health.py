@@ -294,6 +294,8 @@ def _hive_shapes(model: str, hives: list[list[_Gpu]]) -> _Findings:
             yield Fault("xgmi", f"{found}, expected twos or fours; reseat the bridge", blamed)
         elif len(set(sizes)) > 1:
             yield _Warning("xgmi", f"{found}; check that no bridge is loose")
+    elif model not in _MESHED_MODELS and sizes[0] == sizes[-1] > 1:
+        yield _Warning("xgmi", f"{found}; check that the board is built that way")
     elif len(largest) > 1:
         for gpu in (gpu for hive in hives if hive is not largest for gpu in hive):
             yield Fault("xgmi", f"{found}, expected one hive; power-cycle the node", gpu.address)
