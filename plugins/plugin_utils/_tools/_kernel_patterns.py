@@ -31,7 +31,8 @@ INIT = "init"
 AMD_INITIALIZED = re.compile(r"Initialized amdgpu .*for (\S+) on minor")
 
 # AMD: Linux drivers/gpu/drm/amd, as in freebsd/drm-kmod@129bf0f (2026-05-02), and amd/node-scraper@c393416
-# (2026-07-22) dmesg_analyzer.py. NVIDIA and mlx5: leptonai/gpud@4a8de33 components/accelerator/nvidia.
+# (2026-07-22) dmesg_analyzer.py. NVIDIA and mlx5: leptonai/gpud@4a8de33 components/accelerator/nvidia, and
+# NVIDIA/open-gpu-kernel-modules for RmInitAdapter.
 PATTERNS = (
     _pattern(
         INIT,

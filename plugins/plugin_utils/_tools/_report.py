@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sized
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,6 +20,7 @@ _NUMBER = re.compile(NUMBER)
 _QUANTITY = re.compile(rf"({NUMBER}) ?[A-Za-z%/°]*")
 _ADDRESS = re.compile(PCI_ADDRESS)
 _MAX_LINE = 2000
+_DIAGONAL = ("0", "SELF", "X")
 
 
 @dataclass(frozen=True)
@@ -115,3 +116,30 @@ def mapping(value: object) -> dict[str, Any]:
 def error_lines(check: str, pattern: re.Pattern[str], text_lines: Iterable[str]) -> list[Fault]:
     """One fault for each distinct line that matches."""
     return [Fault(check, line) for line in dict.fromkeys(text_lines) if pattern.search(line)]
+
+
+def device_count(devices: Sized) -> Measurement:
+    return Measurement("device_count", None, len(devices), "count")
+
+
+def known(**values: object) -> dict[str, Any]:
+    """Facts, without those that the tool left empty."""
+    return {key: value for key, value in values.items() if value is not None and str(value) not in ("", "N/A", "NA")}
+
+
+def sequence(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def link_table(text_lines: list[str], column: str) -> dict[str, dict[str, str]] | None:
+    """The square table at the top of `text_lines`, as row to column to cell, without its diagonal.
+
+    `column` matches the names of the columns. None means that a row or a cell is missing.
+    """
+    names = [word for word in "".join(text_lines[:1]).split() if re.fullmatch(column, word)]
+    rows = [line.split() for line in text_lines[1 : len(names) + 1]]
+    if not names or [row[0] for row in rows] != names or any(len(row) <= len(names) for row in rows):
+        return None
+    if any(row[index + 1] not in _DIAGONAL for index, row in enumerate(rows)):
+        return None
+    return {row[0]: {name: cell for name, cell in zip(names, row[1:], strict=False) if name != row[0]} for row in rows}

@@ -22,6 +22,9 @@ _PREFIX = re.compile(
 )
 _UNTIMED = re.compile(r"Linux version \d|(?:amdgpu|mlx5_core|pcieport|nvidia) [0-9a-f]{4}:|NVRM: |\[drm\] ")
 _OUR_DRIVER = re.compile(r"(?:amdgpu|nvidia|mlx5_core) ")
+_AMD_VERSION = re.compile(r"\[drm\] amdgpu version: (\S+)")
+_AMD_RESET = re.compile(rf"amdgpu ({PCI_ADDRESS}): (?:amdgpu: )?GPU mode\d reset$")
+_AMD_TOTAL = re.compile(r"\b(\d{1,20}) (correctable|uncorrectable|deferred) hardware errors detected in total in (\w+)")
 _READER_ERROR = re.compile(r"dmesg: |Failed to (?:open|read|get|iterate) |No journal files were ")
 
 
@@ -70,12 +73,26 @@ def parse(text: str) -> Report:
     # The log alone cannot tell a GPU's slot from a disk's, unless the device's own driver logs the line.
     faults = [event for event in found if event.is_fault and (event.check != "slot" or _OUR_DRIVER.match(event.text))]
     serious = set(faults)
-    counts = Counter((event.name, event.device) for event in found if event.name != event.check)
+    counts = _counts(found, text_lines)
+    versions = _AMD_VERSION.findall(text)
     return Report(
         measurements=tuple(Measurement(name, device, count, "count") for (name, device), count in counts.items()),
         faults=tuple(summarize(faults)),
         warnings=tuple(summarize(event for event in found if event not in serious)),
+        facts={"driver_version": versions[-1]} if versions else {},
     )
+
+
+def _counts(found: list[Event], text_lines: list[str]) -> Counter[tuple[str, str | None]]:
+    counts = Counter((event.name, event.device) for event in found if event.name != event.check)
+    counts.update(("resets", pci_address(reset[1])) for line in text_lines if (reset := _AMD_RESET.search(line)))
+    # The driver logs a running total for each block, so only the last of each counts.
+    totals = {
+        (total[2], event.device, total[3]): int(total[1]) for event in found if (total := _AMD_TOTAL.search(event.text))
+    }
+    for (kind, device, _), errors in totals.items():
+        counts[f"ecc_{kind}", device] += errors
+    return counts
 
 
 def _xid(message: str) -> Event | None:

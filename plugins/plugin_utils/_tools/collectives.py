@@ -1,0 +1,123 @@
+"""All-reduce benchmarks: nccl-tests, rccl-tests and Huawei's hccl_test.
+
+A slow run exits 0 and prints OK, and the footer's average covers every size. Judge the row of one large size.
+"""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+
+from .._model import Fault
+from ._report import NUMBER, Measurement, Report, error_lines, gap, known, lines, measured, number
+
+# NVIDIA/nccl-tests src/common.h and src/util.cu; hicann/oam-tools docs/zh/hccl_test.
+_ERROR = re.compile(
+    r"Test (?:\w+ )?failure|Test timeout|hccl interface return err|acl interface return err|This is an error in"
+)
+_ROW = re.compile(r"\d+ \d+ [a-z]")
+_OUT_OF_BOUNDS = re.compile(r"# Out of bounds values ?: (\d+) (OK|FAILED)")
+_AVERAGE = re.compile(rf"# Avg bus bandwidth ?: ({NUMBER})(?: (OK|FAILED))?$")
+_HCCL_ROW = re.compile(rf"(\d{{1,20}}) ?\| ?({NUMBER}) ?\| ?({NUMBER}) ?\| ?(success|failed|NULL)")
+_UNCHECKED = Fault("data", "the results were not checked for wrong values; run with -c 1")
+
+
+def parse(text: str) -> Report:
+    text_lines = lines(text)
+    report = _hccl(text_lines) if "data_size(Bytes)" in text or "the minbytes is" in text else _nccl(text_lines)
+    faults = error_lines("run", _ERROR, text_lines)
+    rates = [figure for figure in report.measurements if figure.name == "algorithm_bandwidth"]
+    if rates and rates[-1].value <= 0 and (rates[-1].size or 0) >= 2**20:
+        faults.append(Fault("bandwidth", f"0 GB/s at {rates[-1].size} bytes, expected more; check the fabric"))
+    return replace(report, faults=(*faults, *report.faults))
+
+
+def _nccl(text_lines: list[str]) -> Report:
+    header: list[str] = []
+    measurements, faults, warnings = [], [], []
+    for line in text_lines:
+        if line.startswith("# size ") and "busbw" in line:
+            header = line.split()[1:]
+        elif header and _ROW.match(line):
+            cells = list(zip(header, line.split(), strict=False))
+            figures = _nccl_figures(cells) if len(cells) == len(header) else None
+            if figures is None:
+                faults.append(gap(f"the row '{line[:80]}'", f"{len(header)} columns"))
+                continue
+            measurements += figures
+            # Old releases have an `error` column of rounding differences instead, which the footer judges.
+            wrong = [cell for column, cell in cells if column == "#wrong"]
+            if any(cell != "N/A" and number(cell) != 0 for cell in wrong):
+                faults.append(Fault("data", f"wrong values at {cells[0][1]} bytes, expected none; test each GPU"))
+            if any(cell == "N/A" for column, cell in cells if column in ("#wrong", "error")):
+                warnings.append(_UNCHECKED)
+    bounds = [found for line in text_lines if (found := _OUT_OF_BOUNDS.match(line))]
+    averages = [found for line in text_lines if (found := _AVERAGE.match(line))]
+    if not measurements or not bounds or not averages or text_lines[-1].startswith("# Collective test starting"):
+        faults.append(gap("no complete table", "rows followed by 'Out of bounds values' and 'Avg bus bandwidth'"))
+    faults += [
+        Fault("data", f"{found[1]} values out of bounds, expected none; test each GPU")
+        for found in bounds
+        if found[1] != "0" or found[2] != "OK"
+    ]
+    faults += [
+        Fault("bandwidth", f"the average of {found[1]} GB/s is below the run's own minimum; check the fabric")
+        for found in averages
+        if found[2] == "FAILED"
+    ]
+    measurements += [Measurement("bus_bandwidth_average", None, float(found[1]), "GB/s") for found in averages]
+    text = "\n".join(text_lines)
+    asked = re.search(r"# nThread (\d{1,4}) nGpus (\d{1,4}) ", text)
+    ranks = max(len(set(re.findall(r"# Rank (\d+) ", text))), int(asked[1]) * int(asked[2]) if asked else 0)
+    version = re.search(r"[NR]CCL version ?:? (\d[\d.]*)", text)
+    return Report(
+        (*measured(None, [("device_count", ranks or None, "count")]), *measurements),
+        tuple(faults),
+        tuple(warnings),
+        known(version=version[1] if version else None),
+    )
+
+
+def _nccl_figures(cells: list[tuple[str, str]]) -> list[Measurement] | None:
+    """Each column comes twice: out of place, then in place."""
+    size = number(cells[0][1])
+    figures = []
+    for columns, name, unit in (
+        (("busbw",), "bus_bandwidth", "GB/s"),
+        (("algbw",), "algorithm_bandwidth", "GB/s"),
+        (("time", "cputime"), "latency", "us"),
+    ):
+        values = [number(cell) for column, cell in cells if column in columns]
+        for suffix, value in zip(("", "_in_place"), values, strict=False):
+            if value is None or size is None:
+                return None
+            figures.append(Measurement(name + suffix, None, value, unit, int(size)))
+    return figures
+
+
+def _hccl(text_lines: list[str]) -> Report:
+    body = [line for line in text_lines if line[0].isdigit() and "|" in line]
+    rows = [row for line in body if (row := _HCCL_ROW.fullmatch(line))]
+    faults = [
+        Fault("data", f"the check failed at {row[1]} bytes, expected success; test each NPU")
+        for row in rows
+        if row[4] == "failed"
+    ]
+    largest = re.search(r"maxbytes is (\d{1,20})", "\n".join(text_lines))
+    if len(rows) != len(body) or not _reaches([int(row[1]) for row in rows], int(largest[1]) if largest else 0):
+        faults.append(gap("no complete table", "a row for each size up to maxbytes"))
+    measurements = [
+        Measurement(name, None, float(value), unit, int(row[1]))
+        for row in rows
+        for name, value, unit in (("algorithm_bandwidth", row[3], "GB/s"), ("latency", row[2], "us"))
+    ]
+    return Report(tuple(measurements), tuple(faults), tuple(_UNCHECKED for row in rows if row[4] == "NULL"))
+
+
+def _reaches(sizes: list[int], largest: int) -> bool:
+    """hccl_test has no footer. A sweep is over when its next step, by sum or by factor, would pass the limit."""
+    if len(sizes) < 3 or not sizes[-2]:
+        return bool(sizes) and sizes[-1] >= largest
+    first, second, last = sizes[-3:]
+    following = 2 * last - second if last - second == second - first else last * last // second
+    return last >= largest or following > largest

@@ -1,0 +1,44 @@
+"""gpu_burn. It exits 0 for a faulty GPU, and prints OK for one whose worker died (wilicc/gpu-burn gpu_burn-drv.cpp)."""
+
+from __future__ import annotations
+
+import re
+
+from .._model import Fault
+from ._report import Report, device_count, error_lines, gap, lines, measured, number
+
+_ERROR = re.compile(r"Couldn't init|No CUDA|No clients are alive|Failure during compute")
+_PROGRESS = re.compile(r"[\d.]+% proc'd: (.*) errors: (.*) temps: (.*)")
+_VERDICT = re.compile(r"GPU (\d+): (OK|FAULTY)")
+
+
+def parse(text: str) -> Report:
+    text_lines = lines(text)
+    faults = error_lines("run", _ERROR, text_lines)
+    progress = [found for line in text_lines if (found := _PROGRESS.match(line))]
+    # The error counts restart at each summary, so every line matters.
+    for errors in dict.fromkeys(found[2] for found in progress):
+        for index, cell in enumerate(re.split(r" ?- ", errors)):
+            if "DIED" in cell:
+                faults.append(Fault("run", "the worker died, expected it to finish; read the kernel log", str(index)))
+            elif cell.strip() != "0":
+                faults.append(Fault("data", "wrong results, expected none; replace the GPU", str(index)))
+    verdicts = {found[1]: found[2] for line in text_lines if (found := _VERDICT.fullmatch(line))}
+    faults += [
+        Fault("data", "wrong results, expected none; replace the GPU", device)
+        for device, verdict in verdicts.items()
+        if verdict != "OK"
+    ]
+    rates = re.findall(r"\((\S+) Gflop/s\)", progress[-1][1]) if progress else []
+    temperatures = re.findall(r"(\d+) C|--", progress[-1][3]) if progress else []
+    indexes = [str(index) for index in range(len(rates))]
+    if not rates or list(verdicts) != indexes or f"Tested {len(rates)} GPUs:" not in text_lines:
+        return Report(faults=(*faults, gap("no complete run", "progress lines and a verdict for each GPU")))
+    measurements = [device_count(verdicts)]
+    for device, rate, temperature in zip(indexes, rates, [*temperatures, *[""] * len(rates)], strict=False):
+        measurements += measured(
+            device, [("compute", number(rate), "GFLOP/s"), ("temperature", number(temperature), "C")]
+        )
+        if not number(rate):
+            faults.append(Fault("compute", f"ended at {rate} GFLOP/s, expected more than 0; run for longer", device))
+    return Report(tuple(measurements), tuple(faults))

@@ -1,0 +1,38 @@
+"""hccn_tool's `-link -g`, `-net_health -g` and `-link_stat -g`, for one port or several in a row."""
+
+from __future__ import annotations
+
+import re
+
+from .._model import Fault
+from ._report import Measurement, Report, gap, lines
+
+_STATUS = re.compile(r"(link|net health) status ?: ?(.*)")
+_GOOD = {"link": "up", "net health": "success"}
+_COUNT = re.compile(r"\[devid (\d+)\] ?link up count ?: (\d{1,20})")
+_RECORD = re.compile(r"\[devid (\d+)\].* LINK (UP|DOWN)")
+
+
+def parse(text: str) -> Report:
+    measurements, faults = [], []
+    newest: dict[str, str] = {}
+    has_status = False
+    for line in lines(text):
+        if status := _STATUS.fullmatch(line):
+            has_status = True
+            if status[2].lower() != _GOOD[status[1]]:
+                faults.append(Fault("link", f"{line[:80]}, expected {_GOOD[status[1]]}; check the cable and address"))
+        elif count := _COUNT.fullmatch(line):
+            measurements.append(Measurement("link_ups", count[1], int(count[2]), "count"))
+        elif record := _RECORD.fullmatch(line):
+            newest.setdefault(record[1], record[2])  # The newest record comes first.
+        elif not re.fullmatch(r"\[devid \d+\] ?(?:current time|link \w+ (?:records|count)) ?:.*", line):
+            faults.append(gap(f"the line '{line[:80]}'", "the output of -link, -net_health or -link_stat"))
+    faults += [
+        Fault("link", "the link last went down, expected up; check the cable and switch", device)
+        for device, state in newest.items()
+        if state != "UP"
+    ]
+    if not (has_status or newest) or any(measurement.device not in newest for measurement in measurements):
+        faults.append(gap("no link state", "the output of -link, -net_health or -link_stat"))
+    return Report(tuple(measurements), tuple(faults))

@@ -1,0 +1,117 @@
+"""perftest's bandwidth and latency programs, as text or JSON. A slow link exits 0.
+
+Formats: linux-rdma/perftest src/perftest_parameters.h.
+"""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable
+
+from .._model import Fault
+from ._report import Measurement, Report, error_lines, gap, known, lines, number
+
+# What perftest calls MB/sec has always been MiB/s.
+_MIB_TO_GIGABITS = 8 * 2**20 / 1e9
+_ERROR = re.compile(
+    r"Completion with error|Failed status|Couldn't |Unable to |Failed to |Did not get Message|^Error: "
+    r"|No IB devices|IB device \S+ not found|Port number \d+ state is"
+)
+_COLUMN = re.compile(r"(?:BW |MsgRate (?=Port)|tps )?[#\w.%]+(?: percentile)?(?:\[[^]]*\])?")
+_JSON_FIELD = re.compile(r'"?([\w.]+)"? ?: "?([^",{]+)"?,?')
+_JSON_COLUMNS = {"MsgSize": "#bytes", "BW_average": "BW average", "percentile_99": "99% percentile"}
+_LATENCIES = {"latency": "t_avg", "latency_typical": "t_typical", "latency_p99": "99% percentile"}
+
+_Row = dict[str, float]
+
+
+def parse_bandwidth(text: str) -> Report:
+    return _parse(text, _bandwidth, "bandwidth")
+
+
+def parse_latency(text: str) -> Report:
+    return _parse(text, _latency, "latency")
+
+
+def _parse(text: str, figures: Callable[[_Row], list[tuple[str, float, str]]], kind: str) -> Report:
+    text_lines = lines(text)
+    rows, gaps = _json_rows(text_lines) if "test_info" in text else _table_rows(text_lines)
+    faults = [*error_lines("run", _ERROR, text_lines), *gaps]
+    joined = "\n".join(text_lines)
+
+    def setting(name: str) -> str | None:
+        found = re.search(rf'\b{name}"? ?: "?([\w.-]+)', joined)
+        return found[1] if found else None
+
+    device = setting("Device")
+    # A loopback test prints the server's row as well as the client's.
+    measurements = dict.fromkeys(
+        Measurement(name, device, value, unit, int(row["#bytes"]))
+        for row in sorted(rows, key=lambda row: row["#bytes"])
+        for name, value, unit in figures(row)
+    )
+    headline = [measurement for measurement in measurements if measurement.name == kind]
+    if not headline:
+        faults.append(gap(f"no {kind} result", "the client's table of results"))
+    elif headline[-1].value <= 0:
+        faults.append(Fault(kind, f"the {kind} is 0, expected more; check the link and the options", device))
+    facts = known(
+        link_layer={"IB": "InfiniBand"}.get(setting("Link[ _]type") or "", setting("Link[ _]type")),
+        mtu=number(setting("Mtu")),
+        gid_index=number(setting("GID[ _]index")),
+        bidirectional="Bidirectional" in joined,
+    )
+    return Report(tuple(measurements), tuple(faults), facts=facts)
+
+
+def _table_rows(text_lines: list[str]) -> tuple[list[_Row], list[Fault]]:
+    header: list[str] = []
+    rows, gaps = [], []
+    is_open = False
+    for line in text_lines:
+        if line.startswith("#bytes"):
+            header, is_open = _COLUMN.findall(line.replace("[usec]", "").replace("[Mpps]", "")), True
+        elif line.startswith("---"):
+            is_open = False
+        elif header and line[0].isdigit():
+            values = [value for cell in line.split() if (value := number(cell)) is not None]
+            if len(values) == len(header) == len(line.split()):
+                rows.append(dict(zip(header, values, strict=True)))
+            else:
+                gaps.append(gap(f"the row '{line[:80]}'", f"{len(header)} numbers"))
+            is_open = True
+    return rows, [*gaps, gap("a table that does not end", "a closing line of dashes")] if is_open else gaps
+
+
+def _json_rows(text_lines: list[str]) -> tuple[list[_Row], list[Fault]]:
+    """Read line by line, because releases before 24.01 write something that only resembles JSON."""
+    row = {}
+    for line in text_lines:
+        if (found := _JSON_FIELD.fullmatch(line)) and (value := number(found[2])) is not None:
+            row[_JSON_COLUMNS.get(found[1], found[1])] = value
+    text = "".join(text_lines)
+    if "#bytes" not in row or text.count("{") != text.count("}"):
+        return [], [gap("incomplete JSON", "test_info and results")]
+    return [row], []
+
+
+def _bandwidth(row: _Row) -> list[tuple[str, float, str]]:
+    """The average. The peak is 0 in timed runs."""
+    for column, value in row.items():
+        if not column.startswith("BW average"):
+            continue
+        # JSON names no unit, and a server can print Gb/s under MB/sec. The message rate tells which it is.
+        implied = row.get("MsgRate", 0) * row["#bytes"] * 8 / 1000
+        if "[Gb/sec]" in column or math.isclose(value, implied, rel_tol=0.1, abs_tol=0.005):
+            return [("bandwidth", value, "Gb/s")]
+        converted = value * _MIB_TO_GIGABITS
+        if column.endswith(("[MB/sec]", "[MiB/sec]")) or math.isclose(converted, implied, rel_tol=0.1):
+            return [("bandwidth", round(converted, 4), "Gb/s")]
+    return []
+
+
+def _latency(row: _Row) -> list[tuple[str, float, str]]:
+    if "t_avg" not in row and "t_typical" in row:  # Old builds print no average.
+        row = {**row, "t_avg": row["t_typical"]}
+    return [(name, row[column], "us") for name, column in _LATENCIES.items() if column in row]

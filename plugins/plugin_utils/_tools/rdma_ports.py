@@ -1,0 +1,140 @@
+"""Port state from ibstat and ibv_devinfo.
+
+Healthy nodes have unused ports that are down, and the output does not say which are meant to be up. A port that
+is not active is a fault when it looks like part of the fabric, and otherwise a warning.
+"""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+from .._model import Fault
+from ._report import Report, device_count, error_lines, gap, known, lines, measured, number
+
+_ERROR = re.compile(r"ibpanic|No IB devices found|Failed to (?:get IB devices|open device|query)|wasn't found")
+_INFINIBAND = "InfiniBand"
+_LAYERS = (_INFINIBAND, "Ethernet")
+_STATES = ("down", "initializing", "init", "armed", "active", "active_defer")
+
+_Fields = dict[str, str]
+
+
+@dataclass(frozen=True)
+class _Port:
+    name: str
+    part: str | None
+    firmware: str | None
+    state: str
+    layer: str
+    rate: float | None
+    mtu: float | None = None
+    gid_index: float | None = None
+
+
+def parse_ibstat(text: str) -> Report:
+    text_lines = lines(text)
+    adapters = _adapters(text_lines, r"CA '(\S+)'", r"Port (\d+):")
+    ports = [
+        _Port(
+            name=f"{name}/{index}",
+            part=adapter.get("CA type", "").removeprefix("MT"),
+            firmware=adapter.get("Firmware version"),
+            state=port.get("State", "").lower(),
+            layer=port.get("Link layer", ""),
+            rate=number(port.get("Rate", "").partition(" ")[0]),
+        )
+        for name, adapter, own in adapters
+        for index, port in own.items()
+    ]
+    is_whole = all(number(adapter.get("Number of ports")) == len(own) for _, adapter, own in adapters)
+    return _report(text_lines, adapters, ports, is_whole and all(port.rate is not None for port in ports))
+
+
+def parse_ibv_devinfo(text: str) -> Report:
+    text_lines = lines(text)
+    adapters = _adapters(text_lines, r"hca_id: (\S+)", r"port: (\d+)")
+    ports = [
+        _Port(
+            name=f"{name}/{index}",
+            part=adapter.get("vendor_part_id"),
+            firmware=adapter.get("fw_ver"),
+            state=port.get("state", "").partition(" ")[0].removeprefix("PORT_").lower(),
+            layer=port.get("link_layer", ""),  # `transport` says InfiniBand on RoCE too.
+            rate=_rate(port),
+            mtu=number(port.get("active_mtu", "").partition(" ")[0]),
+            gid_index=next((number(key[4:-1]) for key, gid in port.items() if _is_roce_v2_ipv4(key, gid)), None),
+        )
+        for name, adapter, own in adapters
+        for index, port in own.items()
+    ]
+    is_whole = all(number(adapter.get("phys_port_cnt")) == len(own) for _, adapter, own in adapters)
+    return _report(text_lines, adapters, ports, is_whole)
+
+
+def _rate(port: _Fields) -> float | None:
+    lanes = number(port.get("active_width", "").partition("X")[0])
+    speed = number(port.get("active_speed", "").partition(" ")[0])
+    return lanes * speed if lanes and speed else None
+
+
+def _is_roce_v2_ipv4(key: str, gid: str) -> bool:
+    return key.startswith("GID[") and gid.startswith("::ffff:") and gid.endswith("RoCE v2")
+
+
+def _adapters(
+    text_lines: list[str], adapter_heading: str, port_heading: str
+) -> list[tuple[str, _Fields, dict[str, _Fields]]]:
+    """Each adapter's name, its own fields and those of its ports."""
+    adapters: list[tuple[str, _Fields, dict[str, _Fields]]] = []
+    fields: _Fields = {}
+    for line in text_lines:
+        if heading := re.fullmatch(adapter_heading, line):
+            fields = {}
+            adapters.append((heading[1], fields, {}))
+        elif adapters and (heading := re.fullmatch(port_heading, line)):
+            fields = adapters[-1][2][heading[1]] = {}
+        else:
+            key, _, value = line.partition(":")
+            if key in fields and key in ("State", "state"):  # A heading was lost, so neither port can be trusted.
+                fields.clear()
+                fields = {}
+            fields[key] = value.strip()
+    return adapters
+
+
+def _report(
+    text_lines: list[str], adapters: list[tuple[str, _Fields, dict[str, _Fields]]], ports: list[_Port], is_whole: bool
+) -> Report:
+    faults = error_lines("run", _ERROR, text_lines)
+    if not ports or not is_whole or not all(port.state in _STATES and port.layer in _LAYERS for port in ports):
+        faults.append(gap("no complete list of ports", "the state and link layer of each port of each adapter"))
+    ports = [port for port in ports if port.state in _STATES and port.layer in _LAYERS]
+    active = [port for port in ports if port.state == "active"]
+    fastest = max((port.rate or 0 for port in active), default=0)
+    fabric_parts = {port.part for port in active if (port.rate or 0) == fastest}
+    has_infiniband = any(port.layer == _INFINIBAND for port in ports)
+    warnings = []
+    for port in ports:
+        if port.state == "active":
+            continue
+        if port.layer == _INFINIBAND or (not has_infiniband and (not active or port.part in fabric_parts)):
+            message = f"the port is {port.state}, expected active; check its cable and switch"
+            faults.append(Fault("link", message, port.name))
+        else:
+            warnings.append(Fault("link", f"the port is {port.state}, and seems to be outside the fabric", port.name))
+    measurements = [device_count(adapters), *measured(None, [("active_ports", len(active), "count")])]
+    for port in active:  # A port that is down still reports a rate.
+        measurements += measured(port.name, [("link_rate", port.rate, "Gb/s")])
+    devices = {
+        port.name: known(
+            state=port.state,
+            link_layer=port.layer,
+            firmware_version=port.firmware,
+            device_id=f"{int(part):04x}" if (part := number(port.part)) else None,
+            mtu=port.mtu,
+            gid_index=port.gid_index,
+        )
+        for port in ports
+    }
+    return Report(tuple(measurements) if ports else (), tuple(faults), tuple(warnings), devices=devices)

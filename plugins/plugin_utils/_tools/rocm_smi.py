@@ -1,0 +1,124 @@
+"""rocm-smi: `--json`, the default table and `--showtopo`."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from .._model import Fault
+from ._report import (
+    NUMBER,
+    Report,
+    device_count,
+    error_lines,
+    json_document,
+    known,
+    lines,
+    link_table,
+    mapping,
+    measured,
+    number,
+    pci_address,
+    unreadable,
+)
+
+_ERROR = re.compile(r"Driver not initialized|No AMD GPUs")
+_LINK = re.compile(r"\(topology\) link type between drm devices (\d+) and (\d+)")
+_ROW = re.compile(r"(\d+) (\d+) 0x([0-9a-f]{4}), \d+ (\S+) (\S+) ([\w/]+), ([\w/]+),? .* (\S+) \S+ \S+")
+
+
+def parse(text: str) -> Report:
+    text_lines = lines(text)
+    if errors := error_lines("driver", _ERROR, text_lines):
+        return Report(faults=tuple(errors))
+    if (document := json_document(text)) is not None:
+        return _json(mapping(document))
+    if "End of ROCm SMI Log" in text:
+        for index, line in enumerate(text_lines):
+            if "Link Type between two GPUs" in line:
+                return _topology(text_lines[index + 1 :])
+            if "Concise Info" in line:
+                return _table(text_lines[index + 1 :])
+    return unreadable("no complete report", "rocm-smi's JSON, its default table or --showtopo")
+
+
+def _lowered(section: object) -> dict[str, str]:
+    """Releases differ in the case of their keys."""
+    return {key.lower(): str(value) for key, value in mapping(section).items()}
+
+
+def _json(document: dict[str, Any]) -> Report:
+    cards = {key[4:]: _lowered(value) for key, value in document.items() if re.fullmatch(r"card\d+", key)}
+    if not cards or not all(cards.values()):
+        return unreadable("JSON without the values of a card", "card0 and onwards")
+    system = _lowered(document.get("system"))
+    names = {index: pci_address(card.get("pci bus")) or index for index, card in cards.items()}
+    if len(set(names.values())) < len(names):  # Partitions can share an address.
+        names = {index: index for index in cards}
+    links: dict[str, dict[str, str]] = {index: {} for index in cards}
+    for key, kind in system.items():
+        if (pair := _LINK.fullmatch(key)) and pair[1] in cards and pair[2] in cards:
+            links[pair[1]][names[pair[2]]] = links[pair[2]][names[pair[1]]] = kind
+    measurements, devices = [device_count(cards)], {}
+    for index, card in cards.items():
+        link = re.search(rf"\(({NUMBER})GT/s x(\d{{1,2}})", card.get("pcie clock level", ""))
+        memory = number(card.get("vram total memory (b)"))
+        power = card.get("current socket graphics package power (w)") or card.get("average graphics package power (w)")
+        measurements += measured(
+            names[index],
+            [
+                ("temperature", number(card.get("temperature (sensor junction) (c)")), "C"),
+                ("memory_temperature", number(card.get("temperature (sensor memory) (c)")), "C"),
+                ("power", number(power), "W"),
+                ("power_limit", number(card.get("max graphics package power (w)")), "W"),
+                ("memory_total", memory / 2**20 if memory else None, "MiB"),
+                ("pcie_speed", number(link[1]) if link else None, "GT/s"),
+                ("pcie_width", number(link[2]) if link else None, "lanes"),
+                ("pcie_replays", number(card.get("pcie replay count")), "count"),
+            ],
+        )
+        devices[names[index]] = known(
+            model=card.get("card series"),
+            device_id=(card.get("device id") or card.get("gpu id", "")).removeprefix("0x"),
+            gfx=card.get("gfx version"),
+            firmware_version=card.get("vbios version"),
+            links=links[index] or None,
+        )
+    return Report(tuple(measurements), facts=known(driver_version=system.get("driver version")), devices=devices)
+
+
+def _table(text_lines: list[str]) -> Report:
+    rows = [row for line in text_lines if (row := _ROW.fullmatch(line))]
+    body = [line for line in text_lines if line[0].isdigit()]
+    if not rows or len(rows) != len(body) or [row[1] for row in rows] != [str(n) for n in range(len(rows))]:
+        return unreadable("a table with missing rows or other columns", "that of ROCm 6.1 or later, or --json")
+    measurements = [device_count(rows)]
+    for row in rows:
+        measurements += measured(
+            row[1],
+            [
+                ("temperature", number(row[4].rstrip("°cC")), "C"),
+                ("power", number(row[5].rstrip("W")), "W"),
+                ("power_limit", number(row[8].rstrip("W")), "W"),
+            ],
+        )
+    return Report(
+        tuple(measurements),
+        warnings=tuple(Fault("sensor", "no temperature is reported", row[1]) for row in rows if row[4] == "N/A"),
+        devices={
+            row[1]: known(device_id=row[3], kfd_node=number(row[2]), memory_partition=row[6], compute_partition=row[7])
+            for row in rows
+        },
+    )
+
+
+def _topology(text_lines: list[str]) -> Report:
+    table = link_table(text_lines, r"GPU\d+")
+    if table is None:
+        return unreadable("an incomplete table of link types", "a row and a column for each GPU")
+    numa = dict(re.findall(r"GPU\[? ?(\d+)\]? ?: \(Topology\) Numa Node: (\d+)", "\n".join(text_lines)))
+    devices = {
+        name[3:]: known(links={peer[3:]: kind for peer, kind in row.items()}, numa_node=number(numa.get(name[3:])))
+        for name, row in table.items()
+    }
+    return Report((device_count(devices),), devices=devices)
