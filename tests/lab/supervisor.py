@@ -14,9 +14,10 @@ import sys
 from pathlib import Path
 
 from . import cgroups, host
+from .guest.model import PANICKED
 from .network import BRIDGE
 
-_REBOOT = 133
+_REBOOT = 133  # the exit status of systemd-nspawn when the node asks for one
 
 
 def _mount_root(directory: Path, layers: list[str]) -> None:
@@ -51,7 +52,7 @@ def main(directory: Path) -> None:
     host.run(["mount", "-n", "-t", "tmpfs", "tmpfs", "/run"])  # keeps nspawn's files out of the host's /run
     _mount_root(directory, settings["layers"])
     status = _REBOOT
-    while status == _REBOOT:
+    while status in (_REBOOT, PANICKED):
         subtree.clear()
         host.run(["ip", "link", "delete", f"vb-{directory.name}"], check=False)
         status = subprocess.run(

@@ -12,9 +12,8 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from . import grub, present, sandbox
-from .model import RUNTIME, SHARED, Boot, Machine
+from .model import PANICKED, RUNTIME, SHARED, Boot, Machine
 
-_RESTART = 133  # the exit status of systemd-nspawn after a reboot
 _GRUBENV = Path("/boot/grub/grubenv")
 
 
@@ -68,7 +67,7 @@ def main() -> None:
     if panics:
         print(f"Kernel panic - not syncing: {boot.kernel} did not start", flush=True)
         time.sleep(2)
-        sys.exit(_RESTART)
+        sys.exit(PANICKED)
     boot.save()
     present.refresh()
     sandbox.enter(boot, machine.name)

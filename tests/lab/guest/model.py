@@ -8,6 +8,7 @@ from pathlib import Path
 
 SHARED = Path("/var/lib/lab")  # a directory of the host
 RUNTIME = Path("/run/lab")
+PANICKED = 99  # the exit status of a boot that failed and is to be started again
 
 FAULT_KINDS = (
     *("gpu-missing", "probe-failed", "ecc", "pcie-degraded", "xgmi-down", "kernel-log", "rocminfo-broken"),
