@@ -52,7 +52,7 @@ test-molecule: root .venv/.dev ## Every role on a lab node: converged, idempoten
 	@$(MOLECULE_LAB) down; \
 	trap '$(MOLECULE_LAB) down' EXIT; trap 'exit 130' INT TERM HUP; \
 	$(MOLECULE_LAB) up --nodes 1; \
-	$(MOLECULE_LAB) exec env MOLECULE_GLOB='molecule/*/molecule.yml' molecule test
+	$(MOLECULE_LAB) exec env MOLECULE_GLOB='molecule/*/molecule.yml' molecule test --no-command-borders
 
 test-vm: root .venv/.dev ## Real boots in a QEMU guest; SCENARIO=panic picks one
 	$(LAB_PYTEST) tests/vm $(if $(SCENARIO),-k '$(SCENARIO)')

@@ -1,0 +1,41 @@
+---
+# Not in prepare.yml: Molecule would remember that step as done, and skip it on the next lab.
+- name: Require a lab
+  hosts: localhost
+  gather_facts: false
+  tasks:
+    - name: Refuse to pass with no nodes
+      ansible.builtin.assert:
+        that: groups.lab | default([]) | length > 0
+        fail_msg: This scenario runs inside a lab. Start it with `make test-molecule`.
+
+- name: Give the node what its owner would
+  hosts: lab
+  gather_facts: false
+  tasks:
+    - name: Create the user who is to get access
+      ansible.builtin.user:
+        name: trainer
+
+    - name: Provide a second runtime
+      ansible.builtin.file:
+        src: /usr/sbin/runc
+        dest: /usr/local/bin/second-runc
+        state: link
+
+- name: Converge each role alone, from a bare node
+  hosts: lab
+  gather_facts: false
+  roles:
+    - accel.nodes.kernel
+    - accel.nodes.rocm
+    - accel.nodes.device_access
+    - accel.nodes.container_runtime
+    - accel.nodes.node_labels
+    - accel.nodes.device_plugins
+
+- name: Converge the whole flow
+  hosts: lab
+  gather_facts: false
+  roles:
+    - accel.nodes.accel

@@ -1,0 +1,124 @@
+"""`make demo`: take three bare lab nodes to schedulable GPU nodes, and leave the lab up to play with."""
+
+from __future__ import annotations
+
+import json
+import os
+import shlex
+import signal
+import subprocess
+import sys
+import time
+from typing import Any
+
+from . import host
+from .lab import Lab
+
+NODES = 3
+RESOURCE = "amd.com/gpu"
+STACK = "rocm_version=6.4.3 kernel_version=6.8.0-60-generic"
+
+_NOTICE = """\
+The hardware is simulated: the GPUs, AMD's packages, tools and images, and the nodes' boot are stand-ins.
+SSH, systemd, apt, containerd, kubelet and the Kubernetes control plane are real."""
+
+_COLUMNS = (
+    "NODE:.metadata.name",
+    "CORDONED:.spec.unschedulable",
+    r"AMD.COM/GPU:.status.allocatable.amd\.com/gpu",
+    r"VERIFIED:.metadata.labels.accel\.nodes/verified",
+)
+
+
+def is_schedulable(node: dict[str, Any]) -> bool:
+    spec, status = node["spec"], node["status"]
+    return (
+        any((item["type"], item["status"]) == ("Ready", "True") for item in status["conditions"])
+        and not spec.get("unschedulable")
+        and not any(taint["effect"] != "PreferNoSchedule" for taint in spec.get("taints", []))
+        and int(status["allocatable"].get(RESOURCE, 0)) > 0
+    )
+
+
+def _lab_command() -> str:
+    """How to reach this lab from the shell that ran make."""
+    chosen = [f"{name}={os.environ[name]}" for name in ("ACCEL_LAB", "ACCEL_LAB_HOME") if os.environ.get(name)]
+    sudo = ["sudo"] if os.environ.get("SUDO_USER") else []
+    return shlex.join([*sudo, "env", "PYTHONWARNINGS=ignore:DSA", *chosen, ".venv/bin/python", "-m", "tests.lab"])
+
+
+def next_steps(lab: Lab) -> str:
+    setup = "lab exec ansible-playbook playbooks/node_setup.yml"
+    stop = "make lab-down" + (f" ACCEL_LAB={lab.name}" if os.environ.get("ACCEL_LAB") else "")
+    return f"""\
+The lab is still up, in a network of its own. This shell function reaches it from {host.CHECKOUT}:
+
+    lab() {{ {_lab_command()} "$@"; }}
+
+Run playbooks by hand. The lab's inventory declares the same stack, so this changes nothing:
+
+    {setup} --check --diff
+    lab kubectl get pods -A -o wide
+
+Break a GPU, and see that node gated with the reason on its Node:
+
+    lab fault n2 gpu-missing
+    {setup}
+    lab kubectl get nodes
+    lab kubectl describe node n2.lab.test | grep -A1 accel.nodes/reason
+
+Repair it, and see it released:
+
+    lab repair n2
+    {setup}
+
+Stop the lab:
+
+    {stop}"""
+
+
+def _set_up(lab: Lab) -> None:
+    lab.up(NODES)
+    command = ["ansible-playbook", "-i", str(lab.inventory), "playbooks/node_setup.yml", "-e", STACK]
+    print(f"\n$ {shlex.join(command)}", flush=True)
+    status = lab.run(command, stdout=None, stderr=subprocess.STDOUT).returncode
+    print(lab.kubectl("get", "nodes", "-o", f"custom-columns={','.join(_COLUMNS)}").stdout, flush=True)
+    if status:
+        raise host.LabError(f"node_setup.yml exited with {status}")
+    nodes = json.loads(lab.kubectl("get", "nodes", "-o", "json").stdout)["items"]
+    good = {node["metadata"]["name"] for node in nodes if is_schedulable(node)}
+    if bad := [node.name for node in lab.nodes if node.kubernetes_name not in good]:
+        raise host.LabError(f"not schedulable with {RESOURCE}: {', '.join(bad)}")
+
+
+def _demonstrate(lab: Lab) -> None:
+    started = time.monotonic()
+    print(_NOTICE, end="\n\n", flush=True)
+    try:
+        lab.down()  # the nodes of an earlier demo are not bare
+        _set_up(lab)
+    except KeyboardInterrupt:
+        host.say("interrupted; stopping the lab")
+        lab.down()
+        raise
+    minutes, seconds = divmod(round(time.monotonic() - started), 60)
+    print(f"All {NODES} nodes are schedulable with {RESOURCE}, after {minutes} min {seconds} s.")
+    print(_NOTICE, next_steps(lab), sep="\n\n")
+
+
+def main() -> int:
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+    try:
+        _demonstrate(Lab())
+    except host.LabError as error:
+        host.say(str(error))
+        host.say("the demo failed; `make lab-down` stops whatever is left for inspection")
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
