@@ -137,7 +137,7 @@ class Guest:
         return self.remote.run(command, check=check).stdout.strip()
 
     def node(self) -> dict[str, Any]:
-        return json.loads(self._cluster.kubectl("get", f"--raw=/api/v1/nodes/{self.name}").stdout)
+        return dict(json.loads(self._cluster.kubectl("get", f"--raw=/api/v1/nodes/{self.name}").stdout))
 
     def serial(self) -> str:
         """The console's output in every boot so far."""
