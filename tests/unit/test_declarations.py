@@ -1,0 +1,62 @@
+"""What is declared in two places agrees."""
+
+import dataclasses
+import importlib
+from pathlib import Path
+
+import pytest
+import yaml
+from ansible_collections.accel.nodes.plugins.plugin_utils import _settings
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+@pytest.mark.parametrize("role", sorted(path.name for path in (ROOT / "roles").iterdir()))
+def test_a_roles_defaults_are_those_of_its_argument_spec(role):
+    spec = yaml.safe_load((ROOT / "roles" / role / "meta/argument_specs.yml").read_text())
+    options = spec["argument_specs"]["main"]["options"]
+    defaults = yaml.safe_load((ROOT / "roles" / role / "defaults/main.yml").read_text())
+    assert defaults == {name: option.get("default") for name, option in options.items()}
+    assert [name for name in defaults if not name.startswith(f"{role}_")] == []
+    assert _settings.load(defaults) == _settings.load({})
+
+
+def test_settings_has_a_field_of_the_right_type_for_each_variable():
+    fields = {field.name: field.type for field in dataclasses.fields(_settings.Settings)}
+    assert fields.keys() == _settings.options().keys()
+    for name, option in _settings.options().items():
+        assert fields[name].endswith("| None") == ("default" not in option), name
+        assert fields[name].startswith({"path": "str", "raw": ""}.get(option["type"], option["type"])), name
+
+
+class Declared(Exception):
+    """Carries the argument spec out of a module's main() before it does anything."""
+
+
+def essentials(options):
+    return {
+        name: (
+            option.get("type", "str"),
+            option.get("elements"),
+            option.get("required", False),
+            option.get("default"),
+            sorted(option.get("choices", [])),
+        )
+        for name, option in (options or {}).items()
+    }
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in (ROOT / "plugins/modules").glob("*.py")))
+def test_a_modules_documentation_is_its_argument_spec(name, monkeypatch):
+    def declare(argument_spec, **_):
+        raise Declared(argument_spec)
+
+    module = importlib.import_module(f"ansible_collections.accel.nodes.plugins.modules.{name}")
+    if hasattr(module, "main"):
+        monkeypatch.setattr(module, "AnsibleModule", declare)
+        with pytest.raises(Declared) as caught:
+            module.main()
+        spec = caught.value.args[0]
+    else:
+        spec = importlib.import_module(f"ansible_collections.accel.nodes.plugins.action.{name}").ARGUMENT_SPEC
+    assert essentials(yaml.safe_load(module.DOCUMENTATION).get("options")) == essentials(spec)

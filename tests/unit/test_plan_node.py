@@ -1,0 +1,145 @@
+"""Gates and consent, on synthetic observations and with a stand-in for the hardware checks."""
+
+from dataclasses import replace
+
+import pytest
+from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
+from ansible_collections.accel.nodes.plugins.plugin_utils._amd import health as amd
+from ansible_collections.accel.nodes.plugins.plugin_utils._kube import gate
+from ansible_collections.accel.nodes.plugins.plugin_utils._kube.node import Node, edited
+from ansible_collections.accel.nodes.plugins.plugin_utils._kube.pods import Pod
+from ansible_collections.accel.nodes.plugins.plugin_utils._model import Disruption, Fault
+from ansible_collections.accel.nodes.plugins.plugin_utils._plan import health, marks
+from ansible_collections.accel.nodes.plugins.plugin_utils._plan import node as planner
+from ansible_collections.accel.nodes.plugins.plugin_utils._plan.target import observed_stack
+
+from tests.unit.observations import ALL, BOOT, NEW, NEXT_BOOT, OLD, converged, on_trial, settings, situation, upgrading
+
+JOB = Pod("ml", "train", owner="Job", devices=2)
+OTHERS_PLUGIN = {"device_plugins_amd_enabled": False}
+TRIAL = {"token": "abc", "boot_id": BOOT}
+
+
+@pytest.fixture(autouse=True)
+def hardware(monkeypatch):
+    def judge(observed, accelerators, count, _models):
+        checks = [*observed.get("failing", []), *(["count"] if len(accelerators) != count else [])]
+        faults = tuple(Fault(check, "synthetic") for check in checks)
+        return amd.Health(faults=faults, warnings=(), allocatable=len(accelerators), serials=(), device_gids=())
+
+    monkeypatch.setattr(amd, "judge", judge)
+
+
+def released(seen):
+    """The Node of a host that has passed, with the pass entered in the host's journal too."""
+    chosen, stack = settings(**OTHERS_PLUGIN), observed_stack(seen)
+    node = Node("gpu1", uid="uid-1", boot_id=seen["boot_id"], allocatable={"amd.com/gpu": "2"})
+    evidence = seen["journal"]["evidence"] = health.evidence(seen, health.judge(chosen, seen), node)
+    return edited(node, marks.edit(chosen, ALL, seen, stack), gate.record(evidence, stack), gate.release(verified=True))
+
+
+def plan(seen, node, mode="setup", pods=(), is_controller=False, **variables):
+    around = planner.Circumstances(mode, node, pods, is_controller)
+    return planner.plan(situation(seen, **OTHERS_PLUGIN | variables), around)
+
+
+def test_a_verified_node_with_workloads_is_left_alone():
+    seen = converged()
+    assert plan(seen, released(seen), pods=[JOB]).is_empty
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        pytest.param(lambda seen, node: setattr(node, "uid", "uid-2"), id="node registered again"),
+        pytest.param(lambda seen, node: seen.update(machine_id="machine-2"), id="another machine"),
+        pytest.param(lambda seen, node: seen["journal"].update(evidence=None), id="reimaged"),
+        pytest.param(lambda seen, node: gate.close("killed")(node), id="converged and still gated"),
+        pytest.param(lambda seen, node: node.allocatable.update({"amd.com/gpu": "1"}), id="one device short"),
+        pytest.param(lambda seen, node: seen["amdgpu"].update(failing=["ecc"]), id="fault"),
+    ],
+)
+def test_a_pass_that_no_longer_holds_is_verified_again(spoil):
+    seen = converged()
+    node = released(seen)
+    spoil(seen, node)
+    found = plan(seen, node)
+    assert (found.gates, found.disruption) == (True, Disruption.NONE)
+
+
+def test_a_gpu_that_left_the_bus_is_missed_without_a_declared_count():
+    seen = converged(journal__device_count=3)
+    assert plan(seen, released(seen)).condemned == "count: synthetic"
+
+
+@pytest.mark.parametrize(
+    ("around", "message"),
+    [
+        ({"pods": [JOB]}, "ml/train .* accel_allow_drain=true"),
+        ({"pods": [JOB], "mode": "upgrade", "accel_allow_drain": False}, "accel_allow_drain=true"),
+        ({"pods": [replace(JOB, empty_dir=True)], "mode": "upgrade"}, "accel_drain_delete_emptydir"),
+        ({"accel_allow_reboot": False}, "accel_allow_reboot=true"),
+        ({"is_controller": True}, "runs Ansible"),
+    ],
+)
+def test_disruption_needs_consent(around, message):
+    seen = converged()
+    with pytest.raises(Refusal, match=message):
+        plan(seen, released(seen), kernel_version=NEW, **around)
+
+
+def test_a_control_plane_host_needs_its_own_consent():
+    with pytest.raises(Refusal, match="accel_allow_control_plane"):
+        plan(converged(), Node("n", labels={"node-role.kubernetes.io/control-plane": ""}), kernel_version=NEW)
+
+
+def test_a_host_outside_any_cluster_has_to_be_idle():
+    assert plan(converged(), None, kernel_version=NEW).disruption is Disruption.REBOOT
+    with pytest.raises(Refusal, match="runs 3 containers"):
+        plan(converged(activity__containers=3), None, kernel_version=NEW)
+
+
+def test_the_test_pod_needs_a_free_device():
+    with pytest.raises(Refusal, match="free a device for the test pod"):
+        plan(converged(), Node("n"), pods=[JOB])
+
+
+@pytest.mark.parametrize(
+    ("seen", "expected"),
+    [
+        (upgrading(journal__change__trial=TRIAL), False),
+        (on_trial(), False),
+        (upgrading(journal__change__trial=TRIAL, boot_id=NEXT_BOOT), True),
+        (on_trial(cmdline=["accel_nodes.trial=another"]), True),
+    ],
+)
+def test_a_fallback_is_a_new_boot_without_the_trials_token(seen, expected):
+    assert bool(planner.fell_back(seen)) is expected
+
+
+def test_a_node_that_fell_back_is_rolled_back_and_not_tried_again():
+    found = plan(upgrading(journal__change__trial=TRIAL, boot_id=NEXT_BOOT), Node("n"), kernel_version=NEW)
+    assert (found.host.direction, found.host.kernel) == ("rollback", OLD)
+
+
+def test_a_stack_that_fell_back_needs_an_explicit_retry():
+    seen = converged(journal__fell_back_from=upgrading()["journal"]["change"]["target"])
+    with pytest.raises(Refusal, match="accel_retry_failed"):
+        plan(seen, Node("n"), kernel_version=NEW)
+    assert plan(seen, Node("n"), kernel_version=NEW, accel_retry_failed=True).host.reboot.kernel == NEW
+
+
+def test_a_role_alone_does_not_finish_a_wider_change():
+    with pytest.raises(Refusal, match="earlier change is unfinished"):
+        plan(upgrading(), Node("n"), scope={"node_labels"})
+
+
+@pytest.mark.xfail(strict=True, reason="after OS updates the stack that fell back is the one that the node runs")
+def test_a_fallback_from_os_updates_does_not_refuse_runs_that_change_nothing():
+    seen = converged(journal__fell_back_from=situation(converged()).target.record)
+    assert plan(seen, released(seen)).is_empty
+
+
+@pytest.mark.xfail(strict=True, reason="a wrong count condemns the node before a rollback is considered")
+def test_a_kernel_that_hides_a_gpu_can_be_rolled_back():
+    assert plan(on_trial(journal__device_count=3), Node("n"), "rollback").host.direction == "rollback"

@@ -1,0 +1,113 @@
+"""What stays on nodes and Nodes between releases. Never edit the format-1 texts: every release must open them.
+
+Their values are synthetic.
+"""
+
+import json
+from dataclasses import asdict
+
+import pytest
+from ansible_collections.accel.nodes.plugins.module_utils import _journal
+from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
+from ansible_collections.accel.nodes.plugins.plugin_utils._kube.node import Node
+from ansible_collections.accel.nodes.plugins.plugin_utils._plan import rollback
+
+from tests.unit.observations import NEW, OLD, on_trial, operations, situation
+
+JOURNAL_1 = """{
+ "format": 1,
+ "owned": {"holds": {"rocm": ["amdgpu-dkms"]}, "kernel_args": ["iommu=pt"], "fallback_kernel": "6.8.0-52-generic",
+           "members": {"render": ["ann"]}, "handlers": ["crun"]},
+ "resolved": {"kernel": "6.8.0-60-generic", "rocm": "6.4.3", "amdgpu": "6.4.3"},
+ "evidence": "0123456789abcdef0123456789abcdef",
+ "device_count": 2,
+ "change": {
+  "direction": "forward", "phase": "boot", "scope": ["kernel", "rocm"],
+  "target": {"kernel": "6.8.0-60-generic", "rocm": "6.4.3", "amdgpu": "6.4.3", "kernel_args": ["iommu=pt"]},
+  "reboot_from": "11111111-0000-0000-0000-000000000000",
+  "trial": {"token": "abc", "boot_id": "11111111-0000-0000-0000-000000000000"},
+  "failed": false, "reason": null,
+  "before": {
+   "stack": {"kernel": "6.8.0-52-generic", "rocm": "6.4.1", "amdgpu": "6.4.1"}, "working": true,
+   "boot_id": "11111111-0000-0000-0000-000000000000", "dkms": ["amdgpu"], "roles": ["kernel", "packages"],
+   "boot_managed": true, "packages": {"amdgpu-dkms": "1:6.12.12.60401-1", "linux-image-6.8.0-60-generic": null},
+   "automatic": [], "drivers": ["amdgpu-dkms"],
+   "files": {"/etc/containerd/config.toml": {"content": "c2VjcmV0", "mode": 384}, "/etc/absent": null},
+   "owned": {"holds": {}, "kernel_args": [], "fallback_kernel": null, "members": {}, "handlers": []},
+   "resolved": {"kernel": "6.8.0-52-generic"}}},
+ "previous": {
+  "stack": {"kernel": "6.8.0-52-generic"}, "working": false, "boot_id": "00000000-0000-0000-0000-000000000000",
+  "dkms": [], "roles": ["packages"], "boot_managed": false, "packages": {"amdgpu-dkms": null}, "automatic": [],
+  "drivers": ["amdgpu-dkms"], "files": {"/etc/old": {"content": "c2VjcmV0", "mode": 420}},
+  "owned": {"holds": {}, "kernel_args": [], "fallback_kernel": null, "members": {}, "handlers": []}, "resolved": {}},
+ "fell_back_from": {"kernel": "6.8.0-57-generic", "kernel_args": []},
+ "history": [{"at": "2026-01-02T03:04:05Z", "by": "ann@one", "direction": "forward",
+              "stack": {"kernel": "6.8.0-52-generic"}, "reason": null}]
+}"""
+ANNOTATION_1 = (
+    '{"cordoned": true, "evidence": "0123", "failed": true, "format": 1, "gated": true, "labels": ["team"], '
+    '"paused": {"exporter": "on"}, "stack": {"rocm": "6.4.3"}, "taints": ["gpu:NoSchedule"]}'
+)
+
+
+def assert_kept(found, stored):
+    """Later releases may add keys, and may lose none."""
+    if isinstance(stored, dict) and stored:
+        for key in stored.keys() - {"format"}:
+            assert_kept(found[key], stored[key])
+    else:
+        assert found == stored
+
+
+@pytest.fixture
+def path(tmp_path):
+    (tmp_path / "journal.json").write_text(JOURNAL_1)
+    return tmp_path / "journal.json"
+
+
+def test_a_format_1_journal_opens_whole_and_is_saved_for_root_only(path):
+    _journal.save(_journal.load(path), path)
+    assert_kept(_journal.load(path), json.loads(JOURNAL_1))
+    assert path.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_format_1_journal_can_be_rolled_back(path):
+    seen = on_trial(journal=_journal.load(path))
+    plan = rollback.plan(situation(seen, kernel_version=NEW), rollback.snapshot(seen["journal"]))
+    assert plan.reboot.kernel == OLD
+    assert operations(plan.changes, "transaction")[0]["install"] == {"amdgpu-dkms": "1:6.12.12.60401-1"}
+
+
+def test_saved_files_do_not_leave_the_node(path):
+    assert "c2VjcmV0" not in json.dumps(_journal.without_contents(_journal.load(path)))
+
+
+@pytest.mark.parametrize("text", [json.dumps({"format": _journal.FORMAT + 1}), "", "[]", "{}", JOURNAL_1[:99]])
+def test_a_newer_or_damaged_journal_is_refused(path, text):
+    path.write_text(text)
+    with pytest.raises(Refusal, match="The journal"):
+        _journal.load(path)
+
+
+def test_a_resumed_change_adds_to_its_snapshot_and_never_overwrites_it(path, monkeypatch):
+    load, save = _journal.load, _journal.save
+    monkeypatch.setattr(_journal, "load", lambda: load(path))
+    monkeypatch.setattr(_journal, "save", lambda journal: save(journal, path))
+    change = load(path)["change"]
+    first = change.pop("before")
+    later = first | {"stack": {"kernel": NEW}, "packages": {"amdgpu-dkms": "half way", "curl": "7"}}
+    _journal.begin(change=change, before=later, files=[])
+    _journal.close(stack={"kernel": NEW}, by="bob@two", top={})
+    journal = load(path)
+    assert journal["previous"] == first | {"packages": first["packages"] | {"curl": "7"}}
+    assert (journal["change"], [entry["by"] for entry in journal["history"]]) == (None, ["ann@one", "bob@two"])
+
+
+def test_a_format_1_annotation_opens_whole():
+    assert_kept(asdict(Node("n", annotations={"accel.nodes/state": ANNOTATION_1}).state), json.loads(ANNOTATION_1))
+
+
+@pytest.mark.parametrize("text", ['{"format": 999}', "{}", "[]", "gated"])
+def test_a_newer_or_damaged_annotation_is_refused(text):
+    with pytest.raises(Refusal, match="cannot be read"):
+        _ = Node("n", annotations={"accel.nodes/state": text}).state
