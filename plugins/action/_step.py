@@ -64,11 +64,15 @@ class ActionModule(ActionBase):
     def is_local(self) -> bool:
         return bool(self._connection.transport == "local")
 
-    def module(self, name: str, args: dict[str, Any]) -> dict[str, Any]:
+    def module(self, name: str, args: dict[str, Any], *, check: bool = False) -> dict[str, Any]:
+        check_mode = self._task.check_mode
+        self._task.check_mode = check_mode or check
         try:
             result = self._execute_module(module_name=name, module_args=_plain(args), task_vars=self._variables)
         except AnsibleConnectionFailure as error:
             raise Unreachable(str(error)) from error
+        finally:
+            self._task.check_mode = check_mode
         # Ansible reports a connection that dies under a running module as that module's failure.
         if result.get("failed") and "module_stdout" in result and (result.get("rc") == 255 or result.get("rc", 0) < 0):
             raise Unreachable(str(result.get("module_stderr") or "the connection was lost"))

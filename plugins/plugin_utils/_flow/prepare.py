@@ -5,9 +5,10 @@ from __future__ import annotations
 import time
 
 from ...module_utils._job import Status
+from .. import _containerd
 from .._plan import rollback
 from .._plan.node import Plan
-from .session import Call, Session, proxy_options
+from .session import Call, Session, proxy_options, require_success
 
 
 def _waits_for_apt(plan: Plan) -> bool:
@@ -36,6 +37,8 @@ def solve(session: Session) -> Plan:
         calls.append(("wait_for_apt", {"seconds": work.settings.accel_package_lock_timeout}))
     if plan.host.direction == "rollback" and (before := rollback.snapshot(work.seen["journal"])):
         calls.append(("require_stored", {"install": rollback.replaced_packages(before)}))
+    if calls:
+        session.fence()  # also renews the lock, through what may be a long queue of hosts
     if plan.host.request and work.transaction is None:
         with session.phase("solving packages" if check_mode else "solving and downloading packages"):
             request = {"request": plan.host.request, "download": not check_mode}
@@ -51,4 +54,7 @@ def prepare(session: Session) -> None:
     session.work.started = time.time()
     if session.work.plan is None:
         refresh(session)
+    for change in session.work.planned.changes:
+        if change.module == _containerd.MODULE:  # only the real binary can judge the edit
+            require_success(session.ansible.module(change.module, change.args, check=True))
     solve(session)

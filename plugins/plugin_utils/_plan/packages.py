@@ -182,7 +182,7 @@ def hold_changes(situation: Situation, fallback_kernel: str | None) -> list[Chan
         owned = situation.seen["journal"]["owned"]["holds"].get(role, [])
         add, drop = _dpkg.hold_changes(database["held"], owned, _dpkg.select(database["versions"], rules))
         if moving(situation):
-            summary = "hold the packages"
+            summary = f"hold the {role} packages"
         elif add or drop:
             summary = "; ".join(f"{verb} {', '.join(ns)}" for verb, ns in (("hold", add), ("unhold", drop)) if ns)
         else:
