@@ -22,6 +22,8 @@ endif
 APT := $(AS_ROOT) env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300
 LAB_PYTEST := $(AS_ROOT) .venv/bin/pytest -p no:cacheprovider -v --durations=10
 MOLECULE_LAB := $(AS_ROOT) env ACCEL_LAB="$${ACCEL_LAB:-test}-molecule" .venv/bin/python -m tests.lab
+# The last ansible-core for Python 3.10 has no types on the methods that action plugins inherit.
+MYPY_FLAGS = $(if $(wildcard .venv/lib/python3.10),--allow-untyped-calls --no-warn-unused-ignores)
 
 .PHONY: help demo lab-down check test test-integration test-molecule test-vm bench root
 
@@ -38,7 +40,7 @@ lab-down: root .venv/.lab ## Stop the demo's lab, or the one that ACCEL_LAB name
 check: .venv/.dev ## Linters, types and unit tests; no lab
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
-	.venv/bin/mypy
+	.venv/bin/mypy $(MYPY_FLAGS)
 	ANSIBLE_LINT_SKIP_SCHEMA_UPDATE=1 .venv/bin/ansible-lint --offline --profile production
 	.venv/bin/pytest -q tests/unit
 
