@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 from collections.abc import Mapping
 from typing import Any
@@ -44,7 +45,8 @@ class ActionModule(ActionBase):
         except Refusal as refusal:
             raise AnsibleActionFail(str(refusal)) from refusal
         finally:
-            self._remove_tmp_path(self._connection._shell.tmpdir)  # type: ignore[no-untyped-call]
+            with contextlib.suppress(AnsibleConnectionFailure):  # the step has recorded the loss
+                self._remove_tmp_path(self._connection._shell.tmpdir)  # type: ignore[no-untyped-call]
 
     def _read_variables(self) -> dict[str, Any]:
         found = {}

@@ -41,11 +41,20 @@ def _processes() -> dict[int, str]:
     return {int(path.name): read_value(path / "comm") for path in Path("/proc").glob("[0-9]*")}
 
 
+def _on_host_network(pid: int) -> bool:
+    try:
+        return os.readlink(f"/proc/{pid}/ns/net") == os.readlink("/proc/self/ns/net")
+    except OSError:
+        return Path(f"/proc/{pid}").exists()
+
+
 def observe() -> Activity:
-    names = list(_processes().values())
+    processes = _processes()
+    # A workload can run an etcd or an API server of its own, but not in the host's network.
+    names = [name for pid, name in processes.items() if name in _KUBELETS | _CONTROL_PLANE and _on_host_network(pid)]
     return Activity(
         joined=any(map(os.path.exists, _CREDENTIALS)) or not _KUBELETS.isdisjoint(names),
-        containers=sum(name in _SHIMS for name in names),
+        containers=sum(name in _SHIMS for name in processes.values()),
         control_plane=not _CONTROL_PLANE.isdisjoint(names),
     )
 

@@ -14,10 +14,11 @@ from typing import Iterator, Sequence, TypedDict
 from . import _deb_store, _dpkg, _journal
 from ._apt_sources import PrivateApt, Source
 from ._errors import Refusal
-from ._system import check, tail, write
+from ._system import check, run, tail, write
 
 KEYS = _journal.STATE / "keys"
 _BUILD_SPACE = 1 << 30
+_EVICTION_THRESHOLD = 0.15  # the kubelet's default for imagefs.available
 
 
 class Want(TypedDict):
@@ -66,14 +67,10 @@ def strays(families: Sequence[Family], database: _dpkg.Database) -> dict[str, st
     }
 
 
-def parse_simulation(text: str) -> tuple[dict[str, str], list[str], set[str]]:
-    """What `apt-get -s` would install and remove, and which installs come from a security archive."""
-    installs = re.findall(r"^Inst (\S+) (?:\[\S+\] )?\((\S+) (.*)\)", text, re.MULTILINE)
-    return (
-        {name: version for name, version, _ in installs},
-        re.findall(r"^(?:Remv|Purg) (\S+)", text, re.MULTILINE),
-        {name for name, _, archives in installs if "-security" in archives.lower()},
-    )
+def parse_simulation(text: str) -> tuple[dict[str, str], list[str]]:
+    """What `apt-get -s` would install and remove."""
+    installs = re.findall(r"^Inst (\S+) (?:\[\S+\] )?\((\S+) ", text, re.MULTILINE)
+    return dict(installs), re.findall(r"^(?:Remv|Purg) (\S+)", text, re.MULTILINE)
 
 
 def _natural(version: str) -> list[int]:
@@ -95,13 +92,14 @@ def _vendor_versions(apt: PrivateApt, request: Request, database: _dpkg.Database
     return versions
 
 
-def _available(apt: PrivateApt, name: str) -> list[str]:
-    rows = [line.split("|") for line in apt.run("apt-cache", "madison", name).stdout.splitlines()]
-    return [row[1].strip() for row in rows if row[0].strip() == name and row[2].endswith("Packages")]
+def _available(apt: PrivateApt, *names: str) -> list[tuple[str, str, str]]:
+    """The name, version and origin of each offer, newest first."""
+    rows = re.findall(r"^ *(\S+) \| +(\S+) \| (.*) Packages$", apt.run("apt-cache", "madison", *names).stdout, re.M)
+    return [row for row in rows if row[0] in names]
 
 
 def _argument(apt: PrivateApt, want: Want, vendor: dict[str, str]) -> str | None:
-    name, available = want["name"], _available(apt, want["name"])
+    name, available = want["name"], [version for _, version, _ in _available(apt, want["name"])]
     if name in vendor and fnmatchcase(vendor[name], want["version"]):
         return f"{name}={vendor[name]}"
     if matching := [version for version in available if fnmatchcase(version, want["version"])]:
@@ -126,13 +124,24 @@ def _updates(apt: PrivateApt, request: Request, database: _dpkg.Database) -> dic
             "every repository of the node to answer",
             "Mend the repository, or set accel_os_updates=none",
         )
-    pending, _, security = parse_simulation(output.stdout)
-    pinned = _dpkg.select(database["versions"], [*request["never_update"], *request["families"]])
-    return {
-        name: version
-        for name, version in pending.items()
-        if name in database["versions"].keys() - pinned and (request["updates"] == "all" or name in security)
+    installed = database["versions"]
+    free = installed.keys() - _dpkg.select(installed, [*request["never_update"], *request["families"]])
+    pending = {name: version for name, version in parse_simulation(output.stdout)[0].items() if name in free}
+    if request["updates"] == "all":
+        return pending
+    if "-security" not in apt.run("apt-get", "indextargets", "--format", "$(RELEASE)").stdout:
+        raise Refusal(
+            "No repository of the node has a -security suite",
+            "one, to tell security updates from others",
+            "Add it to your mirror, or set accel_os_updates=all",
+        )
+    # An ordinary update that supersedes a fix contains it, and apt then names only the ordinary suite.
+    fixed = {
+        name
+        for name, version, origin in _available(apt, *pending)
+        if "-security/" in origin and run(["dpkg", "--compare-versions", version, "gt", installed[name]]).rc == 0
     }
+    return {name: pending[name] for name in fixed}
 
 
 def _solve(apt: PrivateApt, request: Request) -> Transaction:
@@ -156,7 +165,7 @@ def _solve(apt: PrivateApt, request: Request) -> Transaction:
             "a solvable set of packages",
             "Mend the conflict on the node or in your mirror",
         )
-    install, remove, _ = parse_simulation(output.stdout)
+    install, remove = parse_simulation(output.stdout)
     _vet(install, remove, request, database, set(arguments))
     was_automatic = set(check(["apt-mark", "showauto"]).split())
     named = {want["name"] for want in request["wants"]}
@@ -188,21 +197,30 @@ def _vet(
             "only packages of the old driver release to go",
             "Remove them yourself if the node does not need them",
         )
-    if dragged := sorted(_dpkg.select(install, request["never_update"]) - named):
+    if dragged := sorted(
+        _dpkg.select(install, request["never_update"]) - _dpkg.select(install, request["families"]) - named
+    ):
         # Headers and modules come with the kernel that was asked for; another image does not.
         dragged = [name for name in dragged if name.startswith("linux-image-") or name in database["versions"]]
     if dragged:
         raise Refusal(
             f"apt would also change {', '.join(dragged)}",
-            "the kernel and Kubernetes packages to stay as pinned",
+            "the kernel, the driver and Kubernetes to stay as pinned",
             "Hold back the package that needs them with `apt-mark hold`",
         )
 
 
-def _check_space(transaction: Transaction) -> None:
-    files = [_deb_store.path(name, version) for name, version in transaction["install"].items()]
-    size = sum(int(check(["dpkg-deb", "-f", str(file), "Installed-Size"]).strip() or 0) for file in files) * 1024
-    needs = {"/usr": size, "/opt": size, "/var": size + _BUILD_SPACE if files else 0}
+def _check_space(apt: PrivateApt, transaction: Transaction) -> None:
+    """The download lands on a node that serves, so it must not push the kubelet into evicting pods."""
+    if not transaction["install"]:
+        return
+    records = apt.run("apt-cache", "show", *map("=".join, transaction["install"].items())).stdout
+    unpacked = 1024 * sum(map(int, re.findall(r"^Installed-Size: (\d+)", records, re.MULTILINE)))
+    packed = sum(map(int, re.findall(r"^Size: (\d+)", records, re.MULTILINE)))
+    disk = shutil.disk_usage("/var/lib")
+    margin = int(disk.total * _EVICTION_THRESHOLD)
+    stored = 2 * packed + (margin if disk.free > margin else 0)  # the old packages are kept too
+    needs = {"/usr": unpacked, "/opt": unpacked, "/var/lib": max(stored, 2 * packed + unpacked + _BUILD_SPACE)}
     for directory, need in needs.items():
         if os.path.isdir(directory) and (free := shutil.disk_usage(directory).free) < need:
             raise Refusal(f"{directory} has {free >> 20} MiB free", f"{need >> 20} MiB", "Free some space there")
@@ -220,6 +238,7 @@ def _private_apt(sources: Sequence[Source]) -> Iterator[PrivateApt]:
 def prepare(*, request: Request, download: bool) -> Transaction:
     with _private_apt(request["sources"]) as apt:
         transaction = _solve(apt, request)
+        _check_space(apt, transaction)
         if not download:
             return transaction
         if complaint := _deb_store.download(apt, transaction["install"]):
@@ -227,7 +246,6 @@ def prepare(*, request: Request, download: bool) -> Transaction:
                 f"The download failed: {tail(complaint)}", "every package", "Check the mirror and accel_proxy"
             )
         _deb_store.keep_installed(apt, {name: old for name, old in transaction["replaced"].items() if old})
-        _check_space(transaction)
         for key in apt.keys.glob("*"):
             write(KEYS / key.name, key.read_bytes())
         return transaction

@@ -17,6 +17,7 @@ class Entry:
 
     names: tuple[tuple[str, str, str], ...]
     body: str
+    access: str = ""  # the options that say who may boot it when GRUB has a password
 
     @property
     def path(self) -> str:
@@ -36,7 +37,7 @@ class Entry:
 
     def render(self, identifier: str, title: str, args: Sequence[str]) -> str:
         body = _LINUX.sub(lambda line: f"{line[1]} {' '.join(args)}", self.body)
-        return f"menuentry '{title}' --id '{identifier}' {{\n{body}}}\n"
+        return f"menuentry '{title}'{self.access} --id '{identifier}' {{\n{body}}}\n"
 
 
 def entries(config: str) -> list[Entry]:
@@ -44,11 +45,11 @@ def entries(config: str) -> list[Entry]:
     menus: list[tuple[str, str, str]] = []
     counts = [0]
     current: tuple[str, str, str] | None = None
-    body = ""
+    body = access = ""
     for line in config.splitlines():
         if current:
             if line.strip() == "}":
-                found.append(Entry((*menus, current), body))
+                found.append(Entry((*menus, current), body, access))
                 current = None
             else:
                 body += line + "\n"
@@ -62,6 +63,7 @@ def entries(config: str) -> list[Entry]:
                 counts.append(0)
             else:
                 current, body = name, ""
+                access = "".join(re.findall(r""" --unrestricted| --users[ =](?:"[^"]*"|'[^']*'|\S+)""", header[2]))
         elif line.strip() == "}" and menus:
             menus.pop()
             counts.pop()

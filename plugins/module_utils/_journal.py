@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import hashlib
 import json
 import time
 from pathlib import Path
@@ -29,12 +30,22 @@ class Owned(TypedDict):
     handlers: list[str]
 
 
+class Attempt(TypedDict):
+    """Which roll-out a change belongs to."""
+
+    target: dict[str, Any]
+    run: str
+    at: float  # on the controller's clock
+
+
 class Snapshot(TypedDict):
     """What a change replaced. A package or file that did not exist is None."""
 
     stack: dict[str, str]
     working: bool
     boot_id: str
+    cmdline: list[str]
+    replaced_by: Attempt
     dkms: list[str]
     roles: list[str]
     boot_managed: bool
@@ -42,6 +53,7 @@ class Snapshot(TypedDict):
     automatic: list[str]
     drivers: list[str]
     files: dict[str, SavedFile | None]
+    written: dict[str, str | None]  # checksums of those files when the change ended
     owned: Owned
     resolved: dict[str, str]
 
@@ -71,6 +83,7 @@ class Journal(TypedDict):
     device_count: int
     change: OpenChange | None
     previous: Snapshot | None
+    last_attempt: Attempt | None  # even if it was undone
     fell_back_from: dict[str, Any] | None
     history: list[dict[str, Any]]
 
@@ -84,6 +97,7 @@ def empty() -> Journal:
         device_count=0,
         change=None,
         previous=None,
+        last_attempt=None,
         fell_back_from=None,
         history=[],
     )
@@ -145,6 +159,8 @@ def begin(*, change: dict[str, Any], before: Snapshot, files: list[str]) -> None
         kept["boot_managed"] |= before["boot_managed"]
         for name in files:
             kept["files"].setdefault(name, _saved(Path(name)))
+        if change["reboot_from"] or before["packages"]:
+            kept["replaced_by"] = journal["last_attempt"] = before["replaced_by"]
     journal["change"] = cast(OpenChange, {**change, "before": kept})
     save(journal)
 
@@ -155,8 +171,16 @@ def _saved(path: Path) -> SavedFile | None:
     return SavedFile(content=base64.b64encode(path.read_bytes()).decode(), mode=path.stat().st_mode & 0o7777)
 
 
+def _checksum(path: Path) -> str | None:
+    return hashlib.sha256(path.read_bytes()).hexdigest() if path.exists() else None
+
+
 def restore_files() -> None:
-    for name, saved in _open_change(load())["before"]["files"].items():
+    """A file that has been edited since the change ended is newer than the snapshot, and stays."""
+    before = _open_change(load())["before"]
+    for name, saved in before["files"].items():
+        if name in before["written"] and before["written"][name] != _checksum(Path(name)):
+            continue
         if saved:
             write(Path(name).resolve(), base64.b64decode(saved["content"]), saved["mode"])
         else:
@@ -183,7 +207,8 @@ def close(*, stack: dict[str, str], by: str, top: dict[str, Any]) -> None:
     if change["direction"] == "rollback":
         if journal["previous"] == before:
             journal["previous"] = None
-    elif before["packages"] or (moved and before["boot_managed"]):
+    elif before["packages"] or (before["boot_managed"] and before["replaced_by"] == journal["last_attempt"]):
+        before["written"] = {name: _checksum(Path(name)) for name in before["files"]}
         journal["previous"] = before
     if moved or change["direction"] == "rollback" or not journal["history"]:
         at = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())

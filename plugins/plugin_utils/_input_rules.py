@@ -37,7 +37,9 @@ def _text(pattern: str, expected: str) -> Rule:
             raise Refusal(found, expected, "Put the value in quotes")
         text = str(value).strip()
         if not re.fullmatch(pattern, text, re.ASCII):
-            raise Refusal(f"{name} holds {re.sub('//[^/]*@', '//***@', text)!r}", expected, "Correct it")
+            raise Refusal(
+                f"{name} holds {re.sub(r'^(.*?//)?.*:.*@(?!sha256:)', '***@', text)!r}", expected, "Correct it"
+            )
         return text
 
     return rule
@@ -89,6 +91,7 @@ _handler = _text(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?", "a handler name: lower-c
 _RULES: dict[str, Rule] = {
     "accel_pool": _text(r"[a-z0-9]([a-z0-9-]{0,28}[a-z0-9])?", "up to 30 lower-case letters, digits and dashes"),
     "accel_device_count": _between(0, 1024),
+    "accel_max_quarantined": _between(1, 10**6),
     "accel_node_name": _object_name,
     "accel_namespace": _object_name,
     "accel_proxy": _text(r"https?://\S+", "an http or https URL"),
@@ -103,6 +106,7 @@ _RULES: dict[str, Rule] = {
         name, _versions.clean(value, name)
     ),
     "kernel_args": _kernel_args,
+    "kernel_skip_modules": _each(_text(r"\w[\w.+-]*", "the name of a DKMS module")),
     "kernel_sysctls": _mapping(
         _text(r"\w+(\.[\w/-]+)+", "a key such as kernel.numa_balancing"),
         _text(r"[\w|/%][\w \t.,:|/%+-]*|-\d+", "a value of one line"),

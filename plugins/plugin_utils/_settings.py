@@ -40,6 +40,7 @@ class Settings:
     accel_max_unavailable: str
     accel_zone_labels: list[str]
     accel_max_unavailable_per_zone: str
+    accel_max_quarantined: int
     accel_drain_timeout: int
     accel_drain_force: bool
     accel_drain_delete_emptydir: bool
@@ -56,6 +57,7 @@ class Settings:
     kernel_args: list[str]
     kernel_vendor_args: bool
     kernel_extra_modules: bool
+    kernel_skip_modules: list[str]
     kernel_sysctls: dict[str, str]
     kernel_disable_auto_updates: bool | None
     kernel_trial_timeout: int

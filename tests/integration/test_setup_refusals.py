@@ -83,7 +83,7 @@ def test_broken_toml(fleet, node):
 
 
 def test_busy_apt_lock(fleet, node):
-    hold = "import fcntl, time; f = open('/var/lib/dpkg/lock-frontend'  , 'a'); fcntl.lockf(f, fcntl.LOCK_EX); time.sleep(600)"
+    hold = "import fcntl, time; f = open('/var/lib/dpkg/lock-frontend', 'a'); fcntl.lockf(f, 2); time.sleep(600)"
     node.run(["systemd-run", "--unit=busy", "python3", "-c", hold])
     try:
         pid = fleet.sh("n1", "systemctl show --value -p MainPID busy")
@@ -100,8 +100,9 @@ def test_unreachable_api(fleet, tmp_path):
 
 
 def test_missing_rights(fleet, tmp_path):
+    resources = "nodes,pods,serviceaccounts,daemonsets,leases,priorityclasses,clusterroles,clusterrolebindings"
     fleet.lab.kubectl("create", "serviceaccount", "reader")
-    fleet.lab.kubectl("create", "clusterrole", "reader", "--verb=get,list", "--resource=*,*.apps,*.coordination.k8s.io,*.scheduling.k8s.io,*.rbac.authorization.k8s.io")
+    fleet.lab.kubectl("create", "clusterrole", "reader", "--verb=get,list", f"--resource={resources}")
     fleet.lab.kubectl(
         "create", "clusterrolebinding", "reader", "--clusterrole=reader", "--serviceaccount=default:reader"
     )

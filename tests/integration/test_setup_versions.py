@@ -55,14 +55,11 @@ def test_partial_versions_resolve_once_through_a_proxy(fleet, proxy):
 
 
 def test_foreign_hold_is_refused(fleet):
-    fleet.sh(
-        "n1",
-        "apt-get -qq update; cp /var/lib/accel-nodes/journal.json /root/; sed -i '/\"hsa-rocr\",/d' /var/lib/accel-nodes/journal.json",
-    )
+    fleet.sh("n1", "apt-get -qq update && apt-get -qq -y install amd-smi-lib && apt-mark hold amd-smi-lib")
     run = fleet.play("node_setup", rocm_version="7.0.2")
-    fleet.sh("n1", "cp /root/journal.json /var/lib/accel-nodes/")
+    fleet.sh("n1", "apt-mark unhold amd-smi-lib")
     assert run.verdicts == {"n1": "REFUSED"}
-    assert "apt-mark unhold hsa-rocr" in run.output
+    assert "apt-mark unhold amd-smi-lib" in run.output
 
 
 def test_upgrade_to_a_separate_driver_release_moves_the_whole_family(fleet):

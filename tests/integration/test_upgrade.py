@@ -72,6 +72,7 @@ def test_failing_canary_rolls_back_and_stops_everything(fleet):
     fleet.assert_serves("n1", KERNEL, "6.4.1")
     assert fleet.packages("n1") == packages
     assert boot_ids(fleet, HOSTS[1:]) == others
+    assert set(fleet.succeed("rollback").verdicts.values()) == {"skipped"}
 
 
 def test_unreachable_canary_stops_everything(fleet):

@@ -1,4 +1,4 @@
-"""One node, killed or failing in each phase. Each test moves it to the other of two stacks, or leaves it where it is."""
+"""One node, killed or failing in each phase. Each test aims at the other of two stacks."""
 
 import pytest
 

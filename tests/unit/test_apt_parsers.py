@@ -45,7 +45,7 @@ def test_someone_elses_hold_is_neither_taken_nor_lifted():
     assert _dpkg.hold_changes(["theirs", "shared", "stale"], ["stale"], {"shared", "new"}) == (["new"], ["stale"])
 
 
-def test_a_simulation_gives_installs_removals_and_security_updates():
+def test_a_simulation_gives_installs_and_removals():
     text = (
         "Remv old [1.0]\n"
         "Inst libssl3 [3.0.2-1] (3.0.2-2 Ubuntu:22.04/jammy-updates, Ubuntu:22.04/jammy-security [amd64]) []\n"
@@ -56,7 +56,6 @@ def test_a_simulation_gives_installs_removals_and_security_updates():
     assert _apt_prepare.parse_simulation(text) == (
         {"libssl3": "3.0.2-2", "libc6:i386": "2.36-9", "amdgpu-dkms": "1:6.12.12.60403-1"},
         ["old"],
-        {"libssl3", "libc6:i386"},
     )
 
 

@@ -91,7 +91,6 @@ def test_a_copied_entry_has_the_new_arguments_in_each_branch():
     assert text.count("-generic ro iommu=pt\n") == 2
 
 
-@pytest.mark.xfail(strict=True, reason="--unrestricted is dropped, so GRUB waits for its password")
 def test_a_copied_entry_boots_without_a_password_if_the_original_does():
     assert "--unrestricted" in entries(UBUNTU)[1].render("trial", "Trial", ["ro"]).splitlines()[0]
 

@@ -94,7 +94,6 @@ def test_of_two_runs_that_start_together_one_loses():
         api.lease(BOB).acquire(None)
 
 
-@pytest.mark.xfail(strict=True, reason="a conflict on renewal is taken for a worker of the same run")
 def test_a_renewal_that_loses_to_another_run_is_a_lost_lease(api):
     api.expire()
     api.meanwhile.append(lambda: api.lease(BOB).acquire(None))

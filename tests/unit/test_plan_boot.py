@@ -51,13 +51,11 @@ def test_a_default_that_has_moved_is_put_back_without_a_reboot(changes):
     assert (summaries(found.changes), found.reboot) == ([f"make {OLD} the boot default"], None)
 
 
-@pytest.mark.xfail(strict=True, reason="the space of a kernel that is installed already is asked for again")
 def test_a_boot_partition_that_was_large_enough_to_begin_is_large_enough_to_resume():
     assert plan(converged(boot__free_bytes=350 * MIB), kernel_version=NEW).reboot
     assert plan(upgrading(boot__free_bytes=150 * MIB), kernel_version=NEW).reboot
 
 
-@pytest.mark.xfail(strict=True, reason="the change closes with the fallback entry still the default")
 def test_unsetting_the_kernel_during_a_trial_settles_the_default_or_is_refused():
     try:
         found = plan(on_trial(), kernel_version=None)

@@ -75,7 +75,6 @@ def test_other_owners_modules_are_required_for_the_new_kernel():
     assert set(plan(with_modules("amdgpu", "lustre"), kernel_version=NEW).reboot.modules) == {"amdgpu", "lustre"}
 
 
-@pytest.mark.xfail(strict=True, reason="modules are built in alphabetical order")
 def test_the_rdma_core_is_built_before_the_modules_that_link_against_it():
     found = plan(with_modules("amdgpu", "iser", "mlnx-ofed-kernel"), kernel_version=NEW)
     assert operations(found.changes, "build")[0]["names"][0] == "mlnx-ofed-kernel"

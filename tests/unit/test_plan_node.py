@@ -134,12 +134,10 @@ def test_a_role_alone_does_not_finish_a_wider_change():
         plan(upgrading(), Node("n"), scope={"node_labels"})
 
 
-@pytest.mark.xfail(strict=True, reason="after OS updates the stack that fell back is the one that the node runs")
 def test_a_fallback_from_os_updates_does_not_refuse_runs_that_change_nothing():
     seen = converged(journal__fell_back_from=situation(converged()).target.record)
     assert plan(seen, released(seen)).is_empty
 
 
-@pytest.mark.xfail(strict=True, reason="a wrong count condemns the node before a rollback is considered")
 def test_a_kernel_that_hides_a_gpu_can_be_rolled_back():
     assert plan(on_trial(journal__device_count=3), Node("n"), "rollback").host.direction == "rollback"

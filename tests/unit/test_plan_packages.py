@@ -53,7 +53,6 @@ def test_os_updates_leave_the_pins_alone(name, protected):
     assert bool(_dpkg.select({name: "1"}, request["never_update"])) is protected
 
 
-@pytest.mark.xfail(strict=True, reason="only amdgpu.* is protected when rocm_version is unset")
 def test_os_updates_leave_someone_elses_rocm_alone():
     seen = converged()
     request = packages.request(situation(seen, updates="all", rocm_version=None))

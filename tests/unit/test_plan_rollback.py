@@ -1,6 +1,5 @@
 """Returning to a snapshot, on synthetic observations."""
 
-import pytest
 from ansible_collections.accel.nodes.plugins.plugin_utils._plan import rollback
 
 from tests.unit.observations import (
@@ -57,18 +56,35 @@ def test_a_resumed_rollback_does_not_repeat_its_reboot():
     assert (found.changes, found.reboot) == ((), None)
 
 
-@pytest.mark.xfail(strict=True, reason="space is asked for a kernel that is installed already")
 def test_the_space_that_the_upgrade_used_does_not_block_its_rollback():
     assert plan(on_trial(boot__free_bytes=150 * MIB)).reboot.kernel == OLD
 
 
-@pytest.mark.xfail(strict=True, reason="the first transaction has to configure the package that just failed")
 def test_an_added_kernel_that_cannot_be_configured_is_removed_first():
     found = plan(upgrading(packages__interrupted=True, packages__broken=[f"linux-image-{NEW}"]))
     assert f"linux-image-{NEW}" in operations(found.changes, "transaction")[0]["remove"]
 
 
-@pytest.mark.xfail(strict=True, reason="an argument that the node had anyway counts as one to drop")
 def test_undoing_a_change_that_never_rebooted_does_not_reboot_for_the_sites_own_arguments():
     seen = upgrading(cmdline=["iommu=pt"], journal__change__target={"kernel": OLD, "kernel_args": ["iommu=pt"]})
+    seen["journal"]["change"]["before"]["cmdline"] = ["iommu=pt"]
     assert plan(seen).reboot is None
+
+
+def journal(previous, attempt):
+    def stamp(kernel, run, at):
+        return {"target": {"kernel": kernel}, "run": run, "at": at}
+
+    return {"change": None, "previous": {"replaced_by": stamp(*previous)}, "last_attempt": stamp(*attempt)}
+
+
+def test_only_the_nodes_that_the_last_roll_out_changed_go_back():
+    march, april, april_resumed = ("b", "run1", 1), ("c", "run2", 2), ("c", "run3", 3)
+    journals = {
+        "upgraded": journal(april, april),
+        "upgraded-in-the-rerun": journal(april_resumed, april_resumed),
+        "rolled-itself-back": journal(march, april_resumed),
+        "never-reached": journal(march, march),
+    }
+    assert rollback.outside_last_roll_out(journals) == {"rolled-itself-back", "never-reached"}
+    assert rollback.outside_last_roll_out({"never-reached": journals["never-reached"]}) == set()

@@ -91,7 +91,6 @@ def test_values_that_contradict_each_other_are_refused(variables, message):
         pytest.param(
             "accel_proxy",
             "ann:hunter2@proxy.example:3128",
-            marks=pytest.mark.xfail(strict=True, reason="a password is masked only after //"),
         ),
     ],
 )

@@ -31,15 +31,19 @@ JOURNAL_1 = """{
    "stack": {"kernel": "6.8.0-52-generic", "rocm": "6.4.1", "amdgpu": "6.4.1"}, "working": true,
    "boot_id": "11111111-0000-0000-0000-000000000000", "dkms": ["amdgpu"], "roles": ["kernel", "packages"],
    "boot_managed": true, "packages": {"amdgpu-dkms": "1:6.12.12.60401-1", "linux-image-6.8.0-60-generic": null},
-   "automatic": [], "drivers": ["amdgpu-dkms"],
+   "automatic": [], "drivers": ["amdgpu-dkms"], "cmdline": ["ro"], "written": {},
+   "replaced_by": {"target": {"kernel": "6.8.0-60-generic", "updates": {}}, "run": "b", "at": 1767323045.5},
    "files": {"/etc/containerd/config.toml": {"content": "c2VjcmV0", "mode": 384}, "/etc/absent": null},
    "owned": {"holds": {}, "kernel_args": [], "fallback_kernel": null, "members": {}, "handlers": []},
    "resolved": {"kernel": "6.8.0-52-generic"}}},
  "previous": {
   "stack": {"kernel": "6.8.0-52-generic"}, "working": false, "boot_id": "00000000-0000-0000-0000-000000000000",
   "dkms": [], "roles": ["packages"], "boot_managed": false, "packages": {"amdgpu-dkms": null}, "automatic": [],
+  "cmdline": ["ro"], "written": {"/etc/old": "0123"},
+  "replaced_by": {"target": {"kernel": "6.8.0-52-generic", "updates": {"rsync": "2"}}, "run": "a", "at": 1767323000.0},
   "drivers": ["amdgpu-dkms"], "files": {"/etc/old": {"content": "c2VjcmV0", "mode": 420}},
   "owned": {"holds": {}, "kernel_args": [], "fallback_kernel": null, "members": {}, "handlers": []}, "resolved": {}},
+ "last_attempt": {"target": {"kernel": "6.8.0-60-generic", "updates": {}}, "run": "b", "at": 1767323045.5},
  "fell_back_from": {"kernel": "6.8.0-57-generic", "kernel_args": []},
  "history": [{"at": "2026-01-02T03:04:05Z", "by": "ann@one", "direction": "forward",
               "stack": {"kernel": "6.8.0-52-generic"}, "reason": null}]
@@ -99,7 +103,8 @@ def test_a_resumed_change_adds_to_its_snapshot_and_never_overwrites_it(path, mon
     _journal.begin(change=change, before=later, files=[])
     _journal.close(stack={"kernel": NEW}, by="bob@two", top={})
     journal = load(path)
-    assert journal["previous"] == first | {"packages": first["packages"] | {"curl": "7"}}
+    assert journal["previous"]["written"].keys() == first["files"].keys()
+    assert journal["previous"] | {"written": {}} == first | {"packages": first["packages"] | {"curl": "7"}}
     assert (journal["change"], [entry["by"] for entry in journal["history"]]) == (None, ["ann@one", "bob@two"])
 
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Sequence
 
 from ...module_utils._errors import Refusal
-from ...module_utils._journal import Snapshot
+from ...module_utils._journal import Attempt, Snapshot
 from .._model import Change, Disruption
 from .._plan import forward, health
 from .._plan.node import fell_back
@@ -18,15 +19,18 @@ from .store import Work
 _JOBS = ("transaction", "build")
 
 
-def _snapshot(work: Work) -> Snapshot:
+def _snapshot(work: Work, run: str) -> Snapshot:
     seen, transaction, host = work.seen, work.transaction, work.planned.host
     has_driver = all(module["loaded"] for module in seen["modules"].values())
     everything = (*host.changes, *host.after_verification)
+    updates = {name: transaction["install"][name] for name in transaction["updates"]} if transaction else {}
     return Snapshot(
         stack=observed_stack(seen),
         working=has_driver
         and not any(f.check in ("driver", "rocminfo") for f in health.judge(work.settings, seen).faults),
         boot_id=seen["boot_id"],
+        cmdline=seen["cmdline"],
+        replaced_by=Attempt(target={**work.situation().target.record, "updates": updates}, run=run, at=time.time()),
         dkms=forward.modules_in_use(seen),
         roles=sorted({change.role for change in everything if change.summary}),
         boot_managed=any(change.args.get("name") in ("pin", "commit") for change in everything),
@@ -34,12 +38,13 @@ def _snapshot(work: Work) -> Snapshot:
         automatic=transaction["was_automatic"] if transaction else [],
         drivers=transaction["drivers"] if transaction else [],
         files={},
+        written={},
         owned=seen["journal"]["owned"],
         resolved=seen["journal"]["resolved"],
     )
 
 
-def _begin(work: Work) -> Call:
+def _begin(work: Work, run: str) -> Call:
     plan, earlier = work.planned, work.seen["journal"]["change"]
     if plan.host.direction == "rollback":
         target = earlier["target"] if earlier else {}
@@ -58,7 +63,7 @@ def _begin(work: Work) -> Call:
     }
     arguments = (each.args.get("args", each.args) for each in plan.host.changes)
     files = [args["path"] for args in arguments if args.get("path")]
-    return "begin", {"change": change, "before": _snapshot(work), "files": files}
+    return "begin", {"change": change, "before": _snapshot(work, run), "files": files}
 
 
 def carry_out(
@@ -108,7 +113,7 @@ def apply(session: Session) -> None:
         return
     if any(change.disruption > Disruption.NONE for change in plan.host.changes):
         disrupt.prove_drained(session)
-    first = [_begin(work)]
+    first = [_begin(work, session.run.holder.id)]
     if earlier:
         first.append(("disarm", {}))  # contact is made; a reboot that is still owed arms its own trial
     if earlier and earlier["direction"] == "forward" and fell_back(work.seen):

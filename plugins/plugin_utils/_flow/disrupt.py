@@ -7,7 +7,7 @@ import time
 from ...module_utils._errors import Refusal
 from .._kube import device_plugins, gate, pods
 from .._kube import drain as eviction
-from .._kube.api import Unavailable
+from .._kube.api import Rejected, Unavailable
 from .._kube.lease import LeaseLost
 from .._plan import health
 from . import prepare
@@ -23,7 +23,7 @@ class NotDrained(Refusal):
 
 def is_interruption(refusal: Refusal) -> bool:
     """It says nothing about the stack, so nothing is rolled back and the next run carries on."""
-    return isinstance(refusal, (Unreachable, Unavailable, LeaseLost, NotDrained))
+    return isinstance(refusal, (Unreachable, Unavailable, Rejected, LeaseLost, NotDrained))
 
 
 def explain(session: Session, reason: str) -> None:
@@ -52,12 +52,13 @@ def prove_drained(session: Session) -> None:
         time.sleep(2)
 
 
-def empty(session: Session) -> None:
+def empty(session: Session, *, keep_plugins: bool = False) -> None:
     work = session.work
     if work.node:
+        labels = [*(() if keep_plugins else device_plugins.SELECTOR_LABELS), *work.settings.accel_drain_pause_labels]
         eviction.evict_workloads(session.api, work.node.name, work.settings, session.report)
-        session.edit_node(gate.pause([*device_plugins.SELECTOR_LABELS, *work.settings.accel_drain_pause_labels]))
-        eviction.await_paused(session.api, work.node.name, work.settings, session.report)
+        session.edit_node(gate.pause(labels))
+        eviction.await_paused(session.api, work.node.name, labels, work.settings, session.report)
     prove_drained(session)
 
 
@@ -92,7 +93,9 @@ def drain(session: Session) -> None:
             empty(session)
     except Refusal as refusal:
         if isinstance(refusal, NotDrained) or not is_interruption(refusal):
-            if passed or not was_gated:  # nothing has changed, so the node goes back to work
+            if passed and plan.faults:
+                session.edit_node(gate.resume, gate.condemn("; ".join(map(str, plan.faults))))
+            elif passed or not was_gated:  # nothing has changed, so the node goes back to work
                 session.edit_node(gate.release(verified=passed))
             session.entry.end(Verdict.REFUSED, refusal)
         raise

@@ -8,7 +8,7 @@ from typing import Any
 from ...module_utils._errors import Refusal
 from ...module_utils._system import read_value
 from .. import _catalogue, _settings
-from .._plan import health, rollback
+from .._plan import health
 from .._plan.target import Member
 from . import session
 from .session import Ansible
@@ -30,8 +30,6 @@ def _reason_to_skip(work: Work) -> str | None:
     wanted = seen["accelerators"] or health.expected_count(settings, seen) or settings.accel_include_cpu_hosts
     if not wanted and work.mode != "role":
         return "It has no accelerator."
-    if work.mode == "rollback" and not rollback.snapshot(seen["journal"]):
-        return "It has no earlier working stack to return to."
     return None
 
 

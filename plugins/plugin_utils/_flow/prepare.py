@@ -23,6 +23,10 @@ def refresh(session: Session) -> Plan:
         with session.phase("attaching to an earlier run's job"):
             session.follow(Status(running=True, step="", error=None))
         session.observe()
+    change = work.seen["journal"]["change"]
+    if change and change["trial"] and change["trial"]["boot_id"] != work.seen["boot_id"]:
+        session.call(("disarm", {}))  # contact is made, however long this node now waits for its wave
+        work.just_booted = True
     session.read_cluster()
     if work.transaction and work.transaction["stamp"] != work.seen["packages"]["stamp"]:
         work.transaction = None

@@ -56,7 +56,7 @@ def reboot(session: Session) -> None:
         result = session.ansible.reboot(settings.accel_reboot_timeout)
         if result.get("failed") and not result.get("rebooted"):
             raise Refusal(f"The reboot did not start: {result.get('msg')}", "it to", "Look at the node's journal")
-        work.rebooted = True
+        work.just_booted = True
         session.did("reboot")
         _await_new_boot(session, old, deadline)
         session.observe(("note", {"change": {"phase": "verify"}}))

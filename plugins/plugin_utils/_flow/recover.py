@@ -31,13 +31,17 @@ def recover(session: Session, reason: str) -> None:
     change, before = journal["change"], rollback.snapshot(journal)
     if change and change["direction"] == "forward" and planner.fell_back(work.seen):
         session.call(("note", {"top": {"fell_back_from": change["target"]}}))
-    # A rollback needs the drain that the change had.
-    if not (work.begun and change and before and failed.host.direction == "forward" and failed.disruption):
+    if not (work.begun and change and before and failed.host.direction == "forward"):
+        return _keep_out(session, reason)
+    # A rollback needs the drain that the change had, in this run or in the one that it resumes.
+    if not failed.disruption and (failed.workloads or not (before["packages"] or change["trial"])):
         return _keep_out(session, reason)
     try:
         host = rollback.plan(work.situation(), before)
         work.plan = replace(failed, host=host, cluster_changes=(), undoing=reason)
-        work.rebooted = False
+        planner.require_consent(
+            work.situation(), replace(work.circumstances(), pods=()), replace(work.plan, workloads=0)
+        )
         disrupt.empty(session)
         for step in (apply.apply, reboot.reboot, verify.verify):
             step(session)

@@ -41,9 +41,11 @@ def _candidate(entry: Entry, work: Work, policy: budgets.Policy) -> waves.Candid
     costs = plan.gates and not quarantine and (paced or _is_serving(work))
     work.budgets = tuple(policy.budgets(work.node)) if costs and work.node and work.node.available else ()
     unpaced = not changes_stack(work) if paced else not work.budgets
+    # A canary stands only for nodes that are like it and get what it gets.
+    hardware = len(work.seen["accelerators"]), model_names(work.settings, work.seen)
     return waves.Candidate(
         host=entry.host,
-        hardware=f"{len(work.seen['accelerators'])} {model_names(work.settings, work.seen)} {work.seen['platform']}",
+        hardware=repr((hardware, work.seen["platform"], plan.host.stack, plan.host.reboot, plan.disruption)),
         budgets=work.budgets,
         first=resumes or quarantine or (unpaced and not work.budgets) or work.mode == "role",
         alone=plan.control_plane and bool(plan.disruption),
@@ -83,6 +85,26 @@ def _note_uneven_gids(hosts: Pending) -> None:
             members[0][0].notes.append(f"gids differ within the pool {pool}; see device_access_render_gid")
 
 
+def _refuse_mass_quarantine(hosts: Pending) -> None:
+    faulty = [
+        (entry, work)
+        for entry, work in hosts
+        if work.planned.faults
+        and not work.planned.disruption
+        and work.node
+        and work.node.available
+        and _is_serving(work)
+    ]
+    for entry, work in faulty:
+        if len(faulty) > work.settings.accel_max_quarantined:
+            refusal = Refusal(
+                f"{len(faulty)} serving nodes look faulty at once, and were left in service ({work.planned.faults[0]})",
+                f"at most {work.settings.accel_max_quarantined}",
+                "Check the inventory. To gate them all, raise accel_max_quarantined",
+            )
+            entry.end(Verdict.REFUSED, refusal)
+
+
 def _divide(run: Run, entries: Sequence[Entry], api: Api | None) -> None:
     run.policy = policy = _policy([(e, e.work) for e in entries if e.work], run)
     working = [(entry, work) for entry, work in pending(entries) if not work.planned.is_empty]
@@ -114,6 +136,7 @@ def schedule(run: Run, entries: Sequence[Entry], *, check_mode: bool) -> list[st
     with refusing(*entries):
         api = Api(run.cluster) if run.cluster and hosts else None
         _note_uneven_gids(hosts)
+        _refuse_mass_quarantine(hosts)
         if api:
             _note_obstacles(hosts, api)
         survey.stop_upgrade_on_refusal(entries)
@@ -151,15 +174,19 @@ def _require_room(run: Run, hosts: Pending, api: Api) -> None:
         time.sleep(3)
 
 
-def open_wave(run: Run) -> None:
-    """A wave starts only on a recorded success from each node of the one before. Silence is a failure."""
-    for host in run.waves[run.opened - 1] if run.opened and not run.stopped else ():
+def open_wave(run: Run, batch: Sequence[str]) -> None:
+    """A wave starts only on a recorded success from each node before it. Silence is a failure."""
+    number = next((number for number, wave in enumerate(run.waves, 1) if not set(wave).isdisjoint(batch)), None)
+    if number is None:
+        return
+    unjudged = [host for wave in run.waves[max(run.opened - 1, 0) : number - 1] for host in wave]
+    for host in () if run.stopped else unjudged:
         entry = store.entry(host)
         if not (entry.verdict and entry.verdict.good) and (entry.work is None or changes_stack(entry.work)):
             run.stopped = f"The roll-out stopped because {host} did not succeed."
             break
-    entries = [store.entry(host) for wave in run.waves[run.opened : run.opened + 1] for host in wave]
-    run.opened += 1
+    entries = [store.entry(host) for host in run.waves[number - 1]]
+    run.opened = number
     hosts = pending(entries)
     if run.cluster and run.locked and not run.stopped and any(changes_stack(w) or w.budgets for _, w in hosts):
         try:

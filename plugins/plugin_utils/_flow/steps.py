@@ -7,6 +7,7 @@ import getpass
 import multiprocessing
 import os
 import socket
+import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -49,6 +50,19 @@ def _dying_with_the_controller() -> Iterator[None]:
         yield
 
 
+@contextlib.contextmanager
+def _anything_is_a_refusal() -> Iterator[None]:
+    """Before the waves, a host needs a verdict whatever goes wrong, or it would be scheduled without a plan."""
+    try:
+        yield
+    except Refusal:
+        raise
+    except Exception as error:
+        where = traceback.extract_tb(error.__traceback__)[-1]
+        found = f"{type(error).__name__} in {os.path.basename(where.filename)}:{where.lineno}: {error}"
+        raise Refusal(found, "the host to be inspected", "Mend the cause, or report it") from error
+
+
 def _diffs(diffs: Sequence[Diff]) -> list[dict[str, str]]:
     return [{"before_header": d.title, "after_header": d.title, "before": d.before, "after": d.after} for d in diffs]
 
@@ -60,9 +74,10 @@ def _end_untouched(entry: Entry, refusal: Refusal) -> None:
 def first(ansible: Ansible, host: str, read: Callable[[], Mapping[str, Any]], mode: str, role: str) -> Result:
     entry = Entry(host)
     try:
-        variables = read()
-        scope = observe.scope_of(role, variables["ansible_run_tags"], variables["ansible_skip_tags"])
-        observe.observe(ansible, entry, variables, mode, scope)
+        with _anything_is_a_refusal():
+            variables = read()
+            scope = observe.scope_of(role, variables["ansible_run_tags"], variables["ansible_skip_tags"])
+            observe.observe(ansible, entry, variables, mode, scope)
     except Refusal as refusal:
         _end_untouched(entry, refusal)
     store.save(entry)
@@ -81,7 +96,7 @@ def _current_run() -> Run:
 def once(ansible: Ansible, step: str, hosts: Sequence[str]) -> Result:
     run = Run(_holder(), list(hosts)) if step == "survey" else _current_run()
     if step == "open_wave":
-        schedule.open_wave(run)
+        schedule.open_wave(run, hosts)
         store.save(run)
         return {"skipped": not run.waves}
     entries, objects = [store.entry(host) for host in run.hosts], []
@@ -147,13 +162,16 @@ def each(ansible: Ansible, step: str, host: str) -> Result:
     session = Session(ansible, _current_run(), entry, entry.work) if entry.work else None
     if step == "verdict" or session is None:
         return _verdict(session, entry)
+    if step != "prepare" and not session.work.wave:
+        raise Refusal("This host's wave was never opened", "its budgets to be checked first", "Run again")
     failure = None
     try:
         with _dying_with_the_controller():
             if step != "prepare":
                 failure = _in_wave(session, step)
             else:
-                prepare.prepare(session)
+                with _anything_is_a_refusal():
+                    prepare.prepare(session)
     except Refusal as refusal:
         _end_untouched(entry, refusal)
     finally:

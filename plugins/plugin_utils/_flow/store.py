@@ -82,7 +82,7 @@ class Work:
     wave: int = 0
     started: float = 0
     begun: bool = False  # this run has written to the journal
-    rebooted: bool = False
+    just_booted: bool = False  # in this run, or in the one that it resumes
     failure: str | None = None  # judged, and waiting for the rescue
 
     def situation(self) -> Situation:
@@ -90,10 +90,11 @@ class Work:
         target = self.target or Target(self.seen["kernel"])
         return Situation(self.settings, self.scope, self.seen, target, updates, self.transaction)
 
+    def circumstances(self) -> planner.Circumstances:
+        return planner.Circumstances(self.mode, self.node, self.pods, self.is_controller)
+
     def replan(self) -> planner.Plan:
-        self.plan = planner.plan(
-            self.situation(), planner.Circumstances(self.mode, self.node, self.pods, self.is_controller)
-        )
+        self.plan = planner.plan(self.situation(), self.circumstances())
         return self.plan
 
     @property

@@ -10,6 +10,7 @@ from ...module_utils._errors import Refusal
 from .._kube import device_plugins, node, pods, probe
 from .._kube.api import Api
 from .._kube.lease import Holder, Lease
+from .._plan import rollback
 from .._plan.target import Fleet, Member
 from .._settings import options
 from .store import Entry, Run, Verdict, Work
@@ -43,7 +44,7 @@ def stop_upgrade_on_refusal(entries: Sequence[Entry]) -> None:
     """A roll-out starts only when all of it can. A set-up goes on with the nodes that are fine."""
     if bad := [entry.host for entry in entries if entry.verdict and not entry.verdict.good]:
         for entry, work in pending(entries):
-            if work.mode == "upgrade":
+            if work.mode == "upgrade" and work.plan:  # an unfinished node is contacted first, to confirm its trial
                 entry.end(Verdict.NOT_STARTED, f"Preflight failed on {', '.join(bad[:5])}. Mend that, or use --limit.")
 
 
@@ -111,6 +112,19 @@ def _refuse_duplicates(hosts: Pending) -> None:
             entry.end(Verdict.REFUSED, f"It is the same machine as {other}. List each machine once in the inventory.")
 
 
+def _skip_what_needs_no_rollback(hosts: Pending) -> None:
+    untouched = rollback.outside_last_roll_out({entry.host: work.seen["journal"] for entry, work in hosts})
+    for entry, work in hosts:
+        with refusing(entry):
+            if not rollback.snapshot(work.seen["journal"]):
+                if not (work.node and work.node.state.gated):
+                    entry.end(Verdict.SKIPPED, "It has no earlier working stack to return to.")
+            elif entry.host in untouched:
+                entry.end(
+                    Verdict.SKIPPED, "The last roll-out did not change it. Use --limit to undo its own last change."
+                )
+
+
 def _inherit_node_lock(run: Run, work: Work) -> None:
     if (lock := work.seen["lock"]) and (holder := Holder.parse(lock)).id != run.holder.id:
         # On a Node, the cluster's lock decides, and it has been found free.
@@ -150,6 +164,7 @@ def survey(run: Run, entries: Sequence[Entry], *, check_mode: bool) -> None:
             lease.require_free(run.cluster.accel_lock_takeover)
             stacks = _read_cluster(run, joined, api)
 
+    _skip_what_needs_no_rollback([(entry, work) for entry, work in pending(entries) if work.mode == "rollback"])
     members = {e.host: Member(w.settings, w.scope, w.seen, w.kernels_on_offer) for e, w in pending(entries)}
     fleet = Fleet(members, stacks)
     for entry, work in pending(entries):

@@ -50,7 +50,7 @@ def _admit_daemon_sets(session: Session) -> None:
 
 def _judge_host(session: Session) -> Health:
     work = session.work
-    deadline = time.monotonic() + (work.settings.accel_verify_timeout if work.rebooted else 0)
+    deadline = time.monotonic() + (work.settings.accel_verify_timeout if work.just_booted else 0)
     while True:
         found = health.judge(work.settings, work.seen)
         if not work.planned.checks_host:
@@ -89,7 +89,7 @@ def _running_faults(session: Session) -> list[Fault]:
     return faults + [
         Fault("driver", f"{name} {module['loaded']} is loaded, and {module['on_disk']} is installed")
         for name, module in seen["modules"].items()
-        if session.work.rebooted and module["loaded"] and module["on_disk"] not in (None, module["loaded"])
+        if module["loaded"] and module["on_disk"] not in (None, module["loaded"])
         if host.reboot and name in host.reboot.modules
     ]
 
@@ -98,7 +98,7 @@ def _commit(session: Session) -> None:
     work = session.work
     changes = work.planned.host.after_verification
     if any(change.disruption for change in changes):
-        disrupt.prove_drained(session)
+        disrupt.empty(session, keep_plugins=True)
     if changes:
         apply.carry_out(session, changes, first=[("note", {"change": {"phase": "commit", "trial": None}})])
         session.observe()
@@ -113,14 +113,14 @@ def _release(session: Session, found: Health) -> None:
     top: dict[str, object] = {"evidence": evidence, "device_count": len(work.seen["accelerators"])} if certified else {}
     calls: list[Call] = [("note", {"top": top})] if top else []
     if work.begun:
-        if plan.host.direction == "forward" and plan.host.reboot:
+        if plan.host.direction == "forward" and work.just_booted:
             top["fell_back_from"] = None
         calls = [("close", {"stack": stack, "by": session.run.holder.name, "top": top}), ("prune", {})]
     session.call(*calls, ("unlock", {}))
     work.locked = False
     if certified:
         session.edit_node(gate.record(evidence, stack), gate.release(verified=True))
-    elif plan.gates and not (work.node and work.node.state.failed):
+    elif plan.gates:
         session.edit_node(gate.release(verified=False))
     if plan.gates:
         session.did("verify")

@@ -66,7 +66,9 @@ class Api:
                 answer: Object = json.loads(response.data)
                 return answer
             except client.ApiException as error:
-                if error.status and error.status < 500:
+                # An eviction gets 429 from its budget and 500 from having two. Elsewhere those pass with time.
+                final = (429, 500) if path.endswith("/eviction") else ()
+                if error.status in final or (error.status and error.status < 500 and error.status != 429):
                     raise Rejected(error.status, _message(error.body), f"{method} {path}") from error
                 cause = _message(error.body) or str(error.reason)
             except (urllib3.exceptions.HTTPError, OSError, ValueError) as error:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from ...module_utils._errors import Refusal
 from .._settings import Settings
@@ -42,7 +42,7 @@ def _evict(api: Api, pod: Pod) -> str:
         try:
             api.request("POST", f"{pod.path}/eviction", eviction)
         except Rejected as error:
-            if error.status == 429:
+            if error.status in (429, 500):
                 return f"{pod}: {error.message}"
             if error.status not in (404, 409):  # gone, or replaced under the same name
                 raise
@@ -72,9 +72,9 @@ def evict_workloads(api: Api, node: str, settings: Settings, report: Report) -> 
     )
 
 
-def await_paused(api: Api, node: str, settings: Settings, report: Report) -> None:
+def await_paused(api: Api, node: str, labels: Sequence[str], settings: Settings, report: Report) -> None:
     _wait(
-        lambda: [pod for pod in pods.live(api, node) if pods.paused_by(pod, settings)],
+        lambda: [pod for pod in pods.live(api, node) if pods.paused_by(pod, labels)],
         lambda left: f"{pods.names(left)} is stopping",
         settings.accel_drain_timeout,
         "accel_drain_timeout",

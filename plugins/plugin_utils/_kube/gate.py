@@ -14,7 +14,9 @@ _PAUSED = "paused"
 def close(reason: str) -> Edit:
     def edit(node: Node) -> None:
         state = node.state
-        node.state = replace(state, gated=True, cordoned=state.cordoned or not node.unschedulable)
+        registered_closed = node.tainted and not state.gated
+        cordoned = state.cordoned or not node.unschedulable
+        node.state = replace(state, gated=True, cordoned=cordoned, failed=state.failed or registered_closed)
         node.unschedulable = True
         if not node.tainted:
             node.taints.append(dict(GATE_TAINT))
@@ -61,6 +63,9 @@ def record(evidence: str, stack: dict[str, str]) -> Edit:
 def release(*, verified: bool) -> Edit:
     def edit(node: Node) -> None:
         resume(node)
+        if node.state.failed:  # until a pass is recorded
+            close(node.annotations.get(REASON, "It has not been verified"))(node)
+            return
         lift_taint(node)
         if node.state.cordoned:
             node.unschedulable = False

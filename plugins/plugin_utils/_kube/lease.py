@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
 import os
 import socket
@@ -119,8 +118,12 @@ class Lease:
         if lease["spec"].get("holderIdentity") != self._holder.id:
             raise self._holder_of(lease).refusal("The cluster")
         if self._age(lease) > DURATION / 5:
-            with contextlib.suppress(Rejected):  # another worker of this run renewed it first
+            try:
                 self._write(lease)
+            except Rejected as error:
+                if error.status != 409:
+                    raise
+                self.keep()  # another worker of this run was first, or another run was
 
     def release(self) -> None:
         lease = self._api.get(self._path)

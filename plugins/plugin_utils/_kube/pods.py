@@ -89,10 +89,8 @@ def awaited(pod: Pod, settings: Settings) -> bool:
     return bool(wanted) and wanted.items() <= pod.labels.items()
 
 
-def paused_by(pod: Pod, settings: Settings) -> bool:
-    if pod.owner != "DaemonSet":
-        return False
-    return COMPONENT in pod.labels or not pod.node_selector.keys().isdisjoint(settings.accel_drain_pause_labels)
+def paused_by(pod: Pod, labels: Sequence[str]) -> bool:
+    return pod.owner == "DaemonSet" and not pod.node_selector.keys().isdisjoint(labels)
 
 
 def refuse_undrainable(pods: Sequence[Pod], settings: Settings) -> None:
@@ -111,7 +109,7 @@ def refuse_undrainable(pods: Sequence[Pod], settings: Settings) -> None:
             "Set accel_drain_delete_emptydir=true",
         )
     staying = [pod for pod in pods if not pod.is_workload and COMPONENT not in pod.labels]
-    if holding := [pod for pod in staying if pod.devices and not paused_by(pod, settings)]:
+    if holding := [pod for pod in staying if pod.devices and not paused_by(pod, settings.accel_drain_pause_labels)]:
         raise Refusal(
             f"A drain leaves {names(holding)} running with a device",
             "no device in use",

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from ...module_utils import _boot
 from ...module_utils._errors import Refusal
 from .._model import Change, Diff, Disruption
 from .types import Reboot, Situation, operation
+
+_RDMA_CORES = ("mlnx-ofed-kernel", "mlnx-ofa_kernel")
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,11 @@ class Transition:
     reboot: Reboot | None = None
     after_verification: tuple[Change, ...] = ()
     notes: tuple[str, ...] = ()
+
+
+def build_order(modules: Iterable[str], skipped: Sequence[str]) -> list[str]:
+    """Other modules, the GPU driver among them, link against the RDMA core."""
+    return sorted(set(modules).difference(skipped), key=lambda name: (name not in _RDMA_CORES, name))
 
 
 def running_drift(situation: Situation, goal: Goal) -> list[str]:
@@ -88,7 +95,8 @@ def _refuse_unsafe(situation: Situation, goal: Goal, risky: bool) -> None:
             "Enrol it with `mokutil --import` and confirm at the console, or turn Secure Boot off",
         )
     # The fallback's copy of the image, a new image beside the old one while it is built, and a new kernel.
-    need = boot["image_bytes"] * (1 + (not boot["in_transition"]) + (goal.kernel != seen["kernel"]))
+    is_new = goal.kernel != seen["kernel"] and f"linux-image-{goal.kernel}" not in seen["packages"]["versions"]
+    need = boot["image_bytes"] * (1 + (not boot["in_transition"]) + is_new)
     if boot["free_bytes"] < need:
         found = f"/boot has {boot['free_bytes'] >> 20} MiB free"
         raise Refusal(found, f"{need >> 20} MiB", "Remove kernels that you no longer need")
@@ -99,6 +107,8 @@ def transition(situation: Situation, goal: Goal, reasons: Sequence[str]) -> Tran
     boot = situation.seen["boot"]
     drift = running_drift(situation, goal)
     grub = goal.managed and not boot["obstacle"]
+    if boot["in_transition"] and not goal.managed and situation.open_change:
+        raise Refusal("A change of the kernel is unfinished", "kernel_version to say where it ends", "Set it again")
     if goal.managed and not grub and (missing := [arg for arg in goal.args if arg not in situation.seen["cmdline"]]):
         raise Refusal(
             f"Kernel arguments cannot be set on this node: {boot['obstacle']}",

@@ -20,12 +20,15 @@ def _goal(situation: Situation) -> boot.Goal:
     seen, target, change = situation.seen, situation.target, situation.open_change
     in_use = change["before"]["dkms"] if change else modules_in_use(seen)
     ours = [*seen["journal"]["owned"]["kernel_args"], *(change["target"].get("kernel_args", []) if change else [])]
+    drivers = [driver.dkms_module for driver in target.drivers]
     return boot.Goal(
         kernel=target.kernel,
         args=target.kernel_args,
         managed=target.pinned,
         stale_args=[arg for arg in dict.fromkeys(ours) if target.pinned and arg not in target.kernel_args],
-        modules=sorted({*in_use, *(driver.dkms_module for driver in target.drivers)}),
+        modules=boot.build_order(
+            [*in_use, *drivers], [n for n in situation.settings.kernel_skip_modules if n not in drivers]
+        ),
         loadable=[name for driver in target.drivers for name in driver.kernel_modules],
         fallback=change["before"]["stack"]["kernel"] if change else seen["kernel"],
     )

@@ -12,7 +12,7 @@ from .._kube import device_plugins, pods, probe
 from .._kube.node import VERIFIED, Node
 from .._kube.pods import Pod
 from .._model import Change, Disruption, Fault
-from . import forward, health, marks, rollback
+from . import access, forward, health, marks, rollback
 from .target import observed_stack
 from .types import HostPlan, Situation
 
@@ -82,13 +82,17 @@ def _host_plan(situation: Situation, mode: str) -> tuple[HostPlan, str | None]:
         return rollback.plan(situation, before), fell_back(seen)
     if fell_back(seen):
         return HostPlan(seen["kernel"], stack=observed_stack(seen)), fell_back(seen)
-    if seen["journal"]["fell_back_from"] == situation.target.record and not situation.settings.accel_retry_failed:
+    if mode == "rollback":  # nothing is left to undo but the gate
+        return HostPlan(seen["kernel"], stack=observed_stack(seen)), None
+    host = forward.plan(situation)
+    again = host.reboot and seen["journal"]["fell_back_from"] == situation.target.record
+    if again and not situation.settings.accel_retry_failed:
         raise Refusal(
             f"The node fell back from this very stack ({situation.target.kernel}) before",
             "a decision to try it again",
             "Find the cause (docs/runbooks.md), then set accel_retry_failed=true",
         )
-    return forward.plan(situation), None
+    return host, None
 
 
 def _cluster_changes(situation: Situation, around: Circumstances, stack: dict[str, str]) -> list[Change]:
@@ -106,7 +110,7 @@ def _cluster_changes(situation: Situation, around: Circumstances, stack: dict[st
     return changes
 
 
-def _require_consent(situation: Situation, around: Circumstances, plan: Plan) -> None:
+def require_consent(situation: Situation, around: Circumstances, plan: Plan) -> None:
     settings = situation.settings
     why = "; ".join(change.summary for change in plan.changes if change.disruption is plan.disruption)
     if plan.host.reboot and around.is_controller:
@@ -140,7 +144,11 @@ def plan(situation: Situation, around: Circumstances) -> Plan:
     certifies = "device_plugins" in situation.scope or bool(seen["journal"]["evidence"])
     checks_host = certifies or "rocm" in situation.scope
     faults = now.faults if checks_host else ()
-    if miscounted := [fault for fault in faults if fault.check == "count"]:
+    miscounted = [fault for fault in faults if fault.check == "count"]
+    # A kernel or its arguments can hide a GPU, so a node that is out for that may still get others.
+    target = situation.target
+    other_boot = target.kernel != seen["kernel"] or not set(target.kernel_args) <= set(seen["cmdline"])
+    if miscounted and not (situation.open_change or around.mode == "rollback" or (gated and other_boot)):
         return Plan(HostPlan(seen["kernel"]), faults=faults, gates=True, condemned=str(miscounted[0]))
 
     host, undoing = _host_plan(situation, around.mode)
@@ -161,6 +169,7 @@ def plan(situation: Situation, around: Circumstances) -> Plan:
     )
     unproven = bool(faults) or situation.open_change is not None or (certifies and not passed)
     unproven |= any(change.role == "device_plugins" for change in result.cluster_changes)
+    unproven |= certifies and any(change.role == access.ROLE and change.diff for change in host.changes)
     if (
         unproven
         and certifies
@@ -171,5 +180,5 @@ def plan(situation: Situation, around: Circumstances) -> Plan:
         freeing = Change("verification", "free a device for the test pod", Disruption.RESTART)
         result = replace(result, cluster_changes=(*result.cluster_changes, freeing))
     if result.disruption:
-        _require_consent(situation, around, result)
+        require_consent(situation, around, result)
     return replace(result, gates=unproven or bool(result.disruption))

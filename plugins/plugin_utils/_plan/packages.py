@@ -10,12 +10,14 @@ from ...module_utils import _apt_prepare, _apt_sources, _dpkg
 from ...module_utils._apt_prepare import Family, Request, Transaction, Want
 from ...module_utils._apt_sources import Source
 from ...module_utils._dpkg import Selector
+from .._amd import packaging
 from .._model import Change, Diff, Disruption, Driver
 from . import kernel_release
 from .types import Situation, file_change, operation
 
 # The kernel moves only with kernel_version, and the kubelet only with its cluster.
 _NEVER_UPDATE = r"linux-(image|headers|modules|signed|generic|virtual)(-.*)?|kube(let|adm|ctl)|kubernetes-cni|amdgpu.*"
+_ANY_ROCM = packaging.families(driver="*", user_space="*", graphics="*")  # whoever owns it
 
 
 def named(names: Iterable[str]) -> Selector:
@@ -121,6 +123,7 @@ def request(situation: Situation) -> Request | None:
         never_update=[
             Selector(names=_NEVER_UPDATE, versions=".*"),
             named(situation.seen["packages"]["kernel_metapackages"]),
+            *(Selector(names=family.names, versions=family.versions) for family in _ANY_ROCM),
         ],
     )
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from ...module_utils._journal import Journal, Snapshot
 from .._model import Change, Disruption
 from . import access, boot, packages, system
@@ -15,6 +17,20 @@ def snapshot(journal: Journal) -> Snapshot | None:
     """What the node can return to. A node that had no working driver has nothing worth returning to."""
     before = journal["change"]["before"] if journal["change"] else journal["previous"]
     return before if before and before["working"] else None
+
+
+def outside_last_roll_out(journals: Mapping[str, Journal]) -> set[str]:
+    """Hosts that the newest roll-out never changed. Undoing their last change would take them back too far."""
+    attempts = [attempt for journal in journals.values() if (attempt := journal["last_attempt"])]
+    if not attempts:
+        return set()
+    newest = max(attempts, key=lambda attempt: attempt["at"])
+    runs = {attempt["run"] for attempt in attempts if attempt["target"] == newest["target"]}
+    return {
+        host
+        for host, journal in journals.items()
+        if not journal["change"] and journal["previous"] and journal["previous"]["replaced_by"]["run"] not in runs
+    }
 
 
 def replaced_packages(before: Snapshot) -> dict[str, str]:
@@ -60,8 +76,8 @@ def plan(situation: Situation, before: Snapshot) -> HostPlan:
         kernel=before["stack"]["kernel"],
         args=old["kernel_args"],
         managed=before["boot_managed"],
-        stale_args=[arg for arg in dict.fromkeys(newer_args) if arg not in old["kernel_args"]],
-        modules=before["dkms"],
+        stale_args=[arg for arg in dict.fromkeys(newer_args) if arg not in (*old["kernel_args"], *before["cmdline"])],
+        modules=boot.build_order(before["dkms"], ()),
         loadable=[],
         fallback=before["stack"]["kernel"] if change else seen["kernel"],
     )
@@ -78,8 +94,10 @@ def plan(situation: Situation, before: Snapshot) -> HostPlan:
     if not restored:
         restore = _restore_configuration(before)
         if before["packages"]:
-            install, drivers = replaced_packages(before), [name for name in added if name in before["drivers"]]
-            restore.insert(0, _transaction(situation, before, f"put back {len(install)} packages", install, drivers))
+            install = replaced_packages(before)
+            broken = seen["packages"]["broken"] if seen["kernel"] == goal.kernel else []
+            first = [name for name in added if name in before["drivers"] or name in broken]
+            restore.insert(0, _transaction(situation, before, f"put back {len(install)} packages", install, first))
             restore += [] if transition.reboot else [boot.build(goal)]
     # The new kernel can go only when it no longer runs.
     tidy = [_transaction(situation, before, f"remove {len(added)} added packages", {}, added)] if added else []
@@ -87,7 +105,10 @@ def plan(situation: Situation, before: Snapshot) -> HostPlan:
         packages.hold(situation, role, "", [packages.named(old["holds"].get(role, []))])
         for role in sorted({*old["holds"], *owned["holds"]})
     ]
-    bookkeeping = {"fallback_kernel": old["fallback_kernel"], "handlers": old["handlers"]}
+    bookkeeping = {
+        "fallback_kernel": old["fallback_kernel"],
+        "handlers": sorted({*old["handlers"], *owned["handlers"]}),
+    }
     tidy.append(operation(ROLE, "", "note", owned=bookkeeping, top={"resolved": before["resolved"]}))
     return HostPlan(
         kernel=goal.kernel,

@@ -21,6 +21,7 @@ accel_image_pull_secrets: []
 accel_max_unavailable: "10%"
 accel_zone_labels: [topology.kubernetes.io/zone]
 accel_max_unavailable_per_zone: "25%"
+accel_max_quarantined: 5
 accel_drain_timeout: 900
 accel_drain_force: false
 accel_drain_delete_emptydir: false

@@ -88,6 +88,12 @@ argument_specs:
         type: raw
         default: "25%"
         description: The same limit for each value of each zone label.
+      accel_max_quarantined:
+        type: int
+        default: 5
+        description: >-
+          Serving nodes that one run may gate for faults. If more look faulty, a wrong setting is likelier, and all
+          are reported but left in service.
       accel_drain_timeout:
         type: int
         default: 900

@@ -20,6 +20,11 @@ argument_specs:
         type: bool
         default: true
         description: Install Ubuntu's linux-modules-extra package. Some flavours have none.
+      kernel_skip_modules:
+        type: list
+        elements: str
+        default: []
+        description: Third-party DKMS modules that the target kernel can do without.
       kernel_sysctls:
         type: dict
         default: {}
