@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 
@@ -11,6 +12,7 @@ def fleet(request):
     """A lab of the module's own, with a bare node for each of its PROFILES."""
     layout = getattr(request.module, "PROFILES", [profiles.DEFAULT])
     lab = Lab(request.path.stem.replace("_", "-")[:24])
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the lab is taken down then too
     lab.down()
     try:
         lab.up(len(layout), layout)

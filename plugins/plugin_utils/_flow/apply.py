@@ -85,7 +85,7 @@ def carry_out(
                 )
         for change in batch:
             if change.summary:
-                session.did(change.summary, change.diff)
+                session.did(change.role, change.diff)
         calls.clear()
         batch.clear()
 
@@ -101,7 +101,7 @@ def carry_out(
         else:
             flush()
             require_success(session.ansible.module(change.module, change.args))
-            session.did(change.summary, change.diff)
+            session.did(change.role, change.diff)
     calls.extend(last)
     flush()
 

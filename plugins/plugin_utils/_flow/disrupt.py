@@ -80,7 +80,7 @@ def drain(session: Session) -> None:
         session.entry.end(Verdict.REFUSED, refusal)
         raise
     if plan.condemned:
-        raise Refusal(plan.condemned, "a working node", "Repair it and run again")
+        raise Refusal(f"Verification failed: {plan.condemned}", "no fault", "Repair the node and run again")
     if not plan.gates:
         return
     was_gated = bool(work.node and work.node.state.gated)
@@ -100,4 +100,4 @@ def drain(session: Session) -> None:
             session.entry.end(Verdict.REFUSED, refusal)
         raise
     if plan.workloads:
-        session.did(f"drain {plan.workloads} pods")
+        session.did("drain")

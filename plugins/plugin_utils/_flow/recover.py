@@ -25,7 +25,7 @@ def recover(session: Session, reason: str) -> None:
     failed = work.planned
     # The Node goes out first, in case the host stops answering.
     session.edit_node(gate.condemn(reason))
-    session.changed = True
+    session.did("gate")
     session.observe()
     journal = work.seen["journal"]
     change, before = journal["change"], rollback.snapshot(journal)

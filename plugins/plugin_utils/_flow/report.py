@@ -10,14 +10,17 @@ from .._model import Disruption
 from .._plan.target import model_names, observed_stack
 from .store import Entry, Run, Verdict, Work
 
+_SHORT = {
+    "device_access": "access",
+    "container_runtime": "runtime",
+    "node_labels": "labels",
+    "device_plugins": "plugins",
+}
+
 
 def printable(text: str) -> str:
     """Text from a node must not drive the terminal."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", text)
-
-
-def _hosts(names: Sequence[str]) -> str:
-    return ", ".join(names)
 
 
 def _grouped(blocks: Iterable[tuple[str, tuple[str, ...]]], indent: str) -> list[str]:
@@ -29,7 +32,7 @@ def _grouped(blocks: Iterable[tuple[str, tuple[str, ...]]], indent: str) -> list
     return [
         indent + line
         for (head, *rest), hosts in groups.items()
-        for line in (f"{_hosts(hosts)}: {head}", *(f"  {line}" for line in rest))
+        for line in (f"{', '.join(hosts)}: {head}", *(f"  {line}" for line in rest))
     ]
 
 
@@ -68,7 +71,7 @@ def plan_text(run: Run, entries: Sequence[Entry], objects: Sequence[str]) -> str
         lines.append(f"Wave {number} of {len(run.waves)}")
         lines += _grouped(((host, _planned(by_host[host])) for host in wave), "  ")
     if left := [entry.host for entry in entries if entry.verdict and not entry.verdict.good]:
-        lines.append(f"Left untouched, for the reasons in the report: {_hosts(left)}")
+        lines.append(f"Left untouched, for the reasons in the report: {', '.join(left)}")
     return printable("\n".join(lines) or "Nothing to change.")
 
 
@@ -82,13 +85,10 @@ def _hardware(work: Work) -> str:
 
 
 def _changed(entry: Entry, work: Work) -> str:
-    if work.plan is None or not (entry.done or entry.verdict is Verdict.WOULD_CHANGE):
-        return "nothing"
     if entry.verdict is Verdict.WOULD_CHANGE:
-        return f"{len(work.plan.changes)} planned: {actions(work)}"
-    steps = [summary for summary in entry.done if summary != "verify"]
-    events = [event for event in ("drain", "reboot") if any(summary.startswith(event) for summary in steps)]
-    return ", ".join([f"{len(steps)} steps", *events]) if steps else "gate only"
+        return f"(planned: {actions(work)})"
+    done = [_SHORT.get(what, what) for what in dict.fromkeys(entry.done) if what != "gate"]
+    return ", ".join(done) or ("gate" if entry.done else "nothing")
 
 
 def _row(entry: Entry) -> tuple[str, ...]:

@@ -131,9 +131,10 @@ class Session:
                 time.sleep(3)
         return status
 
-    def did(self, summary: str, diff: Diff | None = None) -> None:
+    def did(self, what: str, diff: Diff | None = None) -> None:
+        """`what` is a role or a step, for the closing table."""
         self.changed = True
-        self.entry.done.append(summary)
+        self.entry.done.append(what)
         self.diffs += [diff] if diff else []
 
     def report(self, detail: str) -> None:

@@ -45,7 +45,7 @@ def _admit_daemon_sets(session: Session) -> None:
         edits.append(gate.lift_taint)
     session.edit_node(*edits)
     for change in work.planned.cluster_changes:
-        session.did(change.summary, change.diff)
+        session.did(change.role, change.diff)
 
 
 def _judge_host(session: Session) -> Health:
@@ -123,7 +123,7 @@ def _release(session: Session, found: Health) -> None:
     elif plan.gates:
         session.edit_node(gate.release(verified=False))
     if plan.gates:
-        session.did("verify")
+        session.did("gate")
     if plan.undoing:
         session.entry.end(Verdict.ROLLED_BACK, f"{plan.undoing}\nThe node was rolled back, verified and released.")
     elif not plan.certifies:

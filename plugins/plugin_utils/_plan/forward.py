@@ -93,7 +93,7 @@ def plan(situation: Situation) -> HostPlan:
     notes = [*target.notes, *transition.notes, *runtime_notes]
     if transition.reboot and target.drivers and goal.fallback != target.kernel:
         notes.append(f"if the driver does not build for {goal.fallback}, a fallback restores access only")
-    if transition.reboot and not target.pinned:
+    if transition.reboot and not situation.settings.kernel_version:
         notes.append("the kernel is not pinned, so an OS update can outrun the driver; set kernel_version")
     return HostPlan(
         kernel=target.kernel,
