@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from . import _deb_store, _dkms, _dpkg, _job
 from ._apt_prepare import parse_simulation
+from ._apt_sources import EXACTLY_AS_ASKED
 from ._errors import Refusal
 from ._system import run, tail
 
@@ -21,6 +22,7 @@ _INSTALL = (
     "-oDir::Cache::pkgcache=",
     "-oDir::Cache::srcpkgcache=",
     "-oAPT::Get::AutomaticRemove=false",
+    EXACTLY_AS_ASKED,
     "-oDpkg::Use-Pty=0",
     "-oDpkg::Options::=--force-confdef",
     "-oDpkg::Options::=--force-confold",

@@ -14,6 +14,8 @@ from ._errors import Refusal
 from ._system import Output, check, read, run, tail, write
 
 _ETC = Path("/etc/apt")
+# Otherwise apt also upgrades what comes from the same source, such as a kernel's metapackages.
+EXACTLY_AS_ASKED = "-oAPT::Get::Upgrade-By-Source-Package=false"
 _KEY_LIMIT = 1 << 20
 
 
@@ -96,6 +98,7 @@ class PrivateApt:
             "-oAcquire::Languages=none",
             "-oAcquire::Retries=2",
             "-oDebug::NoLocking=true",
+            EXACTLY_AS_ASKED,
         ]
         self.update_errors = ""
 

@@ -145,7 +145,7 @@ def _count(gpus: list[_Gpu], expected: int) -> _Findings:
     if len(gpus) != expected:
         yield Fault(
             "count",
-            f"found {len(gpus)} AMD GPUs on the PCI bus, expected {expected}; check the hardware or the declared count",
+            f"the PCI bus has {len(gpus)} of {expected} AMD GPUs; check the hardware or the declared count",
         )
 
 
