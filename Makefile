@@ -9,6 +9,7 @@ MAKEFLAGS += --no-print-directory
 PYTHON ?= python3
 SCENARIO ?=
 NODES ?= 8
+LABS ?= 2
 
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
@@ -47,7 +48,7 @@ check: .venv/.dev ## Linters, types and unit tests; no lab
 test: root check test-integration test-molecule ## check, test-integration and test-molecule
 
 test-integration: root .venv/.dev ## The playbooks on lab nodes
-	$(LAB_PYTEST) tests/integration $(if $(SCENARIO),-k '$(SCENARIO)')
+	$(LAB_PYTEST) -n $(LABS) --dist loadfile tests/integration $(if $(SCENARIO),-k '$(SCENARIO)')
 
 # The nodes and the API exist only in the lab's network, so Molecule runs in there.
 test-molecule: root .venv/.dev ## Every role on a lab node: converged, idempotent and verified

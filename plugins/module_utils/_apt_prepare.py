@@ -14,7 +14,7 @@ from typing import Iterator, Sequence, TypedDict
 from . import _deb_store, _dpkg, _journal
 from ._apt_sources import PrivateApt, Source
 from ._errors import Refusal
-from ._system import check, run, tail, write
+from ._system import run, tail, write
 
 KEYS = _journal.STATE / "keys"
 _BUILD_SPACE = 1 << 30
@@ -167,7 +167,7 @@ def _solve(apt: PrivateApt, request: Request) -> Transaction:
         )
     install, remove = parse_simulation(output.stdout)
     _vet(install, remove, request, database, set(arguments))
-    was_automatic = set(check(["apt-mark", "showauto"]).split())
+    was_automatic = set(apt.run("apt-mark", "showauto").stdout.split())
     named = {want["name"] for want in request["wants"]}
     return Transaction(
         install=install,

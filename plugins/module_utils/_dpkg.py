@@ -130,4 +130,5 @@ def hold(*, owner: str, selectors: Sequence[Selector], lock_timeout: int) -> Non
     journal["owned"]["holds"][owner] = sorted({*add, *wanted.intersection(owned)})
     _journal.save(journal)
     if add:
+        check(["apt-mark", "manual", *add])  # out of autoremove's reach
         check(["apt-mark", "hold", *add])

@@ -102,7 +102,7 @@ class Fleet:
         files = self.sh(name, f"find {places} -xdev ! -type d -printf '%p %s %m %T@\n' 2>/dev/null | sort")
         node = self.node(name)
         marks = node["spec"], node["metadata"]["labels"], node["metadata"]["annotations"]
-        return files.splitlines(), self.boot_id(name), marks
+        return {*files.splitlines(), self.boot_id(name), json.dumps(marks, sort_keys=True)}
 
     def is_gated(self, name):
         spec = self.node(name)["spec"]

@@ -22,7 +22,9 @@ def test_bare_nodes_end_schedulable(fleet, first_run):
     fleet.assert_serves("n2", "6.1.0-37-amd64", "6.4.3", gpus=8)
     assert fleet.stack("n4") == (KERNEL, "6.4.3")
     assert fleet.everything("n3") == cpu_host
-    assert f"linux-image-{OLD_KERNEL}" not in fleet.sh("n1", "apt-get -s autoremove")
+    kernels = {f"linux-{part}-{release}" for part in ("modules", "headers") for release in (OLD_KERNEL, KERNEL)}
+    for marked in ("showhold", "showmanual"):
+        assert kernels <= set(fleet.sh("n1", f"apt-mark {marked}").split())
 
 
 def test_second_run_changes_nothing_even_after_a_dist_upgrade(fleet):

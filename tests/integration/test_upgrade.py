@@ -34,6 +34,7 @@ def test_check_prints_the_waves_and_stops(fleet):
     run = fleet.succeed("rolling_upgrade", "--check", **NEW)
     assert run.waves == [["n1"], ["n2", "n3"], ["n4", "n5"]]
     assert f"kernel {KERNEL} -> {NEW_KERNEL}; amdgpu 6.4.1 -> 6.4.3" in run.output
+    assert "a rollback does not undo device firmware" in run.output
     assert fleet.everything("n1") == before
 
 

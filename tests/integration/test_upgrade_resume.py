@@ -69,7 +69,7 @@ def test_kill_in_each_phase_then_the_same_command(fleet, node, here, goal):
     # The record of the old stack has survived all of that, and so does a killed rollback.
     kill_when(fleet, "rollback", goal, r"n1 .* roll back", in_dpkg(node))
     run = fleet.succeed("rollback", **goal)
-    assert "not undone: device firmware" in run.output
+    assert "does not undo device firmware" in run.output
     fleet.assert_serves("n1", *here)
     assert fleet.packages("n1") == packages
     assert fleet.succeed("rollback", **goal).verdicts == {"n1": "skipped"}

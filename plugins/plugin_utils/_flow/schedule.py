@@ -148,6 +148,7 @@ def schedule(run: Run, entries: Sequence[Entry], *, check_mode: bool) -> list[st
             applied.append(f"{manifest['kind']} {manifest['metadata']['name']}")
     for entry, work in pending(entries):
         if work.planned.is_empty:
+            entry.notes += work.planned.host.notes
             entry.notes += health.judge(work.settings, work.seen).warnings if work.planned.checks_host else ()
             entry.end(Verdict.HOST_VERIFIED if work.node is None and work.planned.certifies else Verdict.UNCHANGED)
     return applied

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from ...module_utils._observation import Observation
 from .. import _containerd
 from .._model import Change, Disruption
-from . import access, boot, packages, system
+from . import access, boot, packages, rollback, system
 from .target import observed_stack
 from .types import HostPlan, Situation, operation
 
@@ -95,6 +95,8 @@ def plan(situation: Situation) -> HostPlan:
         notes.append(f"if the driver does not build for {goal.fallback}, a fallback restores access only")
     if transition.reboot and not situation.settings.kernel_version:
         notes.append("the kernel is not pinned, so an OS update can outrun the driver; set kernel_version")
+    if situation.transaction and any(situation.transaction["replaced"].values()):
+        notes.append(rollback.IRREVERSIBLE)
     return HostPlan(
         kernel=target.kernel,
         changes=(

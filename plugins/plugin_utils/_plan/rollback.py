@@ -10,7 +10,7 @@ from . import access, boot, packages, system
 from .types import HostPlan, Situation, operation
 
 ROLE = "rollback"
-IRREVERSIBLE = "not undone: device firmware, group ids and members, and data that package scripts rewrote"
+IRREVERSIBLE = "a rollback does not undo device firmware, group ids and members, and data that package scripts rewrote"
 
 
 def snapshot(journal: Journal) -> Snapshot | None:
