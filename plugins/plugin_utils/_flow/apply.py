@@ -75,6 +75,7 @@ def carry_out(
 
     def flush() -> None:
         if calls:
+            session.report("; ".join(change.summary for change in batch[-2:] if change.summary))
             session.fence()
             answer = session.call(*calls)
             if calls[-1][0] in _JOBS and (status := session.follow(answer))["error"] is not None:
@@ -92,7 +93,6 @@ def carry_out(
     for change in changes:
         if not change.module:
             continue
-        session.report(change.summary)
         if change.module == NODE_MODULE:
             calls.append((change.args["name"], change.args["args"]))
             batch.append(change)
