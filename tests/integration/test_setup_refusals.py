@@ -6,6 +6,8 @@ import pytest
 
 from tests.integration.fleet import KERNEL
 
+MOK = "/var/lib/shim-signed/mok"
+
 
 def refused(fleet, *expected, arguments=(), **variables):
     before = fleet.everything("n1")
@@ -138,3 +140,24 @@ def test_workloads_without_consent(fleet):
     refused(fleet, "default/job-", "accel_allow_drain=true")
     refused(fleet, "accel_drain_delete_emptydir=true", accel_allow_drain=True)
     assert fleet.pods("job") == pods
+
+
+def test_each_opt_in_lets_the_run_through(fleet, node):
+    """Last, since the node does not stay bare. The workload of the test before is still there."""
+    node.fault("secure-boot")
+    node.fault("grubenv-on-lvm")
+    node.run(
+        f"mkdir -p {MOK} && cd {MOK} && openssl req -new -x509 -nodes -subj /CN=site -keyout MOK.priv"
+        " -outform DER -out MOK.der && mokutil --import MOK.der"
+    )
+    fleet.kubectl_node("label", "n1", "node-role.kubernetes.io/control-plane=")
+    consents = [
+        "accel_allow_drain",
+        "accel_drain_delete_emptydir",
+        "accel_allow_control_plane",
+        "kernel_allow_no_fallback",
+    ]
+    run = fleet.succeed("node_setup", "-e", " ".join(f"{name}=true" for name in consents), ansible_pipelining=False)
+    assert "no fallback: a boot that fails needs the console" in run.output
+    fleet.assert_serves("n1", KERNEL, "6.4.3")
+    assert fleet.sh("n1", f"modinfo -k {KERNEL} -F signer amdgpu") == "site"

@@ -88,3 +88,15 @@ def test_downgrade_with_a_renumbered_group_and_cri_disabled(fleet):
     assert fleet.node("n1")["metadata"]["annotations"]["accel.nodes/supplemental-groups"] == "44,2100"
     assert fleet.sh("n1", "grep disabled_plugins /etc/containerd/config.toml") == "disabled_plugins = [] # from Docker"
     assert [entry["stack"]["rocm"] for entry in fleet.journal("n1")["history"]] == ["6.4.3", "7.0.2", "7.14.0", "6.4.1"]
+
+
+def test_unset_kernel_is_left_alone_by_a_driver_change_with_all_updates(fleet):
+    fleet.lab.publish("update")
+    fleet.lab.publish("security")
+    grub = "cat /boot/grub/grub.cfg /boot/grub/grubenv"
+    boot, before = fleet.sh("n1", grub), set(fleet.packages("n1"))
+    fleet.succeed("rolling_upgrade", kernel_version="", accel_os_updates="all")
+    fleet.assert_serves("n1", KERNEL, "6.4.3")
+    assert fleet.sh("n1", grub) == boot
+    moved = {line.split()[1] for line in set(fleet.packages("n1")) - before}
+    assert moved - vendor_packages(fleet).keys() == {"nano", "rsync"}
