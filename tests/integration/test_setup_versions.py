@@ -54,8 +54,9 @@ def test_partial_versions_resolve_once_through_a_proxy(fleet, proxy):
     assert fleet.succeed("node_setup", **stack).changed == 0
 
 
-def test_foreign_hold_is_refused(fleet):
-    fleet.sh("n1", "apt-get -qq update && apt-get -qq -y install amd-smi-lib && apt-mark hold amd-smi-lib")
+def test_foreign_hold_is_refused(fleet, proxy):
+    by_hand = "apt-get -qq update && apt-get -qq -y install amd-smi-lib && apt-mark hold amd-smi-lib"
+    fleet.sh("n1", f"export http_proxy={proxy}; {by_hand}")
     run = fleet.play("node_setup", rocm_version="7.0.2")
     fleet.sh("n1", "apt-mark unhold amd-smi-lib")
     assert run.verdicts == {"n1": "REFUSED"}
