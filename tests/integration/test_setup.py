@@ -72,6 +72,13 @@ def test_harmless_drift_is_mended_under_a_running_pod(fleet):
     fleet.clear_workloads()
 
 
+def test_harmless_change_that_fails_leaves_a_healthy_node_in_service(fleet):
+    run = fleet.play("node_setup", *N1, kernel_sysctls={"net.core.somaxconn": "many"})
+    assert (run.status, run.verdicts) == (2, {"n1": "FAILED"})
+    assert "accel" not in fleet.sh("n1", "ls /etc/sysctl.d")
+    fleet.assert_serves("n1", KERNEL, "6.4.3")
+
+
 @pytest.mark.parametrize(
     ("fault", "check"),
     [

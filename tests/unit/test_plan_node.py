@@ -141,3 +141,30 @@ def test_a_fallback_from_os_updates_does_not_refuse_runs_that_change_nothing():
 
 def test_a_kernel_that_hides_a_gpu_can_be_rolled_back():
     assert plan(on_trial(journal__device_count=3), Node("n"), "rollback").host.direction == "rollback"
+
+
+def kernel_alone(seen, node, **variables):
+    return planner.plan(situation(seen, scope=frozenset({"kernel"}), **variables), planner.Circumstances("role", node))
+
+
+def test_gpus_that_worked_are_checked_after_a_kernel_change_by_one_role():
+    assert kernel_alone(converged(), Node("n"), kernel_version=NEW).checks_host
+    assert not kernel_alone(converged(amdgpu={"failing": ["driver"]}), Node("n"), kernel_version=NEW).checks_host
+
+
+def test_a_reboot_that_could_not_be_verified_is_refused_beforehand():
+    seen = converged(amdgpu={"failing": ["rocminfo"]})
+    with pytest.raises(Refusal, match="accel_verify_waive"):
+        kernel_alone(seen, Node("n"), kernel_version=NEW)
+    assert kernel_alone(seen, Node("n"), kernel_version=NEW, accel_verify_waive=["rocminfo"]).host.reboot
+
+
+def test_a_role_does_not_wait_for_a_plugin_that_a_later_role_brings():
+    assert not kernel_alone(converged(journal__evidence="from before it joined"), Node("n")).certifies
+
+
+def test_a_side_by_side_installation_of_the_release_is_refused():
+    seen = converged()
+    seen["packages"]["versions"]["rocm-core6.4.3"] = "6.4.3.60403-128~22.04"
+    with pytest.raises(Refusal, match="side by side"):
+        plan(seen, Node("n"))

@@ -21,13 +21,13 @@ _JOBS = ("transaction", "build")
 
 def _snapshot(work: Work, run: str) -> Snapshot:
     seen, transaction, host = work.seen, work.transaction, work.planned.host
-    has_driver = all(module["loaded"] for module in seen["modules"].values())
     everything = (*host.changes, *host.after_verification)
     updates = {name: transaction["install"][name] for name in transaction["updates"]} if transaction else {}
+    if host.stack != observed_stack(seen):
+        updates = {}  # the stack names this roll-out; the updates differ from node to node
     return Snapshot(
         stack=observed_stack(seen),
-        working=has_driver
-        and not any(f.check in ("driver", "rocminfo") for f in health.judge(work.settings, seen).faults),
+        working=health.has_driver(health.judge(work.settings, seen).faults),
         boot_id=seen["boot_id"],
         cmdline=seen["cmdline"],
         replaced_by=Attempt(target={**work.situation().target.record, "updates": updates}, run=run, at=time.time()),

@@ -6,8 +6,9 @@ from dataclasses import replace
 
 from ...module_utils._errors import Refusal
 from .._kube import gate
+from .._plan import health, rollback
 from .._plan import node as planner
-from .._plan import rollback
+from .._plan.target import observed_stack
 from . import apply, disrupt, reboot, verify
 from .session import Session
 from .store import Verdict
@@ -20,13 +21,23 @@ def _keep_out(session: Session, reason: str) -> None:
         session.call(("disarm", {}), ("note", {"change": {"failed": True, "trial": None}}))
 
 
+def _leave_in_service(session: Session, reason: str) -> None:
+    """A harmless change reaches all nodes at once, so its failure must not gate a healthy one."""
+    if session.work.seen["journal"]["change"]:
+        closing = {"stack": observed_stack(session.work.seen), "by": session.run.holder.name, "top": {}}
+        session.call(("restore_files", {}), ("close", closing))
+    session.entry.end(Verdict.FAILED, f"{reason}\nIts files were restored, and it was left in service.")
+
+
 def recover(session: Session, reason: str) -> None:
     work = session.work
     failed = work.planned
-    # The Node goes out first, in case the host stops answering.
-    session.edit_node(gate.condemn(reason))
-    session.did("gate")
+    if failed.gates:
+        session.edit_node(gate.close(reason))  # first, in case the host stops answering
     session.observe()
+    if not failed.gates and not health.judge(work.settings, work.seen).faults:
+        return _leave_in_service(session, reason)
+    session.did("gate")
     journal = work.seen["journal"]
     change, before = journal["change"], rollback.snapshot(journal)
     if change and change["direction"] == "forward" and planner.fell_back(work.seen):

@@ -19,7 +19,7 @@ _SETTLE = 30  # seconds for a Node that flaps to come back
 
 
 def _is_serving(work: Work) -> bool:
-    return bool(work.planned.workloads or work.seen["journal"]["evidence"])
+    return any(pod.is_workload for pod in work.pods) or bool(work.seen["journal"]["evidence"])
 
 
 def changes_stack(work: Work) -> bool:
@@ -37,7 +37,7 @@ def _candidate(entry: Entry, work: Work, policy: budgets.Policy) -> waves.Candid
     paced = work.mode in ("upgrade", "rollback")
     quarantine = bool(plan.faults) and not plan.disruption
     # The one-shot of an unfinished change, and the budget it takes, cannot wait for other nodes.
-    resumes = bool(change and not change["failed"]) or (_is_ours(work) and not plan.faults)
+    resumes = change is not None or (_is_ours(work) and not plan.faults)
     costs = plan.gates and not quarantine and (paced or _is_serving(work))
     work.budgets = tuple(policy.budgets(work.node)) if costs and work.node and work.node.available else ()
     unpaced = not changes_stack(work) if paced else not work.budgets

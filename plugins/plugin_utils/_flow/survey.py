@@ -120,9 +120,7 @@ def _skip_what_needs_no_rollback(hosts: Pending) -> None:
                 if not (work.node and work.node.state.gated):
                     entry.end(Verdict.SKIPPED, "It has no earlier working stack to return to.")
             elif entry.host in untouched:
-                entry.end(
-                    Verdict.SKIPPED, "The last roll-out did not change it. Use --limit to undo its own last change."
-                )
+                entry.end(Verdict.SKIPPED, "The last roll-out did not change it, or is undone there already.")
 
 
 def _inherit_node_lock(run: Run, work: Work) -> None:

@@ -16,7 +16,7 @@ from .._plan import access, forward, health, marks
 from .._plan.target import observed_stack
 from . import apply, disrupt
 from .session import Call, Session
-from .store import Verdict
+from .store import Verdict, Work
 
 _STILL_STARTING = {"driver", "kfd", "rocminfo", "xgmi"}
 
@@ -48,6 +48,12 @@ def _admit_daemon_sets(session: Session) -> None:
         session.did(change.role, change.diff)
 
 
+def _returned_without_rocminfo(work: Work, found: Health) -> bool:
+    """Such a node goes back to work as it was before: with no verdict."""
+    host = work.planned.host
+    return host.direction == "rollback" and "rocm" not in host.stack and {f.check for f in found.faults} == {"rocminfo"}
+
+
 def _judge_host(session: Session) -> Health:
     work = session.work
     deadline = time.monotonic() + (work.settings.accel_verify_timeout if work.just_booted else 0)
@@ -55,6 +61,8 @@ def _judge_host(session: Session) -> Health:
         found = health.judge(work.settings, work.seen)
         if not work.planned.checks_host:
             return replace(found, faults=(), warnings=())
+        if _returned_without_rocminfo(work, found):
+            return found
         # GPUs can come up well after SSH does.
         if (
             not found.faults
@@ -125,12 +133,14 @@ def _release(session: Session, found: Health) -> None:
     if plan.gates:
         session.did("gate")
     if plan.undoing:
-        session.entry.end(Verdict.ROLLED_BACK, f"{plan.undoing}\nThe node was rolled back, verified and released.")
+        session.entry.end(Verdict.ROLLED_BACK, f"{plan.undoing}\nThe node was rolled back to its previous stack.")
     elif not plan.certifies:
         session.entry.end(Verdict.CONFIGURED)
     else:
         session.entry.end(Verdict.VERIFIED if work.node else Verdict.HOST_VERIFIED)
-    if work.node and work.node.unschedulable and not work.node.state.gated:
+    if work.node and work.node.state.gated:
+        session.entry.notes.append("it stays gated until node_setup.yml verifies it")
+    elif work.node and work.node.unschedulable:
         session.entry.notes.append("someone else's cordon stays")
 
 
@@ -141,6 +151,9 @@ def verify(session: Session) -> None:
             session.observe()
         _admit_daemon_sets(session)
         found = _judge_host(session)
+        if _returned_without_rocminfo(work, found):
+            work.plan = plan = replace(plan, certifies=False)
+            found = replace(found, faults=(), warnings=(*found.warnings, "not verified: the old stack has no rocminfo"))
         _require_none([*_running_faults(session), *found.faults])
         if work.node and plan.gates:
             faults = probe.verify(

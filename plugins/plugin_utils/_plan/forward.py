@@ -95,6 +95,9 @@ def plan(situation: Situation) -> HostPlan:
         notes.append(f"if the driver does not build for {goal.fallback}, a fallback restores access only")
     if transition.reboot and not situation.settings.kernel_version:
         notes.append("the kernel is not pinned, so an OS update can outrun the driver; set kernel_version")
+    blacklists = [arg for arg in (*seen["cmdline"], *target.kernel_args) if arg.startswith("modprobe.blacklist=")]
+    if transition.reboot and any("amdgpu" in arg for arg in blacklists):
+        notes.append("amdgpu is blacklisted, so verification fails unless a unit of yours loads it after each boot")
     if situation.transaction and any(situation.transaction["replaced"].values()):
         notes.append(rollback.IRREVERSIBLE)
     return HostPlan(

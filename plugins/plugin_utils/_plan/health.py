@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+from collections.abc import Iterable
 from dataclasses import replace
 
 from ...module_utils._observation import Observation
@@ -33,6 +34,10 @@ def judge(settings: Settings, seen: Observation) -> Health:
         faults=tuple(fault for fault in health.faults if fault not in waived),
         warnings=(*(f"waived: {fault}" for fault in waived), *health.warnings),
     )
+
+
+def has_driver(faults: Iterable[Fault]) -> bool:
+    return not any(fault.check == "driver" for fault in faults)
 
 
 def evidence(seen: Observation, health: Health, node: Node | None) -> str:

@@ -135,13 +135,38 @@ def require_consent(situation: Situation, around: Circumstances, plan: Plan) -> 
     pods.refuse_undrainable(around.pods, settings)
 
 
+def _certifies(situation: Situation, node: Node | None) -> bool:
+    """A role that runs alone on a Node that was never verified does its part, and passes no verdict on it."""
+    known = node is None or bool(node.state.evidence) or device_plugins.SELECTOR_LABELS[0] in node.labels
+    return "device_plugins" in situation.scope or (bool(situation.seen["journal"]["evidence"]) and known)
+
+
+def _guards_gpus(situation: Situation, host: HostPlan, faults: Sequence[Fault]) -> bool:
+    """GPUs that worked before a reboot have to work after it, whichever roles run."""
+    if change := situation.open_change:
+        return change["before"]["working"]
+    if not host.reboot or not health.has_driver(faults):
+        return False
+    blind = [fault for fault in faults if fault.check == "rocminfo"]
+    if (
+        blind
+        and host.direction == "forward"
+        and not (situation.target.drivers or situation.seen["journal"]["evidence"])
+    ):
+        raise Refusal(
+            f"The GPUs could not be verified after the reboot ({blind[0]})",
+            "a working rocminfo on the host",
+            "Install it, set rocm_version, or list rocminfo in accel_verify_waive",
+        )
+    return True
+
+
 def plan(situation: Situation, around: Circumstances) -> Plan:
     """Raises for everything that can be refused, so that it is refused before the first change."""
     settings, seen, node = situation.settings, situation.seen, around.node
     now = health.judge(settings, seen)
     gated = bool(node and (node.state.gated or node.tainted))
-    # A role that runs alone on a node that was never verified does its part, and passes no verdict on the node.
-    certifies = "device_plugins" in situation.scope or bool(seen["journal"]["evidence"])
+    certifies = _certifies(situation, node)
     checks_host = certifies or "rocm" in situation.scope
     faults = now.faults if checks_host else ()
     miscounted = [fault for fault in faults if fault.check == "count"]
@@ -161,7 +186,7 @@ def plan(situation: Situation, around: Circumstances) -> Plan:
         host=host,
         cluster_changes=tuple(_cluster_changes(situation, around, host.stack)),
         faults=faults,
-        checks_host=checks_host,
+        checks_host=_guards_gpus(situation, host, now.faults) or checks_host,
         certifies=certifies,
         undoing=undoing,
         workloads=sum(pod.is_workload for pod in around.pods),

@@ -10,6 +10,7 @@ from ...module_utils import _apt_prepare, _apt_sources, _dpkg
 from ...module_utils._apt_prepare import Family, Request, Transaction, Want
 from ...module_utils._apt_sources import Source
 from ...module_utils._dpkg import Selector
+from ...module_utils._errors import Refusal
 from .._amd import packaging
 from .._model import Change, Diff, Disruption, Driver
 from . import kernel_release
@@ -109,7 +110,19 @@ def needs_repair(situation: Situation) -> bool:
     return situation.seen["packages"]["interrupted"] and bool(situation.target.versions or situation.updates != "none")
 
 
+def _refuse_side_by_side(situation: Situation) -> None:
+    """Those packages own the same files under other names. apt sees no conflict, and dpkg fails after the drain."""
+    twin = f"rocm-core{situation.target.versions.get('rocm')}"
+    if twin in situation.seen["packages"]["versions"]:
+        raise Refusal(
+            f"The node has this release installed side by side ({twin})",
+            "packages with no version in their names",
+            "Remove that installation, or leave rocm_version unset",
+        )
+
+
 def request(situation: Situation) -> Request | None:
+    _refuse_side_by_side(situation)
     if not (
         moving(situation) or needs_repair(situation) or situation.updates != "none" or repository_changes(situation)
     ):

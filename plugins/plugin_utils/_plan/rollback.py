@@ -25,7 +25,9 @@ def outside_last_roll_out(journals: Mapping[str, Journal]) -> set[str]:
     if not attempts:
         return set()
     newest = max(attempts, key=lambda attempt: attempt["at"])
-    runs = {attempt["run"] for attempt in attempts if attempt["target"] == newest["target"]}
+    # One run can have a target for each pool, and one target can take several runs.
+    targets = [attempt["target"] for attempt in attempts if attempt["run"] == newest["run"]]
+    runs = {attempt["run"] for attempt in attempts if attempt["target"] in targets}
     return {
         host
         for host, journal in journals.items()
