@@ -41,8 +41,13 @@ def kill_when(fleet, playbook, goal, pattern, condition=lambda: True):
     fleet.kill(process, seen)
 
 
+def once(node, command):
+    """Polled on the node, since some of these moments last only a second or two."""
+    return lambda: node.run(["timeout", "120", "sh", "-c", f"until {command}; do sleep 0.05; done"]).returncode == 0
+
+
 def in_dpkg(node):
-    return lambda: node.run("pgrep -f amdgpu-dkms[.]postinst", check=False).returncode == 0
+    return once(node, "pgrep -f amdgpu-dkms[.]postinst")
 
 
 def test_kill_in_each_phase_then_the_same_command(fleet, node, here, goal):
@@ -54,13 +59,13 @@ def test_kill_in_each_phase_then_the_same_command(fleet, node, here, goal):
     kill_when(fleet, "rolling_upgrade", goal, r"n1 .* drain")
     assert fleet.is_gated("n1")
     kill_when(fleet, "rolling_upgrade", goal, r"n1 .* apply", in_dpkg(node))
-    kill_when(fleet, "rolling_upgrade", goal, r"reboot into", lambda: "trial" in fleet.sh("n1", "grub-editenv list"))
+    kill_when(fleet, "rolling_upgrade", goal, r"reboot into", once(node, "grep -q trial /boot/grub/grubenv"))
     kill_when(fleet, "rolling_upgrade", goal, r"reboot into", lambda: len(node.boots()) > boots)
     node.wait_for_boot()
     kill_when(fleet, "rolling_upgrade", goal, r"n1 .* verify")
     assert fleet.is_gated("n1")
     kill_when(
-        fleet, "rolling_upgrade", goal, r"n1 .* verify", lambda: fleet.journal("n1")["change"]["phase"] == "commit"
+        fleet, "rolling_upgrade", goal, r"n1 .* verify", once(node, "grep -qw commit /var/lib/accel-nodes/journal.json")
     )
     fleet.succeed("rolling_upgrade", **goal)
     assert_arrived(fleet, goal)
