@@ -31,6 +31,7 @@ class Kept:
     path: str
     text: str | None
     written: Sequence[str | None]
+    format: int = 1
 
 
 def kept(path: str, current: str | None) -> Kept | None:

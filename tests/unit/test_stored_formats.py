@@ -7,7 +7,7 @@ import json
 from dataclasses import asdict
 
 import pytest
-from ansible_collections.accel.nodes.plugins.module_utils import _journal
+from ansible_collections.accel.nodes.plugins.module_utils import _containerd_change, _journal
 from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.node import Node
 from ansible_collections.accel.nodes.plugins.plugin_utils._plan import rollback
@@ -116,3 +116,10 @@ def test_a_format_1_annotation_opens_whole():
 def test_a_newer_or_damaged_annotation_is_refused(text):
     with pytest.raises(Refusal, match="cannot be read"):
         _ = Node("n", annotations={"accel.nodes/state": text}).state
+
+
+def test_a_format_1_record_of_containerds_old_file_opens_whole(tmp_path, monkeypatch):
+    stored = {"format": 1, "path": "/etc/containerd/config.toml", "text": "old", "written": ["new"]}
+    (tmp_path / "kept.json").write_text(json.dumps(stored))
+    monkeypatch.setattr(_containerd_change, "KEPT", tmp_path / "kept.json")
+    assert_kept(asdict(_containerd_change.kept(stored["path"], "new")), stored)
