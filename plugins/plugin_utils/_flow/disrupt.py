@@ -80,7 +80,7 @@ def drain(session: Session) -> None:
         session.entry.end(Verdict.REFUSED, refusal)
         raise
     if plan.condemned:
-        raise Refusal(f"Verification failed: {plan.condemned}", "no fault", "Repair the node and run again")
+        raise health.failure(plan.condemned)
     if not plan.gates:
         return
     was_gated = bool(work.node and work.node.state.gated)

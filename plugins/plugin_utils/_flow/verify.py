@@ -6,7 +6,6 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...module_utils._errors import Refusal
 from .._amd.health import Health
 from .._kube import gate, probe
 from .._kube.api import Object
@@ -24,7 +23,7 @@ _STILL_STARTING = {"driver", "kfd", "rocminfo", "xgmi"}
 def _require_none(faults: Sequence[Fault]) -> None:
     if faults:
         found = "; ".join(map(str, faults[:8])) + (f"; and {len(faults) - 8} more" if len(faults) > 8 else "")
-        raise Refusal(f"Verification failed: {found}", "no fault", "Repair the node and run again")
+        raise health.failure(found)
 
 
 def _tolerates_gate(daemon_set: Object) -> bool:
@@ -62,7 +61,8 @@ def _judge_host(session: Session) -> Health:
         if not work.planned.checks_host:
             return replace(found, faults=(), warnings=())
         if _returned_without_rocminfo(work, found):
-            return found
+            work.plan = replace(work.planned, certifies=False)
+            return replace(found, faults=(), warnings=(*found.warnings, "not verified: the old stack has no rocminfo"))
         # GPUs can come up well after SSH does.
         if (
             not found.faults
@@ -151,9 +151,6 @@ def verify(session: Session) -> None:
             session.observe()
         _admit_daemon_sets(session)
         found = _judge_host(session)
-        if _returned_without_rocminfo(work, found):
-            work.plan = plan = replace(plan, certifies=False)
-            found = replace(found, faults=(), warnings=(*found.warnings, "not verified: the old stack has no rocminfo"))
         _require_none([*_running_faults(session), *found.faults])
         if work.node and plan.gates:
             faults = probe.verify(
@@ -161,7 +158,7 @@ def verify(session: Session) -> None:
                 work.settings,
                 work.node.name,
                 boot_id=work.seen["boot_id"],
-                allocatable=found.allocatable if plan.certifies else 0,
+                allocatable=found.allocatable if work.planned.certifies else 0,
                 gids=list(access.gids(work.settings, work.seen).values()),
                 own_plugin="device_plugins" in work.scope,
                 report=session.report,

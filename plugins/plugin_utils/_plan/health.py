@@ -7,6 +7,7 @@ import json
 from collections.abc import Iterable
 from dataclasses import replace
 
+from ...module_utils._errors import Refusal
 from ...module_utils._observation import Observation
 from .._amd import health as amd
 from .._amd.health import Health
@@ -34,6 +35,10 @@ def judge(settings: Settings, seen: Observation) -> Health:
         faults=tuple(fault for fault in health.faults if fault not in waived),
         warnings=(*(f"waived: {fault}" for fault in waived), *health.warnings),
     )
+
+
+def failure(found: str) -> Refusal:
+    return Refusal(f"Verification failed: {found}", "no fault", "Repair the node and run again")
 
 
 def has_driver(faults: Iterable[Fault]) -> bool:
