@@ -1,0 +1,42 @@
+"""Plans for what the simulation lacks: RDMA, HAMi, a running MIG layout and the RPM family.
+
+This is the only file here that imports from plugins/. Port it when private names change, and keep its output.
+"""
+
+from ansible_collections.accel.nodes.plugins.plugin_utils._hami import catalogue, values
+from ansible_collections.accel.nodes.plugins.plugin_utils._kube import probe
+from ansible_collections.accel.nodes.plugins.plugin_utils._kube.node import Node
+from ansible_collections.accel.nodes.plugins.plugin_utils._plan import forward, health, plugins
+
+from tests.unit.observations import ALL, situation
+
+
+def plan(seen: dict, variables: dict) -> dict:
+    """Return plain data."""
+    now = situation(seen, scope=ALL - {"container_runtime"}, **variables)  # these nodes have no containerd
+    settings, host, verdict = now.settings, forward.plan(now), health.judge(now.settings, seen)
+    release = catalogue.release(settings)
+    return {
+        "changes": [
+            {
+                "role": each.role,
+                "summary": each.summary,
+                "disruption": each.disruption.name,
+                "operation": each.args,
+                "diff": each.diff and (each.diff.title, each.diff.before, each.diff.after),
+            }
+            for each in (*host.preparation, *host.changes, *host.after_verification)
+        ],
+        "package request": host.request,
+        "stack": host.stack,
+        "evidence": health.evidence(seen, verdict, Node("gpu1", "uid-1")),
+        "objects": plugins.objects(settings, seen),
+        "digests": plugins.digests(settings, seen),
+        "selected labels": plugins.selected_labels(settings, seen),
+        "test pods": [
+            probe.manifest(settings, "gpu1", offer.resource, each.units or offer.allocatable, each)
+            for offer in verdict.offers
+            for each in offer.probes
+        ],
+        "chart values": release and values.build(settings, release, values.Fleet("v1.33.0", ascend=True, nvidia=True)),
+    }
