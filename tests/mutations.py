@@ -19,15 +19,13 @@ class Mutation:
     path: str  # under plugins/
     old: str  # each occurrence is replaced
     new: str
-    test: str = "test_flow_safety.py"  # one that notices, so that this need not run them all
+    test: str = "flow/test_safety.py"  # one that notices, so that this need not run them all
 
 
 _FLOW, _KUBE, _PLAN = (f"plugin_utils/{name}" for name in ("_flow", "_kube", "_plan"))
 MUTATIONS = (
-    Mutation("No drain proof before a change", f"{_FLOW}/apply.py", "disrupt.prove_drained(session)", "pass"),
-    Mutation(
-        "A drain only without disruption", f"{_FLOW}/disrupt.py", "if not plan.disruption:", "if plan.disruption:"
-    ),
+    Mutation("No drain proof before a change", f"{_FLOW}/apply.py", "drain.prove_drained(session)", "pass"),
+    Mutation("A drain only without disruption", f"{_FLOW}/drain.py", "if not plan.disruption:", "if plan.disruption:"),
     Mutation(
         "StatefulSets are no workloads",
         f"{_KUBE}/pods.py",
@@ -35,18 +33,18 @@ MUTATIONS = (
         '("DaemonSet", "Node", "StatefulSet") and',
     ),
     Mutation(
-        "A refused eviction is not retried", f"{_KUBE}/drain.py", "in (429, 500)", "in (500,)", "test_kube_drain.py"
+        "A refused eviction is not retried", f"{_KUBE}/drain.py", "in (429, 500)", "in (500,)", "kube/test_drain.py"
     ),
     Mutation(
         "Someone else's cordon is lifted",
         f"{_KUBE}/gate.py",
         "state.cordoned or not node.unschedulable",
         "True",
-        "test_kube_node.py",
+        "kube/test_node.py",
     ),
     Mutation("A trial is never one-shot", f"{_FLOW}/reboot.py", 'wanted.entry == "one-shot"', "False"),
     Mutation(
-        "A trial becomes the default", "module_utils/_boot.py", "grub.boot_once(TRIAL)", "grub.set_default(TRIAL)"
+        "A trial becomes the default", "module_utils/_boot/trial.py", "grub.boot_once(TRIAL)", "grub.set_default(TRIAL)"
     ),
     Mutation("The default is never committed", f"{_PLAN}/boot.py", '() if entry == "default" else settle', "()"),
     Mutation(
@@ -66,7 +64,7 @@ MUTATIONS = (
         "plugin_utils/_reports/model.py",
         "in (Status.PASS, Status.WARN)",
         "is not Status.FAIL",
-        "test_burn_in_verdicts.py",
+        "workflows/burn_in/test_verdicts.py",
     ),
     Mutation(
         "One node over the budget", f"{_PLAN}/waves.py", "used[budget] < room[budget]", "used[budget] <= room[budget]"
@@ -77,14 +75,14 @@ MUTATIONS = (
     Mutation("No check when a wave opens", f"{_FLOW}/schedule.py", "if usage.room.get(budget, 0) < 0", "if False"),
     Mutation(
         "Someone else's holds are released",
-        "module_utils/_packages.py",
+        "module_utils/_packages/model.py",
         "set(owned).intersection(held) - wanted",
         "set(held) - wanted",
-        "test_apt_parsers.py",
+        "module_utils/packages/test_apt_parsers.py",
     ),
     Mutation(
         "Holds that dpkg drops stay dropped",
-        "module_utils/_apt_apply.py",
+        "module_utils/_packages/apt_apply.py",
         '[["apt-mark", "hold", *holds]] if holds else []',
         "[]",
     ),

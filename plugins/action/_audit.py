@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..plugin_utils._audit import steps
 from ..plugin_utils._flow.action import plain
 from ..plugin_utils._flow.play import PlayAction
+from ..plugin_utils._workflows.audit import steps
 
 
 class ActionModule(PlayAction):

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..plugin_utils._burn_in import steps
 from ..plugin_utils._flow.play import PlayAction
+from ..plugin_utils._workflows.burn_in import steps
 
 
 class ActionModule(PlayAction):

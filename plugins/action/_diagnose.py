@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..plugin_utils._diagnosis import steps
 from ..plugin_utils._flow.play import PlayAction
+from ..plugin_utils._workflows.diagnose import steps
 
 
 class ActionModule(PlayAction):

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..plugin_utils._fabric import steps
 from ..plugin_utils._flow.play import PlayAction
+from ..plugin_utils._workflows.burn_in.fabric import steps
 
 
 class ActionModule(PlayAction):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..plugin_utils._flow.play import PlayAction
-from ..plugin_utils._uninstall import steps
+from ..plugin_utils._workflows.uninstall import steps
 
 
 class ActionModule(PlayAction):

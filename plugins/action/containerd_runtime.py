@@ -35,14 +35,14 @@ class ActionModule(NodeAction):
             default=arguments["name"] if arguments["default"] else None,
             take_over=arguments["take_over"],
         )
-        seen = self._node({"state": "observed", "path": arguments["path"]}, task_vars)
-        if "observed" not in seen:
-            return seen
-        observed = seen["observed"]
-        planned = edit(observed, wanted, take_over_option="take_over")
-        path = observed["path"]
+        answer = self._node({"state": "observed", "path": arguments["path"]}, task_vars)
+        if "observed" not in answer:
+            return answer
+        containerd = answer["observed"]
+        planned = edit(containerd, wanted, take_over_option="take_over")
+        path = containerd["path"]
         result: dict[str, Any] = {"changed": False, "validated": False}
-        if planned.changed or observed["binary"]:
+        if planned.changed or containerd["binary"]:
             result = self._node({**planned.args, "backup": arguments["backup"]}, task_vars)
             if result.get("failed"):
                 return result

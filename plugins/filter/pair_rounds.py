@@ -39,12 +39,12 @@ from typing import Any
 from ansible.errors import AnsibleFilterError
 
 from ..module_utils._errors import Refusal
-from ..plugin_utils import _pairs
+from ..plugin_utils._workflows.burn_in.fabric import pairs
 
 
 def pair_rounds(hosts: Iterable[str]) -> list[list[list[str]]]:
     try:
-        return _pairs.pair_rounds(hosts)
+        return pairs.pair_rounds(hosts)
     except Refusal as refusal:
         raise AnsibleFilterError(str(refusal)) from None
 

@@ -9,10 +9,10 @@ from typing import Any, Callable, Collection, Iterator
 
 from ansible.module_utils.basic import AnsibleModule
 
-from . import _lock
 from ._errors import Hung, Refusal, described
-from ._system import boot_id
-from ._watchdog import Task, supervise
+from ._state import lock as _lock
+from ._system.commands import boot_id
+from ._system.watchdog import Task, supervise
 
 
 def serve(find: Callable[[str], Callable[..., Any]], *, never_in_check_mode: Collection[str] = ()) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import traceback
 
-from ._secrets import scrub
+from ._system.secrets import scrub
 
 
 class Refusal(Exception):

@@ -11,26 +11,21 @@ import re
 from pathlib import Path
 from typing import Any, TypedDict
 
-from . import (
-    _activity,
-    _amdgpu,
-    _boot,
-    _containerd,
-    _dkms,
-    _job,
-    _journal,
-    _lock,
-    _machine,
-    _managers,
-    _patience,
-    _pci,
-    _platform,
-    _private_store,
-    _secure_boot,
-)
+from ._boot import dkms as _dkms
+from ._boot import secure_boot, trial
+from ._containerd import reader as _containerd
 from ._errors import Hung, Refusal
-from ._packages import Database
-from ._system import boot_id, kernel_words, read, read_value
+from ._hardware import machine as _machine
+from ._hardware import pci
+from ._packages import managers, private_store
+from ._packages.model import Database
+from ._state import journal as _journal
+from ._state import lock as _lock
+from ._system import activity as _activity
+from ._system import job, timeouts
+from ._system import platform as _platform
+from ._system.commands import boot_id, kernel_words, read, read_value
+from ._vendors import amd as _amdgpu
 
 # A file in these directories is the collection's own when its name says so.
 _OWNED_DIRECTORIES = (
@@ -50,7 +45,7 @@ _OWNED_DIRECTORIES = (
     "/etc/yum.repos.d",
 )
 _FILES = (*(f"{directory[1:]}/*accel-nodes*" for directory in _OWNED_DIRECTORIES), "etc/dnf/modules.d/*.module")
-_VENDORS = {"nvidia": "_nvidia", "mellanox": "_rdma", "ascend": "_ascend"}  # packed by _operations
+_VENDORS = ("nvidia", "mellanox", "ascend")  # packed by _operations
 
 
 class Group(TypedDict):
@@ -86,8 +81,8 @@ class Observation(_Trouble):
     cmdline: list[str]
     modules: dict[str, _dkms.Module]
     dkms: list[_dkms.Build]
-    signing: _secure_boot.Signing
-    boot: _boot.Boot
+    signing: secure_boot.Signing
+    boot: trial.Boot
     packages: Database
     foreign_sources: list[list[str]]
     automatic_updates: bool
@@ -152,23 +147,23 @@ def observe(
     """None for an unsupported system that has no accelerator, which is no error."""
     if os.geteuid() != 0:
         raise Refusal(f"Tasks run as uid {os.geteuid()}", "root", "Connect as root, or as a user who may `become` it")
-    platform, hardware = _platform.observe(), _pci.discover()
-    if (inquiry := _patience.current) and inquiry.files and not hardware["accelerators"]:  # it would count as none
+    platform, hardware = _platform.observe(), pci.discover()
+    if (inquiry := timeouts.current) and inquiry.files and not hardware["accelerators"]:  # it would count as none
         raise Hung(f"A read of {inquiry.files[0]} does not return", "the PCI bus to answer", "Reboot the node")
     if refusal := _platform.unsupported(platform):
         if not hardware["accelerators"]:
             return None
         raise refusal
-    manager = _managers.current()
+    manager = managers.current()
     kernel, journal = read_value("/proc/sys/kernel/osrelease"), _journal.load()
     amd = any(device["vendor"] == "amd" for device in hardware["accelerators"])
     devices = [*hardware["accelerators"], *hardware["rdma_adapters"]]
     own = {name: mine for name in _VENDORS if (mine := [device for device in devices if device["vendor"] == name])}
-    readers = {name: importlib.import_module(f"{__package__}.{_VENDORS[name]}") for name in own}
+    readers = {name: importlib.import_module(f"{__package__}._vendors.{name}") for name in own}
     modules = [*(["amdgpu"] if amd else []), *(module for reader in readers.values() for module in reader.MODULES)]
     cpu = re.search(r"^vendor_id\s*: (\w+)", read("/proc/cpuinfo") or "", re.MULTILINE)
     dkms = _dkms.survey()
-    seen = Observation(
+    observed = Observation(
         platform=platform,
         cpu_vendor={"GenuineIntel": "intel", "AuthenticAMD": "amd"}.get(cpu[1] if cpu else "", ""),
         machine_id=read_value("/etc/machine-id"),
@@ -185,8 +180,8 @@ def observe(
         dkms=dkms.builds,
         dkms_damaged=dkms.damaged,
         dkms_error=dkms.error,
-        signing=_secure_boot.signing(platform["distribution"]),
-        boot=_boot.observe(),
+        signing=secure_boot.signing(platform["distribution"]),
+        boot=trial.observe(),
         packages=manager.observe(),
         foreign_sources=manager.foreign_sources(),
         automatic_updates=manager.automatic_updates(),
@@ -204,9 +199,9 @@ def observe(
         activity=_activity.observe(),
         journal=_journal.without_contents(journal),
         lock=_lock.observe(),
-        job_running=_job.running(),
-        store_open=_private_store.is_open(),
+        job_running=job.running(),
+        store_open=private_store.is_open(),
     )
     if inquiry and (inquiry.files or inquiry.programs):
-        seen["hung"] = Unanswered(files=inquiry.files, programs=inquiry.programs)
-    return seen
+        observed["hung"] = Unanswered(files=inquiry.files, programs=inquiry.programs)
+    return observed

@@ -25,7 +25,7 @@ answers:
   returned: success
 """
 
-from ..module_utils._burn_in import OPERATIONS
+from ..module_utils._burn_in.control import OPERATIONS
 from ..module_utils._dispatch import serve
 
 

@@ -84,10 +84,10 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._containerd import observe
-from ..module_utils._containerd_change import RestartFailed, apply
+from ..module_utils._containerd.change import RestartFailed, apply
+from ..module_utils._containerd.reader import observe
 from ..module_utils._errors import Hung, Refusal
-from ..module_utils._watchdog import Task, supervise
+from ..module_utils._system.watchdog import Task, supervise
 
 ARGUMENT_SPEC: dict[str, dict[str, Any]] = {
     "state": {"type": "str", "choices": ["edited", "observed"], "default": "edited"},

@@ -25,8 +25,8 @@ answers:
   returned: success
 """
 
+from ..module_utils._burn_in.fabric import CHANGING, OPERATIONS
 from ..module_utils._dispatch import serve
-from ..module_utils._fabric import CHANGING, OPERATIONS
 
 
 def main() -> None:

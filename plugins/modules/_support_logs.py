@@ -31,8 +31,8 @@ texts:
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._dispatch import reporting
-from ..module_utils._support import gather
-from ..module_utils._watchdog import Task, supervise
+from ..module_utils._system.support import gather
+from ..module_utils._system.watchdog import Task, supervise
 
 
 def main() -> None:

@@ -29,10 +29,10 @@ def record(lab: Lab) -> str:
     """Writes the answer that every host gives, and returns the boot id that stood in it."""
     arguments = json.dumps({"operations": [{"name": "observe", "args": _OBSERVE}]})
     lab.run(["ansible", "n1", "-m", "accel.nodes._node", "-a", arguments, "--tree", lab.state / "tree"], check=True)
-    (seen,) = json.loads((lab.state / "tree/n1").read_text())["answers"]
-    answer = {"changed": False, "answers": [{**seen, "boot_id": "boot-@HOST@", "hostname": "@HOST@"}]}
+    (observed,) = json.loads((lab.state / "tree/n1").read_text())["answers"]
+    answer = {"changed": False, "answers": [{**observed, "boot_id": "boot-@HOST@", "hostname": "@HOST@"}]}
     (lab.state / "answer.json").write_text(json.dumps(answer))
-    return seen["boot_id"]
+    return observed["boot_id"]
 
 
 def measure(lab: Lab, cluster: RecordedCluster, count: int) -> tuple[float, float]:

@@ -66,9 +66,9 @@ def _mig() -> str:
 
 def _plans(**nodes: tuple[dict, dict]) -> str:
     page = Page()
-    for title, (seen, variables) in nodes.items():
+    for title, (observed, variables) in nodes.items():
         page.heading(title, 1)
-        found = planner.plan(seen, variables)
+        found = planner.plan(observed, variables)
         for change in found.pop("changes"):
             page.value(f"[{change['role']}] {change['disruption']} {change['summary']!r}", change["operation"])
             if change["diff"]:

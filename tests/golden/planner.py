@@ -3,18 +3,20 @@
 This is the only file here that imports from plugins/. Port it when private names change, and keep its output.
 """
 
-from ansible_collections.accel.nodes.plugins.plugin_utils._hami import catalogue, values
+from ansible_collections.accel.nodes.plugins.plugin_utils._components import health
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube import probe
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.node import Node
-from ansible_collections.accel.nodes.plugins.plugin_utils._plan import forward, health, plugins
+from ansible_collections.accel.nodes.plugins.plugin_utils._plan import forward
+from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes import plugins
+from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes.hami import catalogue, values
 
 from tests.unit.observations import ALL, situation
 
 
-def plan(seen: dict, variables: dict) -> dict:
+def plan(observed: dict, variables: dict) -> dict:
     """Return plain data."""
-    now = situation(seen, scope=ALL - {"container_runtime"}, **variables)  # these nodes have no containerd
-    settings, host, verdict = now.settings, forward.plan(now), health.judge(now.settings, seen)
+    now = situation(observed, scope=ALL - {"container_runtime"}, **variables)  # these nodes have no containerd
+    settings, host, verdict = now.settings, forward.plan(now), health.judge(now.settings, observed)
     release = catalogue.release(settings)
     return {
         "changes": [
@@ -29,10 +31,10 @@ def plan(seen: dict, variables: dict) -> dict:
         ],
         "package request": host.request,
         "stack": host.stack,
-        "evidence": health.evidence(seen, verdict, Node("gpu1", "uid-1")),
-        "objects": plugins.objects(settings, seen),
-        "digests": plugins.digests(settings, seen),
-        "selected labels": plugins.selected_labels(settings, seen),
+        "evidence": health.evidence(observed, verdict, Node("gpu1", "uid-1")),
+        "objects": plugins.objects(settings, observed),
+        "digests": plugins.digests(settings, observed),
+        "selected labels": plugins.selected_labels(settings, observed),
         "test pods": [
             probe.manifest(settings, "gpu1", offer.resource, each.units or offer.allocatable, each)
             for offer in verdict.offers

@@ -11,8 +11,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-from module_utils import _job, _managers, _openpgp, _platform
 from module_utils._errors import Refusal
+from module_utils._packages import managers as _managers
+from module_utils._packages import openpgp as _openpgp
+from module_utils._system import job as _job
+from module_utils._system import platform as _platform
 
 STATE = ["/var/lib/dpkg", "/var/lib/apt", "/var/lib/rpm", "/var/lib/dnf", "/var/lib/accel-nodes", "/opt/driver"]
 RAN, CUT, IN_JOB = Path("/run/scripts"), Path("/run/cut"), Path("/run/in-job")

@@ -3,7 +3,7 @@
 import json
 
 import yaml
-from ansible_collections.accel.nodes.plugins.plugin_utils._monitoring import prometheus as product
+from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes.monitoring import prometheus as product
 
 from tests.lab import host, prometheus
 

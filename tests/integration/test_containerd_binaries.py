@@ -8,9 +8,9 @@ import subprocess
 
 import pytest
 import tomlkit
-from ansible_collections.accel.nodes.plugins.module_utils import _containerd_service as service
-from ansible_collections.accel.nodes.plugins.module_utils._containerd import observe
-from ansible_collections.accel.nodes.plugins.module_utils._containerd_change import apply
+from ansible_collections.accel.nodes.plugins.module_utils._containerd import service
+from ansible_collections.accel.nodes.plugins.module_utils._containerd.change import apply
+from ansible_collections.accel.nodes.plugins.module_utils._containerd.reader import observe
 from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
 from ansible_collections.accel.nodes.plugins.plugin_utils._containerd import Wanted, edit
 

@@ -8,7 +8,7 @@ import urllib.request
 
 import pytest
 import yaml
-from ansible_collections.accel.nodes.plugins.plugin_utils._monitoring import prometheus as product
+from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes.monitoring import prometheus as product
 
 from tests.integration.fleet import KERNEL
 from tests.lab import images, network, prometheus

@@ -113,12 +113,12 @@ def test_accelerator_facts(lab, node, tmp_path):
     playbook = tmp_path / "facts.yml"
     playbook.write_text(json.dumps([{"hosts": "n1", "gather_facts": False, "tasks": tasks}]))
     play(lab, playbook)
-    assert f"{MODULE_UTILS}._pci" in imported_on_38(node)
+    assert f"{MODULE_UTILS}._hardware.pci" in imported_on_38(node)
 
 
 def test_a_bare_node_ends_verified(lab, node):
     play(lab, "node_setup", rocm_version="5.7.0", kernel_version="6.2.0")
-    assert f"{MODULE_UTILS}._apt_apply" in imported_on_38(node)
+    assert f"{MODULE_UTILS}._packages.apt_apply" in imported_on_38(node)
     assert node.run("uname -r").stdout.strip() == "6.2.0-39-generic"
     assert node.run("dpkg-query -W -f '${Version}' amdgpu-dkms").stdout.startswith("1:6.2.4.50700-")
     found = json.loads(lab.kubectl("get", "node", node.kubernetes_name, "-o", "json").stdout)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable, Iterator
 
-from ansible_collections.accel.nodes.plugins.plugin_utils._clock import Clock
+from ansible_collections.accel.nodes.plugins.plugin_utils._core.clock import Clock
 
 from .timeline import Timeline
 

@@ -16,11 +16,11 @@ from unittest import mock
 
 from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
 from ansible_collections.accel.nodes.plugins.plugin_utils import _reports
-from ansible_collections.accel.nodes.plugins.plugin_utils._burn_in import report as burn_in_report
 from ansible_collections.accel.nodes.plugins.plugin_utils._flow import artifacts, steps, store
 from ansible_collections.accel.nodes.plugins.plugin_utils._flow.session import Unreachable
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.api import Api
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.lease import Holder
+from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.burn_in import report as burn_in_report
 from kubernetes.client import ApiException
 
 from .clock import SimulatedClock

@@ -9,8 +9,9 @@ import json
 from collections.abc import Iterator
 from unittest import mock
 
-from ansible_collections.accel.nodes.plugins.plugin_utils import _containerd, _settings
-from ansible_collections.accel.nodes.plugins.plugin_utils._amd import packaging
+from ansible_collections.accel.nodes.plugins.plugin_utils import _containerd
+from ansible_collections.accel.nodes.plugins.plugin_utils._components.amd import packaging
+from ansible_collections.accel.nodes.plugins.plugin_utils._core import settings
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.node import STATE, Node
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.pods import Pod
 from ansible_collections.accel.nodes.plugins.plugin_utils._tools import (
@@ -50,7 +51,7 @@ _SHORTCUTS = [
     (Pod, "parse", staticmethod(_remembering(Pod.parse, quick_json.dumps))),
     (packaging, "installed_release", _remembering(packaging.installed_release, quick_json.dumps)),
     (email.utils, "parsedate_tz", _remembering(email.utils.parsedate_tz)),
-    (_settings, "load", _remembering(_settings.load, repr)),
+    (settings, "load", _remembering(settings.load, repr)),
     (Node, "state", Node.state.getter(_remembering(Node.state.fget, lambda node: node.annotations.get(STATE)))),
 ]
 

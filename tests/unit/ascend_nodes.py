@@ -40,9 +40,9 @@ def npu_smi(driver="25.2.0", firmware="7.7.0.6.1"):
     return answers
 
 
-def edited(seen, changes):
+def edited(observed, changes):
     """Keys that start with `npu__` are below the vendor's own state."""
-    return merged(seen, {key.replace("npu__", "vendors__ascend__", 1): value for key, value in changes.items()})
+    return merged(observed, {key.replace("npu__", "vendors__ascend__", 1): value for key, value in changes.items()})
 
 
 def bare(**changes):
@@ -65,7 +65,7 @@ def working(**changes):
     """With INVENTORY's stack, installed through DKMS."""
     records = {name: f"version={version}\n" for name, version in STACK.items()}
     logs = {"/var/log/mindx-dl": [0, 0, 0o755], "/var/log/mindx-dl/devicePlugin": [0, 0, 0o750]}
-    seen = bare(
+    observed = bare(
         npu__records=records | {"firmware": "Version=7.7.0.6.1\npackage_version=25.2.0\n"},
         npu__install_info=install_info(),
         npu__built_for=[OLD],
@@ -75,7 +75,7 @@ def working(**changes):
         npu__account={"uid": 1000, "gid": 1000, "uid_owner": "HwHiAiUser", "gid_owner": "HwHiAiUser"},
         dkms=[{"name": "davinci_ascend", "version": "1.0", "kernel": OLD}],
     )
-    return edited(seen, changes)
+    return edited(observed, changes)
 
 
 MAP_950 = "NPU ID Slot ID Chip ID Chip Phy-ID Chip Name\n0 4 0 0 Ascend950PR\n1 5 0 1 Ascend950PR\n"
@@ -104,10 +104,10 @@ def ecc_950(card, errors=0):
 
 def working_950(**changes):
     answers = npu_smi() | {"info": table_950(), "mapping": MAP_950, "ecc 0": ecc_950(0), "ecc 1": ecc_950(1)}
-    seen = working(accelerators=devices("Atlas350", "19e5:d806", ADDRESSES), npu__npu_smi=answers)
-    del seen["vendors"]["ascend"]["inodes"]["/dev/devmm_svm"]
-    return edited(seen, changes)
+    observed = working(accelerators=devices("Atlas350", "19e5:d806", ADDRESSES), npu__npu_smi=answers)
+    del observed["vendors"]["ascend"]["inodes"]["/dev/devmm_svm"]
+    return edited(observed, changes)
 
 
-def situation(seen, **variables):
-    return observations.situation(seen, **INVENTORY | variables)
+def situation(observed, **variables):
+    return observations.situation(observed, **INVENTORY | variables)

@@ -1,9 +1,9 @@
 """Synthetic nodes for the audit, with a stand-in for the hardware checks."""
 
 import pytest
-from ansible_collections.accel.nodes.plugins.plugin_utils._amd import health as amd
-from ansible_collections.accel.nodes.plugins.plugin_utils._audit.case import Case, fleet_of
-from ansible_collections.accel.nodes.plugins.plugin_utils._model import Fault, Health
+from ansible_collections.accel.nodes.plugins.plugin_utils._components.amd import health as amd
+from ansible_collections.accel.nodes.plugins.plugin_utils._core.model import Fault, Health
+from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.audit.case import Case, fleet_of
 
 from tests.unit import containerd_samples
 from tests.unit.observations import OLD, ROCM, bare, kernel_packages, merged, settings
@@ -28,19 +28,19 @@ def containerd(*handlers, **state):
 
 def hand_built(**changes):
     """ROCm 6.4.3 works on it, and the collection has never been there."""
-    seen = bare(
+    observed = bare(
         packages__versions={**kernel_packages(OLD), "linux-generic-hwe-22.04": "1", **ROCM},
         dkms=[{"name": "amdgpu", "version": "6.12.12", "kernel": OLD}],
         modules__amdgpu={"loaded": "6.12.12/A", "on_disk": "6.12.12/A"},
         amdgpu__gpus={f"0000:{bus}:00.0": {"vbios": "113-A"} for bus in (11, 12)},
         containerd=containerd(),
     )
-    return merged(seen, changes)
+    return merged(observed, changes)
 
 
 def cases(*observations, nodes=None, **variables):
     """Named n1, n2 and so on."""
-    hosts = {f"n{index}": (settings(**variables), seen) for index, seen in enumerate(observations, 1)}
+    hosts = {f"n{index}": (settings(**variables), observed) for index, observed in enumerate(observations, 1)}
     fleet = fleet_of(hosts)
     return [Case(host, chosen, fleet, (nodes or {}).get(host)) for host, (chosen, _) in hosts.items()]
 

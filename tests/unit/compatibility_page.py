@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from ansible_collections.accel.nodes.plugins.plugin_utils._ascend import catalogue as ascend
-from ansible_collections.accel.nodes.plugins.plugin_utils._catalogue import load
-from ansible_collections.accel.nodes.plugins.plugin_utils._nvidia import catalogue as nvidia
-from ansible_collections.accel.nodes.plugins.plugin_utils._rdma import catalogue as rdma
+from ansible_collections.accel.nodes.plugins.plugin_utils._components.ascend import catalogue as ascend
+from ansible_collections.accel.nodes.plugins.plugin_utils._components.mellanox import catalogue as rdma
+from ansible_collections.accel.nodes.plugins.plugin_utils._components.nvidia import catalogue as nvidia
+from ansible_collections.accel.nodes.plugins.plugin_utils._core.catalogue import load
 
 from tests.unit.observations import settings
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from ansible_collections.accel.nodes.plugins.module_utils._containerd_outline import outlines
-from ansible_collections.accel.nodes.plugins.module_utils._containerd_toml import splice
+from ansible_collections.accel.nodes.plugins.module_utils._containerd.outline import outlines
+from ansible_collections.accel.nodes.plugins.module_utils._containerd.toml import splice
 from ansible_collections.accel.nodes.plugins.plugin_utils._containerd import Handler, Wanted, edit
 
 PATH = "/etc/containerd/config.toml"

@@ -1,6 +1,6 @@
 """The least of a controller that a step needs, for tests that reach no node."""
 
-from ansible_collections.accel.nodes.plugins.plugin_utils._clock import SYSTEM
+from ansible_collections.accel.nodes.plugins.plugin_utils._core.clock import SYSTEM
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.api import Api
 
 

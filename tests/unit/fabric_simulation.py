@@ -7,11 +7,11 @@ import random
 import sys
 from dataclasses import dataclass, replace
 
-from ansible_collections.accel.nodes.plugins.plugin_utils import _settings
-from ansible_collections.accel.nodes.plugins.plugin_utils._fabric import members
-from ansible_collections.accel.nodes.plugins.plugin_utils._fabric.model import Sample
-from ansible_collections.accel.nodes.plugins.plugin_utils._rdma.ports import Port
+from ansible_collections.accel.nodes.plugins.plugin_utils._components.mellanox.ports import Port
+from ansible_collections.accel.nodes.plugins.plugin_utils._core import settings as _settings
 from ansible_collections.accel.nodes.plugins.plugin_utils._reports.model import Status
+from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.burn_in.fabric import members
+from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.burn_in.fabric.model import Sample
 
 HEALTHY = {"ib_write_bw": 390, "ib_read_bw": 385, "ib_write_lat": 1.6, "ib_read_lat": 3.2, "all_reduce_nodes": 180}
 NO_FLOORS = {"ib_write_bw": 0, "ib_read_bw": 0}

@@ -1,7 +1,7 @@
 """Observations of NVIDIA nodes, around synthetic or captured output of nvidia-smi."""
 
-from ansible_collections.accel.nodes.plugins.module_utils._pci_ids import NVIDIA
-from ansible_collections.accel.nodes.plugins.plugin_utils._nvidia.provider import Nvidia
+from ansible_collections.accel.nodes.plugins.module_utils._hardware.pci_ids import NVIDIA
+from ansible_collections.accel.nodes.plugins.plugin_utils._components.nvidia.vendor import Nvidia
 from ansible_collections.accel.nodes.plugins.plugin_utils._tools import nvidia_smi
 
 from tests.unit import observations
@@ -20,13 +20,13 @@ def device(address, device_id):
 def bare(device_id="2330", **changes):
     log = {"source": "dmesg", "error": None, "lines": [], "dropped": 0, "wrapped": False}
     own = {"loaded": [], "other_owner": None, "smi": {}, "fabric": "nvswitch", "units": {}, "runtime": None}
-    seen = observations.bare(
+    observed = observations.bare(
         accelerators=[device(f"0000:{bus}:00.0", device_id) for bus in (11, 12)],
         amdgpu=None,
         vendors={"nvidia": own | {"kernel_log": log}},
         modules={"nvidia": {"loaded": None, "on_disk": None}},
     )
-    return merged(seen, {key.replace("own__", "vendors__nvidia__"): value for key, value in changes.items()})
+    return merged(observed, {key.replace("own__", "vendors__nvidia__"): value for key, value in changes.items()})
 
 
 def query(mig="Disabled", persistence="Enabled", width=16, device_id="2330"):
@@ -67,15 +67,15 @@ def running(xml=None, *, instances=(), links=None, **changes):
     return bare(**usual | changes)
 
 
-def situation(seen, **variables):
-    return observations.situation(seen, **INVENTORY | variables)
+def situation(observed, **variables):
+    return observations.situation(observed, **INVENTORY | variables)
 
 
-def settled(seen, **variables):
+def settled(observed, **variables):
     """With the role's files written and its units started."""
-    for change in PROVIDER.changes(situation(seen, **variables)).configuration:
+    for change in PROVIDER.changes(situation(observed, **variables)).configuration:
         if path := change.args["args"].get("path"):
-            seen["files"][path] = change.args["args"]["content"]
+            observed["files"][path] = change.args["args"]["content"]
             if path.endswith(".service"):
-                seen["vendors"]["nvidia"]["units"][path.rpartition("/")[2]] = "active"
-    return seen
+                observed["vendors"]["nvidia"]["units"][path.rpartition("/")[2]] = "active"
+    return observed

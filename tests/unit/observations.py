@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import copy
 
-from ansible_collections.accel.nodes.plugins.module_utils import _boot, _journal
-from ansible_collections.accel.nodes.plugins.plugin_utils import _settings
+from ansible_collections.accel.nodes.plugins.module_utils._boot import trial
+from ansible_collections.accel.nodes.plugins.module_utils._state import journal
+from ansible_collections.accel.nodes.plugins.plugin_utils._core import settings as _settings
+from ansible_collections.accel.nodes.plugins.plugin_utils._core.plans import Situation
 from ansible_collections.accel.nodes.plugins.plugin_utils._plan import forward
 from ansible_collections.accel.nodes.plugins.plugin_utils._plan.target import Fleet, Member, observed_stack
-from ansible_collections.accel.nodes.plugins.plugin_utils._plan.types import Situation
 
 OLD, NEW = "6.8.0-52-generic", "6.8.0-60-generic"
 BOOT, NEXT_BOOT = "11111111-0000-0000-0000-000000000000", "22222222-0000-0000-0000-000000000000"
@@ -42,7 +43,7 @@ def merged(base, changes):
 def bare(**changes):
     """Freshly installed: no driver, and nothing of the collection's."""
     gpu = {"vendor": "amd", "model": "MI210", "pci_id": "1002:740f", "numa_node": 0, "driver": None}
-    seen = {
+    observed = {
         "platform": {"distribution": "ubuntu", "version": "22.04", "codename": "jammy", "architecture": "x86_64"},
         "cpu_vendor": "amd",
         "machine": {"product": "", "virtual": False, "slot_widths": {}, "graphics_cards": []},
@@ -96,23 +97,23 @@ def bare(**changes):
         "device_nodes": {},
         "containerd": {"owner": None, "binary": None},
         "activity": {"joined": True, "containers": 0, "control_plane": False},
-        "journal": _journal.empty(),
+        "journal": journal.empty(),
         "lock": None,
         "job_running": False,
     }
-    return merged(seen, changes)
+    return merged(observed, changes)
 
 
-def situation(seen, *, scope=ALL, updates="none", transaction=None, **variables):
+def situation(observed, *, scope=ALL, updates="none", transaction=None, **variables):
     chosen, scope = settings(**INVENTORY | variables), frozenset(scope)
-    target = Fleet({"gpu1": Member(chosen, scope, seen)}, []).target("gpu1")
-    return Situation(chosen, scope, seen, target, updates, transaction)
+    target = Fleet({"gpu1": Member(chosen, scope, observed)}, []).target("gpu1")
+    return Situation(chosen, scope, observed, target, updates, transaction)
 
 
 def converged(**changes):
     """As a run with INVENTORY leaves it."""
     kernel = sorted([*kernel_packages(OLD), "linux-generic-hwe-22.04"])
-    seen = bare(
+    observed = bare(
         packages__versions=dict.fromkeys(kernel, "1") | ROCM,
         packages__held=[*kernel, *ROCM],
         journal__owned__holds={"kernel": kernel, "rocm": sorted(ROCM)},
@@ -120,22 +121,22 @@ def converged(**changes):
         dkms=[{"name": "amdgpu", "version": "6.12.12", "kernel": OLD}],
         modules__amdgpu={"loaded": "6.12.12/A", "on_disk": "6.12.12/A"},
         boot__pinned=True,
-        files={_boot.DROP_IN: _boot.drop_in([])},
+        files={trial.DROP_IN: trial.drop_in([])},
     )
-    for change in forward.plan(situation(seen)).changes:
+    for change in forward.plan(situation(observed)).changes:
         if change.args.get("name") in ("file", "key"):
-            seen["files"][change.args["args"]["path"]] = change.args["args"].get("content", "")
-    return merged(seen, changes)
+            observed["files"][change.args["args"]["path"]] = change.args["args"].get("content", "")
+    return merged(observed, changes)
 
 
 def snapshot(**changes):
     """Of the converged node, taken before the kernel NEW was installed."""
-    seen = converged()
+    observed = converged()
     before = {
-        "stack": observed_stack(seen),
+        "stack": observed_stack(observed),
         "working": True,
         "boot_id": BOOT,
-        "cmdline": seen["cmdline"],
+        "cmdline": observed["cmdline"],
         "replaced_by": {"target": {"kernel": NEW}, "run": "one", "at": 1},
         "written": {},
         "dkms": ["amdgpu"],
@@ -145,17 +146,17 @@ def snapshot(**changes):
         "automatic": [],
         "drivers": [],
         "files": {},
-        "owned": seen["journal"]["owned"],
-        "resolved": seen["journal"]["resolved"],
+        "owned": observed["journal"]["owned"],
+        "resolved": observed["journal"]["resolved"],
     }
     return merged(before, changes)
 
 
 def upgrading(**changes):
     """Part of the way from OLD to NEW: installed and pinned, and not yet rebooted."""
-    seen = converged(boot__in_transition=True, boot__pinned=False)
-    seen["packages"]["versions"] |= kernel_packages(NEW)
-    seen["journal"]["change"] = {
+    observed = converged(boot__in_transition=True, boot__pinned=False)
+    observed["packages"]["versions"] |= kernel_packages(NEW)
+    observed["journal"]["change"] = {
         "direction": "forward",
         "phase": "boot",
         "scope": sorted(ALL),
@@ -166,19 +167,19 @@ def upgrading(**changes):
         "reason": None,
         "before": snapshot(),
     }
-    return merged(seen, changes)
+    return merged(observed, changes)
 
 
 def on_trial(**changes):
     """Booted into NEW, and not yet verified."""
-    seen = upgrading(
+    observed = upgrading(
         kernel=NEW,
         boot_id=NEXT_BOOT,
         cmdline=["ro", "panic=10", "accel_nodes.trial=abc"],
         dkms=[{"name": "amdgpu", "version": "6.12.12", "kernel": kernel} for kernel in (OLD, NEW)],
         journal__change__trial={"token": "abc", "boot_id": BOOT},
     )
-    return merged(seen, changes)
+    return merged(observed, changes)
 
 
 def transaction(**fields):

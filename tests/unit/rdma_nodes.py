@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from ansible_collections.accel.nodes.plugins.plugin_utils._components.mellanox.vendor import Rdma
 from ansible_collections.accel.nodes.plugins.plugin_utils._plan import forward
-from ansible_collections.accel.nodes.plugins.plugin_utils._rdma.provider import Rdma
 
 from tests.unit import observations
 
@@ -67,24 +67,24 @@ def node(*ports, host=None, **changes):
         "tarballs": [],
         "kernel_log": logged(),
     }
-    seen = observations.converged()
-    seen["rdma_adapters"] = [{**adapter, "pci_address": p["pci_address"], "pci_id": p["pci_id"]} for p in ports]
-    seen["vendors"] = {"mellanox": {"ports": list(ports), "host": state | (host or {})}}
-    seen["modules"]["mlx5_core"] = {"loaded": "/A", "on_disk": "/A"}
-    return observations.merged(seen, changes)
+    observed = observations.converged()
+    observed["rdma_adapters"] = [{**adapter, "pci_address": p["pci_address"], "pci_id": p["pci_id"]} for p in ports]
+    observed["vendors"] = {"mellanox": {"ports": list(ports), "host": state | (host or {})}}
+    observed["modules"]["mlx5_core"] = {"loaded": "/A", "on_disk": "/A"}
+    return observations.merged(observed, changes)
 
 
-def judge(seen, **variables):
-    return Rdma().judge(observations.settings(**variables), seen, 2)
+def judge(observed, **variables):
+    return Rdma().judge(observations.settings(**variables), observed, 2)
 
 
-def failing(seen, **variables):
-    return [(fault.check, fault.device) for fault in judge(seen, **variables).faults]
+def failing(observed, **variables):
+    return [(fault.check, fault.device) for fault in judge(observed, **variables).faults]
 
 
-def planned(seen, **variables):
-    return forward.plan(observations.situation(seen, **variables))
+def planned(observed, **variables):
+    return forward.plan(observations.situation(observed, **variables))
 
 
-def own(seen, **variables):
-    return [change for change in planned(seen, **variables).changes if change.role == "mofed"]
+def own(observed, **variables):
+    return [change for change in planned(observed, **variables).changes if change.role == "mofed"]

@@ -9,7 +9,7 @@ import yaml
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible_collections.accel.nodes.plugins.doc_fragments import _operations
 from ansible_collections.accel.nodes.plugins.module_utils import _dispatch
-from ansible_collections.accel.nodes.plugins.plugin_utils import _settings
+from ansible_collections.accel.nodes.plugins.plugin_utils._core import settings
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -22,14 +22,14 @@ def test_a_roles_defaults_are_those_of_its_argument_spec(role):
     assert defaults == {name: option.get("default") for name, option in options.items()}
     assert [name for name in defaults if not name.startswith(f"{role}_")] == []
     assert ArgumentSpecValidator(options).validate(defaults).error_messages == []  # as Ansible does for a role alone
-    assert _settings.load(defaults) == _settings.load({})
+    assert settings.load(defaults) == settings.load({})
 
 
 def test_settings_has_a_field_of_the_right_type_for_each_variable():
-    fields = {field.name: field.type for field in dataclasses.fields(_settings.Settings)}
+    fields = {field.name: field.type for field in dataclasses.fields(settings.Settings)}
     del fields["kubespray_manages_nvidia"]
-    assert fields.keys() == _settings.options().keys()
-    for name, option in _settings.options().items():
+    assert fields.keys() == settings.options().keys()
+    for name, option in settings.options().items():
         assert fields[name].endswith("| None") == ("default" not in option), name
         assert fields[name].startswith({"path": "str", "raw": ""}.get(option["type"], option["type"])), name
 

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 import yaml
-from ansible_collections.accel.nodes.plugins.plugin_utils import _providers, _settings
+from ansible_collections.accel.nodes.plugins.plugin_utils._components import registry
+from ansible_collections.accel.nodes.plugins.plugin_utils._core import settings as _settings
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -47,5 +48,5 @@ def test_relative_links_and_their_anchors_exist(page):
 def test_an_example_of_variables_is_accepted(variables):
     assert variables.keys() <= _settings.options().keys()
     settings = _settings.load(variables)
-    for provider in _providers.ALL:
+    for provider in registry.ALL:
         provider.validate(settings)

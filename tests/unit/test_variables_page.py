@@ -1,7 +1,7 @@
 import re
 from pathlib import Path
 
-from ansible_collections.accel.nodes.plugins.plugin_utils import _settings
+from ansible_collections.accel.nodes.plugins.plugin_utils._core import settings
 
 ROOT = Path(__file__).parents[2]
 
@@ -14,4 +14,4 @@ def test_the_manual_gives_each_variable_with_its_default():
         for name, value in re.findall(r"^(\w+): (.*?)(?:  # noqa.*)?$", path.read_text(), re.MULTILINE)
     }
     assert rows == defaults
-    assert rows.keys() == _settings.options().keys()
+    assert rows.keys() == settings.options().keys()

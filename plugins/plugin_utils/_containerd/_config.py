@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ...module_utils._containerd_files import CRI_PLUGINS, CRI_V1, CRI_V2, CRI_V3, release
-from ...module_utils._containerd_toml import dotted
+from ...module_utils._containerd.config_files import CRI_PLUGINS, CRI_V1, CRI_V2, CRI_V3, release
+from ...module_utils._containerd.toml import dotted
 from ...module_utils._errors import Refusal
 from ._toml import Key, Table, get, parse
 

@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ...module_utils._containerd_files import CRI_PLUGINS, CRI_V1
-from ...module_utils._containerd_toml import BOM
+from ...module_utils._containerd.config_files import CRI_PLUGINS, CRI_V1
+from ...module_utils._containerd.toml import BOM
 from ...module_utils._errors import Refusal
-from .._model import Diff
+from .._core.model import Diff
 from . import _owners
 from ._config import CDI, CRI_TABLE, DEFAULT, RUNTIMES, Config
 from ._settings import BINARY, SYSTEMD, needed

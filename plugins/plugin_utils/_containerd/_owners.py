@@ -7,7 +7,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ...module_utils._containerd_owners import DISCOVERED, RANCHER
+from ...module_utils._containerd.owners import DISCOVERED, RANCHER
 from ...module_utils._errors import Refusal
 from ._config import CDI, CRI_TABLE, DEFAULT, RUNTIMES, Config
 from ._settings import RUNC_TYPE, SYSTEMD

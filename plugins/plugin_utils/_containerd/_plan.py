@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ...module_utils._containerd_owners import EMBEDDING
+from ...module_utils._containerd.owners import EMBEDDING
 from ...module_utils._errors import Refusal
-from .._model import Change, Disruption
+from .._core.model import Change, Disruption
 from ._edit import edit
 from ._wanted import Wanted
 

@@ -12,7 +12,7 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from ...module_utils._containerd_toml import BOM, MASK, Statement, dotted, splice, statements
+from ...module_utils._containerd.toml import BOM, MASK, Statement, dotted, splice, statements
 from ...module_utils._errors import Refusal
 
 try:

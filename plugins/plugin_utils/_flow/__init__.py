@@ -1,0 +1,1 @@
+"""The steps that carry out a plan, and all that talks to Ansible."""

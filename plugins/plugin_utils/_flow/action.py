@@ -12,8 +12,10 @@ from ansible.errors import AnsibleActionFail, AnsibleConnectionFailure, AnsibleE
 from ansible.utils.display import Display
 
 from ...module_utils._errors import Refusal, described
-from .. import _providers, _redaction, _settings
-from .._clock import SYSTEM
+from .._components import registry
+from .._core import redaction
+from .._core import settings as _settings
+from .._core.clock import SYSTEM
 from .._kube.api import Api
 from .contact import NodeAction
 from .deadline import SILENCE
@@ -24,7 +26,7 @@ _SLOWEST_UPLOAD = 50_000  # bytes a second
 _NOTICE = 45  # seconds without a line about a host that is waited for
 
 # Loaded before Ansible forks its workers, rather than once in each.
-_providers.validate(_settings.load({}))
+registry.validate(_settings.load({}))
 
 
 def plain(value: Any) -> Any:
@@ -51,7 +53,7 @@ class StepAction(NodeAction):
         else:
             if not self._task.diff:  # -vvv would print the files all the same
                 result.pop("diff", None)
-            shown: dict[str, Any] = _redaction.scrubbed(result)
+            shown: dict[str, Any] = redaction.scrubbed(result)
             return shown
         finally:
             self.tidy_up()

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ...module_utils._errors import Refusal
-from ...module_utils._journal import Snapshot
-from .._model import Change, Disruption
-from .._plan import forward, health
+from ...module_utils._state.journal import Snapshot
+from .._components import health
+from .._core.model import Change, Disruption
+from .._core.plans import NODE_MODULE
+from .._plan import forward
 from .._plan.node import fell_back
 from .._plan.target import observed_stack
-from .._plan.types import NODE_MODULE
-from . import attempts, baseline, disrupt
+from . import attempts, baseline, drain
 from .session import Call, Session, require_success
 
 JOBS = ("transaction", "build", "job")
@@ -19,15 +20,15 @@ JOBS = ("transaction", "build", "job")
 
 def _snapshot(session: Session) -> Snapshot:
     work = session.work
-    seen, transaction, host = work.seen, work.transaction, work.planned.host
+    observed, transaction, host = work.observed, work.transaction, work.planned.host
     everything = (*host.changes, *host.after_verification)
     return Snapshot(
-        stack=observed_stack(seen),
-        working=health.has_driver(health.judge(work.settings, seen).faults),
-        boot_id=seen["boot_id"],
-        cmdline=seen["cmdline"],
+        stack=observed_stack(observed),
+        working=health.has_driver(health.judge(work.settings, observed).faults),
+        boot_id=observed["boot_id"],
+        cmdline=observed["cmdline"],
         replaced_by=attempts.current(session),
-        dkms=forward.modules_in_use(seen),
+        dkms=forward.modules_in_use(observed),
         roles=sorted({change.role for change in everything if change.summary}),
         boot_managed=any(change.args.get("name") in ("pin", "commit") for change in everything),
         installers=any(change.args.get("name") == "job" for change in everything),
@@ -36,14 +37,14 @@ def _snapshot(session: Session) -> Snapshot:
         drivers=transaction["drivers"] if transaction else [],
         files={},
         written={},
-        owned=seen["journal"]["owned"],
-        resolved=seen["journal"]["resolved"],
+        owned=observed["journal"]["owned"],
+        resolved=observed["journal"]["resolved"],
     )
 
 
 def _begin(session: Session) -> Call:
     work = session.work
-    plan, earlier = work.planned, work.seen["journal"]["change"]
+    plan, earlier = work.planned, work.observed["journal"]["change"]
     if plan.host.direction == "rollback":
         target = earlier["target"] if earlier else {}
     else:
@@ -55,10 +56,10 @@ def _begin(session: Session) -> Call:
         "phase": "apply",
         "scope": sorted(work.scope),
         "target": target,
-        "reboot_from": work.seen["boot_id"] if plan.host.reboot else None,
+        "reboot_from": work.observed["boot_id"] if plan.host.reboot else None,
         "trial": earlier["trial"] if earlier and resumes else None,
         "failed": False,
-        "reason": earlier["reason"] if earlier and goes_on else plan.undoing or fell_back(work.seen),
+        "reason": earlier["reason"] if earlier and goes_on else plan.undoing or fell_back(work.observed),
     }
     arguments = [each.args.get("args", each.args) for each in plan.host.changes]
     files = [args["path"] for args in arguments if args.get("path")]
@@ -99,7 +100,7 @@ def carry_out(
             if change.args.get("name") == "transaction":  # or the wait would come between the proof and the packages
                 calls.append(("wait_for_apt", {"seconds": session.settings.accel_package_lock_timeout}))
             flush()
-            disrupt.prove_drained(session)
+            drain.prove_drained(session)
         if change.module == NODE_MODULE:
             calls.append((change.args["name"], change.args["args"]))
             batch.append(change)
@@ -115,15 +116,15 @@ def carry_out(
 
 def apply(session: Session) -> None:
     work = session.work
-    plan, earlier = work.planned, work.seen["journal"]["change"]
+    plan, earlier = work.planned, work.observed["journal"]["change"]
     if not plan.touches_host and not earlier:
         return
     if any(change.disruption > Disruption.NONE for change in plan.host.changes):
-        disrupt.prove_drained(session)
+        drain.prove_drained(session)
     first = [*baseline.before_change(work), _begin(session)]
     if earlier:
         first.append(("disarm", {}))  # contact is made; a reboot that is still owed arms its own trial
-    if earlier and earlier["direction"] == "forward" and fell_back(work.seen):
+    if earlier and earlier["direction"] == "forward" and fell_back(work.observed):
         first.insert(0, ("note", {"top": {"fell_back_from": earlier["target"]}}))
     work.begun = True
     with session.phase("apply" if plan.host.direction == "forward" else "roll back"):

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import IO
 
 from ...module_utils._errors import Refusal
-from .._model import Artifact
-from .._settings import Settings
+from .._core.model import Artifact
+from .._core.settings import Settings
 from . import store
 from .session import Session
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...module_utils._errors import Refusal
-from ...module_utils._journal import Attempt
+from ...module_utils._state.journal import Attempt
 from .._kube.lease import LeaseLost
 from .._plan import roll_outs
 from .._plan.target import observed_stack
@@ -20,7 +20,7 @@ _KEY = "roll-out"
 def _target(work: Work) -> dict[str, Any]:
     transaction = work.transaction
     updates = {name: transaction["install"][name] for name in transaction["updates"]} if transaction else {}
-    if work.planned.host.stack != observed_stack(work.seen):
+    if work.planned.host.stack != observed_stack(work.observed):
         updates = {}  # the stack names this roll-out; the updates differ from node to node
     return {**work.situation().target.record, "updates": updates}
 
@@ -28,12 +28,12 @@ def _target(work: Work) -> dict[str, Any]:
 def _moves(work: Work) -> bool:
     if work.plan is None:  # an unfinished change
         return True
-    return bool(work.plan.host.reboot) or work.plan.host.stack != observed_stack(work.seen)
+    return bool(work.plan.host.reboot) or work.plan.host.stack != observed_stack(work.observed)
 
 
 def describe_run(works: Sequence[Work], now: float) -> None:
     """Keep what the run's attempts share. They sort after all that its hosts have seen, even on a slow clock."""
-    earlier = [attempt["at"] + 1 for work in works if (attempt := work.seen["journal"]["last_attempt"])]
+    earlier = [attempt["at"] + 1 for work in works if (attempt := work.observed["journal"]["last_attempt"])]
     targets = [{**work.target.record, "updates": {}} for work in works if work.target and _moves(work)]
     store.put(_KEY, (max([now, *earlier]), list({roll_outs.key(target): target for target in targets}.values())))
 
@@ -41,7 +41,7 @@ def describe_run(works: Sequence[Work], now: float) -> None:
 def current(session: Session) -> Attempt:
     """Describe this run's attempt on this host."""
     at, planned = store.get(_KEY) or (session.clock.time(), [])
-    target, last = _target(session.work), session.work.seen["journal"]["last_attempt"]
+    target, last = _target(session.work), session.work.observed["journal"]["last_attempt"]
     after = (last.get("after", 0) if last["target"] == target else last["at"]) if last else 0
     return Attempt(target=target, run=session.run.holder.id, at=at, planned=planned, after=after)
 
@@ -50,7 +50,7 @@ def announce(session: Session) -> None:
     """Journal a change of software or boot before its gate closes, since the run may end in the drain."""
     work, host = session.work, session.work.planned.host
     installs = any(change.args.get("name") in ("transaction", "job") for change in host.changes)
-    if host.direction == "forward" and (host.reboot or installs) and not work.seen["journal"]["change"]:
+    if host.direction == "forward" and (host.reboot or installs) and not work.observed["journal"]["change"]:
         session.fence()
         try:
             session.call(("note", {"top": {"last_attempt": current(session)}}))

@@ -5,8 +5,8 @@ from __future__ import annotations
 import contextlib
 
 from ...module_utils._errors import Refusal
+from .._components import health, logged_faults
 from .._kube.lease import LeaseLost
-from .._plan import health, logged_faults
 from .session import Call, Session, Unreachable
 from .store import Work
 
@@ -17,18 +17,18 @@ def _noted(keys: dict[str, object]) -> list[Call]:
 
 def before_change(work: Work) -> list[Call]:
     """Give the calls that record what the node has now, so that it cannot lose any of it in its very first change."""
-    if work.seen["journal"]["change"]:
+    if work.observed["journal"]["change"]:
         return []
-    passes = not health.judge(work.settings, work.seen).faults
-    return _noted(health.baseline(work.settings, work.seen, passes=passes))
+    passes = not health.judge(work.settings, work.observed).faults
+    return _noted(health.baseline(work.settings, work.observed, passes=passes))
 
 
 def renew(session: Session) -> None:
     """Record the ports of a verified node that passes without a gate: it is new to this release, or was recabled."""
     work, plan = session.work, session.work.planned
-    if session.ansible.check_mode or plan.gates or plan.faults or not work.seen["journal"]["evidence"]:
+    if session.ansible.check_mode or plan.gates or plan.faults or not work.observed["journal"]["evidence"]:
         return
-    if plan.checks_host and (calls := _noted(health.baseline(work.settings, work.seen, passes=True))):
+    if plan.checks_host and (calls := _noted(health.baseline(work.settings, work.observed, passes=True))):
         try:
             session.call(*calls, ("unlock", {}))
             work.locked = False
@@ -41,6 +41,6 @@ def renew(session: Session) -> None:
 def remember_log(session: Session) -> None:
     """Record the kernel log's faults of a node that is kept out, so that a rotation of the log cannot release it."""
     work = session.work
-    if calls := _noted(logged_faults.remembered(work.seen, health.by_provider(work.settings, work.seen))):
+    if calls := _noted(logged_faults.remembered(work.observed, health.by_provider(work.settings, work.observed))):
         with contextlib.suppress(Refusal):  # the disk may be what failed, and the verdict stands without it
             session.call(*calls)

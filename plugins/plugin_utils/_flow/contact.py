@@ -13,7 +13,7 @@ from ansible import constants
 from ansible.errors import AnsibleConnectionFailure
 from ansible.plugins.action import ActionBase
 
-from ...module_utils._watchdog import ALIVE
+from ...module_utils._system.watchdog import ALIVE
 from . import deadline
 from .session import Hung
 

@@ -14,7 +14,7 @@ from .store import Entry, Verdict, Work
 
 
 def is_serving(work: Work) -> bool:
-    return any(pod.is_workload for pod in work.pods) or bool(work.seen["journal"]["evidence"])
+    return any(pod.is_workload for pod in work.pods) or bool(work.observed["journal"]["evidence"])
 
 
 def _has_no_accelerator(entry: Entry) -> bool:
@@ -25,10 +25,10 @@ def refuse_short(entries: Sequence[Entry], nodes: Sequence[node.Node]) -> None:
     """Refuse the hosts that lack devices or ports which their kind has. A change that is under way goes on."""
     works = {entry.host: entry.work for entry in entries if entry.work}
     in_run = {work.node.name for work in works.values() if work.node}
-    hosts = {host: (work.settings, work.seen) for host, work in works.items()}
+    hosts = {host: (work.settings, work.observed) for host, work in works.items()}
     short = peers.shortages(hosts, (each for each in nodes if each.name not in in_run))
     for entry in (each for each in entries if each.verdict is None or _has_no_accelerator(each)):
-        if (fault := short.get(entry.host)) and not works[entry.host].seen["journal"]["change"]:
+        if (fault := short.get(entry.host)) and not works[entry.host].observed["journal"]["change"]:
             entry.end(Verdict.REFUSED, fault)
 
 
@@ -59,7 +59,7 @@ def refuse_mass_quarantine(entries: Sequence[Entry], api: Api | None) -> None:
         quarantine.Suspect(host, work.settings.accel_pool, work.planned.faults, work.settings.accel_max_quarantined)
         for host, work in faulty.items()
     ]
-    sizes = Counter(work.settings.accel_pool for work in works.values() if work.node or work.seen["accelerators"])
+    sizes = Counter(work.settings.accel_pool for work in works.values() if work.node or work.observed["accelerators"])
     refusals = quarantine.left_in_service(suspects, sizes)
     if refusals and api:  # the pools may be larger than this run
         in_run = {work.node.name for work in works.values() if work.node}

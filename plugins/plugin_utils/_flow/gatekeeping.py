@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from .._core.model import Fault, Offer
 from .._kube import gate, probe
 from .._kube.node import Node
-from .._model import Fault, Offer
-from .disrupt import NotDrained
+from .drain import NotDrained
 from .session import Session
 
 

@@ -8,7 +8,7 @@ import os
 from collections.abc import Iterator
 
 from ...module_utils._errors import Refusal, described
-from .._clock import Clock
+from .._core.clock import Clock
 
 
 def controller_pid() -> int:

@@ -6,11 +6,13 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from ...module_utils._errors import Refusal
-from ...module_utils._platform import SUPPORTED
-from ...module_utils._system import boot_id
-from .. import _providers, _redaction, _settings
-from .._plan import health, packages
-from .._plan.types import Member, Situation, Target
+from ...module_utils._system.commands import boot_id
+from ...module_utils._system.platform import SUPPORTED
+from .._components import health, registry
+from .._core import redaction
+from .._core import settings as _settings
+from .._core.plans import Member, Situation, Target
+from .._plan import packages
 from . import session
 from .session import Ansible
 from .store import Entry, Verdict, Work
@@ -27,13 +29,13 @@ def scope_of(role: str, tags: Collection[str], skipped: Collection[str]) -> froz
 
 
 def _has_nothing_to_manage(work: Work) -> bool:
-    settings, seen = work.settings, work.seen
-    wanted = seen["accelerators"] or health.expected_count(settings, seen) or settings.accel_include_cpu_hosts
+    settings, observed = work.settings, work.observed
+    wanted = observed["accelerators"] or health.expected_count(settings, observed) or settings.accel_include_cpu_hosts
     return not wanted and work.mode != "role"
 
 
 def _mixture(work: Work) -> Refusal | None:
-    if len(vendors := sorted({device["vendor"] for device in work.seen["accelerators"]})) < 2:
+    if len(vendors := sorted({device["vendor"] for device in work.observed["accelerators"]})) < 2:
         return None
     found = f"It has accelerators of more than one vendor: {', '.join(vendors)}"
     return Refusal(found, "those of one", "Take the others out, or leave the host out with --limit")
@@ -41,11 +43,11 @@ def _mixture(work: Work) -> Refusal | None:
 
 def _packages_on_offer(ansible: Ansible, member: Member) -> dict[str, str]:
     """Solves for the versions that only the node's repositories know. Nothing is downloaded."""
-    settings, seen = member.settings, member.seen
-    drivers = tuple(driver for provider in _providers.present(seen) for driver in provider.enquiries(member))
+    settings, observed = member.settings, member.observed
+    drivers = tuple(driver for provider in registry.present(observed) for driver in provider.enquiries(member))
     if not drivers:
         return {}
-    request = packages.request(Situation(settings, member.scope, seen, Target(seen["kernel"], drivers=drivers)))
+    request = packages.request(Situation(settings, member.scope, observed, Target(observed["kernel"], drivers=drivers)))
     call = ("prepare", {"request": request, "download": False})
     (transaction,) = session.call(ansible, [call], **session.proxy_options(settings))
     return dict(transaction["install"])
@@ -54,26 +56,26 @@ def _packages_on_offer(ansible: Ansible, member: Member) -> dict[str, str]:
 def observe(ansible: Ansible, entry: Entry, variables: Mapping[str, Any], mode: str, scope: frozenset[str]) -> None:
     entry.notes += _settings.check_spelling(variables)
     settings = _settings.load(variables)
-    _redaction.learn(settings)
-    _providers.validate(settings)
-    (seen,) = session.call(ansible, [session.observation_call(settings)])
-    if seen is None:
+    redaction.learn(settings)
+    registry.validate(settings)
+    (observed,) = session.call(ansible, [session.observation_call(settings)])
+    if observed is None:
         if settings.accel_device_count or settings.accel_include_cpu_hosts:
             raise Refusal(
                 "The host has no accelerator and an unsupported system", SUPPORTED, "Leave it out with --limit"
             )
         return entry.end(Verdict.SKIPPED, NO_ACCELERATOR)
-    is_controller = ansible.is_local or seen["boot_id"] == boot_id()
+    is_controller = ansible.is_local or observed["boot_id"] == boot_id()
     scope = frozenset() if mode == "recover" else scope
-    entry.work = work = Work(settings, mode, scope, seen, is_controller, ansible.clock.time())
+    entry.work = work = Work(settings, mode, scope, observed, is_controller, ansible.clock.time())
     if _has_nothing_to_manage(work):
         return entry.end(Verdict.SKIPPED, NO_ACCELERATOR)
     if mixture := _mixture(work):
         if mode == "uninstall":  # it removes whatever is the collection's
             return None
         raise mixture
-    if mode != "rollback" and Member(settings, work.scope, seen).settled_kernel() is None:
+    if mode != "rollback" and Member(settings, work.scope, observed).settled_kernel() is None:
         (work.kernels_on_offer,) = session.call(ansible, [("kernels_on_offer", {})], **session.proxy_options(settings))
     if mode != "rollback":
-        work.packages_on_offer = _packages_on_offer(ansible, Member(settings, work.scope, seen))
+        work.packages_on_offer = _packages_on_offer(ansible, Member(settings, work.scope, observed))
     return None

@@ -9,7 +9,7 @@ from ansible.plugins.loader import strategy_loader
 from ansible.utils.display import Display
 
 from ...module_utils._errors import Refusal
-from .._settings import ROLES
+from .._core.settings import ROLES
 from .action import StepAction, plain
 
 

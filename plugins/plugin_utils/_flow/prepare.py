@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from pathlib import PurePosixPath
 
-from ...module_utils._job import Status
-from ...module_utils._journal import STATE
+from ...module_utils._state.journal import STATE
+from ...module_utils._system.job import Status
 from .. import _containerd
-from .._burn_in import planning, replacement
 from .._plan import rollback
 from .._plan.node import Plan
+from .._workflows.burn_in import planning, replacement
 from . import artifacts, baseline
 from .session import Call, Session, proxy_options, require_success
 
@@ -35,16 +35,16 @@ def refresh(session: Session) -> Plan:
     """Plan again from the present state, once whatever an earlier run left running has ended."""
     work = session.work
     session.observe()
-    if work.seen["job_running"]:
+    if work.observed["job_running"]:
         with session.phase("attaching to an earlier run's job"):
             session.follow(Status(running=True, step="", error=None))
         session.observe()
-    change = work.seen["journal"]["change"]
-    if change and change["trial"] and change["trial"]["boot_id"] != work.seen["boot_id"]:
+    change = work.observed["journal"]["change"]
+    if change and change["trial"] and change["trial"]["boot_id"] != work.observed["boot_id"]:
         session.call(("disarm", {}))  # contact is made, however long this node now waits for its wave
         work.just_booted = True
     session.read_cluster()
-    if work.transaction and work.transaction["stamp"] != work.seen["packages"]["stamp"]:
+    if work.transaction and work.transaction["stamp"] != work.observed["packages"]["stamp"]:
         work.transaction = None
     return work.replan()
 
@@ -57,7 +57,7 @@ def solve(session: Session) -> Plan:
         calls.append(("require_writable", {"paths": _written_directories(plan)}))
     if _waits_for_apt(plan) and not check_mode:
         calls.append(("wait_for_apt", {"seconds": work.settings.accel_package_lock_timeout}))
-    if plan.host.direction == "rollback" and (before := rollback.snapshot(work.seen["journal"])):
+    if plan.host.direction == "rollback" and (before := rollback.snapshot(work.observed["journal"])):
         calls.append(("require_stored", {"install": rollback.replaced_packages(before)}))
     if calls:
         session.fence()  # also renews the lock, through what may be a long queue of hosts
@@ -84,12 +84,12 @@ def prepare(session: Session) -> None:
     session.work.started = session.clock.time()
     if session.work.plan is None:
         refresh(session)
-    session.entry.notes += replacement.notes(session.work.seen)
+    session.entry.notes += replacement.notes(session.work.observed)
     for change in session.work.planned.changes:
         if change.module == _containerd.MODULE:  # only the real binary can judge the edit
             require_success(session.ansible.module(change.module, change.args, check=True))
     if planning.is_due(solve(session).cluster_changes):
-        from .._burn_in import node as burn_in
+        from .._workflows.burn_in import node as burn_in
 
         burn_in.prepare(session)
     baseline.renew(session)

@@ -7,10 +7,10 @@ import secrets
 from dataclasses import replace
 
 from ...module_utils._errors import Refusal
+from .._core.plans import Reboot
 from .._plan import after_boot
 from .._plan.node import fell_back
-from .._plan.types import Reboot
-from . import apply, disrupt, gatekeeping, prepare
+from . import apply, drain, gatekeeping, prepare
 from .session import Call, Session, Unreachable
 
 
@@ -31,13 +31,13 @@ def _await_new_boot(session: Session, old: str, deadline: float) -> None:
 
 def _boot(session: Session, wanted: Reboot, *, continues: bool) -> None:
     work, settings = session.work, session.settings
-    old = work.seen["boot_id"]
+    old = work.observed["boot_id"]
     modules = {"names": list(wanted.modules), "loadable": list(wanted.loadable), "kernel": wanted.kernel}
     calls: list[Call] = [
-        ("require_modules", {**modules, "signed": work.seen["signing"]["enforced"]}),
+        ("require_modules", {**modules, "signed": work.observed["signing"]["enforced"]}),
         ("require_root_drivers", {"kernel": wanted.kernel}),
     ]
-    if work.seen["signing"]["enforced"]:
+    if work.observed["signing"]["enforced"]:
         calls.append(("require_trusted", {"names": list(wanted.modules), "kernel": wanted.kernel}))
     if wanted.entry != "default":
         token = secrets.token_hex(6)
@@ -51,7 +51,7 @@ def _boot(session: Session, wanted: Reboot, *, continues: bool) -> None:
     with session.phase(f"reboot into {wanted.kernel}"):
         session.call(*calls)
         try:
-            disrupt.prove_drained(session)
+            drain.prove_drained(session)
         except Refusal:
             session.call(("disarm", {}), ("note", {"change": {"trial": None}}))
             raise
@@ -63,7 +63,7 @@ def _boot(session: Session, wanted: Reboot, *, continues: bool) -> None:
         session.did("reboot")
         _await_new_boot(session, old, deadline)
         session.observe(*([("note", {"change": {"phase": "verify"}})] if work.begun and not continues else []))
-    if reason := fell_back(work.seen):
+    if reason := fell_back(work.observed):
         raise Refusal(reason, "it to stay up and reachable", "See docs/runbooks.md")
     with session.phase("gate"):
         gatekeeping.close_after_boot(session)
@@ -75,7 +75,7 @@ def reboot(session: Session) -> None:
         return
     continues = after_boot.is_announced(work.planned.host)
     _boot(session, wanted, continues=continues)
-    if continues and work.seen["kernel"] == wanted.kernel:  # under any other, verification fails
+    if continues and work.observed["kernel"] == wanted.kernel:  # under any other, verification fails
         undoing = work.planned.undoing
         prepare.refresh(session)
         plan = prepare.solve(session)

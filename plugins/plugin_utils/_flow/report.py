@@ -6,8 +6,8 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
-from ...module_utils._secrets import scrub
-from .._model import Disruption
+from ...module_utils._system.secrets import scrub
+from .._core.model import Disruption
 from .._plan.target import model_names, observed_stack
 from .store import Entry, Run, Verdict, Work
 
@@ -77,11 +77,13 @@ def plan_text(run: Run, entries: Sequence[Entry], objects: Sequence[str]) -> str
 
 
 def _hardware(work: Work) -> str:
-    seen = work.seen
+    observed = work.observed
     parts = (
-        [f"{len(seen['accelerators'])} x {'+'.join(model_names(work.settings, seen))}"] if seen["accelerators"] else []
+        [f"{len(observed['accelerators'])} x {'+'.join(model_names(work.settings, observed))}"]
+        if observed["accelerators"]
+        else []
     )
-    parts += [f"{count} x {model}" for model, count in Counter(a["model"] for a in seen["rdma_adapters"]).items()]
+    parts += [f"{count} x {model}" for model, count in Counter(a["model"] for a in observed["rdma_adapters"]).items()]
     return ", ".join(parts) or "none"
 
 
@@ -96,7 +98,7 @@ def _row(entry: Entry) -> tuple[str, ...]:
     verdict = entry.verdict.value if entry.verdict else "NO VERDICT"
     if (work := entry.work) is None:
         return entry.host, "-", "-", "nothing", verdict
-    stack = work.planned.host.stack if entry.verdict is Verdict.WOULD_CHANGE else observed_stack(work.seen)
+    stack = work.planned.host.stack if entry.verdict is Verdict.WOULD_CHANGE else observed_stack(work.observed)
     versions = ", ".join(f"{name} {version}" for name, version in stack.items())
     return entry.host, _hardware(work), versions, _changed(entry, work), verdict
 

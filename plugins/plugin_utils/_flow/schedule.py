@@ -6,13 +6,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ...module_utils._errors import Refusal
-from .._burn_in import levels, planning
+from .._components import health
+from .._components.amd import host as access
+from .._core import burn_in_levels
 from .._kube import kured, node
 from .._kube.api import Api
 from .._kube.lease import Lease
-from .._plan import access, budgets, health, waves
+from .._plan import budgets, waves
 from .._plan.target import model_names
-from . import fleet, obstacles, store, survey
+from .._schedulers.kubernetes import obstacles
+from .._workflows.burn_in import planning
+from . import fleet, store, survey
 from .observe import NO_ACCELERATOR
 from .session import Ansible
 from .store import Entry, Run, Verdict, Work
@@ -25,12 +29,12 @@ def changes_stack(work: Work) -> bool:
     """Only such a node's failure says something about the stack, and so stops the roll-out."""
     plan = work.planned
     tested = planning.is_due(plan.cluster_changes)
-    return work.mode != levels.MODE and (plan.touches_host or bool(plan.disruption) or tested)
+    return work.mode != burn_in_levels.MODE and (plan.touches_host or bool(plan.disruption) or tested)
 
 
 def _is_ours(work: Work) -> bool:
     """Out of service because of an earlier run."""
-    return bool(work.node and work.node.state.gated) or work.seen["journal"]["change"] is not None
+    return bool(work.node and work.node.state.gated) or work.observed["journal"]["change"] is not None
 
 
 def _may_return(own: node.Node, work: Work) -> bool:
@@ -40,7 +44,7 @@ def _may_return(own: node.Node, work: Work) -> bool:
 
 
 def _candidate(entry: Entry, work: Work, policy: budgets.Policy) -> waves.Candidate:
-    plan, change = work.planned, work.seen["journal"]["change"]
+    plan, change = work.planned, work.observed["journal"]["change"]
     paced = work.mode in ("upgrade", "rollback")
     quarantine = bool(plan.faults) and not plan.disruption
     # The one-shot of an unfinished change, and the budget it takes, cannot wait for other nodes.
@@ -51,11 +55,11 @@ def _candidate(entry: Entry, work: Work, policy: budgets.Policy) -> waves.Candid
         work.budgets = (policy.standalone.budgets[entry.host],)
     unpaced = not changes_stack(work) if paced else not work.budgets
     # A canary stands only for nodes that are like it and get what it gets.
-    hardware = len(work.seen["accelerators"]), model_names(work.settings, work.seen)
-    apart = entry.host if work.mode == levels.MODE else ""  # in a burn-in none does, so every wave is full
+    hardware = len(work.observed["accelerators"]), model_names(work.settings, work.observed)
+    apart = entry.host if work.mode == burn_in_levels.MODE else ""  # in a burn-in none does, so every wave is full
     return waves.Candidate(
         host=entry.host,
-        hardware=repr((apart, hardware, work.seen["platform"], plan.host.stack, plan.host.reboot, plan.disruption)),
+        hardware=repr((apart, hardware, work.observed["platform"], plan.host.stack, plan.host.reboot, plan.disruption)),
         budgets=work.budgets,
         first=resumes or quarantine or (unpaced and not work.budgets) or work.mode == "role",
         alone=plan.control_plane and bool(plan.disruption),
@@ -67,7 +71,7 @@ def policy_of(hosts: Pending, run: Run) -> budgets.Policy:
     standalone = {
         entry.host: (work.settings.accel_pool, work.settings.accel_max_unavailable)
         for entry, work in hosts
-        if not work.seen["activity"]["joined"] and entry.reason != NO_ACCELERATOR
+        if not work.observed["activity"]["joined"] and entry.reason != NO_ACCELERATOR
     }
     return budgets.Policy(
         standalone=budgets.Standalone.of(standalone),
@@ -79,16 +83,16 @@ def policy_of(hosts: Pending, run: Run) -> budgets.Policy:
 
 
 def _note_uneven_gids(hosts: Pending) -> None:
-    for pool, members in survey.by_pool([(e, w) for e, w in hosts if w.seen["amdgpu"]]).items():
-        if len({tuple(access.gids(work.settings, work.seen).values()) for _, work in members}) > 1:
+    for pool, members in survey.by_pool([(e, w) for e, w in hosts if w.observed["amdgpu"]]).items():
+        if len({tuple(access.gids(work.settings, work.observed).values()) for _, work in members}) > 1:
             members[0][0].notes.append(f"gids differ within the pool {pool}; see device_access_render_gid")
 
 
 def _divide(run: Run, entries: Sequence[Entry], api: Api | None) -> None:
-    observed = [(entry, entry.work) for entry in entries if entry.work]
+    inspected = [(entry, entry.work) for entry in entries if entry.work]
     working = [(entry, work) for entry, work in pending(entries) if not work.planned.is_empty]
-    unfinished = {entry.host for entry, work in observed if work.seen["journal"]["change"]}
-    run.policy = policy = policy_of(observed, run).without(unfinished.difference(e.host for e, _ in working))
+    unfinished = {entry.host for entry, work in inspected if work.observed["journal"]["change"]}
+    run.policy = policy = policy_of(inspected, run).without(unfinished.difference(e.host for e, _ in working))
     candidates = [_candidate(entry, work, policy) for entry, work in working]
     spends = any(work.node and work.budgets for _, work in working)
     nodes = policy.census(node.read_all(api), (work.node for _, work in working)) if api and spends else []
@@ -107,7 +111,7 @@ def _divide(run: Run, entries: Sequence[Entry], api: Api | None) -> None:
     now = budgets.usage(policy, nodes, leaving=leaving).room
     result = waves.schedule(candidates, usage.room, now)
     if any(planning.is_due(work.planned.cluster_changes) for _, work in working):
-        from .._burn_in import company
+        from .._workflows.burn_in import company
 
         result = replace(result, waves=company.arrange(entries, result.waves, candidates, nodes, usage.room, now))
     for entry, work in working:
@@ -143,7 +147,7 @@ def schedule(ansible: Ansible, run: Run, entries: Sequence[Entry]) -> list[str]:
     for entry, work in pending(entries):
         if work.planned.is_empty:
             entry.notes += work.planned.host.notes
-            entry.notes += health.judge(work.settings, work.seen).warnings if work.planned.checks_host else ()
+            entry.notes += health.judge(work.settings, work.observed).warnings if work.planned.checks_host else ()
             entry.end(Verdict.HOST_VERIFIED if work.node is None and work.planned.certifies else Verdict.UNCHANGED)
     return applied
 

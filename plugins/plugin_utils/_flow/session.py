@@ -11,18 +11,18 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from ...module_utils._errors import Refusal
-from ...module_utils._job import Status
-from ...module_utils._secrets import scrub
-from .. import _providers
-from .._clock import Clock
+from ...module_utils._system.job import Status
+from ...module_utils._system.secrets import scrub
+from .._components import registry
+from .._components.amd import host
+from .._core.clock import Clock
+from .._core.model import Diff
+from .._core.plans import NODE_MODULE
+from .._core.settings import Settings
 from .._kube import node, pods
 from .._kube.api import Api
 from .._kube.gate import Edit
 from .._kube.lease import Lease, LeaseLost
-from .._model import Diff
-from .._plan import access
-from .._plan.types import NODE_MODULE
-from .._settings import Settings
 from .store import Entry, Run, Work
 
 Call = tuple[str, dict[str, Any]]
@@ -97,7 +97,7 @@ def require_success(result: dict[str, Any]) -> None:
 
 
 def observation_call(settings: Settings) -> Call:
-    groups = access.wanted_groups(settings)
+    groups = host.wanted_groups(settings)
     return "observe", {
         "sysctls": list(settings.kernel_sysctls),
         "groups": list(groups),
@@ -106,7 +106,7 @@ def observation_call(settings: Settings) -> Call:
         "containerd_path": settings.container_runtime_config_path,
         "vendors": {
             provider.vendor: arguments
-            for provider in _providers.ALL
+            for provider in registry.ALL
             if (arguments := provider.observation_arguments(settings))
         },
     }
@@ -160,8 +160,8 @@ class Session:
         return call(self.ansible, calls, **options)[-1]
 
     def observe(self, *first: Call) -> None:
-        options = {"wary": self.work.seen["boot_id"]} if "hung" in self.work.seen else {}
-        self.work.seen = self.call(*first, observation_call(self.settings), **options)
+        options = {"wary": self.work.observed["boot_id"]} if "hung" in self.work.observed else {}
+        self.work.observed = self.call(*first, observation_call(self.settings), **options)
         self.work.observed_at = self.clock.time()
 
     def read_cluster(self) -> None:

@@ -9,9 +9,11 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ...module_utils._errors import Refusal
-from .._burn_in import levels, planning
+from .._core import burn_in_levels
 from .._kube.lease import Holder, Lease, this_machine
-from . import metrics, observe, prepare, report, schedule, store, survey
+from .._workflows import metrics
+from .._workflows.burn_in import planning
+from . import observe, prepare, report, schedule, store, survey
 from .guards import anything_is_a_refusal, controller_pid, dying_with_the_controller
 from .session import Ansible, Result, Session, Unreachable, call, would_change
 from .store import Entry, Run, Verdict, Work
@@ -30,19 +32,19 @@ def end_untouched(entry: Entry, refusal: Refusal) -> None:
 
 
 def _name_what_hung(ansible: Ansible, entry: Entry, work: Work) -> None:
-    if hung := work.seen.get("hung"):
+    if hung := work.observed.get("hung"):
         ansible.say(f"[{entry.host}] no answer from {', '.join([*hung['programs'], *hung['files']][:5])}")
 
 
 def _close_store(ansible: Ansible, entry: Entry, work: Work) -> None:
     """Take the stored packages from other users. That disturbs nothing, so it waits for no plan, lock or wave."""
-    if not work.seen.get("store_open"):
+    if not work.observed.get("store_open"):
         return
     if ansible.check_mode:
         entry.notes.append("every user can read its stored packages; a run without --check closes them")
         return
     call(ansible, [("close_store", {})])
-    work.seen["store_open"] = False
+    work.observed["store_open"] = False
     entry.done.append("permissions")
 
 
@@ -63,10 +65,10 @@ def first(ansible: Ansible, host: str, read: Callable[[], Mapping[str, Any]], mo
 
 
 def _burn_in_report(entries: Sequence[Entry]) -> str:
-    alone = any(entry.work and entry.work.mode == levels.MODE for entry in entries)
+    alone = any(entry.work and entry.work.mode == burn_in_levels.MODE for entry in entries)
     if not alone and not any(planning.ROLE in entry.done for entry in entries):
         return ""
-    from .._burn_in.report import publish
+    from .._workflows.burn_in.report import publish
 
     return publish(entries, alone=alone)
 

@@ -18,16 +18,16 @@ from ansible import constants
 
 from ...module_utils._errors import Refusal
 from ...module_utils._observation import Observation
-from ...module_utils._packages import Transaction
-from .. import _redaction
+from ...module_utils._packages.model import Transaction
+from .._components.base import ClusterTask
+from .._core import redaction
+from .._core.plans import Situation, Target
+from .._core.settings import Settings
 from .._kube.lease import Holder
 from .._kube.node import Node
 from .._kube.pods import Pod
 from .._plan import node as planner
 from .._plan.budgets import Policy
-from .._plan.types import Situation, Target
-from .._provider import ClusterTask
-from .._settings import Settings
 from . import sealing
 
 
@@ -83,7 +83,7 @@ class Work:
     settings: Settings
     mode: str
     scope: frozenset[str]
-    seen: Observation
+    observed: Observation
     is_controller: bool
     observed_at: float = 0
     kernels_on_offer: list[str] = field(default_factory=list)
@@ -104,8 +104,8 @@ class Work:
 
     def situation(self) -> Situation:
         updates = self.settings.accel_os_updates if self.mode == "upgrade" else "none"
-        target = self.target or Target(self.seen["kernel"])
-        return Situation(self.settings, self.scope, self.seen, target, updates, self.transaction)
+        target = self.target or Target(self.observed["kernel"])
+        return Situation(self.settings, self.scope, self.observed, target, updates, self.transaction)
 
     def circumstances(self) -> planner.Circumstances:
         return planner.Circumstances(self.mode, self.node, self.pods, self.is_controller, self.observed_at)
@@ -159,7 +159,7 @@ def save(item: Entry | Run) -> None:
 def entry(host: str) -> Entry:
     found: Entry = get(f"host {host}") or Entry(host, Verdict.UNREACHABLE, "It was never observed.")
     if found.work:
-        _redaction.learn(found.work.settings)
+        redaction.learn(found.work.settings)
     return found
 
 

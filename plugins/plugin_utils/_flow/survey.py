@@ -7,15 +7,17 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from ...module_utils._errors import Refusal
+from .._core.plans import Member
+from .._core.settings import options
 from .._kube import node, pods
 from .._kube.api import Api, Object
 from .._kube.lease import Holder, Lease
-from .._monitoring import wanted as monitoring
-from .._plan import plugins, roll_outs, rollback
+from .._plan import roll_outs, rollback
 from .._plan.target import Fleet, observed_stack
-from .._plan.types import Member
-from .._settings import options
-from . import attempts, cluster, rehearsal
+from .._schedulers.kubernetes import objects as cluster
+from .._schedulers.kubernetes import plugins, rehearsal
+from .._schedulers.kubernetes.monitoring import wanted as monitoring
+from . import attempts
 from .fleet import refuse_short
 from .guards import anything_is_a_refusal
 from .session import Ansible
@@ -79,7 +81,7 @@ def match_nodes(joined: Pending, api: Api) -> list[node.Node]:
         on_node[pod.node].append(pod)
     for entry, work in joined:
         with refusing(entry):
-            work.node = index.find(work.seen, work.settings.accel_node_name)
+            work.node = index.find(work.observed, work.settings.accel_node_name)
             work.pods = on_node[work.node.name]
     return nodes
 
@@ -107,11 +109,11 @@ def _read_cluster(
             wanted: dict[str, Object] = {}
             for entry, work in members:
                 with refusing(entry):
-                    wanted |= plugins.objects(work.settings, work.seen) if plugins.ROLE in work.scope else {}
-            wanted |= monitoring.objects(api, [Member(w.settings, w.scope, w.seen) for _, w in members])
+                    wanted |= plugins.objects(work.settings, work.observed) if plugins.ROLE in work.scope else {}
+            wanted |= monitoring.objects(api, [Member(w.settings, w.scope, w.observed) for _, w in members])
             run.cluster_tasks[pool] = cluster.due(api, members[0][1].settings, wanted)
             objects[pool] = wanted
-    served = [Member(work.settings, work.scope, work.seen) for entry, work in joined if entry.verdict is None]
+    served = [Member(work.settings, work.scope, work.observed) for entry, work in joined if entry.verdict is None]
     for pool, tasks in cluster.vendor_tasks(api, served).items():
         run.cluster_tasks[pool][:0] = tasks
     return stacks, objects
@@ -121,21 +123,21 @@ def _refuse_unreadable(hosts: Pending) -> None:
     """Try for each host what is later worked out for all at once, so that one host cannot fail the others."""
     for entry, work in hosts:
         with refusing(entry):
-            observed_stack(work.seen)
-            Member(work.settings, work.scope, work.seen).settled_kernel()
+            observed_stack(work.observed)
+            Member(work.settings, work.scope, work.observed).settled_kernel()
 
 
 def refuse_duplicates(hosts: Pending) -> None:
     names: dict[str, str] = {}
     for entry, work in hosts:
-        if (other := names.setdefault(work.seen["boot_id"], entry.host)) != entry.host:
+        if (other := names.setdefault(work.observed["boot_id"], entry.host)) != entry.host:
             entry.end(Verdict.REFUSED, f"It is the same machine as {other}. List each machine once in the inventory.")
 
 
 def _skip_what_needs_no_rollback(hosts: Pending, fleet: Fleet) -> None:
     staying = roll_outs.staying(fleet) if hosts else set()
     for entry, work in hosts:
-        journal = work.seen["journal"]
+        journal = work.observed["journal"]
         with refusing(entry):
             if rollback.snapshot(journal):
                 if entry.host in staying:
@@ -155,7 +157,7 @@ def _refuse_blind_rollback(entries: Sequence[Entry], fleet: Fleet) -> None:
     """
     missing = [entry.host for entry in entries if entry.verdict and not entry.verdict.good]
     for entry, work in pending(entries) if missing else ():
-        journal = work.seen["journal"]
+        journal = work.observed["journal"]
         finished = work.mode == "rollback" and not journal["change"] and rollback.snapshot(journal)
         if finished and not roll_outs.declares_previous(fleet, entry.host):
             found = f"Without {', '.join(missing[:5])}, it is not known whether the last roll-out changed this node"
@@ -164,7 +166,7 @@ def _refuse_blind_rollback(entries: Sequence[Entry], fleet: Fleet) -> None:
 
 
 def inherit_node_lock(run: Run, work: Work) -> None:
-    if (lock := work.seen["lock"]) and (holder := Holder.parse(lock)).id != run.holder.id:
+    if (lock := work.observed["lock"]) and (holder := Holder.parse(lock)).id != run.holder.id:
         # On a Node, the cluster's lock decides, and it has been found free.
         abandoned = holder.dead or lock["idle"] >= _NODE_LOCK_EXPIRY or holder.id == work.settings.accel_lock_takeover
         if not work.node and not abandoned:
@@ -179,7 +181,7 @@ def settle(ansible: Ansible, run: Run, entries: Sequence[Entry]) -> list[str]:
         return []
     try:
         api = ansible.connect(run.cluster, patience=60)
-        found = cluster.vendor_tasks(api, [Member(work.settings, work.scope, work.seen) for _, work in done])
+        found = cluster.vendor_tasks(api, [Member(work.settings, work.scope, work.observed) for _, work in done])
         due = {task.title: task for tasks in found.values() for task in tasks}
         for task in due.values():
             Lease(api, run.cluster.accel_namespace, run.holder).keep()
@@ -194,7 +196,7 @@ def settle(ansible: Ansible, run: Run, entries: Sequence[Entry]) -> list[str]:
 def survey(ansible: Ansible, run: Run, entries: Sequence[Entry]) -> None:
     _refuse_unreadable(pending(entries))
     refuse_duplicates(pending(entries))
-    joined = [(entry, work) for entry, work in pending(entries) if work.seen["activity"]["joined"]]
+    joined = [(entry, work) for entry, work in pending(entries) if work.observed["activity"]["joined"]]
     stacks: list[dict[str, str]] = []
     objects: dict[str, dict[str, Object]] = {}
     nodes: list[node.Node] = []
@@ -210,7 +212,7 @@ def survey(ansible: Ansible, run: Run, entries: Sequence[Entry]) -> None:
             stacks, objects = _read_cluster(run, joined, api, nodes)
 
     members = {
-        e.host: Member(w.settings, w.scope, w.seen, w.kernels_on_offer, w.packages_on_offer)
+        e.host: Member(w.settings, w.scope, w.observed, w.kernels_on_offer, w.packages_on_offer)
         for e, w in pending(entries)
     }
     fleet = Fleet(members, stacks)
@@ -222,7 +224,7 @@ def survey(ansible: Ansible, run: Run, entries: Sequence[Entry]) -> None:
             inherit_node_lock(run, work)
             work.target = None if work.mode in ("rollback", "recover") else fleet.target(entry.host)
             # An unfinished change may still be moving. It is planned under the node's lock, in the next step.
-            if ansible.check_mode or work.mode == "recover" or not work.seen["journal"]["change"]:
+            if ansible.check_mode or work.mode == "recover" or not work.observed["journal"]["change"]:
                 work.replan()
     attempts.describe_run([work for _, work in pending(entries)], ansible.clock.time())
     stop_upgrade_on_refusal(entries)

@@ -5,22 +5,25 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from .. import _providers
-from .._burn_in import node as burn_in
-from .._burn_in import planning, replacement
+from .._components import health, registry
+from .._core.model import Fault, Health
+from .._core.plans import HostPlan
 from .._kube import gate, probe
 from .._kube.api import Object
 from .._kube.node import GATE_TAINT
-from .._model import Fault, Health
-from .._plan import drivers, forward, health, marks, plugins, recovery, rollback
+from .._plan import drivers, forward, rollback
 from .._plan.target import observed_stack
-from .._plan.types import HostPlan
-from . import apply, cluster, disrupt, gatekeeping
+from .._schedulers.kubernetes import labels as marks
+from .._schedulers.kubernetes import objects, plugins
+from .._workflows.burn_in import node as burn_in
+from .._workflows.burn_in import planning, replacement
+from .._workflows.recover import decision
+from . import apply, drain, gatekeeping
 from .session import Call, Session
 from .store import Verdict, Work
 
 _CONVERGING = ("setup", "upgrade", "role")  # the modes that bring a node to its inventory
-_STILL_STARTING = {check for provider in _providers.ALL for check in provider.slow_checks}
+_STILL_STARTING = {check for provider in registry.ALL for check in provider.slow_checks}
 
 
 def _require_none(faults: Sequence[Fault]) -> None:
@@ -42,7 +45,7 @@ def _admit_daemon_sets(session: Session) -> None:
     work = session.work
     if not work.node:
         return
-    edits = [gate.resume, marks.edit(work.settings, work.scope, work.seen, observed_stack(work.seen))]
+    edits = [gate.resume, marks.edit(work.settings, work.scope, work.observed, observed_stack(work.observed))]
     if work.planned.gates and not all(map(_tolerates_gate, session.api.items("/apis/apps/v1/daemonsets"))):
         edits.append(gate.lift_taint)
     session.edit_node(gatekeeping.closed(session), *edits)
@@ -54,11 +57,11 @@ def _follow_driver(session: Session) -> None:
     """A plugin's configuration can depend on what the new driver shows, such as the names of interfaces."""
     work = session.work
     if work.node and work.begun and plugins.ROLE in work.scope:
-        for task in cluster.due(session.api, work.settings, plugins.objects(work.settings, work.seen)):
+        for task in objects.due(session.api, work.settings, plugins.objects(work.settings, work.observed)):
             session.fence()
             task.apply(session.api, dry_run=False)
-        if not plugins.selected_labels(work.settings, work.seen).items() <= work.node.labels.items():
-            labels = marks.edit(work.settings, work.scope, work.seen, observed_stack(work.seen))
+        if not plugins.selected_labels(work.settings, work.observed).items() <= work.node.labels.items():
+            labels = marks.edit(work.settings, work.scope, work.observed, observed_stack(work.observed))
             session.edit_node(gatekeeping.same_node(session), labels)
 
 
@@ -72,7 +75,7 @@ def _judge_host(session: Session) -> Health:
     work = session.work
     deadline = session.clock.monotonic() + (work.settings.accel_verify_timeout if work.just_booted else 0)
     while True:
-        found = health.judge(work.settings, work.seen)
+        found = health.judge(work.settings, work.observed)
         if not work.planned.checks_host:
             return replace(found, faults=(), warnings=())
         if _returned_without_rocminfo(work, found):
@@ -93,36 +96,38 @@ def _judge_host(session: Session) -> Health:
 def _stack_faults(session: Session) -> list[Fault]:
     """What differs from the goal, in any tense."""
     work = session.work
-    host, seen = work.planned.host, work.seen
+    host, observed = work.planned.host, work.observed
     if host.direction == "rollback":
-        stack = observed_stack(seen)
+        stack = observed_stack(observed)
         return [] if stack == host.stack else [Fault("stack", f"the node has {stack} instead of {host.stack}")]
-    settled = seen.copy()
-    settled["journal"] = seen["journal"].copy()
+    settled = observed.copy()
+    settled["journal"] = observed["journal"].copy()
     settled["journal"]["change"] = None
-    left = forward.plan(replace(work.situation(), seen=settled, updates="none", transaction=None))
+    left = forward.plan(replace(work.situation(), observed=settled, updates="none", transaction=None))
     return [Fault("stack", f"still has to {c.summary}") for c in (*left.changes, *left.after_verification) if c.summary]
 
 
 def _running_faults(session: Session) -> list[Fault]:
     """Compare the running kernel and the loaded drivers with the declared ones."""
     work = session.work
-    host, seen = work.planned.host, work.seen
+    host, observed = work.planned.host, work.observed
     faults = (
-        [] if seen["kernel"] == host.kernel else [Fault("kernel", f"{seen['kernel']} runs instead of {host.kernel}")]
+        []
+        if observed["kernel"] == host.kernel
+        else [Fault("kernel", f"{observed['kernel']} runs instead of {host.kernel}")]
     )
     found = [
         f"{name} {module['loaded']} is loaded, and {module['on_disk']} is installed"
-        for name, module in seen["modules"].items()
+        for name, module in observed["modules"].items()
         if module["loaded"] and module["on_disk"] not in (None, module["loaded"])
         if host.reboot and name in (*host.reboot.modules, *host.reboot.loadable)
     ]
-    if host.direction == "rollback" and (before := rollback.snapshot(seen["journal"])):
-        found = found or drivers.unlike_restored(seen, before)
+    if host.direction == "rollback" and (before := rollback.snapshot(observed["journal"])):
+        found = found or drivers.unlike_restored(observed, before)
     elif work.mode in _CONVERGING and not work.planned.undoing:
-        found = found or drivers.unlike_declared(seen, work.situation().target.drivers)
+        found = found or drivers.unlike_declared(observed, work.situation().target.drivers)
     elif work.planned.checks_host:
-        found = found or drivers.unlike_installed(seen)
+        found = found or drivers.unlike_installed(observed)
     return faults + [Fault("driver", text) for text in found]
 
 
@@ -130,7 +135,7 @@ def _commit(session: Session) -> None:
     work = session.work
     changes = work.planned.host.after_verification
     if any(change.disruption for change in changes):
-        disrupt.empty(session, keep_plugins=True)
+        drain.empty(session, keep_plugins=True)
     if changes:
         apply.carry_out(session, changes, first=[("note", {"change": {"phase": "commit", "trial": None}})])
         session.observe()
@@ -139,7 +144,7 @@ def _commit(session: Session) -> None:
 
 
 def _closing(session: Session, top: dict[str, object]) -> list[Call]:
-    work, stack = session.work, observed_stack(session.work.seen)
+    work, stack = session.work, observed_stack(session.work.observed)
     if not work.begun:
         return [("note", {"top": top})] if top else []
     if work.planned.host.direction == "forward" and work.just_booted:
@@ -154,20 +159,24 @@ def _settle(session: Session) -> None:
     if work.begun:
         session.observe(*_closing(session, {}))
     work.begun = work.just_booted = False
-    work.plan = replace(work.planned, host=HostPlan(work.seen["kernel"], stack=observed_stack(work.seen)))
+    work.plan = replace(work.planned, host=HostPlan(work.observed["kernel"], stack=observed_stack(work.observed)))
 
 
 def _release(session: Session, found: Health) -> None:
     work, plan = session.work, session.work.planned
-    stack, certified = observed_stack(work.seen), plan.certifies and plan.gates
-    evidence = health.evidence(work.seen, found, work.node)
-    top: dict[str, object] = {"evidence": evidence, "device_count": len(work.seen["accelerators"])} if certified else {}
+    stack, certified = observed_stack(work.observed), plan.certifies and plan.gates
+    evidence = health.evidence(work.observed, found, work.node)
+    top: dict[str, object] = (
+        {"evidence": evidence, "device_count": len(work.observed["accelerators"])} if certified else {}
+    )
     if certified:
-        top |= {"serials": list(found.serials), "recoveries": recovery.ended(work.seen, recovery.RETURNED)}
-        top |= health.baseline(work.settings, work.seen, passes=True)
-        top |= replacement.remembered(work.seen, session.clock.time())
-        session.entry.notes += replacement.notes(work.seen)
-    top = {key: value for key, value in top.items() if work.seen["journal"].get(key) != value}  # the disk may be full
+        top |= {"serials": list(found.serials), "recoveries": decision.ended(work.observed, decision.RETURNED)}
+        top |= health.baseline(work.settings, work.observed, passes=True)
+        top |= replacement.remembered(work.observed, session.clock.time())
+        session.entry.notes += replacement.notes(work.observed)
+    top = {
+        key: value for key, value in top.items() if work.observed["journal"].get(key) != value
+    }  # the disk may be full
     session.call(*_closing(session, top), ("unlock", {}))
     work.locked = False
     if certified:
@@ -204,9 +213,9 @@ def verify(session: Session) -> None:
                 session.api,
                 work.settings,
                 work.node.name,
-                boot_id=work.seen["boot_id"],
+                boot_id=work.observed["boot_id"],
                 offers=found.offers if work.planned.certifies else (),
-                plugins=plugins.digests(work.settings, work.seen, work.pods) if plugins.ROLE in work.scope else {},
+                plugins=plugins.digests(work.settings, work.observed, work.pods) if plugins.ROLE in work.scope else {},
                 report=session.report,
             )
             gatekeeping.require_undisturbed(session, faults, found.offers)
@@ -219,7 +228,7 @@ def verify(session: Session) -> None:
     if planning.is_due(plan.cluster_changes):
         _settle(session)
         return burn_in.inline(session, verify)
-    if failed := planning.failure(work.seen, work.node):
+    if failed := planning.failure(work.observed, work.node):
         _settle(session)
         session.edit_node(gate.condemn(str(failed[0])))
         return session.entry.end(Verdict.FAILED, "\n".join(filter(None, [plan.undoing, str(failed[0])])))

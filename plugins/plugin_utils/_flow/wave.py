@@ -6,19 +6,20 @@ import contextlib
 from collections.abc import Callable, Sequence
 
 from ...module_utils._errors import Refusal
-from . import apply, disrupt, reboot, recover, report, revive, schedule, store, verify
+from .._workflows.recover import steps
+from . import apply, drain, on_failure, reboot, report, schedule, store, verify
 from .guards import dying_with_the_controller
 from .session import Ansible, Result, Session, Unreachable
 from .store import Verdict
 
 _Step = Callable[[Session], None]
 _CHANGE: dict[str, _Step] = {
-    "drain": disrupt.drain,
+    "drain": drain.drain,
     "apply": apply.apply,
     "reboot": reboot.reboot,
     "verify": verify.verify,
 }
-_RECOVERY = {**_CHANGE, "apply": revive.reset, "reboot": revive.reboot_if_needed}
+_RECOVERY = {**_CHANGE, "apply": steps.reset, "reboot": steps.reboot_if_needed}
 
 
 def open_(ansible: Ansible, hosts: Sequence[str]) -> Result:
@@ -33,17 +34,17 @@ def _take(session: Session, step: str) -> str | None:
     entry, work = session.entry, session.work
     try:
         if step == "recover":
-            rescue = revive.keep_out if work.mode == "recover" else recover.recover
+            rescue = steps.keep_out if work.mode == "recover" else on_failure.recover
             rescue(session, work.failure or "A task failed unexpectedly; its error is in the output above.")
         else:
             (_RECOVERY if work.mode == "recover" else _CHANGE)[step](session)
     except Refusal as refusal:
         if step == "recover":
             entry.end(Verdict.FAILED, f"{work.failure}\nRecovery stopped: {refusal}")
-        elif entry.verdict is None and disrupt.is_interruption(refusal):
+        elif entry.verdict is None and drain.is_interruption(refusal):
             entry.end(Verdict.UNREACHABLE if isinstance(refusal, Unreachable) else Verdict.INTERRUPTED, refusal)
             with contextlib.suppress(Refusal):
-                disrupt.explain(session, str(refusal))
+                drain.explain(session, str(refusal))
         work.failure = str(refusal)
         return None if step == "recover" else work.failure
     return None

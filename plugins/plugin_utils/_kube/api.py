@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from ...module_utils._errors import Refusal
-from .._clock import SYSTEM, Clock
-from .._settings import Settings
+from .._core.clock import SYSTEM, Clock
+from .._core.settings import Settings
 from . import login
 
 try:

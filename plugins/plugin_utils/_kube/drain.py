@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from datetime import datetime, timezone
 
-from .._settings import Settings
+from .._core.settings import Settings
 from . import drainable, jobs, pods
 from .api import Api, Rejected
 from .drainable import NotDrained

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from ...module_utils._errors import Refusal
-from .._settings import Settings
+from .._core.settings import Settings
 from . import pods
 from .api import Object
 from .node import PREFIX, VERIFIED

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from ...module_utils._secrets import scrub
+from ...module_utils._system.secrets import scrub
 from .node import GATE_TAINT, REASON, VERIFIED, Node
 
 Edit = Callable[[Node], None]

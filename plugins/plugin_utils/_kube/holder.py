@@ -10,10 +10,10 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from ...module_utils import _shape
 from ...module_utils._errors import Refusal
-from ...module_utils._lock import SHAPE
-from ...module_utils._system import boot_id, read_value
+from ...module_utils._state import shape
+from ...module_utils._state.lock import SHAPE
+from ...module_utils._system.commands import boot_id, read_value
 from .api import Object
 
 FORMAT = 1
@@ -53,7 +53,7 @@ class Holder:
     @classmethod
     def of_record(cls, identity: str, record: Mapping[str, Any]) -> Holder:
         """Return the holder that a record describes. Of a damaged or newer one, only the identity is known."""
-        if record.get("format") == FORMAT and record.get("id") == identity and not _shape.flaw(record, SHAPE):
+        if record.get("format") == FORMAT and record.get("id") == identity and not shape.flaw(record, SHAPE):
             return cls.parse(record)
         return cls(identity, f"the run {identity}, whose record this release cannot read")
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ...module_utils import _shape
+from ...module_utils._state import shape
 from .api import Api, Object
 from .holder import Holder, annotation
 
@@ -28,7 +28,7 @@ def read(node: Object) -> Mark | None:
     if KEY not in (node["metadata"].get("labels") or {}):
         return None
     stored = annotation(node, KEY)
-    if _shape.flaw(stored, {"id": str, "namespace": str, "renewed": int}):
+    if shape.flaw(stored, {"id": str, "namespace": str, "renewed": int}):
         return Mark(Holder("", ""), "", 0)
     return Mark(Holder.of_record(stored["id"], stored), stored["namespace"], stored["renewed"])
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...module_utils._errors import Refusal
-from .._settings import Settings
+from .._core.settings import Settings
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from .._settings import Settings
+from .._core.settings import Settings
 from .api import Api, Object
 from .node import POOL, PREFIX
 from .pods import COMPONENT, DIGEST

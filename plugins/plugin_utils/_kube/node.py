@@ -9,8 +9,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING
 
-from ...module_utils import _shape
 from ...module_utils._errors import Refusal
+from ...module_utils._state import shape
 from .api import Api, Object, Rejected
 
 if TYPE_CHECKING:
@@ -85,7 +85,7 @@ class Node:
         flaw = None
         try:
             stored = json.loads(self.annotations.get(STATE) or f'{{"format": {FORMAT}}}')
-            if stored.pop("format") == FORMAT and not (flaw := _shape.flaw(stored, _SHAPE)):
+            if stored.pop("format") == FORMAT and not (flaw := shape.flaw(stored, _SHAPE)):
                 return State(**stored)
         except (ValueError, KeyError, TypeError, AttributeError):
             pass
@@ -151,10 +151,12 @@ class Index:
             self._by_boot[node.boot_id].append(node)
             self._by_machine[node.machine_id].append(node)
 
-    def find(self, seen: Observation, declared: str | None) -> Node:
-        machine_id, boot_id = seen["machine_id"], seen["boot_id"]
+    def find(self, observed: Observation, declared: str | None) -> Node:
+        machine_id, boot_id = observed["machine_id"], observed["boot_id"]
         candidates = self._by_boot[boot_id] or self._by_machine[machine_id]
-        return find(candidates, machine_id=machine_id, boot_id=boot_id, hostname=seen["hostname"], declared=declared)
+        return find(
+            candidates, machine_id=machine_id, boot_id=boot_id, hostname=observed["hostname"], declared=declared
+        )
 
 
 def read(api: Api, name: str) -> Node:

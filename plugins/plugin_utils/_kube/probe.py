@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 
-from .._model import Fault, Offer, Probe
-from .._settings import Settings
+from .._core.model import Fault, Offer, Probe
+from .._core.settings import Settings
 from . import manifests, node, pods
 from .api import Api, Object, Rejected
 from .pods import COMPONENT
@@ -72,13 +72,13 @@ def free_devices(offer: Offer, running: Sequence[pods.Pod]) -> int:
     return 0 if claimed and offer.sliced else offer.allocatable - claimed
 
 
-def node_faults(seen: node.Node, boot_id: str, offers: Sequence[Offer]) -> list[Fault]:
-    if not seen.ready or seen.boot_id != boot_id:
+def node_faults(observed: node.Node, boot_id: str, offers: Sequence[Offer]) -> list[Fault]:
+    if not observed.ready or observed.boot_id != boot_id:
         return [Fault("node", "the kubelet does not report Ready for this boot")]
     return [
         Fault("allocatable", f"{offer.resource} is {found}, expected {offer.allocatable}")
         for offer in offers
-        if (found := pods.whole(seen.allocatable.get(offer.resource, "0"))) != offer.allocatable
+        if (found := pods.whole(observed.allocatable.get(offer.resource, "0"))) != offer.allocatable
     ]
 
 
@@ -126,10 +126,10 @@ def verify(
         api.delete(pods.Pod.parse(left).path)
     owed = [(offer, probe) for offer in offers for probe in offer.probes]
     while True:
-        seen, running = node.read(api, name), pods.live(api, name)
+        observed, running = node.read(api, name), pods.live(api, name)
         absent = pods.not_running(running, plugins) if offers else []
-        faults = node_faults(seen, boot_id, ()) or [Fault("plugin", text) for text in absent]
-        faults, final = faults or node_faults(seen, boot_id, offers), False
+        faults = node_faults(observed, boot_id, ()) or [Fault("plugin", text) for text in absent]
+        faults, final = faults or node_faults(observed, boot_id, offers), False
         while owed and not faults:
             offer, probe = owed[0]
             if (free := free_devices(offer, running)) < 1:

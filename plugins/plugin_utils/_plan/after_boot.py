@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from .._model import Change, Disruption
-from .types import HostPlan
+from .._core.model import Change, Disruption
+from .._core.plans import HostPlan
 
 _KEY = "after_boot"
 

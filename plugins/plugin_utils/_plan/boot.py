@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from ...module_utils import _boot, _kernel_args
+from ...module_utils._boot import kernel_args as _kernel_args
+from ...module_utils._boot import trial
 from ...module_utils._errors import Refusal
-from .._model import Change, Diff, Disruption
-from . import conventions, kernel_args, signing
-from .types import Reboot, Situation, operation
+from .._core.model import Change, Diff, Disruption
+from .._core.plans import Reboot, Situation, operation
+from . import kernel_args, os_family, signing
 
 _RDMA_CORES = ("mlnx-ofed-kernel", "mlnx-ofa_kernel")
 
@@ -43,42 +44,44 @@ def build_order(modules: Iterable[str], skipped: Sequence[str]) -> list[str]:
 
 def _argument_drift(situation: Situation, goal: Goal, stale: Sequence[str]) -> list[str]:
     """Say which arguments run in another order or number than the goal has them."""
-    seen, former = situation.seen, goal.former_cmdline
-    if not goal.managed or (former and kernel_args.running(former) == kernel_args.running(seen["cmdline"])):
+    observed, former = situation.observed, goal.former_cmdline
+    if not goal.managed or (former and kernel_args.running(former) == kernel_args.running(observed["cmdline"])):
         return []
-    settled = seen["boot"]["obstacle"] or _is_on_trial(situation, goal)
-    misplaced = kernel_args.misplaced(seen, goal.args, () if settled else kernel_args.recorded(seen))
+    settled = observed["boot"]["obstacle"] or _is_on_trial(situation, goal)
+    misplaced = kernel_args.misplaced(observed, goal.args, () if settled else kernel_args.recorded(observed))
     named = set(map(_kernel_args.family, stale))
     misplaced = [arg for arg in misplaced if _kernel_args.family(arg) not in named]
     return [f"setting {' '.join(misplaced)}"] if misplaced else []
 
 
 def _is_on_trial(situation: Situation, goal: Goal) -> bool:
-    return kernel_args.is_on_trial(situation.seen, goal.args, "forward" if goal.former_cmdline is None else "rollback")
+    return kernel_args.is_on_trial(
+        situation.observed, goal.args, "forward" if goal.former_cmdline is None else "rollback"
+    )
 
 
 def running_drift(situation: Situation, goal: Goal) -> list[str]:
-    seen = situation.seen
-    reasons = [f"kernel {seen['kernel']} -> {goal.kernel}"] if seen["kernel"] != goal.kernel else []
-    if missing := [arg for arg in goal.args if arg not in seen["cmdline"]]:
+    observed = situation.observed
+    reasons = [f"kernel {observed['kernel']} -> {goal.kernel}"] if observed["kernel"] != goal.kernel else []
+    if missing := [arg for arg in goal.args if arg not in observed["cmdline"]]:
         reasons.append(f"adding {' '.join(missing)}")
     # The trial entry has none of the old arguments, so a twin on its line is someone else's.
-    stale = [] if _is_on_trial(situation, goal) else [arg for arg in goal.stale_args if arg in seen["cmdline"]]
+    stale = [] if _is_on_trial(situation, goal) else [arg for arg in goal.stale_args if arg in observed["cmdline"]]
     if stale:
         reasons.append(f"dropping {' '.join(stale)}")
     return [*reasons, *_argument_drift(situation, goal, stale)]
 
 
 def _next_boot_drifts(situation: Situation, goal: Goal, ordered: bool) -> bool:
-    boot = situation.seen["boot"]
+    boot = situation.observed["boot"]
     return (
         boot["in_transition"]
         or not boot["pinned"]
         or boot["next_kernel"] != goal.kernel
         or not set(goal.args) <= set(boot["next_args"])
         or (ordered and bool(_kernel_args.lacking(boot["next_args"], goal.args)))
-        or situation.seen["files"].get(_boot.DROP_IN) != _boot.drop_in(goal.args)
-        or situation.seen["journal"]["owned"]["kernel_args"] != list(goal.args)
+        or situation.observed["files"].get(trial.DROP_IN) != trial.drop_in(goal.args)
+        or situation.observed["journal"]["owned"]["kernel_args"] != list(goal.args)
     )
 
 
@@ -97,8 +100,8 @@ def build(goal: Goal) -> Change:
 
 
 def _refuse_unsafe(situation: Situation, goal: Goal, risky: bool) -> None:
-    seen = situation.seen
-    boot = seen["boot"]
+    observed = situation.observed
+    boot = observed["boot"]
     if risky and boot["one_shot_obstacle"] and not situation.settings.kernel_allow_no_fallback:
         raise Refusal(
             f"A trial boot cannot work on this node: {boot['one_shot_obstacle']}",
@@ -118,11 +121,11 @@ def _refuse_unsafe(situation: Situation, goal: Goal, risky: bool) -> None:
             "Install initramfs-tools or dracut",
         )
     if goal.modules:
-        signing.require_enrolled_key(seen["signing"], ", ".join(goal.modules))
+        signing.require_enrolled_key(observed["signing"], ", ".join(goal.modules))
     # The fallback's copy of the image, a new image beside the old one while it is built, and a new kernel.
     is_new = (
-        goal.kernel != seen["kernel"]
-        and conventions.of(seen).images(goal.kernel, seen)[0] not in seen["packages"]["versions"]
+        goal.kernel != observed["kernel"]
+        and os_family.of(observed).images(goal.kernel, observed)[0] not in observed["packages"]["versions"]
     )
     need = boot["image_bytes"] * (1 + (not boot["in_transition"]) + is_new)
     if boot["free_bytes"] < need:
@@ -131,8 +134,8 @@ def _refuse_unsafe(situation: Situation, goal: Goal, risky: bool) -> None:
 
 
 def _refuse_cut_line(situation: Situation) -> None:
-    seen = situation.seen
-    if (word := seen["boot"].get("cut_at")) and word not in seen["journal"]["owned"]["kernel_args"]:
+    observed = situation.observed
+    if (word := observed["boot"].get("cut_at")) and word not in observed["journal"]["owned"]["kernel_args"]:
         raise Refusal(
             f"GRUB ends the kernel's command line at the ; in {word}",
             "the arguments after it to reach the kernel",
@@ -142,32 +145,36 @@ def _refuse_cut_line(situation: Situation) -> None:
 
 def _leaves_arguments(situation: Situation, goal: Goal, reasons: Sequence[str]) -> bool:
     """Whether arguments that 0.2.0 set stay as they are: they change only with a trial boot that is due anyway."""
-    seen = situation.seen
-    if not goal.managed or goal.former_cmdline is not None or not kernel_args.were_set_unordered(seen, goal.args):
+    observed = situation.observed
+    if not goal.managed or goal.former_cmdline is not None or not kernel_args.were_set_unordered(observed, goal.args):
         return False
-    if _is_on_trial(situation, goal) and not kernel_args.misplaced(seen, goal.args):
+    if _is_on_trial(situation, goal) and not kernel_args.misplaced(observed, goal.args):
         return False
-    stale = set(goal.stale_args).intersection(seen["cmdline"])
-    return seen["kernel"] == goal.kernel and not stale and not (reasons and not seen["boot"]["one_shot_obstacle"])
+    stale = set(goal.stale_args).intersection(observed["cmdline"])
+    return (
+        observed["kernel"] == goal.kernel and not stale and not (reasons and not observed["boot"]["one_shot_obstacle"])
+    )
 
 
 def transition(situation: Situation, goal: Goal, reasons: Sequence[str]) -> Transition:
     """Plan the way to the goal's boot. `reasons` are those for a reboot other than the kernel and its arguments."""
-    seen = situation.seen
+    observed = situation.observed
     if not _leaves_arguments(situation, goal, reasons):
         return _transition(situation, goal, reasons, ordered=True)
-    found = _transition(situation, replace(goal, args=seen["journal"]["owned"]["kernel_args"]), reasons, ordered=False)
-    misplaced = kernel_args.misplaced(seen, goal.args)
+    found = _transition(
+        situation, replace(goal, args=observed["journal"]["owned"]["kernel_args"]), reasons, ordered=False
+    )
+    misplaced = kernel_args.misplaced(observed, goal.args)
     return replace(found, notes=(*found.notes, kernel_args.pending(misplaced))) if misplaced else found
 
 
 def _transition(situation: Situation, goal: Goal, reasons: Sequence[str], *, ordered: bool) -> Transition:
-    boot = situation.seen["boot"]
+    boot = situation.observed["boot"]
     drift = running_drift(situation, goal) if ordered else []
     grub = goal.managed and not boot["obstacle"]
     if boot["in_transition"] and not goal.managed and situation.open_change:
         raise Refusal("A change of the kernel is unfinished", "kernel_version to say where it ends", "Set it again")
-    if goal.managed and not grub and (missing := _kernel_args.lacking(situation.seen["cmdline"], goal.args)):
+    if goal.managed and not grub and (missing := _kernel_args.lacking(situation.observed["cmdline"], goal.args)):
         raise Refusal(
             f"Kernel arguments cannot be set on this node: {boot['obstacle']}",
             f"{' '.join(missing)} on its command line",
@@ -177,7 +184,7 @@ def _transition(situation: Situation, goal: Goal, reasons: Sequence[str], *, ord
         "kernel",
         f"make {goal.kernel} the boot default",
         "commit",
-        diff=Diff(_boot.DROP_IN, situation.seen["files"].get(_boot.DROP_IN, ""), _boot.drop_in(goal.args)),
+        diff=Diff(trial.DROP_IN, situation.observed["files"].get(trial.DROP_IN, ""), trial.drop_in(goal.args)),
         kernel=goal.kernel,
         args=list(goal.args),
     )

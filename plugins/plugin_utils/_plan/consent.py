@@ -5,26 +5,27 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ...module_utils._errors import Refusal
+from .._core.plans import Situation
 from .._kube import drainable, pods
-from . import occupants, plugins
-from .types import Situation
+from .._schedulers import occupants
+from .._schedulers.kubernetes import plugins
 
 if TYPE_CHECKING:
     from .node import Circumstances, Plan
 
 
 def _refuse_occupied(situation: Situation, around: Circumstances) -> None:
-    settings, seen, running = situation.settings, situation.seen, around.pods
-    paused = plugins.foreign_pause_labels(settings, seen, around.node, running) if around.node else []
+    settings, observed, running = situation.settings, situation.observed, around.pods
+    paused = plugins.foreign_pause_labels(settings, observed, around.node, running) if around.node else []
     evicted = drainable.to_evict(running, drainable.awaited(running, settings, around.now, {}))
     # Whether a Job's pod is evicted at all is judged once its Job has been read.
     drainable.refuse_evictions([p for p in evicted if not (p.owner == "Job" and p.finishes)], settings, around.now)
     drainable.refuse_staying(running, paused)
     staying = [pod for pod in running if drainable.stays(pod, paused)]
     # A device that has failed traps the processes that use it. Such a node is gated first, and refused then.
-    holders = [] if around.mode == "recover" else occupants.holders(settings, seen, seen["activity"])
+    holders = [] if around.mode == "recover" else occupants.holders(settings, observed, observed["activity"])
     lasting = occupants.lasting(holders, staying, min_age=occupants.GRACE)
-    occupants.refuse(seen["activity"], lasting, staying, in_cluster=around.node is not None)
+    occupants.refuse(observed["activity"], lasting, staying, in_cluster=around.node is not None)
 
 
 def require_consent(situation: Situation, around: Circumstances, plan: Plan) -> None:

@@ -4,56 +4,58 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ...module_utils._journal import Snapshot
 from ...module_utils._observation import Observation
-from ...module_utils._system import numbers
-from .._model import Driver
+from ...module_utils._state.journal import Snapshot
+from ...module_utils._system.commands import numbers
+from .._core.model import Driver
 
 
-def stale(seen: Observation, name: str) -> str | None:
+def stale(observed: Observation, name: str) -> str | None:
     """Say how the loaded module differs from what DKMS builds of the installed package, if it does.
 
     The comparison is of version and source checksum, since amdgpu's version is not its release, and releases share one.
     """
-    module = seen["modules"][name]
+    module = observed["modules"][name]
     if not (loaded := module["loaded"]):
         return None
     if packaged := module.get("packaged"):
         source, identity = f"{packaged['name']} {packaged['version']}", packaged["identity"]
         if identity is None:
-            return f"{name} {loaded} is loaded, and the installed {source} has no build for {seen['kernel']}"
+            return f"{name} {loaded} is loaded, and the installed {source} has no build for {observed['kernel']}"
         return None if identity == loaded else f"{name} {loaded} is loaded, and the installed {source} gives {identity}"
-    for build in seen["dkms"]:  # a weak link has no build of its own to compare with
-        is_its = (build["name"], build["kernel"]) == (name, seen["kernel"])
+    for build in observed["dkms"]:  # a weak link has no build of its own to compare with
+        is_its = (build["name"], build["kernel"]) == (name, observed["kernel"])
         if is_its and numbers(build["version"])[:2] != numbers(loaded.partition("/")[0])[:2]:
             return f"{name} {loaded} is loaded, and DKMS has installed {build['version']}"
     return None
 
 
-def reason_to_rebuild(seen: Observation, driver: Driver) -> str | None:
+def reason_to_rebuild(observed: Observation, driver: Driver) -> str | None:
     """Say why the running kernel does not have this DKMS driver, if it does not."""
     if not driver.dkms_module:
         return None
-    if not any((build["name"], build["kernel"]) == (driver.dkms_module, seen["kernel"]) for build in seen["dkms"]):
-        return f"{driver.dkms_module} is not built for {seen['kernel']}"
-    module = seen["modules"][driver.kernel_modules[0]]
+    if not any(
+        (build["name"], build["kernel"]) == (driver.dkms_module, observed["kernel"]) for build in observed["dkms"]
+    ):
+        return f"{driver.dkms_module} is not built for {observed['kernel']}"
+    module = observed["modules"][driver.kernel_modules[0]]
     if not (module["loaded"] or module["on_disk"]):
-        return f"the build of {driver.dkms_module} for {seen['kernel']} has no module that can be read"
-    return stale(seen, driver.kernel_modules[0])
+        return f"the build of {driver.dkms_module} for {observed['kernel']} has no module that can be read"
+    return stale(observed, driver.kernel_modules[0])
 
 
-def unlike_declared(seen: Observation, drivers: Iterable[Driver]) -> list[str]:
-    return list(filter(None, (reason_to_rebuild(seen, driver) for driver in drivers)))
+def unlike_declared(observed: Observation, drivers: Iterable[Driver]) -> list[str]:
+    return list(filter(None, (reason_to_rebuild(observed, driver) for driver in drivers)))
 
 
-def unlike_installed(seen: Observation) -> list[str]:
+def unlike_installed(observed: Observation) -> list[str]:
     """For each module that was loaded from the node's own disk. An operator's container brings its own."""
-    own = (name for name, module in seen["modules"].items() if module["loaded"] == module["on_disk"])
-    return list(filter(None, (stale(seen, name) for name in own)))
+    own = (name for name, module in observed["modules"].items() if module["loaded"] == module["on_disk"])
+    return list(filter(None, (stale(observed, name) for name in own)))
 
 
-def unlike_restored(seen: Observation, before: Snapshot) -> list[str]:
+def unlike_restored(observed: Observation, before: Snapshot) -> list[str]:
     """A rollback declares no driver but that of the packages which it puts back."""
     if not before["drivers"]:
-        return unlike_installed(seen)
-    return list(filter(None, (stale(seen, name) for name in seen["modules"])))
+        return unlike_installed(observed)
+    return list(filter(None, (stale(observed, name) for name in observed["modules"])))

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import takewhile
 
-from ...module_utils._grub import token_argument
-from ...module_utils._kernel_args import by_family, family, has_replaced, is_subsequence, lacking
+from ...module_utils._boot.grub import token_argument
+from ...module_utils._boot.kernel_args import by_family, family, has_replaced, is_subsequence, lacking
 from ...module_utils._observation import Observation
-from .._model import Change
-from .types import operation
+from .._core.model import Change
+from .._core.plans import operation
 
 _ORDERED = "ordered_kernel_args"  # in the journal: the last list that was declared to a release that keeps repeats
 _FIRST_OF_A_TRIAL = "panic=10"
@@ -35,22 +35,22 @@ def running(cmdline: Sequence[str]) -> list[str]:
     return [*head[:end], *cmdline[len(head) + 1 :]]
 
 
-def is_on_trial(seen: Observation, wanted: Sequence[str], direction: str) -> bool:
+def is_on_trial(observed: Observation, wanted: Sequence[str], direction: str) -> bool:
     """Whether the node runs the trial entry that the open change made for these arguments."""
-    change = seen["journal"]["change"]
-    if not change or change["direction"] != direction or change["reboot_from"] == seen["boot_id"]:
+    change = observed["journal"]["change"]
+    if not change or change["direction"] != direction or change["reboot_from"] == observed["boot_id"]:
         return False
     same = direction == "rollback" or change["target"].get("kernel_args") == list(wanted)
-    return same and _is_trial(seen["cmdline"])
+    return same and _is_trial(observed["cmdline"])
 
 
-def misplaced(seen: Observation, wanted: Sequence[str], earlier: Sequence[Sequence[str]] = ()) -> list[str]:
+def misplaced(observed: Observation, wanted: Sequence[str], earlier: Sequence[Sequence[str]] = ()) -> list[str]:
     """Return the wanted arguments that the running kernel has in another order, or another number of times.
 
     `earlier` are the lists that `wanted` takes over from. A family that changes must have the last word on the line.
     One that stays may be overridden by someone else's arguments, which a reboot would not mend.
     """
-    line = running(seen["cmdline"])
+    line = running(observed["cmdline"])
     found, families = by_family(line), by_family(wanted)
     wrong = {family(arg) for arg in lacking(line, wanted)}
     for old in earlier:
@@ -63,23 +63,23 @@ def misplaced(seen: Observation, wanted: Sequence[str], earlier: Sequence[Sequen
         kept = [arg for arg in dict.fromkeys(wanted) if arg in old and arg in line]
         if not is_subsequence(kept, old) and not is_subsequence(kept, line):
             wrong.update(map(family, kept))
-    absent = {family(arg) for arg in wanted if arg not in seen["cmdline"]}
+    absent = {family(arg) for arg in wanted if arg not in observed["cmdline"]}
     return [arg for arg in wanted if family(arg) in wrong - absent]
 
 
-def recorded(seen: Observation) -> list[Sequence[str]]:
+def recorded(observed: Observation) -> list[Sequence[str]]:
     """Return the owned arguments, and those that an open change was heading for."""
-    owned, change = seen["journal"]["owned"]["kernel_args"], seen["journal"]["change"]
+    owned, change = observed["journal"]["owned"]["kernel_args"], observed["journal"]["change"]
     return [owned, change["target"].get("kernel_args", owned)] if change else [owned]
 
 
-def were_set_unordered(seen: Observation, wanted: Sequence[str]) -> bool:
+def were_set_unordered(observed: Observation, wanted: Sequence[str]) -> bool:
     """Whether 0.2.0, which dropped repeats and ignored order, converged the node on this very declaration."""
-    owned = seen["journal"]["owned"]["kernel_args"]
+    owned = observed["journal"]["owned"]["kernel_args"]
     return (
         owned == list(dict.fromkeys(wanted))
-        and seen["journal"].get(_ORDERED) not in (owned, list(wanted))
-        and set(owned) <= set(seen["cmdline"])
+        and observed["journal"].get(_ORDERED) not in (owned, list(wanted))
+        and set(owned) <= set(observed["cmdline"])
     )
 
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from ...module_utils._boot.modprobe import WHILE_CONFIGURING
 from ...module_utils._errors import Refusal
-from ...module_utils._modprobe import WHILE_CONFIGURING
-from .._model import MANAGED, Change, Driver
+from .._core.model import MANAGED, Change, Driver
+from .._core.plans import Situation, file_change
 from .boot import Goal
-from .types import Situation, file_change
 
 _UNITS = "/etc/systemd/system"
 _BLACKLISTS = ("modprobe.blacklist", "rd.driver.blacklist")  # kmod's and dracut's
@@ -28,12 +28,12 @@ def _named(args: Iterable[str], *keys: str) -> dict[str, str]:
 
 def _bans(situation: Situation, goal: Goal) -> tuple[dict[str, str], dict[str, str]]:
     """Return what the next boot blacklists and what it disables, each with the place that says so."""
-    seen, boot = situation.seen, situation.seen["boot"]
-    coming = [*(arg for arg in boot["next_args"] or seen["cmdline"] if arg not in goal.stale_args), *goal.args]
+    observed, boot = situation.observed, situation.observed["boot"]
+    coming = [*(arg for arg in boot["next_args"] or observed["cmdline"] if arg not in goal.stale_args), *goal.args]
     lasting = {
         module: path
         for module, path in boot["modprobe"]["blacklisted"].items()
-        if WHILE_CONFIGURING.get(path.rpartition("/")[2]) not in seen["packages"]["broken"]
+        if WHILE_CONFIGURING.get(path.rpartition("/")[2]) not in observed["packages"]["broken"]
     }
     return (
         _named(coming, *_BLACKLISTS) | lasting,
@@ -59,15 +59,15 @@ def _modules(driver: Driver) -> list[str]:
 
 def _unit_changes(situation: Situation, driver: Driver, blacklisted: dict[str, str]) -> list[Change]:
     """A unit outlives its blacklist, which can end with a reboot, and goes only with its module."""
-    seen, role = situation.seen, driver.role
+    observed, role = situation.observed, driver.role
     units = {module: _unit_files(role, module) for module in _modules(driver)}
     known = {path for files in units.values() for path in files}
     files: dict[str, str | None] = dict.fromkeys(
-        path for path in seen["files"] if f"/accel-nodes-load-{role}-" in path and path not in known
+        path for path in observed["files"] if f"/accel-nodes-load-{role}-" in path and path not in known
     )
     for module in sorted(units.keys() & blacklisted.keys()):
         files |= units[module]
-    return [change for path, content in files.items() for change in file_change(role, seen, path, content)]
+    return [change for path, content in files.items() for change in file_change(role, observed, path, content)]
 
 
 def plan(situation: Situation, goal: Goal, *, reboots: bool) -> tuple[list[Change], list[str]]:
@@ -75,7 +75,7 @@ def plan(situation: Situation, goal: Goal, *, reboots: bool) -> tuple[list[Chang
     blacklisted, disabled = _bans(situation, goal)
     ours = [module for driver in situation.target.drivers for module in _modules(driver)]
     notes = []
-    for module in dict.fromkeys([*ours, *situation.seen["modules"]]):
+    for module in dict.fromkeys([*ours, *situation.observed["modules"]]):
         if module in disabled and module in ours:
             found = f"{module} cannot be loaded at the next boot, because of {disabled[module]}"
             if reboots and not situation.open_change:  # in a change, the next boot is the fallback

@@ -7,17 +7,17 @@ import re
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
-from ...module_utils import _packages
 from ...module_utils._errors import Refusal
-from ...module_utils._packages import Family, Request, Selector, Source, Transaction, Want
-from .. import _providers
-from .._model import Change, Diff, Disruption, Driver, Package
-from . import conventions
-from .types import Situation, file_change, operation
+from ...module_utils._packages import model
+from ...module_utils._packages.model import Family, Request, Selector, Source, Transaction, Want
+from .._components import registry
+from .._core.model import Change, Diff, Disruption, Driver, Package
+from .._core.plans import Situation, file_change, operation
+from . import os_family
 
 # The kernel moves only with kernel_version, and the kubelet only with its cluster.
 _NEVER_UPDATE = r"kube(let|adm|ctl)|kubernetes-cni|amdgpu.*"
-_ANY_DRIVER = [family for provider in _providers.ALL for family in provider.families]  # whoever owns it
+_ANY_DRIVER = [family for provider in registry.ALL for family in provider.families]  # whoever owns it
 
 
 def named(names: Iterable[str]) -> Selector:
@@ -38,9 +38,9 @@ def sources(situation: Situation, driver: Driver) -> list[Source]:
                 suite=repository.suite,
                 components=list(repository.components),
                 key_url=repository.key_url,
-                key_path=conventions.of(situation.seen).key_path.format(f"accel-nodes-{driver.role}-{digest}"),
+                key_path=os_family.of(situation.observed).key_path.format(f"accel-nodes-{driver.role}-{digest}"),
                 fingerprints=list(repository.fingerprints),
-                foreign=[url, repository.suite] in situation.seen["foreign_sources"],
+                foreign=[url, repository.suite] in situation.observed["foreign_sources"],
             )
         )
     return found
@@ -48,30 +48,32 @@ def sources(situation: Situation, driver: Driver) -> list[Source]:
 
 def repository_changes(situation: Situation) -> list[Change]:
     changes = []
-    seen, family = situation.seen, conventions.of(situation.seen)
+    observed, family = situation.observed, os_family.of(situation.observed)
     for driver in situation.target.drivers:
         role, own = driver.role, sources(situation, driver)
         keys = {source["key_path"]: source["key_url"] for source in own if source["key_url"] and not source["foreign"]}
         changes += [
             operation(role, f"trust the key at {url}", "key", path=path)
             for path, url in keys.items()
-            if path not in seen["files"]
+            if path not in observed["files"]
         ]
-        for path, content in family.repository_files(driver, own, seen).items():
-            changes += file_change(role, seen, path, content)
-        for path in seen["files"]:
+        for path, content in family.repository_files(driver, own, observed).items():
+            changes += file_change(role, observed, path, content)
+        for path in observed["files"]:
             if fnmatchcase(path, family.key_path.format(f"accel-nodes-{role}-*")) and path not in keys:
-                changes += file_change(role, seen, path, None)
+                changes += file_change(role, observed, path, None)
     return changes
 
 
 def _wants(situation: Situation) -> list[Want]:
-    target, seen = situation.target, situation.seen
-    kernel, family = target.kernel, conventions.of(seen)
+    target, observed = situation.target, situation.observed
+    kernel, family = target.kernel, os_family.of(observed)
     names: dict[str, bool] = {}  # whether each is optional
     if target.pinned or any(driver.needs_headers for driver in target.drivers):
-        names = dict.fromkeys([family.headers(kernel), *(family.images(kernel, seen) if target.pinned else ())], False)
-        names |= family.extras(kernel, seen, situation.settings)
+        names = dict.fromkeys(
+            [family.headers(kernel), *(family.images(kernel, observed) if target.pinned else ())], False
+        )
+        names |= family.extras(kernel, observed, situation.settings)
     wants = [
         Want(
             name=name,
@@ -81,10 +83,10 @@ def _wants(situation: Situation) -> list[Want]:
         )
         for name, optional in names.items()
     ]
-    if kernel != seen["kernel"] and (target.drivers or seen["dkms"]):
-        wants.append(Want(name=family.headers(seen["kernel"]), version="*", optional=True, variable=""))
-    if kernel != seen["kernel"]:
-        followers = family.followers(kernel, seen).items()
+    if kernel != observed["kernel"] and (target.drivers or observed["dkms"]):
+        wants.append(Want(name=family.headers(observed["kernel"]), version="*", optional=True, variable=""))
+    if kernel != observed["kernel"]:
+        followers = family.followers(kernel, observed).items()
         wants += [Want(name=name, version=version, optional=True, variable="") for name, version in followers]
     return wants + [
         Want(
@@ -107,19 +109,21 @@ def moving(situation: Situation) -> list[str]:
     """The packages that have to change: all of them once solved, and before that the ones that are asked for."""
     if situation.transaction:
         return sorted([*situation.transaction["install"], *situation.transaction["remove"]])
-    database = situation.seen["packages"]
-    missing = [w["name"] for w in _wants(situation) if not w["optional"] and not _packages.satisfied(w, database)]
-    return sorted({*missing, *_packages.strays(_families(situation.target.drivers), database)})
+    database = situation.observed["packages"]
+    missing = [w["name"] for w in _wants(situation) if not w["optional"] and not model.satisfied(w, database)]
+    return sorted({*missing, *model.strays(_families(situation.target.drivers), database)})
 
 
 def needs_repair(situation: Situation) -> bool:
-    return situation.seen["packages"]["interrupted"] and bool(situation.target.versions or situation.updates != "none")
+    return situation.observed["packages"]["interrupted"] and bool(
+        situation.target.versions or situation.updates != "none"
+    )
 
 
 def _refuse_side_by_side(situation: Situation) -> None:
     """Those packages own the same files under other names. apt sees no conflict, and dpkg fails after the drain."""
     twin = f"rocm-core{situation.target.versions.get('rocm')}"
-    if twin in situation.seen["packages"]["versions"]:
+    if twin in situation.observed["packages"]["versions"]:
         raise Refusal(
             f"The node has this release installed side by side ({twin})",
             "packages with no version in their names",
@@ -141,8 +145,8 @@ def request(situation: Situation) -> Request | None:
         module_streams=[stream for driver in drivers for stream in driver.module_streams],
         updates=situation.updates,
         never_update=[
-            Selector(names=f"{conventions.of(situation.seen).never_update}|{_NEVER_UPDATE}", versions=".*"),
-            named(situation.seen["packages"]["kernel_metapackages"]),
+            Selector(names=f"{os_family.of(situation.observed).never_update}|{_NEVER_UPDATE}", versions=".*"),
+            named(situation.observed["packages"]["kernel_metapackages"]),
             *(Selector(names=family.names, versions=family.versions) for family in _ANY_DRIVER),
         ],
     )
@@ -172,7 +176,7 @@ def transaction_changes(situation: Situation) -> list[Change]:
     return [
         operation(
             "packages",
-            _summary(solved, conventions.of(situation.seen).installer),
+            _summary(solved, os_family.of(situation.observed).installer),
             "transaction",
             Disruption.RESTART,
             Diff("packages", _listing(solved["replaced"].items()), _listing(solved["install"].items())),
@@ -186,7 +190,7 @@ def transaction_changes(situation: Situation) -> list[Change]:
 
 
 def hold_changes(situation: Situation, fallback_kernel: str | None) -> list[Change]:
-    target, database = situation.target, situation.seen["packages"]
+    target, database = situation.target, situation.observed["packages"]
     selectors = {
         driver.role: [
             *(Selector(names=family.names, versions=family.versions) for family in driver.families),
@@ -197,15 +201,15 @@ def hold_changes(situation: Situation, fallback_kernel: str | None) -> list[Chan
     if target.pinned:
         selectors["kernel"] = [
             Selector(
-                names=conventions.of(situation.seen).kernel_packages(filter(None, (target.kernel, fallback_kernel))),
+                names=os_family.of(situation.observed).kernel_packages(filter(None, (target.kernel, fallback_kernel))),
                 versions=".*",
             ),
             named(database["kernel_metapackages"]),
         ]
     changes, moves = [], bool(selectors and moving(situation))
     for role, rules in selectors.items():
-        owned = situation.seen["journal"]["owned"]["holds"].get(role, [])
-        add, drop = _packages.hold_changes(database["held"], owned, _packages.select(database["versions"], rules))
+        owned = situation.observed["journal"]["owned"]["holds"].get(role, [])
+        add, drop = model.hold_changes(database["held"], owned, model.select(database["versions"], rules))
         if moves:
             summary = f"hold the {role} packages"
         elif add or drop:

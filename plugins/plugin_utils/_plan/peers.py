@@ -7,18 +7,19 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import TypeVar
 
 from ...module_utils._observation import Observation
+from .._components import health
+from .._components.mellanox import losses, ports
+from .._components.mellanox.vendor import is_declared
+from .._components.port_rates import fall_short
+from .._core.model import Fault
+from .._core.settings import Settings
 from .._kube.node import POOL, VERIFIED, Node
-from .._model import Fault
-from .._ports import fall_short
-from .._rdma import losses, ports
-from .._rdma.provider import is_declared
-from .._settings import Settings
-from . import health, marks
+from .._schedulers.kubernetes import labels
 
 Hosts = Mapping[str, tuple[Settings, Observation]]
 _Rates = tuple[float, ...]
 _Value = TypeVar("_Value", int, _Rates)
-_LIKENESS = (POOL, marks.PRODUCT, marks.MODEL)
+_LIKENESS = (POOL, labels.PRODUCT, labels.MODEL)
 
 
 def _usual(values: Counter[_Value], own: _Value) -> _Value:
@@ -29,18 +30,18 @@ def _usual(values: Counter[_Value], own: _Value) -> _Value:
 
 def _counts(hosts: Hosts, others: Iterable[Node]) -> Iterator[tuple[str, Fault]]:
     named = {host: each for host, each in hosts.items() if each[1]["machine"]["product"]}
-    kinds = {host: tuple(map(marks.hardware(*each).get, _LIKENESS)) for host, each in named.items()}
+    kinds = {host: tuple(map(labels.hardware(*each).get, _LIKENESS)) for host, each in named.items()}
     counts: dict[tuple[str | None, ...], Counter[int]] = defaultdict(Counter)
     boards = set()  # such a server is not built without accelerators
-    for host, (settings, seen) in named.items():
-        counts[kinds[host]][len(seen["accelerators"])] += 1
-        if health.on_baseboard(settings, seen):
+    for host, (settings, observed) in named.items():
+        counts[kinds[host]][len(observed["accelerators"])] += 1
+        if health.on_baseboard(settings, observed):
             boards.add(kinds[host][:2])
     for node in others:
-        if node.labels.get(VERIFIED) == "true" and (count := node.labels.get(marks.COUNT, "")).isdecimal():
+        if node.labels.get(VERIFIED) == "true" and (count := node.labels.get(labels.COUNT, "")).isdecimal():
             counts[tuple(map(node.labels.get, _LIKENESS))][int(count)] += 1
-    for host, (settings, seen) in named.items():
-        found, like = len(seen["accelerators"]), f"the other {seen['machine']['product']} of the pool"
+    for host, (settings, observed) in named.items():
+        found, like = len(observed["accelerators"]), f"the other {observed['machine']['product']} of the pool"
         if settings.accel_device_count is not None:
             continue
         if found < (usual := _usual(counts[kinds[host]], found)):
@@ -57,20 +58,20 @@ def _fabrics(hosts: Hosts) -> Iterator[tuple[str, Fault]]:
     """Compare the fabric's ports before a node's first pass, where the inventory wants RDMA and is silent on them."""
     kinds, rates = {}, {}
     alike: dict[object, Counter[_Rates]] = defaultdict(Counter)
-    for host, (settings, seen) in hosts.items():
-        if is_declared(settings) and seen["machine"]["product"] and (found := ports.members(settings, seen)):
-            models = frozenset(adapter["pci_id"] for adapter in seen["rdma_adapters"])
-            kinds[host] = settings.accel_pool, seen["machine"]["product"], models
+    for host, (settings, observed) in hosts.items():
+        if is_declared(settings) and observed["machine"]["product"] and (found := ports.members(settings, observed)):
+            models = frozenset(adapter["pci_id"] for adapter in observed["rdma_adapters"])
+            kinds[host] = settings.accel_pool, observed["machine"]["product"], models
             rates[host] = tuple(sorted((port["rate_gbps"] for port in found), reverse=True))
             alike[kinds[host]][rates[host]] += 1
     for host, own in rates.items():
-        settings, seen = hosts[host]
-        settled = settings.mofed_fabric_ports or settings.mofed_fabric_port_count or losses.recorded(seen)
+        settings, observed = hosts[host]
+        settled = settings.mofed_fabric_ports or settings.mofed_fabric_port_count or losses.recorded(observed)
         if settled or losses.CHECK in settings.accel_verify_waive:
             continue
         usual = _usual(alike[kinds[host]], own)
         if len(own) < len(usual) or (fall_short(own, usual) and not settings.mofed_fabric_rate):
-            like = f"the other {seen['machine']['product']} of the pool have {_listed(usual)}"
+            like = f"the other {observed['machine']['product']} of the pool have {_listed(usual)}"
             remedy = "check the cables, or declare this node's mofed_fabric_port_count"
             yield host, Fault(losses.CHECK, f"{_listed(own)} are active, where {like}; {remedy}")
 

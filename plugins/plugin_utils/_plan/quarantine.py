@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from ...module_utils._errors import Refusal
-from .._model import Fault
+from .._core.model import Fault
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...module_utils._kernel_events import RESET_BEGINS, RESET_ENDS
+from ...module_utils._hardware.kernel_events import RESET_BEGINS, RESET_ENDS
 from ...module_utils._observation import Observation
-from .._ascend.chips import Chip, chips
+from .._components.ascend.chips import Chip, chips
 
 _PATIENCE = ("timeout", "--kill-after=10", "300")
 # The Core SDK has /opt/rocm/bin only with the package amdrocm-core. The marks tell this reset from the driver's own.
@@ -39,11 +39,11 @@ def _chip_options(chip: Chip) -> tuple[object, ...]:
     return ("-i", chip.card) if chip.name.startswith("Ascend950") else ("-i", chip.card, "-c", chip.chip)
 
 
-def steps(seen: Observation) -> list[dict[str, Any]]:
-    vendors = {device["vendor"] for device in seen["accelerators"] if device["driver"]}
+def steps(observed: Observation) -> list[dict[str, Any]]:
+    vendors = {device["vendor"] for device in observed["accelerators"] if device["driver"]}
     found = [
         _step("resetting the GPUs", script) for name, script in (("amd", _AMD), ("nvidia", _NVIDIA)) if name in vendors
     ]
     if "ascend" in vendors:
-        found += [_step(f"resetting card {chip.card}", _ASCEND, *_chip_options(chip)) for chip in chips(seen)]
+        found += [_step(f"resetting card {chip.card}", _ASCEND, *_chip_options(chip)) for chip in chips(observed)]
     return found

@@ -8,7 +8,7 @@ from collections.abc import Hashable, Mapping
 from typing import Any
 
 from ...module_utils._errors import Refusal
-from ...module_utils._journal import Journal
+from ...module_utils._state.journal import Journal
 from .target import Fleet, observed_stack
 
 
@@ -41,12 +41,12 @@ def outside_last(journals: Mapping[str, Journal]) -> set[str]:
 
 def declares_previous(fleet: Fleet, host: str) -> bool:
     """Tell whether the inventory has been set back to the versions that the host's last change replaced."""
-    seen = fleet.members[host].seen
+    observed = fleet.members[host].observed
     try:
         declared = fleet.target(host).versions
     except Refusal:  # a rollback does not depend on the inventory's versions
         return False
-    previous, differing = seen["journal"]["previous"], declared.items() - observed_stack(seen).items()
+    previous, differing = observed["journal"]["previous"], declared.items() - observed_stack(observed).items()
     return bool(previous and differing and differing <= previous["stack"].items())
 
 
@@ -58,8 +58,8 @@ def staying(fleet: Fleet) -> set[str]:
     """
     kinds: dict[Hashable, dict[str, Journal]] = defaultdict(dict)
     for host, member in fleet.members.items():
-        vendors = frozenset(device["vendor"] for device in member.seen["accelerators"])
-        kinds[member.settings.accel_pool, vendors][host] = member.seen["journal"]
-    outside = outside_last({host: member.seen["journal"] for host, member in fleet.members.items()})
+        vendors = frozenset(device["vendor"] for device in member.observed["accelerators"])
+        kinds[member.settings.accel_pool, vendors][host] = member.observed["journal"]
+    outside = outside_last({host: member.observed["journal"] for host, member in fleet.members.items()})
     last_of_kind = {host for journals in kinds.values() for host in journals.keys() - outside_last(journals)}
     return {host for host in outside if not (host in last_of_kind and declares_previous(fleet, host))}

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from ...module_utils._journal import Journal, Snapshot
 from ...module_utils._observation import Observation
-from .. import _providers
-from .._model import Change, Disruption
-from . import access, boot, drivers, packages, stages, system
-from .types import HostPlan, Situation, operation
+from ...module_utils._state.journal import Journal, Snapshot
+from .._components import registry
+from .._components.amd import host
+from .._components.host import system
+from .._core.model import Change, Disruption
+from .._core.plans import HostPlan, Situation, operation
+from . import boot, drivers, packages, stages
 
 ROLE = "rollback"
 IRREVERSIBLE = (
@@ -37,15 +39,15 @@ def shortfall(journal: Journal) -> str | None:
     return None
 
 
-def nothing_moved(seen: Observation) -> bool:
+def nothing_moved(observed: Observation) -> bool:
     """Tell whether the open change has got no further than the packages that it meant to move."""
-    change, database = seen["journal"]["change"], seen["packages"]
+    change, database = observed["journal"]["change"], observed["packages"]
     if not change or change["direction"] == ROLE:
         return bool(change and change.get("unmoved"))
     before = change["before"]
-    built = {build["name"] for build in seen["dkms"] if build["kernel"] == seen["kernel"]}
+    built = {build["name"] for build in observed["dkms"] if build["kernel"] == observed["kernel"]}
     return (
-        (change["phase"], before["boot_id"]) == ("apply", seen["boot_id"])
+        (change["phase"], before["boot_id"]) == ("apply", observed["boot_id"])
         and all(database["versions"].get(name) == version for name, version in before["packages"].items())
         and not (database["interrupted"] and not database["broken"])  # it cannot be told which package was cut
         and before["packages"].keys().isdisjoint(database["broken"])
@@ -73,33 +75,35 @@ def _transaction(
     )
 
 
-def _restore_configuration(seen: Observation, before: Snapshot) -> list[Change]:
+def _restore_configuration(observed: Observation, before: Snapshot) -> list[Change]:
     files = before["files"]
     changes = [operation(ROLE, f"restore {len(files)} files", "restore_files")] if files else []
-    if access.RULES_FILE in files:
-        changes.append(access.reload_rules())
+    if host.RULES_FILE in files:
+        changes.append(host.reload_rules())
     if files.get(system.SYSCTL_FILE):
         changes.append(
             operation(ROLE, "set the old sysctls", "commands", commands=[["sysctl", "-p", system.SYSCTL_FILE]])
         )
-    if "container_runtime" in before["roles"] and seen["containerd"].get("service"):
+    if "container_runtime" in before["roles"] and observed["containerd"].get("service"):
         restart = [["systemctl", "restart", "containerd"]]
         changes.append(operation(ROLE, "restart containerd", "commands", Disruption.RESTART, commands=restart))
     return changes
 
 
-def _holds_stand(seen: Observation, role: str, names: list[str]) -> bool:
-    return seen["journal"]["owned"]["holds"].get(role, []) == names and set(names) <= set(seen["packages"]["held"])
+def _holds_stand(observed: Observation, role: str, names: list[str]) -> bool:
+    return observed["journal"]["owned"]["holds"].get(role, []) == names and set(names) <= set(
+        observed["packages"]["held"]
+    )
 
 
 def plan(situation: Situation, before: Snapshot) -> HostPlan:
-    seen, change = situation.seen, situation.open_change
-    if unmoved := nothing_moved(seen):
+    observed, change = situation.observed, situation.open_change
+    if unmoved := nothing_moved(observed):
         before = before.copy()
         before["packages"] = {}
-    owned, old = seen["journal"]["owned"], before["owned"]
+    owned, old = observed["journal"]["owned"], before["owned"]
     newer_args = [*owned["kernel_args"], *(change["target"].get("kernel_args", []) if change else [])]
-    vendors = stages.combined(provider.undo(situation, before) for provider in _providers.present(seen))
+    vendors = stages.combined(provider.undo(situation, before) for provider in registry.present(observed))
     goal = boot.Goal(
         kernel=before["stack"]["kernel"],
         args=old["kernel_args"],
@@ -107,30 +111,32 @@ def plan(situation: Situation, before: Snapshot) -> HostPlan:
         stale_args=[arg for arg in dict.fromkeys(newer_args) if arg not in (*old["kernel_args"], *before["cmdline"])],
         modules=boot.build_order(before["dkms"], vendors.dropped_modules),
         loadable=[],
-        fallback=before["stack"]["kernel"] if change else seen["kernel"],
+        fallback=before["stack"]["kernel"] if change else observed["kernel"],
         rebuilt=vendors.rebuilt_modules,
         former_cmdline=before["cmdline"],
     )
     resumed = change if change and change["direction"] == ROLE and not change["failed"] else None
     restored = resumed is not None and resumed["phase"] != "apply"
     if restored:
-        reboot = bool(resumed and resumed["reboot_from"] == seen["boot_id"])
+        reboot = bool(resumed and resumed["reboot_from"] == observed["boot_id"])
     else:  # without a boot since the change began, the old modules are still the loaded ones
-        reboot = bool(before["packages"]) and before["boot_id"] != seen["boot_id"]
+        reboot = bool(before["packages"]) and before["boot_id"] != observed["boot_id"]
     reasons = [*(["the previous packages"] if reboot else []), *(() if restored else vendors.reboot_reasons)]
-    if change and change["reboot_from"] == seen["boot_id"] != before["boot_id"] and not unmoved:
+    if change and change["reboot_from"] == observed["boot_id"] != before["boot_id"] and not unmoved:
         reasons = reasons or ["an earlier run did not get that far"]  # it may run the trial of a forgotten target
     if restored or not before["packages"] or (change and change["failed"] and change["direction"] == ROLE):
-        reasons += drivers.unlike_restored(seen, before)  # otherwise the packages are not yet the ones to compare with
+        reasons += drivers.unlike_restored(
+            observed, before
+        )  # otherwise the packages are not yet the ones to compare with
     transition = boot.transition(situation, goal, reasons)
 
     added = sorted(name for name, version in before["packages"].items() if version is None)
     restore = []
     if not restored:
-        restore = _restore_configuration(seen, before)
+        restore = _restore_configuration(observed, before)
         if before["packages"]:
             install = replaced_packages(before)
-            broken = seen["packages"]["broken"] if seen["kernel"] == goal.kernel else []
+            broken = observed["packages"]["broken"] if observed["kernel"] == goal.kernel else []
             first = [name for name in added if name in before["drivers"] or name in broken]
             restore.insert(0, _transaction(situation, before, f"put back {len(install)} packages", install, first))
         restore = [*vendors.before_packages, *restore, *vendors.configuration]
@@ -140,7 +146,7 @@ def plan(situation: Situation, before: Snapshot) -> HostPlan:
     tidy += [
         packages.hold(situation, role, "", [packages.named(old["holds"].get(role, []))])
         for role in sorted({*old["holds"], *owned["holds"]})
-        if before["packages"] or not _holds_stand(seen, role, old["holds"].get(role, []))
+        if before["packages"] or not _holds_stand(observed, role, old["holds"].get(role, []))
     ]
     bookkeeping = {
         "fallback_kernel": old["fallback_kernel"],

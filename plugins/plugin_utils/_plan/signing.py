@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from ...module_utils._boot.secure_boot import Signing
 from ...module_utils._errors import Refusal
-from ...module_utils._secure_boot import Signing
 
 _CONFIRM = 'reboot, and choose "Enroll MOK" at the console'
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import fields
 
-from .._provider import Stages
+from .._components.base import Stages
 
 
 def combined(parts: Iterable[Stages]) -> Stages:

@@ -8,24 +8,25 @@ from typing import Any, TypeVar
 
 from ...module_utils._errors import Refusal
 from ...module_utils._observation import Observation
-from .. import _providers
-from .._provider import Provider, Resolution
-from .._settings import Settings
-from . import kernel_args, kernel_release
-from .types import Member, Target, platform
+from .._components import registry
+from .._components.base import Provider, Resolution
+from .._core import kernel_release
+from .._core.plans import Member, Target, platform
+from .._core.settings import Settings
+from . import kernel_args
 
 T = TypeVar("T")
 
 
-def observed_stack(seen: Observation) -> dict[str, str]:
-    stack = {"kernel": seen["kernel"]}
-    for provider in _providers.ALL:
-        stack |= provider.installed(seen)
+def observed_stack(observed: Observation) -> dict[str, str]:
+    stack = {"kernel": observed["kernel"]}
+    for provider in registry.ALL:
+        stack |= provider.installed(observed)
     return stack
 
 
-def model_names(settings: Settings, seen: Observation) -> tuple[str, ...]:
-    return tuple(sorted({_providers.of_vendor(d["vendor"]).model(settings, d) for d in seen["accelerators"]}))
+def model_names(settings: Settings, observed: Observation) -> tuple[str, ...]:
+    return tuple(sorted({registry.of_vendor(d["vendor"]).model(settings, d) for d in observed["accelerators"]}))
 
 
 def _details(parts: Mapping[Provider, Resolution]) -> dict[str, Any]:
@@ -43,7 +44,7 @@ class Fleet:
     """
 
     def __init__(self, members: Mapping[str, Member], elsewhere: Sequence[Mapping[str, str]]) -> None:
-        self._recorded = [*(member.seen["journal"]["resolved"] for member in members.values()), *elsewhere]
+        self._recorded = [*(member.observed["journal"]["resolved"] for member in members.values()), *elsewhere]
         self.members = members
         self._kernel_groups: dict[tuple[object, ...], list[Member]] = defaultdict(list)
         for member in members.values():
@@ -53,7 +54,7 @@ class Fleet:
 
     @staticmethod
     def _kernel_group(member: Member) -> tuple[object, ...]:
-        return platform(member.seen), member.kernel_text, kernel_release.split(member.seen["kernel"])[1]
+        return platform(member.observed), member.kernel_text, kernel_release.split(member.observed["kernel"])[1]
 
     def kernel(self, member: Member) -> str:
         if settled := member.settled_kernel():
@@ -62,12 +63,12 @@ class Fleet:
         return self.once(("kernel", key), lambda: self._choose_kernel(member, self._kernel_groups[key]))
 
     def _choose_kernel(self, member: Member, group: Sequence[Member]) -> str:
-        offered = {release for peer in group for release in (*peer.kernels_on_offer, peer.seen["kernel"])}
+        offered = {release for peer in group for release in (*peer.kernels_on_offer, peer.observed["kernel"])}
         return kernel_release.choose(
             member.kernel_text or "",
-            kernel_release.split(member.seen["kernel"])[1],
+            kernel_release.split(member.observed["kernel"])[1],
             (stack["kernel"] for stack in self._recorded if stack.get("kernel") in offered),
-            [peer.seen["kernel"] for peer in group],
+            [peer.observed["kernel"] for peer in group],
             [peer.kernels_on_offer for peer in group],
         )
 
@@ -84,14 +85,14 @@ class Fleet:
         return answer
 
     def commonest(self, component: str) -> list[str]:
-        installed = self.once("installed", lambda: [observed_stack(peer.seen) for peer in self.members.values()])
+        installed = self.once("installed", lambda: [observed_stack(peer.observed) for peer in self.members.values()])
         counts = Counter(stack[component] for stack in (*self._recorded, *installed) if component in stack)
         return [version for version, _ in counts.most_common()]
 
     def target(self, host: str) -> Target:
         member = self.members[host]
         settings, kernel = member.settings, self.kernel(member)
-        parts = {provider: provider.resolve(member, self) for provider in _providers.present(member.seen)}
+        parts = {provider: provider.resolve(member, self) for provider in registry.present(member.observed)}
         vendor_args = [arg for part in parts.values() for arg in part.kernel_args if settings.kernel_vendor_args]
         return Target(
             kernel=kernel,

@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
-from ...module_utils._secrets import scrub
+from ...module_utils._system.secrets import scrub
 from .model import Report
 
 _LINE_LIMIT = 1000

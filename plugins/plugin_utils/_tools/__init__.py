@@ -1,0 +1,1 @@
+"""Parsers for the output of vendors' and system tools."""

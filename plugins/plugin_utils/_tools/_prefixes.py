@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
-from .._model import Fault
+from .._core.model import Fault
 from ._report import UNREADABLE, Report, cut_short
 
 _MOST_LAYERS = 5

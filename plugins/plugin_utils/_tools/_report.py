@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence, Sized
 from dataclasses import dataclass, field
 from typing import Any
 
-from .._model import Fault, Health
+from .._core.model import Fault, Health
 
 # The bounds keep a garbled run of digits from overflowing a float.
 NUMBER = r"-?\d{1,30}(?:\.\d{1,30})?(?:[eE][-+]?\d{1,2})?"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from .._model import Fault
+from .._core.model import Fault
 from ._report import UNREADABLE, gap
 
 _PYTHON_ERROR = re.compile(r"^Traceback \(most recent|^[\w.]*(Error|Exception): ")

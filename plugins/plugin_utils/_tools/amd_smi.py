@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from .._model import Fault
+from .._core.model import Fault
 from . import _smi
 from ._report import (
     PCI_ADDRESS,

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 
-from .._model import Fault
+from .._core.model import Fault
 from ._report import NUMBER, Measurement, Report, error_lines, gap, known, lines, unreadable
 
 _ERROR = re.compile(r"^\[?(?:ERROR|Error)\b|Error code|\b[Ff]ailed to\b|error while loading shared libraries")

@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
-from .._model import Fault
+from .._core.model import Fault
 from ._report import (
     NUMBER,
     Measurement,

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from .._model import Fault
+from .._core.model import Fault
 from ._report import NUMBER, Measurement, Report, error_lines, gap, json_document, known, lines, mapping, sequence
 
 _ROOTS = ("DCGM Diagnostic", "DCGM GPU Diagnostic")

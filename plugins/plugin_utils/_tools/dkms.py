@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from ...module_utils import _dkms_status
-from .._model import Fault
+from ...module_utils._boot import dkms_status
+from .._core.model import Fault
 from ._report import Report, gap, lines
 
 _NO_ROW = ("Deprecated feature", "Error! ", "File: ", "Manual intervention")
 
 
-def _remedy(row: _dkms_status.Row) -> str:
+def _remedy(row: dkms_status.Row) -> str:
     if row.state == "broken":
         return f"its source is gone, so reinstall its package or remove /var/lib/dkms/{row.name}/{row.version}"
     if row.damage:
@@ -20,10 +20,10 @@ def _remedy(row: _dkms_status.Row) -> str:
 def parse(text: str) -> Report:
     modules, text_lines = [], lines(text)
     faults = [
-        Fault("dkms", f"{error[:300]} The list is incomplete") for error in _dkms_status.errors("\n".join(text_lines))
+        Fault("dkms", f"{error[:300]} The list is incomplete") for error in dkms_status.errors("\n".join(text_lines))
     ]
     for line in text_lines:
-        if row := _dkms_status.row(line):
+        if row := dkms_status.row(line):
             modules.append({"name": row.name, "version": row.version, "kernel": row.kernel, "state": row.state})
             if row.state != "installed" or row.damage:
                 faults.append(Fault("dkms", f"{line[:200]}; {_remedy(row)}"))

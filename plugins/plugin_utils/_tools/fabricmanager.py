@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 
-from .._model import Fault
+from .._core.model import Fault
 from ._report import PCI_ADDRESS, Measurement, Report, lines, pci_address, unreadable
 
 _ENTRY = re.compile(r"\] \[([A-Z]+)\] \[tid \d+\] (.*)")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from .._model import Fault
+from .._core.model import Fault
 from ._report import Report, device_count, error_lines, gap, lines, measured, number
 
 _ERROR = re.compile(r"Couldn't init|No CUDA|No clients are alive|Failure during compute|terminate called")

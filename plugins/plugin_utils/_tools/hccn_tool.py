@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from .._model import Fault
+from .._core.model import Fault
 from ._report import Measurement, Report, gap, lines
 
 _STATUS = re.compile(r"(link|net health) status ?: ?(.*)")

@@ -7,10 +7,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from ...module_utils import _kernel_events, _xids
-from ...module_utils import _kernel_patterns as known
-from ...module_utils._kernel_events import Event
-from .._model import Fault
+from ...module_utils._hardware import kernel_events
+from ...module_utils._hardware import kernel_patterns as known
+from ...module_utils._hardware.kernel_events import Event
+from ...module_utils._vendors import nvidia_xids
+from .._core.model import Fault
 from ._report import PCI_ADDRESS, Advisory, Measurement, Report, lines, pci_address, unreadable
 
 UNREAD = "cannot be read"  # how a fault of the reading begins, unlike one that the log shows
@@ -25,7 +26,7 @@ _READER_ERROR = re.compile(r"dmesg: |Failed to (?:open|read|get|iterate) |No jou
 
 def events(text: str) -> list[Event]:
     """The lines that matter, oldest first, without those that later lines cancel."""
-    return sorted(_kernel_events.standing(lines(text)), key=lambda event: event.position)
+    return sorted(kernel_events.standing(lines(text)), key=lambda event: event.position)
 
 
 def summarize(found: Iterable[Event]) -> list[Fault]:
@@ -69,7 +70,9 @@ def _faults(found: Sequence[Event]) -> list[Event]:
     faults = [each for each in found if each.is_fault and (each.check != known.SLOT or _OUR_DRIVER.match(each.text))]
     # Nor whether a queued repair has had its reset. That adds nothing for a GPU that is faulty already.
     faulty = {event.device for event in faults}
-    return faults + [each for each in found if each.advice == _xids.AWAITS_RESET.advice and each.device not in faulty]
+    return faults + [
+        each for each in found if each.advice == nvidia_xids.AWAITS_RESET.advice and each.device not in faulty
+    ]
 
 
 def parse(text: str) -> Report:
@@ -78,7 +81,7 @@ def parse(text: str) -> Report:
     if not any(event.is_fault for event in found):
         if error := next(filter(_READER_ERROR.match, text_lines), None):
             return unreadable(f"'{error[:200]}'", "the kernel log, read as root")
-        if not found and not any(_kernel_events.PREFIX.match(line) or _UNTIMED.match(line) for line in text_lines):
+        if not found and not any(kernel_events.PREFIX.match(line) or _UNTIMED.match(line) for line in text_lines):
             return unreadable("no kernel message", "the output of dmesg or journalctl -k")
     faults = _faults(found)
     serious = set(faults)

@@ -8,8 +8,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from ...module_utils._pci_ids import VENDORS
-from .._model import Fault
+from ...module_utils._hardware.pci_ids import VENDORS
+from .._core.model import Fault
 from ._report import (
     NUMBER,
     UNREADABLE,

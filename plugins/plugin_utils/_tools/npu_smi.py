@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 
-from .._model import Fault
+from .._core.model import Fault
 from . import npu_smi_tables
 from ._report import Report, error_lines, gap, known, lines, measured, number, pci_address, unreadable
 from .npu_smi_tables import unhealthy

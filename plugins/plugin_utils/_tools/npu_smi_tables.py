@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from .._model import Fault
+from .._core.model import Fault
 from ._report import UNREADABLE, Report, device_count, gap, known, measured, number, pci_address, unreadable
 
 _HEADING = re.compile(r"NPU ID|NPU Util\S*|Slot ID|Chip (?:ID|Logic ID|Name)|Process (?:id|name|memory\S*)|\S+")

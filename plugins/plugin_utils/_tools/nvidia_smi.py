@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from .._model import Fault
+from .._core.model import Fault
 from . import nvidia_smi_query
 from ._report import (
     NUMBER,

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from xml.etree import ElementTree
 
-from .._model import Fault
+from .._core.model import Fault
 from ._report import Report, device_count, gap, known, measured, number, pci_address, quantity, unreadable
 
 # A GPU's fields, keyed by their paths in lower case with dots between sections and underscores between words.

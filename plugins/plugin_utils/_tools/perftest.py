@@ -9,7 +9,7 @@ import math
 import re
 from collections.abc import Callable
 
-from .._model import Fault
+from .._core.model import Fault
 from ._report import Measurement, Report, cut_short, error_lines, gap, known, lines, number, unknown_layout
 
 # What perftest calls MB/sec has always been MiB/s.

@@ -11,7 +11,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from .._model import Fault
+from .._core.model import Fault
 from ._report import Report, device_count, error_lines, gap, known, lines, measured, number, unknown_layout
 
 # Both tools go on after a device that they cannot read, and leave it out of their list.

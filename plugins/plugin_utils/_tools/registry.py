@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from typing import Any
 
 from ...module_utils._errors import Refusal
-from .._model import Fault
+from .._core.model import Fault
 from . import (
     amd_smi,
     ascend_dmi,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from .._model import Fault
+from .._core.model import Fault
 from ._report import Measurement, Report, error_lines, gap, lines, number
 from ._rocm_errors import ROCM_RUNTIME_ERROR
 

@@ -6,7 +6,7 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from .._model import Fault
+from .._core.model import Fault
 from . import _smi
 from ._report import (
     NUMBER,

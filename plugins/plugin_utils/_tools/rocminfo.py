@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from .._model import Fault
+from .._core.model import Fault
 from ._report import Measurement, Report, error_lines, gap, lines, measured, number
 
 # ROCm/rocminfo rocminfo.cc

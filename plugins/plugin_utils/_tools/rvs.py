@@ -12,7 +12,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from .._model import Fault
+from .._core.model import Fault
 from . import rvs_json
 from ._report import NUMBER, PCI_ADDRESS, Measurement, Report, device_count, error_lines, gap, known, lines, number
 from ._rocm_errors import ROCM_RUNTIME_ERROR

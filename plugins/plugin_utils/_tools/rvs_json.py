@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from .._model import Fault
+from .._core.model import Fault
 from ._report import Measurement, Report, gap, json_document, mapping, measured, number, sequence, unreadable
 
 

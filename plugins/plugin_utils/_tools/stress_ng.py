@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from .._model import Fault
+from .._core.model import Fault
 from ._report import NUMBER, Measurement, Report, gap, lines
 
 _LINE = re.compile(r"stress-ng: (\w+): \[\d+\] (.*)")

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 
 from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
-from ansible_collections.accel.nodes.plugins.module_utils._system import Output
+from ansible_collections.accel.nodes.plugins.module_utils._system.commands import Output
 
 from . import archive
 from .archive import PACKAGES, version_key

@@ -6,7 +6,7 @@ import functools
 import json
 from collections.abc import Iterator, Mapping
 
-from ansible_collections.accel.nodes.plugins.module_utils._burn_in_spec import HOME, UNIT
+from ansible_collections.accel.nodes.plugins.module_utils._burn_in.specification import HOME, UNIT
 
 from . import burn_in_outputs, sandbox
 from .jobs import Process
@@ -29,8 +29,8 @@ def _launch(spec: Mapping, steps: list) -> None:
 
 @functools.cache
 def _real():
-    """Return the private copy of module_utils/_burn_in.py, which reaches its unit through the current machine."""
-    module = sandbox.load("_burn_in")
+    """Return the private copy of _burn_in/control.py, which reaches its unit through the current machine."""
+    module = sandbox.load("_burn_in.control")
     replacements = {
         "_copy_code": lambda: None,
         "_is_active": lambda: current.machine.burn_in.is_active,

@@ -5,9 +5,9 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Sequence
 
-from ansible_collections.accel.nodes.plugins.module_utils._dkms import Survey
+from ansible_collections.accel.nodes.plugins.module_utils._boot.dkms import Survey
 from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
-from ansible_collections.accel.nodes.plugins.module_utils._job import Step
+from ansible_collections.accel.nodes.plugins.module_utils._system.job import Step
 
 from .archive import version_key
 from .shell import Failed
@@ -96,7 +96,7 @@ class Dkms:
         return found
 
     def start(self, *, names: list[str], kernel: str, fallback: str | None, rebuilt: Sequence[str] = ()) -> dict:
-        self.machine.sandboxed("_dkms").resume_autoinstall()
+        self.machine.sandboxed("_boot.dkms").resume_autoinstall()
         steps = [
             Step(
                 f"building {name} {version} for {release}",

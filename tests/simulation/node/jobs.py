@@ -39,7 +39,7 @@ class Job:
         if not steps:
             return {"running": False, "step": "", "error": None}
         if self.is_running():
-            self.machine.sandboxed("_system").check(["systemd-run"])
+            self.machine.sandboxed("_system.commands").check(["systemd-run"])
         self.machine.files.write("/var/lib/accel-nodes/job.log", "\n".join(step.title for step in steps), 0o600)
         self.process = Process(self.machine, self._work(steps, finally_))
         return self.wait()

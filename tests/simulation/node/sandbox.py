@@ -22,32 +22,42 @@ from .paths import current, open_file
 _PACKAGE = "simulated_plugins"
 # By module: each function, and the machine's method that takes its place.
 _REPLACED = {
-    "_system": {"run": "shell.run", "which": "shell.which", "write": "write", "read_bytes": "read_bytes"},
-    "_job": {"start": "job.start", "wait": "job.wait", "running": "job.is_running"},
-    "_pci": {"discover": "devices.discover", "bridges": "devices.bridges"},
-    "_machine": {"observe": "devices.describe_machine"},
-    "_activity": {"observe": "activity"},
-    "_apt_sources": {"PrivateApt": "apt.private"},
-    "_apt_status": {"option": "apt.status_option"},
-    "_dpkg": {"observe": "dpkg.database", "lock_holder": "dpkg.lock_holder"},
-    "_dkms": {name: f"dkms.{name}" for name in ("survey", "module", "start", "require", "registrations")},
-    "_initramfs": {"require_root_drivers": "grub.require_initramfs"},
-    "_amdgpu": {"observe": "devices.observe"},
-    "_nvidia": {"fabric": "devices.fabric"},
-    "_kernel_log": {"read": "devices.kernel_log"},
+    "_system.commands": {"run": "shell.run", "which": "shell.which", "write": "write", "read_bytes": "read_bytes"},
+    "_system.job": {"start": "job.start", "wait": "job.wait", "running": "job.is_running"},
+    "_hardware.pci": {"discover": "devices.discover", "bridges": "devices.bridges"},
+    "_hardware.machine": {"observe": "devices.describe_machine"},
+    "_system.activity": {"observe": "activity"},
+    "_packages.apt_sources": {"PrivateApt": "apt.private"},
+    "_packages.apt_status": {"option": "apt.status_option"},
+    "_packages.dpkg": {"observe": "dpkg.database", "lock_holder": "dpkg.lock_holder"},
+    "_boot.dkms": {name: f"dkms.{name}" for name in ("survey", "module", "start", "require", "registrations")},
+    "_boot.initramfs": {"require_root_drivers": "grub.require_initramfs"},
+    "_vendors.amd": {"observe": "devices.observe"},
+    "_vendors.nvidia": {"fabric": "devices.fabric"},
+    "_hardware.kernel_log": {"read": "devices.kernel_log"},
 }
 # For speed: functions of their arguments alone, and functions that also read files and ask the machine's programs.
 _PURE = {
     "_operations": ("find",),  # since every machine has the same package manager
-    "_containerd_files": ("_imports",),
-    "_grub_config": ("entries",),
-    "_containerd_outline": ("outlines",),
-    "_containerd_toml": ("flatten",),
+    "_containerd.config_files": ("_imports",),
+    "_boot.grub_config": ("entries",),
+    "_containerd.outline": ("outlines",),
+    "_containerd.toml": ("flatten",),
 }
 _OBSERVERS = {
-    **dict.fromkeys(("_ascend", "_boot", "_containerd", "_modprobe", "_nvidia", "_platform"), ("observe",)),
-    "_secure_boot": ("signing",),
-    "_apt_sources": ("foreign", "automatic_updates"),
+    **dict.fromkeys(
+        (
+            "_vendors.ascend",
+            "_boot.trial",
+            "_containerd.reader",
+            "_boot.modprobe",
+            "_vendors.nvidia",
+            "_system.platform",
+        ),
+        ("observe",),
+    ),
+    "_boot.secure_boot": ("signing",),
+    "_packages.apt_sources": ("foreign", "automatic_updates"),
 }
 _DIGITS = b"0123456789abcdef"
 
@@ -85,7 +95,7 @@ def _pure(function):
 
 def _check_each_shape_once(journal) -> None:
     """Spare the check of a journal that differs only in its digits from one that has passed."""
-    shapes, passed = journal._shape, set()
+    shapes, passed = journal.shape, set()
 
     def flaw(value, shape):
         key = hash(journal.JOURNAL.read_bytes().translate(None, _DIGITS))
@@ -93,7 +103,7 @@ def _check_each_shape_once(journal) -> None:
             return passed.add(key)
         return found
 
-    journal._shape = library.Module("_shape", flaw=flaw)
+    journal.shape = library.Module("_shape", flaw=flaw)
 
 
 def _import(name, globals=None, locals=None, fromlist=(), level=0):
@@ -113,9 +123,9 @@ class _Loader(importlib.machinery.SourceFileLoader):
         for table, wrap in ((_PURE, _pure), (_OBSERVERS, _until_a_change)):
             for name in table.get(short, ()):
                 setattr(module, name, wrap(getattr(module, name)))
-        if short == "_watchdog":  # nothing hangs here, so the work needs no process of its own
+        if short == "_system.watchdog":  # nothing hangs here, so the work needs no process of its own
             module.supervise = lambda tasks, wary=False: [task.function() for task in tasks]
-        if short == "_journal":
+        if short == "_state.journal":
             _check_each_shape_once(module)
 
 
@@ -139,7 +149,7 @@ def _install() -> None:
 
 @functools.cache
 def load(name: str, directory: str = "module_utils") -> types.ModuleType:
-    """Return the private copy of a module, such as `_journal`. It works within `paths.current.pointed_at`."""
+    """Return the private copy of a module, such as `_state.journal`. It works within `paths.current.pointed_at`."""
     return importlib.import_module(f"{_PACKAGE}.{directory}.{name}")
 
 

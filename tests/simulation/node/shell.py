@@ -10,7 +10,7 @@ import re
 import types
 from collections.abc import Generator, Sequence
 
-from ansible_collections.accel.nodes.plugins.module_utils._system import NOT_FOUND, Output
+from ansible_collections.accel.nodes.plugins.module_utils._system.commands import NOT_FOUND, Output
 
 _PATH = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin")
 

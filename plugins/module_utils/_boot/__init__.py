@@ -1,0 +1,1 @@
+"""What a node boots: GRUB and the trial boot, kernel arguments, kernel modules and the initramfs."""

@@ -1,0 +1,187 @@
+"""Starting, following and collecting a node's burn-in."""
+
+from __future__ import annotations
+
+import inspect
+import json
+import os
+import re
+import shutil
+import sys
+import time
+from pathlib import Path
+from typing import Any, Callable
+
+from .._errors import Refusal
+from .._hardware import pci
+from .._state import journal
+from .._system import platform
+from .._system.commands import boot_id, check, read, read_value, run, search_path, write
+from . import runner as _burn_in_runner
+from . import sensors
+from .specification import ENDED, FORMAT, HOME, UNIT, Round, Spec, Task
+
+CUT = "\n[the middle of the output was left out]\n"
+_KEPT = 128 * 1024  # of each end of an output
+_LISTING = 900  # seconds for the contents of one package, which may unpack to gigabytes
+_MODULE_UTILS = __name__.rsplit(".", 2)[0]
+_PACKAGE = "accel_nodes_load"  # a namespace package, which holds the runner's copy of the code
+
+
+def look(*, vendor: str, programs: list[str], paths: list[str]) -> dict[str, Any]:
+    """What it takes to plan the load. It changes nothing."""
+    path = os.pathsep.join([*paths, search_path()])
+    free = re.search(r"^MemAvailable: +(\d+)", read("/proc/meminfo") or "", re.MULTILINE)
+    nodes = pci.entries(pci.SYSFS / "class/kfd/kfd/topology/nodes")
+    return {
+        "programs": {name: shutil.which(name, path=path) for name in programs},
+        "free_mib": int(free[1]) // 1024 if free else 0,
+        "kfd_ids": {node.name: read_value(node / "gpu_id") for node in nodes},
+        "npu_smi": [sensors.npu_smi("info", *more) for more in ((), ("-m",)) if vendor == "ascend"],
+    }
+
+
+def _stored_files(name: str, version: str) -> list[str]:
+    if platform.is_rpm():
+        from .._packages import rpm_store
+
+        argv = ["rpm", "-qpl", "--nosignature", str(rpm_store.path(name, version))]
+        return check(argv, timeout=_LISTING).splitlines()
+    from .._packages import deb_store
+
+    listing = check(["dpkg-deb", "--contents", str(deb_store.path(name, version))], timeout=_LISTING)
+    return re.findall(r"^[^d].*? \.(/.*?)(?: (?:->|link to) .*)?$", listing, re.MULTILINE)
+
+
+def _stem(path: str) -> str:
+    return os.path.basename(path).partition(".")[0]
+
+
+def not_packaged(*, programs: list[str], packages: list[list[str]]) -> list[str]:
+    """The programs that none of these downloaded packages holds. mpirun.openmpi counts, since it gets a link."""
+    for name, version in packages:
+        if programs:
+            held = set(map(_stem, _stored_files(name, version)))
+            programs = [program for program in programs if _stem(program) not in held]
+    return programs
+
+
+def undo_with_the_stack(*, packages: list[str]) -> None:
+    """Has a rollback of the last change remove these too. They depend on what that change installed."""
+    if previous := journal.load()["previous"]:
+        previous["packages"] = {**dict.fromkeys(packages), **previous["packages"]}
+        previous["drivers"] = sorted({*previous["drivers"], *packages})
+        journal.note(top={"previous": previous})
+
+
+def _is_active() -> bool:
+    return run(["systemctl", "is-active", UNIT]).stdout.strip() not in ("inactive", "failed")
+
+
+def _load(path: Path) -> Any:
+    return json.loads(read(path) or "null")
+
+
+def _rounds() -> list[Path]:
+    return sorted(HOME.glob("round-*"))
+
+
+def _copy_code() -> None:
+    """Ansible deletes its payload when this call ends, and the runner lives on."""
+    for name, module in list(sys.modules.items()):
+        if name.startswith(f"{_MODULE_UTILS}.") and not hasattr(module, "__path__"):
+            path = _in_the_copy(name).replace(".", "/")
+            write(HOME / f"{path}.py", inspect.getsource(module))
+
+
+def _in_the_copy(module: str) -> str:
+    """Return the name under which the runner imports one of the collection's modules."""
+    return module.replace(_MODULE_UTILS, _PACKAGE, 1)
+
+
+def _launch(spec: Spec, steps: list[list[Task]]) -> None:
+    directory = HOME / f"round-{len(_rounds()) + 1}"
+    write(directory / "steps.json", json.dumps(steps), 0o600)
+    waits = [max(task["timeout"] for task in step) + spec["pod_patience"] * bool(step[0]["image"]) for step in steps]
+    properties = {
+        "WorkingDirectory": HOME,
+        "RuntimeMaxSec": sum(waits) + 600,
+        "KillMode": "mixed",
+        "LimitMEMLOCK": "infinity",
+        "ExecStopPost": f"{shutil.which('touch')} {directory / ENDED}",
+    }
+    runner = _in_the_copy(_burn_in_runner.__name__)
+    options = [f"--property={name}={value}" for name, value in properties.items()]
+    command = [sys.executable, "-B", "-m", runner, str(directory)]
+    check(["systemd-run", "--quiet", "--collect", f"--unit={UNIT}", *options, *command])
+
+
+def _require_idle() -> None:
+    if _is_active():
+        raise Refusal(f"{UNIT} is running already", "one load at a time", f"Wait for it, or `systemctl stop {UNIT}`")
+
+
+def start(*, spec: Spec, record: dict[str, Any]) -> None:
+    """The journal learns of the run in the same call, so that no load runs without a record."""
+    _require_idle()
+    shutil.rmtree(HOME, ignore_errors=True)
+    HOME.mkdir(mode=0o700, parents=True)
+    write(HOME / "spec.json", json.dumps(spec), 0o600)
+    _copy_code()
+    journal.note(top={"burn_in": record})
+    _launch(spec, spec["steps"])
+
+
+def retry(*, steps: list[list[Task]]) -> None:
+    _require_idle()
+    _launch(_spec(), steps)
+
+
+def _spec() -> Any:
+    spec = _load(HOME / "spec.json")
+    if spec and spec.get("format") != FORMAT:
+        found = f"The burn-in in {HOME} has format {spec.get('format')}"
+        raise Refusal(found, f"format {FORMAT}", "Use the release that started it, or a later")
+    return spec
+
+
+def _output(path: Path) -> str:
+    if path.is_symlink() or not path.is_file():  # a pod can write here too
+        return ""
+    with path.open("rb") as stream:
+        if path.stat().st_size <= 2 * _KEPT:
+            return stream.read().decode("utf-8", "replace")
+        head = stream.read(_KEPT)
+        stream.seek(-_KEPT, os.SEEK_END)
+        ends = re.sub(rb"[^\r\n]*\Z", b"", head[-4096:]), re.sub(rb"\A[^\r\n]*", b"", stream.read())
+        return (head[:-4096] + ends[0] + CUT.encode() + ends[1]).decode("utf-8", "replace")
+
+
+def _round(directory: Path, *, whole: bool) -> Round:
+    steps = _load(directory / "steps.json") or []
+    counters = [_load(directory / f"counters-{name}.json") for name in ("before", "after") if whole]
+    return Round(
+        steps=steps,
+        status=_load(directory / "status.json"),
+        outputs={task["id"]: _output(directory / f"{task['id']}.log") for step in steps for task in step if whole},
+        counters=list(filter(None, counters)),
+    )
+
+
+def follow(*, seconds: float) -> dict[str, Any]:
+    """Wait a while for the unit to end. Outputs and counters come once it has."""
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline and not all((directory / ENDED).exists() for directory in _rounds()):
+        time.sleep(0.2)
+    active = _is_active()
+    return {
+        "active": active,
+        "boot_id": boot_id(),
+        "spec": _spec(),
+        "rounds": [_round(directory, whole=not active) for directory in _rounds()],
+    }
+
+
+OPERATIONS: dict[str, Callable[..., Any]] = {
+    each.__name__: each for each in (look, not_packaged, undo_with_the_stack, start, retry, follow)
+}

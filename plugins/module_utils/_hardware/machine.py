@@ -1,0 +1,47 @@
+"""What kind of machine the node is: the server's model, whether it is a guest, and the slots of its accelerators."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import Any, Sequence, TypedDict
+
+from .._system.commands import read, read_value
+from . import pci
+
+CPUINFO = Path("/proc/cpuinfo")
+# The files are those of systemd/systemd@009aa33 src/basic/virt.c, and so are the names up to the last line's.
+_DMI_FILES = ("product_name", "sys_vendor", "board_vendor", "bios_vendor", "product_version")
+_HYPERVISORS = (
+    *("KVM", "OpenStack", "KubeVirt", "QEMU", "VMW", "VMware", "innotek GmbH", "VirtualBox", "Xen", "Bochs"),
+    *("Parallels", "BHYVE", "Hyper-V", "Apple Virtualization", "Google Compute Engine"),
+    *("SeaBIOS", "Alibaba Cloud", "Tencent Cloud", "DigitalOcean"),
+)
+_PLACEHOLDERS = ("system product name", "to be filled by o.e.m.", "default string", "not specified", "none", "unknown")
+
+
+class Machine(TypedDict):
+    product: str  # empty where it is a placeholder, or a hypervisor's name for guests of every size
+    virtual: bool
+    slot_widths: dict[str, int]  # the lanes of the port above each accelerator, where it tells them
+    graphics_cards: list[str]  # the accelerators that are desktop or workstation cards
+
+
+def observe(accelerators: Sequence[dict[str, Any]], sysfs: Path = pci.SYSFS, cpuinfo: Path = CPUINFO) -> Machine:
+    dmi = {name: read_value(sysfs / "class/dmi/id" / name) for name in _DMI_FILES}
+    product = dmi["product_name"]
+    generic = any(text.startswith(_HYPERVISORS) for text in dmi.values())
+    instance = dmi["sys_vendor"] == "Amazon EC2" and ".metal" not in product  # the product is the instance type
+    flagged = re.search(r"^flags\s*:.* hypervisor\b", read(cpuinfo) or "", re.MULTILINE)  # only x86 has the flag
+    functions = [sysfs / "bus/pci/devices" / device["pci_address"] for device in accelerators]
+    return Machine(
+        product="" if generic or product.lower() in _PLACEHOLDERS else product,
+        virtual=generic or instance or bool(flagged),
+        slot_widths={
+            function.name: int(width)
+            for function in functions
+            for port in pci.bridges(function)[:1]
+            if (width := pci.link(port)["max_link_width"])
+        },
+        graphics_cards=[function.name for function in functions if pci.is_graphics_card(function)],
+    )

@@ -1,0 +1,237 @@
+"""Solve and download a package transaction while the node still serves."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import tempfile
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Iterator, Sequence
+
+from .._errors import Refusal
+from .._state import journal
+from .._system.commands import numbers, run, tail, write
+from . import anchors, deb_store, dpkg
+from .apt_sources import PrivateApt
+from .model import (
+    KEYS,
+    Database,
+    Request,
+    Source,
+    Transaction,
+    Want,
+    not_on_offer,
+    require_kernels,
+    require_space,
+    satisfied,
+    select,
+    strays,
+    vendor_versions,
+    vet,
+)
+
+
+def parse_simulation(text: str) -> tuple[dict[str, str], list[str]]:
+    """What `apt-get -s` would install and remove."""
+    installs = re.findall(r"^Inst (\S+) (?:\[\S+\] )?\((\S+) ", text, re.MULTILINE)
+    return dict(installs), re.findall(r"^(?:Remv|Purg) (\S+)", text, re.MULTILINE)
+
+
+def _available(apt: PrivateApt, *names: str) -> list[tuple[str, str, str]]:
+    """The name, version and origin of each offer, newest first."""
+    listing = apt.ask("apt-cache", "madison", *names) if names else ""
+    rows = re.findall(r"^ *(\S+) \| +(\S+) \| (.*) Packages$", listing, re.MULTILINE)
+    return [row for row in rows if row[0] in names]
+
+
+def _argument(apt: PrivateApt, want: Want, vendor: dict[str, str]) -> str | None:
+    name, available = want["name"], [version for _, version, _ in _available(apt, want["name"])]
+    if name in vendor and fnmatchcase(vendor[name], want["version"]):
+        return f"{name}={vendor[name]}"
+    if matching := [version for version in available if fnmatchcase(version, want["version"])]:
+        return name if want["version"] == "*" else f"{name}={matching[0]}"
+    if want["optional"]:
+        return None
+    raise not_on_offer(want, available, apt.update_errors)
+
+
+def _updates(apt: PrivateApt, request: Request, database: Database) -> dict[str, str]:
+    if request["updates"] == "none":
+        return {}
+    output = apt.run("apt-get", "-s", "upgrade", "--with-new-pkgs", *["--fix-broken"] * database["interrupted"])
+    if apt.update_errors or output.rc != 0:
+        raise Refusal(
+            f"The pending updates cannot be listed: {apt.update_errors or tail(output.stderr)}",
+            "every repository of the node to answer",
+            "Mend the repository, or set accel_os_updates=none",
+        )
+    installed = database["versions"]
+    free = installed.keys() - select(installed, [*request["never_update"], *request["families"]])
+    pending = {name: version for name, version in parse_simulation(output.stdout)[0].items() if name in free}
+    if request["updates"] == "all":
+        return pending
+    if "-security" not in apt.ask("apt-get", "indextargets", "--format", "$(RELEASE)"):
+        raise Refusal(
+            "No repository of the node has a -security suite",
+            "one, to tell security updates from others",
+            "Add it to your mirror, or set accel_os_updates=all",
+        )
+    # An ordinary update that supersedes a fix contains it, and apt then names only the ordinary suite.
+    fixed = {
+        name
+        for name, version, origin in _available(apt, *pending)
+        if "-security/" in origin and run(["dpkg", "--compare-versions", version, "gt", installed[name]]).rc == 0
+    }
+    return {name: pending[name] for name in fixed}
+
+
+def _members_elsewhere(apt: PrivateApt, request: Request, offered: dict[str, str]) -> list[tuple[str, str]]:
+    """The wanted release of each family that no planned repository has, such as a distribution's driver."""
+    families = [family for family in request["families"] if not select(offered, [family])]
+    known = apt.ask("apt-cache", "pkgnames").split() if families else []
+    found = []
+    for family in families:
+        if names := [name for name in known if re.fullmatch(family["names"], name)]:
+            found += [row[:2] for row in _available(apt, *names) if fnmatchcase(row[1], family["wanted"])]
+    return found
+
+
+def _completed(
+    apt: PrivateApt, arguments: dict[str, str], kept: dict[str, str], preferred: dict[str, str]
+) -> dict[str, str]:
+    """Add what the arguments need and what is in their way, and keep what the interrupted run has unpacked.
+
+    `apt-get install` solves nothing while a dependency is broken, as one is in the middle of most transactions.
+    `apt-get satisfy` does.
+    """
+    exact = dict(argument.split("=") for argument in arguments.values() if "=" in argument)
+    apt.prefer({**preferred, **kept, **exact})
+    needs = [
+        f"{name} (= {exact[name]})" if name in exact else name if argument == name else f"Conflicts: {name}"
+        for name, argument in arguments.items()
+    ]
+    needs += [f"{name} (= {version})" for name, version in kept.items()]
+    flags = ["-s", "--no-install-recommends", "--allow-downgrades", "--allow-change-held-packages", "--ignore-hold"]
+    output = apt.run("apt-get", "satisfy", *flags, *(needs or ["dpkg"]))  # a failure adds nothing, so the first stands
+    install, remove = parse_simulation(output.stdout)
+    return {
+        **{name: f"{name}-" for name in remove},
+        **{name: f"{name}={v}" for name, v in install.items()},
+        **arguments,
+    }
+
+
+def _solve(apt: PrivateApt, request: Request) -> Transaction:
+    database = dpkg.observe()
+    offers = [sorted(apt.offers(source), key=lambda offer: numbers(offer[1])) for source in request["sources"]]
+    newest = [dict(each) for each in offers]
+    companions = anchors.companions(request, newest, database)
+    request = anchors.spelled_out(request, newest, database)
+    offered = [offer for each in offers for offer in each]
+    offered += _members_elsewhere(apt, request, dict(offered))
+    vendor = vendor_versions(sorted(offered, key=lambda offer: numbers(offer[1])), request, database)
+    apt.prefer(vendor)
+    moving = strays(request["families"], database)
+    arguments = {name: f"{name}={vendor[name]}" if name in vendor else f"{name}-" for name in moving}
+    arguments.update({name: name for name in database["torn"] if name not in arguments})
+    for want in request["wants"]:
+        if not satisfied(want, database) and (argument := _argument(apt, want, vendor)):
+            arguments[want["name"]] = argument
+    updates = _updates(apt, request, database)
+    apt.prefer({**companions, **vendor})  # only now, or they would count as updates
+    arguments = {**{name: f"{name}={version}" for name, version in updates.items()}, **arguments}
+    flags = ["-s", "--reinstall", "--no-install-recommends", "--allow-downgrades", "--allow-change-held-packages"]
+    flags.append("--ignore-hold")  # so that a held package can give way to its rival; _vet guards others' holds
+    flags += ["--fix-broken"] if database["interrupted"] else []
+    output = apt.run("apt-get", "install", *flags, *arguments.values())
+    if output.rc != 0 and database["interrupted"]:
+        staying = {want["name"] for want in request["wants"]}.union(database["broken"]).difference(arguments)
+        kept = {name: version for name, version in database["versions"].items() if name in staying}
+        completed = _completed(apt, arguments, kept, {**companions, **vendor})
+        output = apt.run("apt-get", "install", *flags, *completed.values())
+    if output.rc != 0:
+        raise Refusal(
+            f"apt cannot install the stack: {tail(output.stdout + output.stderr)}",
+            "a solvable set of packages",
+            "Mend the conflict on the node or in your mirror",
+        )
+    install, remove = parse_simulation(output.stdout)
+    _require_mended(database, {*install, *remove})
+    _vet(install, remove, request, database, set(arguments))
+    was_automatic = set(apt.ask("apt-mark", "showauto").split())
+    named = {want["name"] for want in request["wants"]}
+    return Transaction(
+        install=install,
+        remove=remove,
+        replaced={name: database["versions"].get(name) for name in [*install, *remove]},
+        automatic=sorted(n for n in install.keys() - named if n in was_automatic or n not in database["versions"]),
+        was_automatic=sorted(was_automatic.intersection([*install, *remove])),
+        drivers=sorted(select({**database["versions"], **install}, request["families"]) & {*install, *remove}),
+        updates=sorted(updates),
+        stamp=database["stamp"],
+    )
+
+
+def _require_mended(database: Database, moving: set[str]) -> None:
+    torn = (name for name in database["torn"] if name not in moving)
+    if lost := [name for name in torn if not deb_store.path(name, database["versions"][name]).exists()]:
+        raise Refusal(
+            f"dpkg was interrupted in {', '.join(lost)}, which no repository has",
+            "a file to install it from again",
+            "Install or remove it with dpkg",
+        )
+
+
+def _vet(install: dict[str, str], remove: list[str], request: Request, database: Database, named: set[str]) -> None:
+    ours = {name for names in journal.load()["owned"]["holds"].values() for name in names}
+    if held := sorted({*install, *remove}.intersection(database["held"]) - ours):
+        raise Refusal(
+            f"Someone else holds {', '.join(held)}, which the stack has to change",
+            "no foreign hold on those packages",
+            f"If they may move, run `apt-mark unhold {' '.join(held)}` on the node",
+        )
+    vet(install, remove, request, database, named, manager="apt", image="linux-image-.*", hold="apt-mark hold")
+
+
+def _check_space(apt: PrivateApt, transaction: Transaction) -> None:
+    if not transaction["install"]:
+        return
+    records = apt.ask("apt-cache", "show", *map("=".join, transaction["install"].items()))
+    unpacked = 1024 * sum(map(int, re.findall(r"^Installed-Size: (\d+)", records, re.MULTILINE)))
+    packed = sum(map(int, re.findall(r"^Size: (\d+)", records, re.MULTILINE)))
+    require_space(packed=packed, unpacked=unpacked)
+
+
+@contextlib.contextmanager
+def _private_apt(sources: Sequence[Source]) -> Iterator[PrivateApt]:
+    with tempfile.TemporaryDirectory(prefix="accel-nodes-") as scratch:
+        os.chmod(scratch, 0o755)  # apt fetches and verifies as its own user
+        apt = PrivateApt(Path(scratch), sources)
+        apt.update()
+        yield apt
+
+
+def prepare(*, request: Request, download: bool) -> Transaction:
+    with _private_apt(request["sources"]) as apt:
+        transaction = _solve(apt, request)
+        _check_space(apt, transaction)
+        if not download:
+            return transaction
+        if complaint := deb_store.download(apt, transaction["install"]):
+            raise Refusal(
+                f"The download failed: {tail(complaint)}", "every package", "Check the mirror and accel_proxy"
+            )
+        deb_store.keep_installed(apt, {name: old for name, old in transaction["replaced"].items() if old})
+        for key in apt.keys.glob("*"):
+            write(KEYS / key.name, key.read_bytes())
+        return transaction
+
+
+def kernels_on_offer() -> list[str]:
+    """Kernel releases for which the node's repositories have both the image and the headers."""
+    with _private_apt([]) as apt:
+        names = set(apt.ask("apt-cache", "pkgnames", "linux-").split())
+    releases = (name[len("linux-image-") :] for name in names if re.match(r"linux-image-\d", name))
+    return require_kernels(sorted(each for each in releases if f"linux-headers-{each}" in names), apt.update_errors)

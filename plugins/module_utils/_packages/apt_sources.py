@@ -1,0 +1,163 @@
+"""A private copy of the node's apt configuration, with the planned repositories added."""
+
+from __future__ import annotations
+
+import re
+import shutil
+from pathlib import Path
+from typing import Mapping, Sequence
+
+from .._errors import Refusal
+from .._system.commands import Output, check, read, run, tail, write
+from . import apt_status, keys
+from .model import Source, weak_key_remedy
+
+_ETC = Path("/etc/apt")
+# Otherwise apt also upgrades what comes from the same source, such as a kernel's metapackages.
+EXACTLY_AS_ASKED = "-oAPT::Get::Upgrade-By-Source-Package=false"
+
+
+def render(sources: Sequence[Source], key_directory: Path | None = None) -> str:
+    return "\n".join(
+        f"Types: deb\nURIs: {source['url']}\nSuites: {source['suite']}\n"
+        + (f"Components: {' '.join(source['components'])}\n" if source["components"] else "")
+        + f"Signed-By: {key_directory / Path(source['key_path']).name if key_directory else source['key_path']}\n"
+        for source in sources
+        if not source["foreign"]
+    )
+
+
+def pins(versions: Mapping[str, str]) -> str:
+    """Return preferences that make these versions win over any other, newer or not."""
+    return "".join(f"Package: {name}\nPin: version {v}\nPin-Priority: 1001\n\n" for name, v in versions.items())
+
+
+def parse(text: str) -> list[list[str]]:
+    """The URL and suite of each enabled binary source, in either of apt's formats."""
+    found = [list(pair) for pair in re.findall(r"^\s*deb\s+(?:\[[^]]*\]\s*)?(\S+)\s+(\S+)", text, re.MULTILINE)]
+    for stanza in re.split(r"\n\s*\n", text):
+        fields = {key.lower(): value.split() for key, value in re.findall(r"^([\w-]+):(.*)", stanza, re.MULTILINE)}
+        if "deb" in fields.get("types", []) and fields.get("enabled") != ["no"]:
+            found += [[url, suite] for url in fields.get("uris", []) for suite in fields.get("suites", [])]
+    return [[_public(url), suite] for url, suite in found]
+
+
+def _public(url: str) -> str:
+    return re.sub(r"//[^/]*@", "//", url).rstrip("/")
+
+
+def _parts() -> list[Path]:
+    return [path for path in sorted((_ETC / "sources.list.d").glob("*")) if path.suffix in (".list", ".sources")]
+
+
+def foreign() -> list[list[str]]:
+    files = [_ETC / "sources.list", *(path for path in _parts() if not path.name.startswith("accel-nodes-"))]
+    return [pair for path in files for pair in parse(read(path) or "")]
+
+
+def _names(source: Source, url: str, suite: str) -> bool:
+    """Whether apt means this source. For a flat repository it gives the suite as part of the URL."""
+    if source["components"]:
+        return (_public(url), suite) == (source["url"], source["suite"])
+    return re.sub(r"/\.$", "", _public(url)) == source["url"]
+
+
+def _remedy(source: Source, errors: str) -> str:
+    """Choose the advice by what gpgv or sqv, which apt 3 uses, found wrong with the repository."""
+    role = source["role"]
+    if re.search(r"EXPKEYSIG|KEYEXPIRED|Expired on", errors):
+        return f"The key has expired. Check the node's clock, and point {role}_key_url at the renewed key"
+    if re.search(r"not valid yet|Not live until|is expired \(invalid since", errors):
+        return "Check the node's clock, and that your mirror is up to date"
+    if re.search(r"is not bound|Policy rejected|weak digest|untrusted public key algorithm", errors):
+        return weak_key_remedy(role, "/etc/crypto-policies/back-ends/apt-sequoia.config")
+    if re.search(r"NO_PUBKEY|Missing key", errors):
+        return f"Another key signs it. Set {role}_key_url and {role}_key_fingerprints to that key"
+    return f"Check {role}_version, {role}_repo_url and accel_proxy"
+
+
+class PrivateApt:
+    """apt with its own lists, so that solving and downloading leave the node's configuration alone."""
+
+    def __init__(self, directory: Path, sources: Sequence[Source]) -> None:
+        self.directory = directory
+        self.keys = directory / "keys"
+        self._sources = sources
+        self._options = [
+            f"-oDir::Etc::SourceParts={directory}/sources",
+            f"-oDir::Etc::Preferences={directory}/preferences",
+            f"-oDir::State::Lists={directory}/lists",
+            f"-oDir::Cache={directory}",
+            "-oAcquire::Languages=none",
+            "-oAcquire::Retries=2",
+            "-oDebug::NoLocking=true",
+            EXACTLY_AS_ASKED,
+        ]
+        self._complaints: list[str] = []
+
+    @property
+    def update_errors(self) -> str:
+        return "\n".join(self._complaints[-6:])
+
+    def run(self, program: str, *arguments: str, cwd: Path | None = None) -> Output:
+        return run([program, *self._options, *arguments], timeout=7200, cwd=cwd)
+
+    def ask(self, program: str, *arguments: str) -> str:
+        """Return the answer to a query, and refuse a failure, which would read as "there is none"."""
+        output = self.run(program, *arguments)
+        if output.rc != 0:
+            found = f"`{program} {arguments[0]}` exited with {output.rc}: {tail(output.stderr or output.stdout)}"
+            raise Refusal(found, "apt to answer", "Mend apt on the node and run again")
+        return output.stdout
+
+    def update(self) -> None:
+        for name in ("sources", "lists/partial", "archives/partial"):
+            (self.directory / name).mkdir(parents=True, exist_ok=True)
+        (self.directory / "sources").chmod(0o700)  # a source can hold a password, and only root's apt-get reads them
+        replaced = {f"accel-nodes-{source['role']}.sources" for source in self._sources}
+        for path in _parts():
+            if path.name not in replaced:
+                shutil.copy(path, self.directory / "sources")
+        for source in self._sources:
+            key = self.keys / Path(source["key_path"]).name
+            if not source["foreign"] and not key.exists():
+                write(key, keys.fetch(source))
+        write(self.directory / "sources/planned.sources", render(self._sources, self.keys))
+        self.prefer({})
+        self._options.append(apt_status.option(self.directory))
+        # The node's update hooks write to its own caches.
+        write(
+            self.directory / "apt.conf", "#clear APT::Update::Post-Invoke-Success;\n#clear APT::Update::Post-Invoke;\n"
+        )
+        output = self.run("apt-get", "-c", str(self.directory / "apt.conf"), "update", "-qq")
+        if output.rc != 0 or re.search(r"^W: (Failed|Some index)", output.stderr, re.MULTILINE):
+            text = re.sub(r"//[^/\s]*@", "//", output.stderr.strip()) or f"apt-get update exited with {output.rc}"
+            self._complaints = re.split(r"\n(?=[WEN]: )", text)
+
+    def prefer(self, versions: dict[str, str]) -> None:
+        """Make these versions win over any other, newer or not."""
+        write(self.directory / "preferences", pins(versions) + (read(_ETC / "preferences") or ""))
+
+    def offers(self, source: Source) -> list[tuple[str, str]]:
+        """The name and version of each package in one repository."""
+        fields = "$(REPO_URI)\t$(RELEASE)\t$(FILENAME)"
+        targets = self.ask("apt-get", "indextargets", "--format", fields, "Identifier: Packages")
+        files = [
+            path
+            for url, suite, path in (line.split("\t") for line in targets.splitlines())
+            if _names(source, url, suite)
+        ]
+        if not files:
+            own = "\n".join([text for text in self._complaints if _public(source["url"]) in text][:4])
+            raise Refusal(
+                f"The repository {source['url']} {source['suite']} gave no signed index: {own or self.update_errors}",
+                "a repository that has this release, with a signature that apt accepts",
+                _remedy(source, own),
+            )
+        index = check(["/usr/lib/apt/apt-helper", "cat-file", *files])
+        return re.findall(r"^Package: (\S+)\n(?:.+\n)*?Version: (\S+)$", index, re.MULTILINE)
+
+
+def automatic_updates() -> bool:
+    setting = check(["apt-config", "shell", "value", "APT::Periodic::Unattended-Upgrade"])
+    return setting.strip() not in ("", "value='0'")

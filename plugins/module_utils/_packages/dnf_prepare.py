@@ -1,0 +1,211 @@
+"""Solve and download a dnf transaction while the node still serves."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import tempfile
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Iterator, Sequence
+
+from .._errors import Refusal
+from .._system.commands import write
+from . import anchors, dnf_sources, model, rpm, rpm_store, versionlock
+from .dnf_sources import Offer, PrivateDnf, Solution
+from .model import KEYS, Database, Request, Source, Transaction, Want, select
+from .rpm import Rpm
+
+_IMAGE = r"kernel(-(64k|rt|debug))*(-core)?-\d.*"
+
+
+@contextlib.contextmanager
+def _private_dnf(sources: Sequence[Source]) -> Iterator[PrivateDnf]:
+    # /tmp can be small, or be memory, and a system's metadata takes hundreds of megabytes.
+    with tempfile.TemporaryDirectory(prefix="accel-nodes-", dir="/var/tmp") as scratch:
+        yield PrivateDnf(Path(scratch), sources, Path(scratch, "cache"))
+
+
+def _refuse_locked(packages: Sequence[Rpm]) -> None:
+    if names := sorted({package.name for package in packages}):
+        raise Refusal(
+            f"Someone else has locked {', '.join(names)}, which the stack has to change",
+            "no foreign version lock on those packages",
+            f"If they may move, run `dnf versionlock delete {' '.join(names)}` on the node",
+        )
+
+
+class _Solver:
+    def __init__(self, dnf: PrivateDnf, request: Request) -> None:
+        self.dnf, self.request = dnf, request
+        packages = rpm.installed()
+        self.installed = {package.key: package for package in packages}
+        self.database: Database = rpm.observe(packages)
+        self.locks = versionlock.foreign()
+        self.offers: list[Offer] = dnf.offers()
+        self.offered: dict[str, list[Rpm]] = {}
+        for offer in self.offers:
+            self.offered.setdefault(offer.package.key, []).append(offer.package)
+        planned = dict.fromkeys(map(dnf_sources.identifier, request["sources"]))
+        pairs = [(offer.package.key, offer.package.version) for offer in self.offers if offer.repository in planned]
+        newest = [{o.package.key: o.package.version for o in self.offers if o.repository == name} for name in planned]
+        self.request = anchors.spelled_out(request, newest, self.database)
+        self.vendor = model.vendor_versions(pairs, self.request, self.database)
+
+    def _choice(self, want: Want) -> Rpm | None:
+        available = self.offered.get(want["name"], [])
+        matching = [package for package in available if fnmatchcase(package.version, want["version"])]
+        if matching:
+            own = self.vendor.get(want["name"])
+            return max(
+                reversed(matching), key=lambda package: (package.version == own, not self.locks.forbids(package))
+            )
+        if want["optional"]:
+            return None
+        versions = list(dict.fromkeys(package.version for package in reversed(available)))
+        raise model.not_on_offer(want, versions, self.dnf.errors)
+
+    def _asked(self) -> tuple[dict[str, Rpm], list[Rpm]]:
+        install, remove = {}, []
+        for key in model.strays(self.request["families"], self.database):
+            if key in self.vendor:
+                install[key] = next(package for package in self.offered[key] if package.version == self.vendor[key])
+            else:
+                remove.append(self.installed[key])
+        for want in self.request["wants"]:
+            choice = None if model.satisfied(want, self.database) else self._choice(want)
+            if choice and not (want["optional"] and self.locks.forbids(choice)):
+                install[choice.key] = choice
+        return install, [package for package in remove if package.key not in install]
+
+    def _exclusions(self, asked: dict[str, Rpm]) -> list[str]:
+        """Out of the solver's sight: other releases of the driver, other kernels, and what someone else has locked out.
+
+        dkms requires kernel-devel-matched, whose newest version would bring the newest kernel.
+        """
+        kernels = {package.version for package in (*asked.values(), *self.installed.values()) if package.is_kernel}
+        families = [(re.compile(f["names"]), re.compile(f["versions"]), f["wanted"]) for f in self.request["families"]]
+
+        def unwanted(package: Rpm) -> bool:
+            key, version = package.key, package.version
+            if package.is_kernel or package.name.endswith("-devel-matched"):
+                return version not in kernels
+            if key in self.vendor:
+                return version != self.vendor[key]
+            return any(
+                names.fullmatch(key) and versions.fullmatch(version) and not fnmatchcase(version, wanted)
+                for names, versions, wanted in families
+            )
+
+        packages = {offer.package for offer in self.offers}.difference(asked.values(), self.installed.values())
+        return [f"--exclude={each.spec}" for each in sorted(packages) if unwanted(each) or self.locks.forbids(each)]
+
+    def _updates(self, exclusions: Sequence[str]) -> dict[str, Rpm]:
+        kind = self.request["updates"]
+        if kind == "none":
+            return {}
+        if self.dnf.errors:
+            raise Refusal(
+                f"The pending updates cannot be listed: {self.dnf.errors}",
+                "every repository of the node to answer",
+                "Mend the repository, or set accel_os_updates=none",
+            )
+        pinned = select(self.database["versions"], [*self.request["never_update"], *self.request["families"]])
+        names = sorted({self.installed[key].name for key in pinned})
+        arguments = [*exclusions, *(f"--exclude={name}" for name in names), *(["--security"] * (kind == "security"))]
+        output = self.dnf.run("--assumeno", "--setopt=debuglevel=6", "upgrade", *arguments)
+        if output.rc != 0 and "Operation aborted" not in output.stderr:
+            raise Refusal(
+                f"The pending updates cannot be listed: {dnf_sources.complaint(output)}",
+                "dnf to solve them",
+                "Mend the conflict, or set accel_os_updates=none",
+            )
+        if kind == "security" and not self.dnf.has_advisories():
+            raise Refusal(
+                "No repository of the node has updateinfo",
+                "advisories, to tell security updates from others",
+                "Add them to your mirror, or set accel_os_updates=all",
+            )
+        pending = dnf_sources.parse_solution(output).install
+        movable = self.installed.keys() - pinned
+        return {package.key: package for package in pending if package.key in movable}
+
+    def _require_streams(self) -> None:
+        for stream in self.request["module_streams"]:
+            if (output := self.dnf.run("--quiet", "module", "list", stream)).rc != 0:
+                found = f"No repository has the module stream {stream}: {dnf_sources.complaint(output)}"
+                remedy = "Choose a version that the repository has, or copy its module metadata to your mirror"
+                raise Refusal(found, "the stream of the driver", remedy)
+
+    def solve(self) -> tuple[Transaction, Solution]:
+        self._require_streams()
+        asked, going = self._asked()
+        _refuse_locked([*filter(self.locks.forbids, asked.values()), *filter(self.locks.holds, going)])
+        exclusions = self._exclusions(asked)
+        updates = self._updates(exclusions)
+        asked = {**updates, **asked}
+        solution = Solution([], [], "")
+        if asked or going:
+            argv, specs = [*self.dnf.argv, "--allowerasing", *exclusions], [p.spec for p in asked.values()]
+            solution = dnf_sources.simulate(argv, specs, [p.spec for p in going], self.dnf.directory)
+        if skipped := sorted({*asked.values(), *going}.difference(solution.install, solution.remove)):
+            raise Refusal(
+                f"dnf cannot install the stack: {solution.error or 'it left out ' + skipped[0].spec}",
+                "a solvable set of packages",
+                "Mend the conflict on the node or in your mirror",
+            )
+        _refuse_locked(list(filter(self.locks.holds, solution.remove)))
+        versions = self.database["versions"]
+        install = {package.key: package.version for package in solution.install}
+        # Of a package that a cut has left listed twice, the older entry may go without the package going.
+        remove = [package.key for package in solution.remove if package == self.installed.get(package.key)]
+        # The parts of a kernel that was asked for come with it, and so do the parts of one that is there.
+        named = {*asked, *(package.key for package in solution.install if package.is_kernel)}
+        model.vet(
+            install, remove, self.request, self.database, named, manager="dnf", image=_IMAGE, hold="dnf versionlock add"
+        )
+        install = {**{key: versions[key] for key in self.database["torn"] if key not in remove}, **install}
+        return Transaction(
+            install=install,
+            remove=remove,
+            replaced={key: versions.get(key) for key in [*install, *remove]},
+            automatic=[],
+            was_automatic=[],
+            drivers=sorted(select({**versions, **install}, self.request["families"]) & {*install, *remove}),
+            updates=sorted(updates),
+            stamp=self.database["stamp"],
+        ), solution
+
+
+def prepare(*, request: Request, download: bool) -> Transaction:
+    if request["wants"]:
+        versionlock.require_enabled()
+    with _private_dnf(request["sources"]) as dnf:
+        solver = _Solver(dnf, request)
+        transaction, solution = solver.solve()
+        chosen = set(solution.install)
+        new = [offer for offer in solver.offers if offer.package in chosen]
+        if sizes := {offer.package: offer for offer in new}.values():
+            model.require_space(packed=sum(o.packed for o in sizes), unpacked=sum(o.unpacked for o in sizes))
+        if not download:
+            return transaction
+        rpm_store.download(dnf, new)
+        replaced = [solver.installed[key] for key, old in transaction["replaced"].items() if old]
+        # The old release is in the repositories that the node has now.
+        rpm_store.keep_installed(PrivateDnf(dnf.directory / "present", [], dnf.cache), replaced)
+        for key in dnf.keys.glob("*"):
+            write(KEYS / key.name, key.read_bytes())
+        return transaction
+
+
+def kernels_on_offer() -> list[str]:
+    """Kernel releases for which the node's repositories have both the image and the headers."""
+    with _private_dnf([]) as dnf:
+        keys = {offer.package.key for offer in dnf.offers() if offer.package.is_kernel}
+    images = (re.fullmatch(r"(kernel(?:-(64k|rt|debug))?)-(\d.*)", key) for key in keys)
+    releases = sorted(
+        image[3] + (f"+{image[2]}" if image[2] else "")
+        for image in images
+        if image and f"{image[1]}-devel-{image[3]}" in keys
+    )
+    return model.require_kernels(releases, dnf.errors)

@@ -1,0 +1,74 @@
+"""Which signing key a repository gets: one that is pinned, or one that the node trusts already."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from .._errors import Refusal
+from .._system.commands import read_bytes, run
+from .._vendors.mellanox_tarball import TREES
+from . import openpgp
+
+if TYPE_CHECKING:
+    from .model import Source
+
+_LIMIT = 1 << 20
+_APT = Path("/etc/apt")
+
+
+def _download(source: Source) -> bytes:
+    import http.client  # slow to import, and an observation needs neither
+    import urllib.request
+
+    url = source["key_url"]
+    try:
+        with urllib.request.urlopen(url, timeout=60) as response:
+            return openpgp.dearmour(response.read(_LIMIT))
+    except (OSError, ValueError, http.client.HTTPException) as error:
+        raise Refusal(
+            f"The signing key at {url} could not be fetched ({error})",
+            "the node to reach it",
+            f"Set accel_proxy, or point {source['role']}_repo_url or {source['role']}_key_url at a mirror",
+        ) from error
+
+
+def _stored(path: Path) -> bytes:
+    """Read a key file, of which one that is absent or damaged holds no key."""
+    try:
+        keyring = openpgp.dearmour(read_bytes(path))
+    except (OSError, ValueError):
+        return b""
+    return keyring if openpgp.fingerprints(keyring) else b""
+
+
+def _installed(source: Source) -> set[str]:
+    """List the fingerprints of the role's earlier keys, and of those that apt or rpm trusts for any repository."""
+    files = [*Path(source["key_path"]).parent.glob(f"accel-nodes-{source['role']}-*"), _APT / "trusted.gpg"]
+    files += [path for path in _APT.glob("trusted.gpg.d/*") if path.suffix in (".gpg", ".asc")]
+    imported = run(["rpm", "-q", "gpg-pubkey", "--qf", "%{description}\n"]).stdout.encode()
+    keyrings = [*map(_stored, files), openpgp.dearmour(imported)]
+    return {fingerprint for keyring in keyrings for fingerprint in openpgp.fingerprints(keyring)}
+
+
+def fetch(source: Source) -> bytes:
+    """Give the keyring of a repository, or refuse one that nothing vouches for."""
+    url, variable, pinned = source["key_url"], f"{source['role']}_key_fingerprints", source["fingerprints"]
+    if not pinned and (in_use := _stored(Path(source["key_path"]))):
+        return in_use
+    keyring = _download(source)
+    found = openpgp.fingerprints(keyring)
+    if not found or (pinned and not set(found) <= set(pinned)):
+        raise Refusal(
+            f"{url} holds " + (f"the key {', '.join(found)}" if found else "no OpenPGP key"),
+            f"the fingerprint {' or '.join(pinned)}" if pinned else "a public key",
+            f"Check the URL. If your mirror signs with its own key, list it in {variable}",
+        )
+    has_checksum = url.startswith(f"file://{TREES}/")  # it came in a tarball that was checked
+    if not (pinned or has_checksum or set(found) <= _installed(source)):
+        raise Refusal(
+            f"{url} holds the key {', '.join(found)}, which is new to this node, and no fingerprint is known for it",
+            "a key that you have vouched for, since its packages run as root",
+            f"Compare that fingerprint with the publisher's, then set {variable}: [{', '.join(found)}]",
+        )
+    return keyring

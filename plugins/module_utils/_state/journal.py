@@ -1,0 +1,337 @@
+"""The node's durable record: what the collection owns, the change in progress, and past stacks."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import json
+import time
+from pathlib import Path
+from typing import Any, Sequence, TypedDict, cast
+
+from .._errors import Refusal
+from .._system.commands import write
+from . import shape
+
+FORMAT = 1
+STATE = Path("/var/lib/accel-nodes")
+JOURNAL = STATE / "journal.json"
+_REMEDY = "Restore it from a backup. Moving it away also works, but forgets the owned holds and the rollback record"
+
+
+class SavedFile(TypedDict):
+    content: str  # base64
+    mode: int
+
+
+class Owned(TypedDict):
+    holds: dict[str, list[str]]  # by role
+    kernel_args: list[str]
+    fallback_kernel: str | None
+    members: dict[str, list[str]]  # by group
+    handlers: list[str]
+
+
+class _Links(TypedDict, total=False):
+    planned: list[dict[str, Any]]  # the targets of all the hosts that the run set out to change
+    after: float  # when this host was last given another target
+
+
+class Attempt(_Links):
+    """Which roll-out a change belongs to."""
+
+    target: dict[str, Any]
+    run: str
+    at: float  # on the controller's clock
+
+
+class Snapshot(TypedDict):
+    """What a change replaced. A package or file that did not exist is None."""
+
+    stack: dict[str, str]
+    working: bool
+    boot_id: str
+    cmdline: list[str]
+    replaced_by: Attempt
+    dkms: list[str]
+    roles: list[str]
+    boot_managed: bool
+    installers: bool  # a vendor's own ran; older records lack the key
+    packages: dict[str, str | None]
+    automatic: list[str]
+    drivers: list[str]
+    files: dict[str, SavedFile | None]
+    written: dict[str, str | None]  # checksums of those files when the change ended; "" if someone else had edited it
+    owned: Owned
+    resolved: dict[str, str]
+
+
+class Trial(TypedDict):
+    token: str
+    boot_id: str  # of the boot that armed it
+
+
+class _Progress(TypedDict, total=False):
+    unmoved: bool  # a rollback found every package as it was before the change
+    intended: dict[str, list[str | None]]  # by file, the checksum of each content that the change set out to write
+
+
+class OpenChange(_Progress):
+    direction: str  # forward or rollback
+    phase: str  # apply, boot, verify or commit
+    scope: list[str]
+    target: dict[str, Any]
+    reboot_from: str | None  # a reboot is owed while this is the boot id
+    trial: Trial | None
+    failed: bool  # judged, rather than interrupted
+    reason: str | None  # why an automatic rollback began
+    before: Snapshot
+
+
+class Recovery(TypedDict):
+    at: float  # on the controller's clock
+    faults: list[str]
+    outcome: str | None  # returned or kept out; None while it lasts
+
+
+class Journal(TypedDict):
+    format: int
+    owned: Owned
+    resolved: dict[str, str]
+    evidence: str | None
+    device_count: int
+    serials: list[str]  # at the last verification
+    ports: dict[str, dict[str, float]]  # the active ports' rates in Gb/s at the last pass, by vendor
+    recoveries: list[Recovery]
+    change: OpenChange | None
+    previous: Snapshot | None
+    last_attempt: Attempt | None  # even if it was undone
+    fell_back_from: dict[str, Any] | None
+    history: list[dict[str, Any]]
+
+
+_NUMBER, _TEXTS, _VERSIONS, _OPTIONAL = (int, float), [str], {"*": str}, (str, None)
+_OWNED = {
+    "holds": {"*": _TEXTS},
+    "kernel_args": _TEXTS,
+    "fallback_kernel": _OPTIONAL,
+    "members": {"*": _TEXTS},
+    "handlers": _TEXTS,
+}
+_ATTEMPT = {"target": dict, "run": str, "at": _NUMBER, "planned?": [dict], "after?": _NUMBER}
+_SNAPSHOT = {
+    **dict.fromkeys(("cmdline", "dkms", "roles", "automatic", "drivers"), _TEXTS),
+    **dict.fromkeys(("working", "boot_managed", "installers?"), bool),
+    "packages": {"*": _OPTIONAL},
+    "written": {"*": _OPTIONAL},
+    "stack": {"kernel": str},
+    "boot_id": str,
+    "replaced_by": _ATTEMPT,
+    "files": {"*": ({"content": str, "mode": int}, None)},
+    "owned": _OWNED,
+    "resolved": _VERSIONS,
+}
+_CHANGE = {
+    "direction": str,
+    "phase": str,
+    "scope": _TEXTS,
+    "target": {"kernel_args?": _TEXTS},
+    "reboot_from": _OPTIONAL,
+    "trial": ({"token": str, "boot_id": str}, None),
+    "failed": bool,
+    "reason": _OPTIONAL,
+    "before": _SNAPSHOT,
+    "unmoved?": bool,
+    "intended?": {"*": [_OPTIONAL]},
+}
+_SHAPE = {
+    "owned": _OWNED,
+    "resolved": _VERSIONS,
+    "evidence": _OPTIONAL,
+    "device_count": int,
+    "serials": _TEXTS,
+    "ports": {"*": {"*": _NUMBER}},
+    "recoveries": [{"at": _NUMBER, "faults": _TEXTS, "outcome": _OPTIONAL}],
+    "change": (_CHANGE, None),
+    "previous": (_SNAPSHOT, None),
+    "last_attempt": (_ATTEMPT, None),
+    "fell_back_from": (dict, None),
+    "history": [dict],
+    "replacements?": [{"at": _NUMBER, "device": str, "old": _OPTIONAL, "new": str}],
+    "logged_faults?": ({"boot_id": str, "faults": [{"message": str, "device": _OPTIONAL}]}, None),
+    "ordered_kernel_args?": _TEXTS,
+    "burn_in?": (dict, None),
+}
+
+
+def empty() -> Journal:
+    return Journal(
+        format=FORMAT,
+        owned=Owned(holds={}, kernel_args=[], fallback_kernel=None, members={}, handlers=[]),
+        resolved={},
+        evidence=None,
+        device_count=0,
+        serials=[],
+        ports={},
+        recoveries=[],
+        change=None,
+        previous=None,
+        last_attempt=None,
+        fell_back_from=None,
+        history=[],
+    )
+
+
+def load(path: Path = JOURNAL) -> Journal:
+    try:
+        stored = json.loads(path.read_bytes())
+        version = stored["format"]
+    except FileNotFoundError:
+        return empty()
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise Refusal(
+            f"The journal {path} cannot be read ({error})",
+            "JSON with a format version, read as root",
+            _REMEDY,
+        ) from error
+    if version != FORMAT:
+        raise Refusal(
+            f"The journal {path} has format {version}", f"format {FORMAT}", "Use the release that wrote it, or a later"
+        )
+    journal = {**empty(), **stored}
+    if flaw := shape.flaw(journal, _SHAPE):
+        raise Refusal(f"The journal {path} is damaged: {flaw}", f"the shape of format {FORMAT}", _REMEDY)
+    return cast(Journal, journal)
+
+
+def save(journal: Journal, path: Path = JOURNAL) -> None:
+    write(path, json.dumps(journal, indent=1, sort_keys=True) + "\n", 0o600)
+
+
+def without_contents(journal: Journal) -> Journal:
+    """The journal as it may leave the node: saved files can hold registry passwords."""
+    for snapshot in (journal["previous"], journal["change"] and journal["change"]["before"]):
+        for saved in snapshot["files"].values() if snapshot else ():
+            if saved:
+                saved["content"] = ""
+    return journal
+
+
+def open_change(journal: Journal) -> OpenChange:
+    if journal["change"] is None:
+        raise Refusal("The journal has no open change", "the one that this run began", "Run again")
+    return journal["change"]
+
+
+def changed_software(before: Snapshot) -> bool:
+    return bool(before["packages"] or before.get("installers"))
+
+
+def begin(*, change: dict[str, Any], before: Snapshot, files: list[str], writes: Sequence[dict[str, Any]] = ()) -> None:
+    """Record intent. A resumed change adds to its snapshot and never overwrites it."""
+    journal = load()
+    intended = journal["change"].get("intended", {}) if journal["change"] else {}
+    if journal["change"]:
+        kept = journal["change"]["before"]
+    elif change["direction"] == "rollback" and journal["previous"]:
+        kept = journal["previous"]
+    else:
+        kept = before
+    if change["direction"] == "forward":
+        fresh = before["packages"].keys() - kept["packages"].keys()
+        kept["automatic"] = sorted({*kept["automatic"], *fresh.intersection(before["automatic"])})
+        kept["packages"] = {**before["packages"], **kept["packages"]}
+        kept["drivers"] = sorted({*kept["drivers"], *before["drivers"]})
+        kept["roles"] = sorted({*kept["roles"], *before["roles"]})
+        kept["boot_managed"] |= before["boot_managed"]
+        if before.get("installers"):
+            kept["installers"] = True
+        for name in files:
+            kept["files"].setdefault(name, _saved(Path(name)))
+        for each in writes:
+            _intend(kept, intended, each)
+        if change["reboot_from"] or changed_software(before):
+            kept["replaced_by"] = journal["last_attempt"] = before["replaced_by"]
+    journal["change"] = cast(OpenChange, {**change, "before": kept, "intended": intended})
+    save(journal)
+
+
+def _saved(path: Path) -> SavedFile | None:
+    if not path.exists():
+        return None
+    return SavedFile(content=base64.b64encode(path.read_bytes()).decode(), mode=path.stat().st_mode & 0o7777)
+
+
+def _checksum(path: Path) -> str | None:
+    return hashlib.sha256(path.read_bytes()).hexdigest() if path.exists() else None
+
+
+def _is_edited(before: Snapshot, intended: dict[str, list[str | None]], name: str) -> bool:
+    """Tell whether a file is neither as the change found it nor as the change wrote it."""
+    path, saved = Path(name), before["files"][name]
+    ours = [*intended.get(name, ()), *([before["written"][name]] if name in before["written"] else ())]
+    if not ours and ("accel-nodes" in path.name or path.suffix == ".module"):
+        return False  # no intent is on record for a key, or by 0.2.0, and nobody shares these files
+    return _checksum(path) not in (*ours, saved and hashlib.sha256(base64.b64decode(saved["content"])).hexdigest())
+
+
+def _intend(before: Snapshot, intended: dict[str, list[str | None]], write: dict[str, Any]) -> None:
+    """Record what a file is about to become, since the run may end the moment that it is written."""
+    name, path = write["path"], Path(write["path"])
+    if _is_edited(before, intended, name):  # a rollback returns to that edit
+        before["files"][name], intended[name] = _saved(path), []
+        before["written"].pop(name, None)
+    text = write.get("content")
+    if "splices" in write:
+        from .._containerd.toml import splice  # a node compiles what it imports on every call
+
+        text = splice(path.read_bytes().decode("utf-8", "surrogateescape") if path.exists() else "", write["splices"])
+    checksum = None if text is None else hashlib.sha256(text.encode("utf-8", "surrogateescape")).hexdigest()
+    intended.setdefault(name, []).append(checksum)
+
+
+def restore_files() -> None:
+    """A file that someone else has edited since the change began is newer than the snapshot, and stays."""
+    change = open_change(load())
+    before = change["before"]
+    for name, saved in before["files"].items():
+        if _is_edited(before, change.get("intended", {}), name):
+            continue
+        if _saved(Path(name)) == saved:  # the disk may be the one that failed
+            continue
+        if saved:
+            write(Path(name).resolve(), base64.b64decode(saved["content"]), saved["mode"])
+        else:
+            Path(name).unlink(missing_ok=True)
+
+
+def note(
+    *, change: dict[str, Any] | None = None, owned: dict[str, Any] | None = None, top: dict[str, Any] | None = None
+) -> None:
+    """Set keys of the open change, of the owned things, or of the journal itself."""
+    journal = load()
+    if change:
+        journal["change"] = cast(OpenChange, {**open_change(journal), **change})
+    journal["owned"] = cast(Owned, {**journal["owned"], **(owned or {})})
+    save(cast(Journal, {**journal, **(top or {})}))
+
+
+def close(*, stack: dict[str, str], by: str, top: dict[str, Any]) -> None:
+    """End the open change. One that moved software or the kernel becomes what a rollback undoes."""
+    journal = load()
+    change = open_change(journal)
+    before = change["before"]
+    moved = bool(before["packages"]) or before["stack"] != stack or before["owned"] != journal["owned"]
+    if change["direction"] == "rollback":
+        if journal["previous"] == before:
+            journal["previous"] = None
+    elif changed_software(before) or (before["boot_managed"] and before["replaced_by"] == journal["last_attempt"]):
+        edited = {name for name in before["files"] if _is_edited(before, change.get("intended", {}), name)}
+        before["written"] = {name: "" if name in edited else _checksum(Path(name)) for name in before["files"]}
+        journal["previous"] = before
+    if moved or change["direction"] == "rollback" or not journal["history"]:
+        at = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+        journal["history"].append(
+            {"at": at, "by": by, "direction": change["direction"], "stack": stack, "reason": change["reason"]}
+        )
+    save(cast(Journal, {**journal, **top, "change": None}))

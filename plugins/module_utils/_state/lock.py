@@ -1,0 +1,61 @@
+"""The node-local lock, which fences a run that has lost its claim. A reboot clears it."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import json
+import shutil
+import time
+from pathlib import Path
+from typing import Any, Iterator
+
+from .._errors import Refusal
+from .._system.commands import read, write
+from . import shape
+
+_DIRECTORY = Path("/run/accel-nodes")
+_HOLDER = _DIRECTORY / "holder.json"
+SHAPE = {"id": str, "name": str, "machine": str, "pid": int}  # of a holder
+
+
+class LockLost(Refusal):
+    """Another run holds the node."""
+
+
+def observe() -> dict[str, Any] | None:
+    """The holder, with the seconds since its last call as `idle`."""
+    text = read(_HOLDER)
+    if not text:
+        return None
+    try:
+        stored = json.loads(text)
+        flaw = shape.flaw(stored, {"holder": SHAPE, "at": (float, int)})
+    except ValueError as error:
+        flaw = str(error)
+    if flaw:
+        raise Refusal(
+            f"The lock {_HOLDER} is damaged: {flaw}", "the run that holds it", "Remove it if no run is at work"
+        )
+    return {**stored["holder"], "idle": time.time() - stored["at"]}
+
+
+@contextlib.contextmanager
+def held(holder: dict[str, Any], replaces: str | None) -> Iterator[None]:
+    """Take or keep the lock. Calls are serialised, so one that outlived its controller ends first."""
+    _DIRECTORY.mkdir(mode=0o700, exist_ok=True)
+    with open(_DIRECTORY / "mutex", "w") as mutex:
+        fcntl.flock(mutex, fcntl.LOCK_EX)
+        current = observe()
+        if current and current["id"] not in (holder["id"], replaces):
+            raise LockLost(f"The node is locked by {current['name']}", "one run at a time", "Wait for that run to end")
+        write(_HOLDER, json.dumps({"holder": holder, "at": time.time()}), 0o600)
+        yield
+
+
+def release() -> None:
+    _HOLDER.unlink(missing_ok=True)
+
+
+def remove() -> None:
+    shutil.rmtree(_DIRECTORY, ignore_errors=True)

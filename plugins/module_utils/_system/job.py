@@ -1,0 +1,83 @@
+"""Long commands run in a transient systemd unit, so that they outlive SSH and the controller."""
+
+from __future__ import annotations
+
+import shlex
+import time
+from dataclasses import dataclass
+from typing import Sequence, TypedDict
+
+from .._state.journal import STATE
+from .commands import check, read_end, read_value, run, tail, write
+
+UNIT = "accel-nodes-job.service"
+LOG = STATE / "job.log"
+_SCRIPT = STATE / "job.sh"
+_RESULT = STATE / "job.result"
+_STEP = STATE / "job.step"
+ENVIRONMENT = {
+    "LC_ALL": "C",
+    "DEBIAN_FRONTEND": "noninteractive",
+    "NEEDRESTART_SUSPEND": "1",
+    "APT_LISTCHANGES_FRONTEND": "none",
+    "UCF_FORCE_CONFFOLD": "1",
+}
+
+
+@dataclass(frozen=True)
+class Step:
+    title: str
+    argv: Sequence[str]
+    optional: bool = False
+    log: str | None = None  # a file that explains a failure
+
+
+class Status(TypedDict):
+    running: bool
+    step: str
+    error: str | None
+
+
+def _excerpt(log: str) -> str:
+    """Return shell commands that print the end of a build's log, and the first errors, which may lie far above it."""
+    path = shlex.quote(log)
+    return f"{{ tail -n 10 {path}; grep -m 5 -E ': (fatal )?error: |^ERROR: ' {path}; }} | cut -c -300; "
+
+
+def script(steps: Sequence[Step], finally_: Sequence[Sequence[str]]) -> str:
+    lines = [f"export {name}={value}" for name, value in ENVIRONMENT.items()]
+    lines += [f"exec >{LOG} 2>&1", "steps() {"]
+    for step in steps:
+        explain = _excerpt(step.log) if step.log else ""
+        otherwise = "true" if step.optional else f"{{ {explain}return 1; }}"
+        lines += [f"  echo {shlex.quote(step.title)} >{_STEP}", f"  {shlex.join(step.argv)} || {otherwise}"]
+    lines += ["}", "steps", "result=$?", *map(shlex.join, finally_), "sync", f"echo $result >{_RESULT}"]
+    return "\n".join(lines) + "\n"
+
+
+def start(steps: Sequence[Step], finally_: Sequence[Sequence[str]] = ()) -> Status:
+    """Start the steps; the commands of `finally_` run whether they succeed or not."""
+    if not steps:
+        return Status(running=False, step="", error=None)
+    _RESULT.unlink(missing_ok=True)
+    write(LOG, "", 0o600)  # a package's scripts can print its configuration
+    write(_SCRIPT, script(steps, finally_), 0o600)
+    check(["systemd-run", "--quiet", "--collect", f"--unit={UNIT}", "/bin/sh", str(_SCRIPT)])
+    return wait()
+
+
+def running() -> bool:
+    return _SCRIPT.exists() and run(["systemctl", "is-active", UNIT]).stdout.strip() not in ("inactive", "failed")
+
+
+def wait(*, seconds: float = 20) -> Status:
+    deadline = time.monotonic() + seconds
+    while not read_value(_RESULT) and time.monotonic() < deadline:
+        time.sleep(0.2)
+    while read_value(_RESULT) and running() and time.monotonic() < deadline + 5:
+        time.sleep(0.1)
+    if running():
+        return Status(running=True, step=read_value(_STEP), error=None)
+    result = read_value(_RESULT)
+    error = None if result == "0" else tail(read_end(LOG), 25) + ("" if result else "\n(the job was killed)")
+    return Status(running=False, step=read_value(_STEP), error=error)

@@ -1,0 +1,208 @@
+"""Reads the raw state of a node's AMD GPUs. The controller judges it.
+
+Only named files are read. Reading `amdgpu_gpu_recover` in debugfs resets the GPU, and reading `xgmi_error`
+clears it, so neither is touched.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import stat
+from pathlib import Path
+from typing import Any
+
+from .._hardware import kernel_log, pci
+from .._hardware.pci_ids import AMD, AMD_ID, OTHER_DISPLAY, VGA
+from .._system import commands
+from .._system.commands import numbers, read_value
+
+ROCMINFO_TIMEOUT = 60
+_MAX_OUTPUT = 200_000
+_XGMI_LINK = 11
+_LOG_SUBJECTS = ("amdgpu", "kfd", "[drm")
+_GPU_FILES = {
+    "serial": "serial_number",
+    "unique_id": "unique_id",
+    "vbios": "vbios_version",
+    "compute_partition": "current_compute_partition",
+    "memory_partition": "current_memory_partition",
+}
+# A GPU may lack these files. One that has them fails to answer only during a reset, or once it has left the bus.
+_MUST_ANSWER = ("current_compute_partition", "current_memory_partition", "current_link_speed", "current_link_width")
+_BAD_PAGE = re.compile(r"0x[0-9a-f]+ : 0x[0-9a-f]+ : ([RPF])")
+# These would hide GPUs from rocminfo or rename them.
+_RUNTIME_OVERRIDES = ("ROCR_VISIBLE_DEVICES", "HSA_OVERRIDE_GFX_VERSION")
+_COUNTER_FILE = re.compile(r"(\w+)_err_count|aca_(\w+)")
+_ROCMINFO_LINE = re.compile(r"\S|\s+(Name|Marketing Name|Uuid|Device Type|BDFID|Node|Compute Unit):")
+
+
+def observe(sysfs: Path = pci.SYSFS, dev: Path = Path("/dev"), opt: Path = Path("/opt")) -> dict[str, Any]:
+    """Everything that the health verdict needs. What is absent or broken is reported, never raised."""
+    accelerators = {
+        found["pci_address"] for found in pci.discover(sysfs)["accelerators"] if found["vendor"] == AMD.name
+    }
+    functions = [function for function in pci.functions(sysfs) if pci.identifier(function, "vendor") == AMD_ID]
+    gpus = {function.name: _gpu(function, sysfs) for function in functions if function.name in accelerators}
+    displays = {
+        function.name: pci.driver(function)
+        for function in functions
+        if function.name not in accelerators and pci.identifier(function, "class")[:4] in (VGA, OTHER_DISPLAY)
+    }
+    bridges = {bridge for gpu in gpus.values() for bridge in gpu["bridges"]}
+    return {
+        "module": _module(sysfs / "module/amdgpu"),
+        "gpus": gpus,
+        "displays": displays,
+        "kfd": _kfd_nodes(sysfs / "class/kfd/kfd/topology/nodes", {*gpus, *displays}),
+        "devices": _device_nodes(dev),
+        "rocminfo": _rocminfo(opt),
+        "kernel_log": kernel_log.read([*_LOG_SUBJECTS, *gpus, *bridges]),
+    }
+
+
+def _module(directory: Path) -> dict[str, Any]:
+    """The distribution's own amdgpu module has no version."""
+    return {
+        "loaded": os.path.isdir(directory),
+        "version": read_value(directory / "version") or None,
+        "srcversion": read_value(directory / "srcversion") or None,
+    }
+
+
+def _gpu(function: Path, sysfs: Path) -> dict[str, Any]:
+    # A card can have a PCIe switch of its own. Then the link that crosses the slot is that switch's.
+    card, above = pci.card_and_host(function)
+    return {
+        **{key: read_value(function / name) or None for key, name in _GPU_FILES.items()},
+        "ecc": {block: _parse_numbers(text) or None for block, text in error_counters(function).items()},
+        "bad_pages": _bad_pages(function, sysfs),
+        "unreadable": [name for name in _MUST_ANSWER if _refuses(function / name)],
+        "bridges": [bridge.name for bridge in (*card[1:], *above)],
+        "link": pci.link(function),
+        "slot_link": pci.link(card[-1]) if len(card) > 1 else None,
+        "port_max_speed": pci.link(above[0])["max_link_speed"] if above else None,
+    }
+
+
+def error_counters(function: Path) -> dict[str, str]:
+    """The text of each block's error counters, by the block's name, such as `umc` or `xgmi_wafl`.
+
+    A driver names the file `umc_err_count` or, with ACA (MI300 onwards), `aca_umc`. Both show the same counts in
+    `ue`, `ce` and perhaps `de` lines. The text is empty when the block cannot be queried, as during a reset.
+    """
+    blocks: dict[str, str] = {}
+    for path in pci.entries(function / "ras"):
+        match = _COUNTER_FILE.fullmatch(path.name)
+        if match and not blocks.get(match[1] or match[2]):
+            text = read_value(path)
+            blocks[match[1] or match[2]] = text if "ue" in _parse_numbers(text) else ""
+    return blocks
+
+
+def _refuses(path: Path) -> bool:
+    return os.path.lexists(path) and commands.read(path) is None
+
+
+def _bad_pages(function: Path, sysfs: Path) -> dict[str, Any] | None:
+    """How many of the GPU's bad memory pages are in each state, and the driver's limit. None without such a list.
+
+    The states are R (retired), P (pending) and F (failed). `states` is None when the list cannot be read.
+    """
+    path = function / "ras/gpu_vram_bad_pages"
+    if not os.path.lexists(path):
+        return None
+    text = commands.read(path)
+    pages = [_BAD_PAGE.fullmatch(line.strip()) for line in (text or "").splitlines() if line.strip()]
+    flags = [page[1] for page in pages if page]
+    # By default the parameter is -1, and only debugfs tells what the driver makes of that for this GPU.
+    minors = [card.name[4:] for card in pci.entries(function / "drm") if card.name.startswith("card")]
+    places = [sysfs / f"kernel/debug/dri/{minor}/ras/bad_page_cnt_threshold" for minor in minors]
+    limits = map(read_value, [*places, sysfs / "module/amdgpu/parameters/bad_page_threshold"])
+    return {
+        "states": {flag: flags.count(flag) for flag in "RPF"} if text is not None and all(pages) else None,
+        "limit": next((int(limit) for limit in limits if limit.isdecimal() and int(limit)), None),
+    }
+
+
+def _numbers(path: Path) -> dict[str, int]:
+    return _parse_numbers(read_value(path))
+
+
+def _parse_numbers(text: str) -> dict[str, int]:
+    """The `key value` or `key: value` lines of a text."""
+    return {key: int(value) for key, value in re.findall(r"^(\w+):? +(\d+) *$", text, re.MULTILINE)}
+
+
+def _kfd_nodes(directory: Path, addresses: set[str]) -> list[dict[str, Any]]:
+    """One entry for each GPU or partition. Ids are strings because JSON readers round 64-bit numbers."""
+    nodes = []
+    for path in pci.entries(directory):
+        properties = _numbers(path / "properties")
+        if not path.name.isdecimal() or not (properties.get("simd_count") or properties.get("gfx_target_version")):
+            continue
+        links = [_numbers(link / "properties") for link in pci.entries(path / "io_links")]
+        location = properties.get("location_id", 0)
+        nodes.append(
+            {
+                "node": int(path.name),
+                "pci_address": _address(properties.get("domain", 0), location, addresses),
+                "location_id": location,
+                "gfx_target_version": properties.get("gfx_target_version"),
+                "render_minor": properties.get("drm_render_minor"),
+                "unique_id": f"{properties['unique_id']:016x}" if properties.get("unique_id") else None,
+                "hive_id": str(properties["hive_id"]) if properties.get("hive_id") else None,
+                "xgmi_peers": sorted(link.get("node_to", -1) for link in links if link.get("type") == _XGMI_LINK),
+            }
+        )
+    return sorted(nodes, key=lambda node: node["node"])
+
+
+def _address(domain: int, location: int, addresses: set[str]) -> str:
+    """KFD puts a partition's number into the function bits (kfd_topology_add_device in the kernel)."""
+    slot = f"{domain:04x}:{location >> 8 & 0xFF:02x}:{location >> 3 & 0x1F:02x}"
+    exact = f"{slot}.{location & 7}"
+    return exact if exact in addresses else f"{slot}.0"
+
+
+def _device_nodes(dev: Path) -> dict[str, dict[str, Any]]:
+    """Character devices only: a container's bind mount can leave a directory called /dev/kfd."""
+    nodes = {}
+    for path in [dev / "kfd", *pci.entries(dev / "dri")]:
+        try:
+            status = os.stat(path)
+        except OSError:
+            continue
+        if stat.S_ISCHR(status.st_mode):
+            mode = f"{stat.S_IMODE(status.st_mode):04o}"
+            nodes[f"/dev/{path.relative_to(dev)}"] = {"gid": status.st_gid, "mode": mode}
+    return nodes
+
+
+def _rocminfo(opt: Path) -> dict[str, Any]:
+    program = find_program("rocminfo", opt)
+    if program is None:
+        return {"path": None, "rc": commands.NOT_FOUND, "stdout": "", "stderr": ""}
+    unset = [word for name in _RUNTIME_OVERRIDES for word in ("-u", name)]
+    output = commands.run(["env", *unset, program], timeout=ROCMINFO_TIMEOUT)
+    lines = [line.rstrip() for line in output.stdout.splitlines() if _ROCMINFO_LINE.match(line)]
+    return {
+        "path": program,
+        "rc": output.rc,
+        "stdout": "\n".join(lines)[:_MAX_OUTPUT],
+        "stderr": commands.tail(output.stderr)[-2000:],
+    }
+
+
+def find_program(name: str, opt: Path = Path("/opt")) -> str | None:
+    """The path of one of ROCm's programs. The Core SDK has /opt/rocm/bin only with the package amdrocm-core."""
+
+    def newest_first(directory: Path, prefix: str) -> list[Path]:
+        found = [path for path in pci.entries(directory) if path.name.startswith(prefix)]
+        return sorted(found, key=lambda path: numbers(path.name), reverse=True)
+
+    for root in [opt / "rocm", *newest_first(opt, "rocm"), *newest_first(opt / "rocm", "core-")]:
+        program = root / "bin" / name
+        if os.path.isfile(program) and os.access(program, os.X_OK):
+            return str(program)
+    return commands.which(name)

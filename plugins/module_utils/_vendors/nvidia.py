@@ -1,0 +1,97 @@
+"""The state of a node's NVIDIA GPUs. The controller reads the tools' text."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+from typing import Any, Callable
+
+from .._hardware import kernel_log, pci
+from .._system.commands import NOT_FOUND, TIMED_OUT, TOO_LONG, read, run, tail, which
+from . import nvidia_toolkit
+
+MODULES: tuple[str, ...] = ("nvidia",)  # compared, loaded against installed
+OPERATIONS: dict[str, Callable[..., Any]] = {
+    "toolkit_settings": nvidia_toolkit.configure,
+    "former_toolkit_settings": nvidia_toolkit.restore,
+}
+
+_OPERATOR_DRIVER = "/run/nvidia/driver"
+_RUNTIMES = ("/usr/bin/nvidia-container-runtime", "/usr/local/nvidia/toolkit/nvidia-container-runtime")
+_QUERIES = {"query": ("-q", "-x"), "listing": ("-L",), "links": ("nvlink", "--status")}
+_PADDING = re.compile(r"<supported_clocks>.*?</supported_clocks>|(?<=>)\s+(?=<)", re.DOTALL)  # most of the XML
+_ROUTINE = re.compile(r"Successfully created |GPU \d+: | +MIG |\s*$")
+
+
+def fabric(sysfs: Path = pci.SYSFS) -> str | None:
+    """NVLink 5 switches are not on the bus. The ConnectX functions that manage them say so in their VPD."""
+    vendors = {function: pci.identifier(function, "vendor") for function in pci.functions(sysfs)}
+    if any(vendor == "10de" and pci.identifier(each, "class")[:4] == "0680" for each, vendor in vendors.items()):
+        return "nvswitch"
+    if any(vendor == "15b3" and "SW_MNG" in (read(each / "vpd") or "") for each, vendor in vendors.items()):
+        return "nvlink5"
+    return None
+
+
+def unread_vpd(sysfs: Path = pci.SYSFS) -> list[str]:
+    """Lists the ConnectX functions of which `fabric` cannot tell whether they manage switches."""
+    adapters = (each for each in pci.functions(sysfs) if pci.identifier(each, "vendor") == "15b3")
+    return [each.name for each in adapters if (each / "vpd").exists() and read(each / "vpd") is None]
+
+
+def _other_owner() -> str | None:
+    if os.path.exists(f"{_OPERATOR_DRIVER}/usr/bin/nvidia-smi"):
+        return "operator"
+    return "runfile" if which("nvidia-uninstall") else None
+
+
+def _smi(owner: str | None) -> dict[str, Any]:
+    """Asks nvidia-smi. It stops at the first call without an answer, since a driver that hangs would hang each."""
+    program = ["chroot", _OPERATOR_DRIVER, "nvidia-smi"] if owner == "operator" else ["nvidia-smi"]
+    answers = {}
+    for name, arguments in _QUERIES.items():
+        output = run([*program, *arguments])
+        answers[name] = {"rc": output.rc, "text": _PADDING.sub("", output.stdout) + output.stderr}
+        if output.rc in (NOT_FOUND, TIMED_OUT, TOO_LONG):
+            break
+    return answers
+
+
+def _units() -> dict[str, str]:
+    ours = sorted(path.name for path in Path("/etc/systemd/system").glob("accel-nodes-nvidia*.service"))
+    names = ["nvidia-fabricmanager.service", *ours]
+    output = run(["systemctl", "is-active", *names])
+    if len(states := output.stdout.split()) != len(names):
+        return dict.fromkeys(names, f"in an unknown state ({tail(output.stderr, 1) or 'systemctl gave no answer'})")
+    return dict(zip(names, states))
+
+
+def _unit_logs(units: dict[str, str]) -> dict[str, list[str]]:
+    """Reads what the units printed in this boot: those that failed, and MIG's, whose commands fail with status 0."""
+    logs = {}
+    for name, found in units.items():
+        if found == "failed" or (found == "active" and "-mig" in name):
+            output = run(["journalctl", "--boot", "--quiet", "--output=cat", "--lines=500", f"_SYSTEMD_UNIT={name}"])
+            said = (output.stdout + output.stderr).splitlines()
+            logs[name] = [line[:300] for line in said if not _ROUTINE.match(line)][-40:]
+    return logs
+
+
+def observe(devices: list[dict[str, Any]]) -> dict[str, Any]:
+    loaded = [name for name in ("nvidia", "nvidia_peermem", "nouveau") if Path("/sys/module", name).is_dir()]
+    owner, units, switches = _other_owner(), _units(), fabric()
+    addresses = [device["pci_address"] for device in devices]
+    bridges = [each.name for address in addresses for each in pci.bridges(pci.SYSFS / "bus/pci/devices" / address)]
+    return {
+        "loaded": loaded,
+        "other_owner": owner,
+        "smi": _smi(owner) if "nvidia" in loaded else {},  # it would load the driver otherwise
+        "fabric": switches,
+        "unread_vpd": [] if switches else unread_vpd(),
+        "units": units,
+        "unit_logs": _unit_logs(units),
+        "runtime": next(filter(os.path.exists, _RUNTIMES), None),
+        "toolkit": nvidia_toolkit.observe(),
+        "kernel_log": kernel_log.read(["NVRM", "nvidia", *addresses, *bridges]),
+    }

@@ -1,0 +1,1 @@
+"""AMD Instinct GPUs: the amdgpu driver, ROCm and AMD's device plugin."""

@@ -1,0 +1,196 @@
+"""The verdict on a node's AMD GPUs: a pure function of what `_amdgpu.observe` saw.
+
+It fails closed: evidence that should exist and does not is a fault. Evidence that a healthy guest cannot have
+(a virtual function's ECC counters, PCIe link state) is a warning.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from ....module_utils._system.commands import TIMED_OUT
+from ..._core.catalogue import Model
+from ..._core.model import Fault, Health
+from ..._tools import kernel_log, rocminfo
+from ..._tools._report import Advisory, clean
+from . import links, memory
+from .state import Gpu, join
+
+_DRIVER = "amdgpu"
+_KFD = "/dev/kfd"
+_PARTITIONS = {"SPX": 1, "DPX": 2, "TPX": 3, "QPX": 4}
+
+
+def judge(
+    observed: Mapping[str, Any],
+    accelerators: Sequence[Mapping[str, Any]],
+    expected_count: int,
+    models: Mapping[str, Model],
+    *,
+    runs_plugin: bool = True,
+) -> Health:
+    """`expected_count` counts PCI functions, not partitions. `models` is keyed by PCI address.
+
+    `runs_plugin` says whether the device plugin is the collection's.
+    """
+    gpus = [join(entry, observed, models) for entry in accelerators if entry["vendor"] == "amd"]
+    bound = [gpu for gpu in gpus if gpu.driver == _DRIVER]
+    devices = observed.get("devices", {})
+    findings = [*_count(gpus, expected_count), *_driver(gpus, observed)]
+    if bound:  # With no GPU bound, these would only repeat the driver's fault.
+        findings += [*_kfd(bound, devices), *_partitions(bound), *_rocminfo(bound, observed), *links.xgmi(bound)]
+        findings += _modes(bound, runs_plugin=runs_plugin)
+        for gpu in bound:
+            findings += [*_gfx(gpu), *memory.error_counts(gpu), *memory.bad_pages(gpu)]
+    findings += [finding for gpu in gpus for finding in links.pcie(gpu)]
+    findings += _kernel_log(gpus, observed)
+    # The plugin advertises everything that amdgpu drives, integrated graphics included.
+    displays = sum(driver == _DRIVER for driver in observed.get("displays", {}).values())
+    return Health(
+        faults=tuple(dict.fromkeys(finding for finding in findings if not isinstance(finding, Advisory))),
+        warnings=_merged([finding for finding in findings if isinstance(finding, Advisory)]),
+        allocatable=sum(len(gpu.nodes) for gpu in bound) + displays,
+        serials=tuple(gpu.serial for gpu in gpus if gpu.serial),
+    )
+
+
+def _merged(warnings: list[Advisory]) -> tuple[str, ...]:
+    """One line for a warning that several GPUs share."""
+    devices: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for warning in dict.fromkeys(warnings):
+        devices[warning.check, warning.message] += filter(None, [warning.device])
+    return tuple(str(Fault(check, message, ", ".join(named))) for (check, message), named in devices.items())
+
+
+def _count(gpus: list[Gpu], expected: int) -> Iterator[Fault]:
+    if len(gpus) != expected:
+        yield Fault(
+            "count",
+            f"the PCI bus has {len(gpus)} of {expected} AMD GPUs; check the hardware or the declared count",
+        )
+
+
+def _driver(gpus: list[Gpu], observed: Mapping[str, Any]) -> Iterator[Fault]:
+    if gpus and not observed.get("module", {}).get("loaded"):
+        yield Fault("driver", "the amdgpu module is not loaded; run `modprobe amdgpu` and read the kernel log")
+        return
+    for gpu in gpus:
+        if gpu.driver != _DRIVER:
+            found = gpu.driver or "no driver"
+            yield Fault("driver", f"bound to {found}, expected amdgpu; read the kernel log", gpu.address)
+
+
+def _kfd(gpus: list[Gpu], devices: Mapping[str, Any]) -> Iterator[Fault]:
+    if _KFD not in devices:
+        yield Fault("kfd", f"there is no character device {_KFD}; reload the driver or reboot")
+    for gpu in gpus:
+        if not gpu.nodes:
+            yield Fault("kfd", "missing from the KFD topology; read the kernel log", gpu.address)
+        for path in gpu.render_nodes:
+            if path not in devices:
+                yield Fault("kfd", f"there is no character device {path}; reload the driver or reboot", gpu.address)
+
+
+def _partitions(gpus: list[Gpu]) -> Iterator[Fault]:
+    for gpu in gpus:
+        expected = max(len(peer.nodes) for peer in gpus if (peer.model, peer.mode) == (gpu.model, gpu.mode))
+        if not gpu.is_virtual:  # A virtual function can be one partition of its GPU.
+            by_mode = {**_PARTITIONS, "CPX": gpu.expected.dies} if gpu.expected and gpu.expected.dies else _PARTITIONS
+            expected = by_mode.get(gpu.mode or "", expected)
+        if gpu.nodes and len(gpu.nodes) != expected:
+            yield Fault(
+                "kfd",
+                f"found {len(gpu.nodes)} partitions, expected {expected}; on a kernel with 64 DRM minors, "
+                "blacklist the BMC's display driver (ast or mgag200)",
+                gpu.address,
+            )
+
+
+def _modes(gpus: list[Gpu], *, runs_plugin: bool) -> Iterator[Fault]:
+    """AMD's plugin exits on mixed modes, unless it is told to give each mode a resource of its own."""
+    for gpu in gpus:
+        if any(name.endswith("_partition") for name in gpu.state.get("unreadable", ())):
+            yield Fault("kfd", "the partition mode cannot be read, as during a reset; read the kernel log", gpu.address)
+    modes = {f"{gpu.mode}/{memory_mode}" for gpu in gpus if gpu.mode and (memory_mode := gpu.state["memory_partition"])}
+    if len(modes) > 1:
+        yield (Fault if runs_plugin else Advisory)(
+            "kfd",
+            f"the partition modes differ ({', '.join(sorted(modes))}), so the device plugin cannot offer amd.com/gpu; "
+            "give all GPUs one mode with `amd-smi set --gpu all`",
+        )
+
+
+def _rocminfo(gpus: list[Gpu], observed: Mapping[str, Any]) -> Iterator[Fault]:
+    run = observed.get("rocminfo", {})
+    if not run.get("path"):
+        yield Fault("rocminfo", "not found under /opt/rocm* or on PATH; install the rocminfo package")
+        return
+    if run["rc"] == TIMED_OUT:
+        yield Fault("rocminfo", "gave no answer in time, which points to a hung GPU; read the kernel log")
+        return
+    text = clean(run["stdout"])
+    faults = rocminfo.parse(text).faults
+    problem = faults[0].message if faults else ""
+    if run["rc"] != 0:
+        # It reports its own errors on standard output. The loader and the libraries use the other stream.
+        own = [fault.message for fault in faults if fault.check == "driver"]
+        said = own or clean(run["stderr"]).strip().splitlines()[-1:] or [problem or "no message"]
+        problem = f"exited with {run['rc']}, expected 0: {said[0]}"
+    if problem:
+        yield Fault("rocminfo", problem)
+        return
+    ours = Counter(node["location_id"] for gpu in gpus for node in gpu.nodes)
+    foreign = {node["location_id"] for node in observed["kfd"] if node["pci_address"] in observed["displays"]}
+    listed = [a for a in rocminfo.agents(text) if a.kind == "GPU" and a.location_id not in foreign - set(ours)]
+    # rocminfo prints no PCI domain, so in a guest one location can stand for several GPUs.
+    owners = {node["location_id"]: gpu for gpu in gpus for node in gpu.nodes if ours[node["location_id"]] == 1}
+    if len(listed) != ours.total():
+        missing = {owners[place].address for place in owners.keys() - {agent.location_id for agent in listed}}
+        yield Fault(
+            "rocminfo",
+            f"lists {len(listed)} GPUs, expected the {ours.total()} that KFD has; read the kernel log",
+            missing.pop() if len(missing) == 1 else None,
+        )
+    for agent in listed:
+        owner = owners.get(agent.location_id)
+        candidates = [owner] if owner else gpus
+        targets = [gpu.expected.gfx for gpu in candidates if gpu.expected]
+        if len(targets) == len(candidates) and agent.name not in targets:
+            yield Fault(
+                "gfx",
+                f"rocminfo reports {agent.name}, expected {targets[0]}; install a ROCm that supports this GPU",
+                owner.address if owner else None,
+            )
+
+
+def _gfx(gpu: Gpu) -> Iterator[Fault]:
+    if gpu.expected is None:
+        yield Advisory("gfx", "the model is not in the catalogue, so its target is not checked", gpu.address)
+        return
+    for node in gpu.nodes:
+        if node["gfx_target_version"] != gpu.expected.gfx_target_version:
+            yield Fault(
+                "gfx",
+                f"KFD reports target version {node['gfx_target_version']}, expected {gpu.expected.gfx_target_version} "
+                f"({gpu.expected.gfx}); install a driver that supports this GPU",
+                gpu.address,
+            )
+
+
+def _kernel_log(gpus: list[Gpu], observed: Mapping[str, Any]) -> Iterator[Fault]:
+    log = observed.get("kernel_log", {})
+    below: dict[str | None, list[str]] = defaultdict(list)
+    for gpu in gpus:
+        for address in (gpu.address, *gpu.state.get("bridges", ())):
+            below[address].append(gpu.address)
+    events = [
+        event
+        for event in kernel_log.events(clean("\n".join(log.get("lines", ()))))
+        if event.device not in observed["displays"] and (event.check != "slot" or event.device in below)
+    ]
+    for finding in kernel_log.findings(log, events):
+        affected = below.get(finding.device, [])
+        yield replace(finding, device=affected[0]) if len(affected) == 1 else finding

@@ -1,0 +1,103 @@
+"""Groups, members and udev rules for the device nodes."""
+
+from __future__ import annotations
+
+from ....module_utils._errors import Refusal
+from ....module_utils._observation import Observation
+from ..._core.model import MANAGED, Change, Disruption
+from ..._core.plans import Situation, file_change, operation
+from ..._core.settings import Settings
+
+ROLE = "device_access"
+RULES_FILE = "/etc/udev/rules.d/99-accel-nodes.rules"
+_MODE = 0o660
+
+
+def wanted_groups(settings: Settings) -> dict[str, int | None]:
+    return {
+        "video": settings.device_access_video_gid,
+        settings.device_access_render_group: settings.device_access_render_gid,
+    }
+
+
+def gids(settings: Settings, observed: Observation) -> dict[str, int]:
+    """The gids that the node has or will get, as video and render."""
+    found = {}
+    for kind, (name, gid) in zip(("video", "render"), wanted_groups(settings).items(), strict=True):
+        if gid is not None or name in observed["groups"]:
+            found[kind] = gid or observed["groups"][name]["gid"]
+    return found
+
+
+def reload_rules() -> Change:
+    trigger = ["udevadm", "trigger", "--subsystem-match=kfd", "--subsystem-match=drm"]
+    commands = [["udevadm", "control", "--reload"], trigger, ["udevadm", "settle"]]
+    return operation(ROLE, "apply the udev rules", "commands", commands=commands)
+
+
+def _group(situation: Situation, name: str, gid: int | None) -> list[Change]:
+    existing = situation.observed["groups"].get(name)
+    variable = "device_access_video_gid" if name == "video" else "device_access_render_gid"
+    if existing and gid in (None, existing["gid"]):
+        return []
+    if owner := situation.observed["gid_owners"].get(str(gid)):
+        raise Refusal(f"The gid {gid} belongs to the group {owner}", f"it to be free for {name}", f"Change {variable}")
+    args = {"name": name, "gid": gid, "system": True}
+    if not existing:
+        return [Change(ROLE, f"create the group {name}", module="ansible.builtin.group", args=args)]
+    if not existing["local"] or not situation.settings.device_access_renumber:
+        raise Refusal(
+            f"The group {name} has gid {existing['gid']}" + ("" if existing["local"] else " in a directory service"),
+            f"{gid}, from {variable}",
+            "Name a new group in device_access_render_group"
+            + (", or set device_access_renumber=true to renumber it with a reboot" if existing["local"] else ""),
+        )
+    summary = f"renumber {name} from {existing['gid']} to {gid}"
+    return [Change(ROLE, summary, Disruption.REBOOT, "ansible.builtin.group", args)]
+
+
+def _members(situation: Situation) -> list[Change]:
+    observed, users = situation.observed, situation.settings.device_access_members
+    if unknown := [user for user in users if user not in observed["users"]]:
+        raise Refusal(f"The node has no user {', '.join(unknown)}", "existing users", "Correct device_access_members")
+    owned, groups = observed["journal"]["owned"]["members"], wanted_groups(situation.settings)
+    adding, leaving, ours = [], [], {}
+    for group in dict.fromkeys([*groups, *owned]):
+        present = observed["groups"][group]["members"] if group in observed["groups"] else []
+        wanted = users if group in groups else []
+        adding += [(user, group) for user in wanted if user not in present]
+        leaving += [(user, group) for user in owned.get(group, []) if user in present and user not in wanted]
+        if mine := [user for user in wanted if user not in present or user in owned.get(group, [])]:
+            ours[group] = mine
+
+    def gpasswd(summary: str, flag: str, user: str, group: str) -> Change:
+        return operation(ROLE, summary, "commands", commands=[["gpasswd", flag, user, group]])
+
+    return [
+        *(gpasswd(f"remove {user} from {group}", "--delete", user, group) for user, group in leaving),
+        *([operation(ROLE, "", "note", owned={"members": ours})] if ours != owned else []),
+        *(gpasswd(f"add {user} to {group}", "--add", user, group) for user, group in adding),
+    ]
+
+
+def changes(situation: Situation) -> list[Change]:
+    settings, observed = situation.settings, situation.observed
+    if ROLE not in situation.scope or not observed["amdgpu"]:
+        return []
+    render = settings.device_access_render_group
+    rules = MANAGED + (
+        f'KERNEL=="kfd", GROUP="{render}", MODE="0660"\n'
+        f'SUBSYSTEM=="drm", KERNEL=="renderD*", GROUP="{render}", MODE="0660"\n'
+        'SUBSYSTEM=="drm", KERNEL=="card*", GROUP="video", MODE="0660"\n'
+    )
+    found = [change for name, gid in wanted_groups(settings).items() for change in _group(situation, name, gid)]
+    found += file_change(ROLE, observed, RULES_FILE, rules)
+    expected = gids(settings, observed)
+    wrong = [
+        path
+        for path, (gid, mode) in observed["device_nodes"].items()
+        if (gid, mode) != (expected.get("video" if "/card" in path else "render"), _MODE)
+    ]
+    if found or wrong or situation.interrupted(ROLE):
+        found.append(reload_rules())
+    return found + _members(situation)

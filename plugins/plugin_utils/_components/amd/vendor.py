@@ -1,0 +1,141 @@
+"""AMD Instinct GPUs in the flow."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from ....module_utils._observation import Observation
+from ..._core import catalogue as _catalogue
+from ..._core.model import Change, Health, Offer, Probe
+from ..._core.plans import Member, Situation, platform
+from ..._core.settings import Settings
+from ..._kube import pods
+from ..._kube.node import Node
+from ..._kube.pods import Pod
+from ..base import Peers, Plugins, Provider, Resolution, Stages
+from . import health, host, packaging, stack
+from . import kubernetes as plugins
+
+RESOURCE = "amd.com/gpu"
+_SCRIPT = """
+set -- /dev/dri/renderD*
+[ "$#" -eq "$DEVICES" ] || { echo "sees $# render nodes instead of $DEVICES"; exit 1; }
+for device in /dev/kfd "$@"; do
+  [ -c "$device" ] && (exec 3<>"$device") || { echo "cannot open $device"; exit 1; }
+done
+"""
+
+
+def _loaded(settings: Settings) -> _catalogue.Catalogue:
+    return _catalogue.load(settings.accel_catalogue)
+
+
+def models(settings: Settings, observed: Observation) -> dict[str, _catalogue.Model]:
+    """The catalogue's entry for each GPU that it knows, by PCI address."""
+    catalogue = _loaded(settings)
+    found = {d["pci_address"]: catalogue.model(d["vendor"], d["model"], d["pci_id"]) for d in observed["accelerators"]}
+    return {address: model for address, model in found.items() if model}
+
+
+def _model_name(settings: Settings, device: Mapping[str, Any]) -> str:
+    row = _loaded(settings).model("amd", device["model"], device["pci_id"])
+    return row.name if row else str(device["model"])
+
+
+def _asked(member: Member) -> str | None:
+    return member.settings.rocm_version if "rocm" in member.scope and member.observed["amdgpu"] else None
+
+
+def request(member: Member, kernel: str, rocm: str, driver: str | None) -> stack.Request:
+    settings = member.settings
+    return stack.Request(
+        rocm_version=rocm,
+        driver_version=driver,
+        platform=platform(member.observed),
+        kernel=kernel,
+        models=tuple(sorted({_model_name(settings, device) for device in member.observed["accelerators"]})),
+        packages=tuple(settings.rocm_packages),
+        repo_url=settings.rocm_repo_url,
+        sdk_repo_url=settings.rocm_sdk_repo_url,
+        key_url=settings.rocm_key_url,
+        sdk_key_url=settings.rocm_sdk_key_url,
+        fingerprints=tuple(settings.rocm_key_fingerprints),
+        allow_yellow=settings.accel_allow_untested,
+        firmware=member.observed["packages"]["versions"].get(packaging.FIRMWARE, ""),
+    )
+
+
+def _release(member: Member, peers: Peers, text: str) -> str:
+    catalogue = _loaded(member.settings)
+
+    def green_for_all(version: str) -> bool:
+        alike = (peer for peer in peers.members.values() if _asked(peer) == text)
+        requests = {request(peer, peers.kernel(peer), version, peer.settings.rocm_driver_version) for peer in alike}
+        return all(stack.colour(catalogue, each) == "green" for each in requests)
+
+    common = peers.once(
+        ("rocm", text), lambda: stack.exact_version(catalogue, text, peers.commonest("rocm"), green_for_all)
+    )
+    own = member.observed["journal"]["resolved"].get("rocm")
+    return stack.exact_version(catalogue, text, [*filter(None, [own]), common], green_for_all)
+
+
+class Amd(Provider):
+    role = "rocm"
+    vendor = "amd"
+    components = (plugins.PLUGIN, plugins.LABELLER)
+    slow_checks = frozenset(("driver", "kfd", "rocminfo", "xgmi"))
+    families = packaging.families(driver="*", user_space="*", graphics="*")
+
+    def validate(self, settings: Settings) -> None:
+        _loaded(settings)
+
+    def installed(self, observed: Observation) -> dict[str, str]:
+        return stack.installed_release(observed["packages"]["versions"])
+
+    def model(self, settings: Settings, device: Mapping[str, Any]) -> str:
+        return _model_name(settings, device)
+
+    def resolve(self, member: Member, peers: Peers) -> Resolution:
+        settings, observed, kernel = member.settings, member.observed, peers.kernel(member)
+        arguments = tuple(
+            argument
+            for model in models(settings, observed).values()
+            for argument in model.kernel_args_for(observed["cpu_vendor"], observed["platform"]["architecture"])
+        )
+        if text := _asked(member):
+            release = _release(member, peers, text)
+            resolved = stack.resolve(_loaded(settings), request(member, kernel, release, settings.rocm_driver_version))
+            return Resolution((resolved.driver,), kernel_args=arguments, notes=resolved.notes)
+        if kernel != observed["kernel"] and {"rocm", "amdgpu"} <= (installed := self.installed(observed)).keys():
+            stack.resolve(_loaded(settings), request(member, kernel, installed["rocm"], installed["amdgpu"]))
+        return Resolution(kernel_args=arguments)
+
+    def changes(self, situation: Situation) -> Stages:
+        return Stages(configuration=tuple(host.changes(situation)))
+
+    def judge(self, settings: Settings, observed: Observation, count: int) -> Health:
+        known, ours = models(settings, observed), settings.device_plugins_amd_enabled
+        found = health.judge(observed["amdgpu"] or {}, observed["accelerators"], count, known, runs_plugin=ours)
+        probe = Probe(("sh", "-c", _SCRIPT), gids=tuple(self.gids(settings, observed)))
+        return replace(found, offers=(Offer(RESOURCE, found.allocatable, (probe,)),))
+
+    def on_baseboard(self, settings: Settings, observed: Observation) -> int:
+        return sum(model.on_baseboard for model in models(settings, observed).values())
+
+    def description(self, settings: Settings, observed: Observation) -> dict[str, str]:
+        gids = {f"{kind}-gid": str(gid) for kind, gid in host.gids(settings, observed).items()}
+        return {"gfx": "_".join(sorted({model.gfx for model in models(settings, observed).values()})), **gids}
+
+    def gids(self, settings: Settings, observed: Observation) -> list[int]:
+        return list(host.gids(settings, observed).values())
+
+    def plugins(self, settings: Settings, observed: Observation) -> Plugins:
+        return plugins.plugins(settings)
+
+    def plugin_changes(self, situation: Situation, node: Node, running: Sequence[Pod]) -> list[Change]:
+        if situation.settings.device_plugins_amd_enabled:
+            pods.refuse_foreign_plugin(running, plugins.is_plugin, "AMD", "device_plugins_amd_enabled")
+        return []

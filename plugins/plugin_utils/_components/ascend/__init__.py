@@ -1,0 +1,1 @@
+"""Huawei Ascend NPUs: the driver, firmware, CANN and Huawei's device plugin."""

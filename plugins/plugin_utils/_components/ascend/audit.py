@@ -1,0 +1,93 @@
+"""Ascend NPUs in the audit."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from ....module_utils._errors import Refusal
+from ....module_utils._observation import Observation
+from ..._core.plans import platform
+from ..._core.settings import Settings
+from ..._core.variables.cann import release
+from ..._kube.pods import RESOURCES, Pod
+from ..audit_support import Firmware, Rating, Vendor
+from . import catalogue, chips, foreign_plugins, state, toolkits
+from .vendor import HANDLER
+
+
+def _releases_of(settings: Settings, driver: str | None) -> list[catalogue.Release]:
+    return [row for row in catalogue.tables(settings)["releases"] if driver in row.drivers]
+
+
+class Ascend(Vendor):
+    role = state.ROLE
+    runtime = "cann"
+    plugin_variable = "device_plugins_ascend_enabled"
+    resources = RESOURCES["ascend"]
+
+    def rating(self, settings: Settings, observed: Observation) -> Rating | None:
+        installed = state.installed(observed)
+        if "driver" not in installed:
+            return None
+        try:
+            catalogue.platform_notes(
+                replace(settings, accel_allow_untested=False), platform(observed), chips.family(observed)
+            )
+        except Refusal as refusal:
+            return Rating("yellow", refusal.found)
+        if "toolkit" in installed:
+            return self.serves(settings, observed, installed["toolkit"])
+        if rows := _releases_of(settings, installed["driver"]):
+            return Rating("green", f"Huawei lists driver {installed['driver']} and this system", rows[-1].citation)
+        return Rating("yellow", f"the catalogue has no driver {installed['driver']}")
+
+    def serves(self, settings: Settings, observed: Observation, version: str) -> Rating:
+        """Huawei's known pairs are not the only valid ones, so no other pair is red."""
+        if not (driver := state.installed(observed).get("driver")):
+            return Rating("red", "no Ascend driver is installed")
+        for row in _releases_of(settings, driver):
+            if row.version == release(version):
+                return Rating("green", f"Huawei pairs driver {driver} with CANN {row.version}", row.citation)
+        return Rating("yellow", f"the catalogue does not pair driver {driver} with CANN {version}")
+
+    def firmware(self, observed: Observation) -> list[Firmware]:
+        return [
+            Firmware(f"card {card}", f"Ascend {chips.family(observed)}", "firmware", facts.get("firmware_version"))
+            for board in state.boards(observed)
+            for card, facts in board.devices.items()
+        ]
+
+    def stale(self, observed: Observation) -> list[str]:
+        return [f"Ascend {text}" for text in state.stale(observed).values()]
+
+    def mismatches(self, settings: Settings, observed: Observation) -> list[str]:
+        """Name the default paths that the role would mend. A site may keep two toolkits of its own side by side."""
+        present = state.installed(observed).get("toolkit")
+        if not (present and settings.cann_version and "toolkit" in settings.cann_components):
+            return []
+        strays = toolkits.in_the_way(observed, present)
+        return [f"One default path leads to toolkit {present}, and another to {stray.name}" for stray in strays]
+
+    def handlers(self, observed: Observation) -> list[str]:
+        return [HANDLER] if "runtime" in state.installed(observed) else []
+
+    def declarations(self, settings: Settings, observed: Observation) -> list[list[dict[str, Any]]]:
+        installed, account = state.installed(observed), state.of(observed)["account"]
+        if "driver" not in installed:
+            return []
+        paired = [row.version for row in _releases_of(settings, installed["driver"])]
+        common: dict[str, Any] = {"cann_driver_version": installed["driver"]}
+        common |= {f"cann_{key}": account[key] for key in ("uid", "gid") if account[key] is not None}
+        parts = [name for name in installed if name != "driver"]
+        fewer = [[name for name in parts if name not in left] for left in (("toolbox",), ("toolbox", "runtime"))]
+        return [
+            [
+                {"cann_version": version, **common, "cann_components": components}
+                for components in (["firmware", *parts], parts, *fewer)
+                for version in ([installed["toolkit"]] if "toolkit" in installed else paired)
+            ]
+        ]
+
+    def is_plugin(self, pod: Pod) -> bool:
+        return any(foreign_plugins.is_huaweis(image) or foreign_plugins.is_hamis(image) for image in pod.images)

@@ -1,0 +1,75 @@
+"""HwHiAiUser, the permissions of the device nodes, and the log directories."""
+
+from __future__ import annotations
+
+from ....module_utils._errors import Refusal
+from ....module_utils._observation import Observation
+from ....module_utils._vendors.ascend import ACCOUNT, LOG_DIRECTORIES
+from ..._core.model import Change
+from ..._core.plans import Situation, operation
+from . import state
+from .state import ROLE
+
+
+def device_nodes(observed: Observation) -> dict[str, list[int]]:
+    return {path: inode for path, inode in state.of(observed)["inodes"].items() if path.startswith("/dev/")}
+
+
+def _is_missing(kind: str, present: int | None, wanted: int, owner: str | None) -> bool:
+    if present is None and owner:
+        raise Refusal(
+            f"The {kind} {wanted} belongs to {owner}",
+            f"it to be free for {ACCOUNT}",
+            f"Set cann_{kind} to one that is free on every node",
+        )
+    if present not in (None, wanted):
+        raise Refusal(
+            f"{ACCOUNT} has {kind} {present}",
+            f"{wanted}, from cann_{kind}",
+            f"Set cann_{kind}={present}, or renumber it and its files by hand",
+        )
+    return present is None
+
+
+def account(situation: Situation) -> list[Change]:
+    settings, found = situation.settings, state.of(situation.observed)["account"]
+    installation = state.installation(situation.observed)
+    if installation and (installation["user"], installation["group"]) != (ACCOUNT, ACCOUNT):
+        raise Refusal(
+            f"The driver was installed for {installation['user']}:{installation['group']}",
+            f"{ACCOUNT}:{ACCOUNT}",
+            "Uninstall it, or leave cann_version unset",
+        )
+    changes = []
+    if _is_missing("gid", found["gid"], settings.cann_gid, found["gid_owner"]):
+        group = {"name": ACCOUNT, "gid": settings.cann_gid}
+        changes.append(Change(ROLE, f"create the group {ACCOUNT}", module="ansible.builtin.group", args=group))
+    if _is_missing("uid", found["uid"], settings.cann_uid, found["uid_owner"]):
+        user = {"name": ACCOUNT, "uid": settings.cann_uid, "group": ACCOUNT, "shell": "/sbin/nologin"}
+        changes.append(Change(ROLE, f"create the user {ACCOUNT}", module="ansible.builtin.user", args=user))
+    return changes
+
+
+def log_directories(observed: Observation) -> list[Change]:
+    inodes = state.of(observed)["inodes"]
+    wrong = {path: mode for path, mode in LOG_DIRECTORIES.items() if inodes.get(path) != [0, 0, mode]}
+    commands = [["install", "-d", "-o", "root", "-g", "root", "-m", f"{mode:o}", path] for path, mode in wrong.items()]
+    return [operation(ROLE, "set up the device plugin's log directory", "commands", commands=commands)] if wrong else []
+
+
+def permissions(situation: Situation) -> list[Change]:
+    """What the driver's boot script sets. A udev rule would only race with that script."""
+    settings, nodes = situation.settings, device_nodes(situation.observed)
+    mode = 0o666 if settings.cann_install_for_all else 0o660
+    accepted = {mode, 0o666 if state.is_for_all(situation.observed) else mode}  # none is opened to all unasked
+    strangers = [path for path, (*ids, _) in nodes.items() if ids != [settings.cann_uid, settings.cann_gid]]
+    misset = [path for path, (*_, found) in nodes.items() if found not in accepted]
+    repairs = (
+        (["chown", f"{ACCOUNT}:{ACCOUNT}"], strangers, f"to {ACCOUNT}"),
+        (["chmod", f"{mode:o}"], misset, f"the mode {mode:04o}"),
+    )
+    return [
+        operation(ROLE, f"give {', '.join(paths)} {what}", "commands", commands=[[*command, *paths]])
+        for command, paths, what in repairs
+        if paths
+    ]

@@ -1,0 +1,147 @@
+"""Ascend NPUs in the flow."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from ....module_utils._errors import Refusal
+from ....module_utils._observation import Observation
+from ....module_utils._state.journal import Snapshot
+from ....module_utils._vendors.ascend import HCCN_CONF, RUNTIME
+from ..._containerd._config import RUNTIMES, Config
+from ..._containerd._toml import get
+from ..._core.model import Driver, Health
+from ..._core.plans import Member, Situation, platform
+from ..._core.settings import Settings
+from ..._kube import manifests
+from ..base import Peers, Plugins, Provider, Resolution, Runtime, Stages
+from . import catalogue, chips, hccn, health, host, state, transition
+
+HANDLER = "ascend"
+
+
+def _wants_runtime(settings: Settings) -> bool:
+    return bool(settings.cann_version) and "runtime" in settings.cann_components
+
+
+def _gets_handler(settings: Settings, observed: Observation) -> bool:
+    """Whether containerd has the handler, or the inventory gives it one."""
+    if _wants_runtime(settings) or HANDLER in settings.container_runtime_handlers:
+        return True
+    if HANDLER in observed["journal"]["owned"]["handlers"] and "runtime" in state.installed(observed):
+        return True
+    return bool(
+        observed["containerd"].get("files") and get(Config.of(observed["containerd"]).cri(), (*RUNTIMES, HANDLER))
+    )
+
+
+def require_handler(settings: Settings, observed: Observation) -> None:
+    """Refuses a node on which neither Huawei's plugin nor the test pod could start. Other runtimes are not judged."""
+    is_judged = observed["containerd"].get("files") and observed["containerd"]["in_use"]
+    if is_judged and (settings.cann_version or chips.chips(observed)) and not _gets_handler(settings, observed):
+        raise Refusal(
+            f"containerd has no runtime handler {HANDLER}, and the inventory adds none",
+            "that handler, through which pods get the chips and the driver's libraries",
+            "Set cann_version with runtime in cann_components, or, for a runtime that you installed, "
+            f"container_runtime_handlers: {{{HANDLER}: {RUNTIME}}}",
+        )
+
+
+def _require_driver_for(observed: Observation, kernel: str) -> None:
+    if (
+        kernel != observed["kernel"]
+        and "driver" in state.installed(observed)
+        and not transition.can_boot(observed, kernel)
+    ):
+        raise Refusal(
+            f"The Ascend driver was installed without DKMS, or builds only for the running kernel, "
+            f"so kernel {kernel} would have none",
+            "its installer to run under that kernel",
+            "Set cann_version and run the kernel and cann roles together",
+        )
+
+
+class Ascend(Provider):
+    role = state.ROLE
+    vendor = "ascend"
+    slow_checks = health.SLOW_CHECKS
+
+    def validate(self, settings: Settings) -> None:
+        catalogue.tables(settings)
+
+    def observation_arguments(self, settings: Settings) -> dict[str, Any]:
+        return {"uid": settings.cann_uid, "gid": settings.cann_gid}
+
+    def installed(self, observed: Observation) -> dict[str, str]:
+        versions = state.installed(observed) if self.vendor in observed["vendors"] else {}
+        return {state.KEYS[name]: version for name, version in versions.items()}
+
+    def resolve(self, member: Member, peers: Peers) -> Resolution:
+        settings, observed = member.settings, member.observed
+        if not settings.cann_version or self.role not in member.scope:
+            _require_driver_for(observed, peers.kernel(member))
+            return Resolution()
+        notes = catalogue.release_notes(settings)
+        wanted = catalogue.versions(settings)
+        notes += catalogue.platform_notes(settings, platform(observed), chips.family(observed))
+        builds = transition.may_build(settings, observed, wanted["driver"], peers.kernel(member))
+        tools = transition.missing_tools(observed, wanted, builds=builds)
+        # It has no packages of its own. As a driver it gets its tools, and the target kernel's headers.
+        driver = Driver(self.role, {}, (), "", (), (), tools=tools, needs_headers=builds)
+        return Resolution(
+            drivers=(driver,) if builds or tools else (),
+            unpackaged={state.KEYS[name]: version for name, version in wanted.items()},
+            notes=notes,
+            detail=wanted,
+        )
+
+    def changes(self, situation: Situation) -> Stages:
+        if not (wanted := situation.target.details.get(self.role)):
+            return Stages()
+        observed = situation.observed
+        account, stages = host.account(situation), transition.forward(situation, wanted)
+        is_live = (
+            bool(chips.chips(observed)) and not stages.reboot_reasons and situation.target.kernel == observed["kernel"]
+        )
+        settings = [*hccn.changes(situation, is_live=is_live), *(host.permissions(situation) if is_live else ())]
+        return replace(
+            stages, configuration=(*account, *host.log_directories(observed), *settings, *stages.configuration)
+        )
+
+    def undo(self, situation: Situation, before: Snapshot) -> Stages:
+        observed, stages = situation.observed, transition.backward(situation, before)
+        if before["files"].get(HCCN_CONF) and chips.chips(observed) and not stages.reboot_reasons:
+            return replace(stages, configuration=(hccn.apply(observed), *stages.configuration))
+        return stages
+
+    def runtime(self, situation: Situation) -> Runtime:
+        """A handler that was added stays for as long as its binary does, since pods may name it."""
+        observed = situation.observed
+        is_ours = _wants_runtime(situation.settings) or HANDLER in observed["journal"]["owned"]["handlers"]
+        is_there = "runtime" in state.installed(observed) or "runtime" in situation.target.details.get(self.role, {})
+        return Runtime({HANDLER: str(RUNTIME)} if is_ours and is_there else {})
+
+    def judge(self, settings: Settings, observed: Observation, count: int) -> Health:
+        return health.judge(observed, count)
+
+    def on_baseboard(self, settings: Settings, observed: Observation) -> int:
+        return health.on_baseboard(observed)
+
+    def ports(self, settings: Settings, observed: Observation) -> dict[str, float]:
+        return hccn.active(observed)
+
+    def description(self, settings: Settings, observed: Observation) -> dict[str, str]:
+        return {
+            "ascend-chip": "_".join(sorted({chip.name for chip in chips.chips(observed)})),
+            "ascend-chip-count": str(sum(chips.on_the_bus(observed).values())),
+            "ascend-firmware": "_".join(sorted(state.running_firmware(observed))),
+        }
+
+    def gids(self, settings: Settings, observed: Observation) -> list[int]:
+        gid = state.of(observed)["account"]["gid"]
+        return [gid] if gid is not None else [settings.cann_gid] if settings.cann_version else []
+
+    def plugins(self, settings: Settings, observed: Observation) -> Plugins:
+        has_handler = "runtime" in state.installed(observed) or _gets_handler(settings, observed)
+        return Plugins(objects=manifests.runtime_class(HANDLER) if has_handler else {})

@@ -1,0 +1,1 @@
+"""Mellanox RDMA adapters: the OFED stack, the fabric's ports and the RDMA device plugin."""

@@ -1,0 +1,184 @@
+"""The host's settings: modules, device permissions, locked memory, the namespace mode and ACS."""
+
+from __future__ import annotations
+
+from ....module_utils._errors import Refusal
+from ....module_utils._observation import Observation
+from ....module_utils._state.journal import Snapshot
+from ....module_utils._vendors.mellanox import MEMLOCK_FILE
+from ..._core.model import MANAGED, Change, Disruption
+from ..._core.plans import Situation, file_change, operation
+from ..._core.settings import Settings
+from ..._core.variables.mofed import runs_plugin
+from ..base import Stages
+from . import ports
+from .stack import ROLE
+
+MODULES_FILE = "/etc/modules-load.d/accel-nodes-mofed.conf"
+RULES_FILE = "/etc/udev/rules.d/99-accel-nodes-mofed.rules"
+OPTIONS_FILE = "/etc/modprobe.d/accel-nodes-mofed.conf"
+ACS_UNIT = "/etc/systemd/system/accel-nodes-acs.service"
+# A drop-in rather than a link, so that a rollback restores it like any file.
+ACS_WANTED = "/etc/systemd/system/multi-user.target.d/accel-nodes-acs.conf"
+_DRIVERS = {"mlx4_core": "mlx4_ib", "mlx5_core": "mlx5_ib"}
+
+
+def _file(situation: Situation, path: str, lines: list[str]) -> list[Change]:
+    return file_change(
+        ROLE, situation.observed, path, MANAGED + "".join(f"{line}\n" for line in lines) if lines else None
+    )
+
+
+def _half_done(situation: Situation, path: str) -> bool:
+    change = situation.open_change
+    return bool(change and situation.interrupted(ROLE) and path in change["before"]["files"])
+
+
+def modules(observed: Observation) -> list[str]:
+    """udev leaves ib_umad out on RoCE, and the device plugin needs it. Its selectors need ib_ipoib's interfaces."""
+    drivers = {_DRIVERS.get(adapter["driver"], "mlx5_ib") for adapter in observed["rdma_adapters"]}
+    infiniband = any(function["infiniband"] for function in ports.host(observed)["functions"].values())
+    return [*sorted(drivers), "ib_uverbs", "rdma_ucm", "ib_umad", *(["ib_ipoib"] if infiniband else [])]
+
+
+def unloaded(observed: Observation) -> list[str]:
+    return [name for name in modules(observed) if name not in ports.host(observed)["loaded"]]
+
+
+def wants_memlock(settings: Settings) -> bool | None:
+    return (True if settings.mofed_version else None) if settings.mofed_memlock is None else settings.mofed_memlock
+
+
+def _verbs_nodes(observed: Observation) -> dict[str, list[int]]:
+    nodes = ports.host(observed)["device_nodes"]
+    return {name: access for name, access in nodes.items() if name.startswith(("uverbs", "rdma_cm"))}
+
+
+def closed_nodes(settings: Settings, observed: Observation) -> list[str]:
+    """The device nodes whose permissions are not the declared ones."""
+    wanted = settings.mofed_device_gid
+    return [name for name, access in _verbs_nodes(observed).items() if wanted and access != [wanted, 0o660]]
+
+
+def gids(settings: Settings, observed: Observation) -> list[int]:
+    """Gives the groups with which a pod opens the devices: the declared one, or else those that the site has set."""
+    if settings.mofed_device_gid:
+        return [settings.mofed_device_gid]
+    if not (runs_plugin(settings) and observed["rdma_adapters"]):
+        return []
+    return sorted({gid for gid, mode in _verbs_nodes(observed).values() if mode & 0o066 == 0o060})
+
+
+def _require_openable(settings: Settings, observed: Observation) -> None:
+    shut = [name for name, (_, mode) in _verbs_nodes(observed).items() if 6 not in (mode & 6, mode >> 3 & 6)]
+    if shut and runs_plugin(settings):
+        raise Refusal(
+            f"Only the owner of {', '.join(shut)} may open them",
+            "devices that a pod without root can open",
+            "Set mofed_device_gid, or device_plugins_rdma_enabled=false",
+        )
+
+
+def _reload_rules() -> Change:
+    trigger = ["udevadm", "trigger", "--sysname-match=uverbs*", "--sysname-match=rdma_cm"]
+    commands = [["udevadm", "control", "--reload"], trigger, ["udevadm", "settle"]]
+    return operation(ROLE, "apply the udev rules of the RDMA devices", "commands", commands=commands)
+
+
+def _permissions(situation: Situation) -> list[Change]:
+    settings, gid = situation.settings, situation.settings.mofed_device_gid
+    if not gid:
+        _require_openable(settings, situation.observed)
+        # A rule of ours that opens them to everyone hides the site's, which then holds from the next boot.
+        widens = 'MODE="0666"' in situation.observed["files"].get(RULES_FILE, "")
+        return _file(situation, RULES_FILE, []) if widens else []
+    grant = f'GROUP="{gid}", MODE="0660"'
+    rules = [f'SUBSYSTEM=="infiniband_verbs", KERNEL=="uverbs*", {grant}', f'KERNEL=="rdma_cm", {grant}']
+    found = _file(situation, RULES_FILE, rules)
+    due = found or closed_nodes(settings, situation.observed) or _half_done(situation, RULES_FILE)
+    return [*found, _reload_rules()] if due else []
+
+
+def _restart_containerd() -> Change:
+    commands = [["systemctl", "daemon-reload"], ["systemctl", "try-restart", "containerd.service"]]
+    summary = "restart containerd with its new limit on locked memory"
+    return operation(ROLE, summary, "commands", Disruption.RESTART, commands=commands)
+
+
+def _memlock(situation: Situation) -> list[Change]:
+    wanted, state = wants_memlock(situation.settings), ports.host(situation.observed)["memlock"]
+    ours = MEMLOCK_FILE in situation.observed["files"]
+    if wanted is None or state is None or (wanted and state["configured"] and not ours):
+        return []
+    found = _file(situation, MEMLOCK_FILE, ["[Service]", "LimitMEMLOCK=infinity"] if wanted else [])
+    if found or _half_done(situation, MEMLOCK_FILE) or (state["stale"] and not state["running"]):
+        return [*found, _restart_containerd()]
+    if wanted and not state["configured"] and not state["stale"]:
+        raise Refusal(
+            f"Another drop-in of containerd.service overrides {MEMLOCK_FILE}",
+            "LimitMEMLOCK=infinity",
+            "Remove that setting, or set mofed_memlock=false",
+        )
+    return []
+
+
+def _netns_mode(situation: Situation) -> tuple[list[Change], list[str]]:
+    wanted, host = situation.settings.mofed_netns_mode, ports.host(situation.observed)
+    if wanted is None:
+        return [], []
+    if others := [path for path, mode in host["foreign_netns_modes"].items() if mode != wanted]:
+        raise Refusal(f"{others[0]} sets another netns_mode", f"{wanted}, from mofed_netns_mode", "Remove that option")
+    found = _file(situation, OPTIONS_FILE, [f"options ib_core netns_mode={int(wanted == 'shared')}"])
+    running = host["netns_mode"]
+    return found, [f"RDMA namespace mode {running} -> {wanted}"] if running not in (None, wanted) else []
+
+
+def unread_bridges(observed: Observation) -> str:
+    return ", ".join(address for address, redirects in ports.host(observed)["acs"].items() if redirects is None)
+
+
+def _acs(situation: Situation) -> list[Change]:
+    wanted, host = situation.settings.mofed_disable_acs, ports.host(situation.observed)
+    if wanted is None:
+        return []
+    if wanted and host["acs_obstacle"]:
+        found = f"The node needs ACS, since {host['acs_obstacle']}"
+        raise Refusal(found, "bare metal that keeps its devices", "Unset mofed_disable_acs for this node")
+    if wanted and (unread := unread_bridges(situation.observed)):
+        raise Refusal(f"ACS on {unread} cannot be read", "each switch port to answer", "Read the kernel log")
+    bridges = host["acs"] if wanted else {}
+    if bridges and not host["has_setpci"]:
+        raise Refusal("The node has no setpci", "it, for mofed_disable_acs", "Install pciutils")
+    commands = {address: ["setpci", "-s", address, "ECAP_ACS+0x6.w=0000"] for address in bridges}
+    unit = [
+        *("[Unit]", "Description=Turn ACS off between accelerators and RDMA adapters"),
+        *("Before=containerd.service kubelet.service", "[Service]", "Type=oneshot", "RemainAfterExit=yes"),
+        *(f"ExecStart=-{' '.join(argv)}" for argv in commands.values()),
+    ]
+    changes = [
+        *_file(situation, ACS_UNIT, unit if bridges else []),
+        *_file(situation, ACS_WANTED, ["[Unit]", "Wants=accel-nodes-acs.service"] if bridges else []),
+    ]
+    if due := [commands[address] for address, redirects in bridges.items() if redirects]:
+        summary = f"turn ACS off on {len(due)} switch ports"
+        changes.append(operation(ROLE, summary, "commands", Disruption.RESTART, commands=due))
+    return changes
+
+
+def stages(situation: Situation) -> Stages:
+    settings, observed = situation.settings, situation.observed
+    changes, reasons = _netns_mode(situation)
+    if settings.mofed_version:
+        changes += _file(situation, MODULES_FILE, modules(observed))
+        reasons += [f"loading {', '.join(missing)}"] if (missing := unloaded(observed)) else []
+    changes += [*_permissions(situation), *_acs(situation), *_memlock(situation)]
+    return Stages(configuration=tuple(changes), reboot_reasons=tuple(reasons))
+
+
+def undo(before: Snapshot) -> Stages:
+    """What makes the restored files take effect."""
+    actions = {RULES_FILE: _reload_rules(), MEMLOCK_FILE: _restart_containerd()}
+    return Stages(
+        configuration=tuple(change for path, change in actions.items() if path in before["files"]),
+        reboot_reasons=("the previous RDMA namespace mode",) if OPTIONS_FILE in before["files"] else (),
+    )

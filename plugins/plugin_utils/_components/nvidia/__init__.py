@@ -1,0 +1,1 @@
+"""NVIDIA GPUs: the driver, the container toolkit, MIG and NVIDIA's device plugin."""

@@ -1,0 +1,106 @@
+"""NVIDIA GPUs in the audit."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from ....module_utils._observation import Observation
+from ..._core import catalogue as _catalogue
+from ..._core import versions
+from ..._core.catalogue.rows import Row
+from ..._core.settings import Settings
+from ..._kube.pods import RESOURCES, Pod
+from ..audit_support import Firmware, Rating, Vendor
+from . import catalogue, kubernetes, state, support, toolkit
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cuda(Row):
+    SHAPES: ClassVar[Mapping[str, tuple[str, str]]] = {
+        "version": (r"\d+(\.\d+)?", "a quoted version such as '12.8'"),
+        "branch": (r"\d{3}", "a quoted branch such as '580'"),
+    }
+
+    version: str
+    branch: str
+    dropped: tuple[str, ...] = ()  # models
+
+
+_SCHEMA: dict[str, tuple[type[Row], str]] = {"releases": (Cuda, "version"), "series": (Cuda, "version")}
+
+
+def _has_operator(observed: Observation) -> bool:
+    return bool(state.own(observed)["other_owner"] == "operator")
+
+
+class Nvidia(Vendor):
+    role = "nvidia"
+    runtime = "cuda"
+    plugin_variable = "device_plugins_nvidia_enabled"
+    resources = RESOURCES["nvidia"]
+
+    def rating(self, settings: Settings, observed: Observation) -> Rating | None:
+        """NVIDIA publishes no matrix of kernels, so this rates the branch."""
+        if not (version := state.module_version(observed, "loaded") or state.installed(observed).get(state.DRIVER)):
+            return None
+        tables, branch = catalogue.load(settings), version.partition(".")[0]
+        for model in tables.models_of(observed["accelerators"]):
+            if not versions.within(version, model.branches):
+                return Rating("red", f"driver {version} does not drive the {model.name}", model.citation)
+        doubts = [*support.driver_doubts(tables, observed, version), *support.system_doubts(tables, observed)]
+        if release := state.installed(observed).get(state.TOOLKIT):
+            doubts += support.toolkit_doubts(tables, release)
+        citation = row.citation if (row := tables.branch(version)) else ""
+        if doubts:
+            return Rating("yellow", "; ".join(doubts), citation)
+        return Rating("green", f"branch {branch} is maintained", citation)
+
+    def serves(self, settings: Settings, observed: Observation, version: str) -> Rating:
+        if not (driver := state.module_version(observed, "loaded")):
+            return Rating("red", "no nvidia driver is loaded")
+        tables, asked = _catalogue.tables("cuda", _SCHEMA, settings.accel_catalogue), versions.key(version)[:2]
+        series = next((row for row in tables["series"] if versions.within(version, row.version)), None)
+        if series and (gone := {device["model"] for device in observed["accelerators"]}.intersection(series.dropped)):
+            return Rating("red", f"CUDA {series.version} has dropped the {min(gone)}", series.citation)
+        served = [row for row in tables["releases"] if versions.within(driver, f"{row.branch}..")]
+        newest = max(served, key=lambda row: versions.key(row.version), default=None)
+        if newest and asked <= versions.key(newest.version):
+            return Rating("green", f"driver {driver} serves CUDA up to {newest.version}", newest.citation)
+        if series and not versions.within(driver, f"{series.branch}.."):
+            reason = f"CUDA {series.version} needs driver {series.branch} or later, or cuda-compat in the image"
+            return Rating("red", f"{reason}, and the node has {driver}", series.citation)
+        if series and any(asked <= versions.key(row.version) for row in tables["releases"]):
+            reason = f"driver {driver} runs CUDA {version} only by minor version compatibility, with fewer features"
+            return Rating("yellow", reason, series.citation)
+        return Rating("yellow", f"the catalogue does not know CUDA {version}")
+
+    def firmware(self, observed: Observation) -> list[Firmware]:
+        return [
+            Firmware(address, f"10de:{facts.get('device_id')}", "VBIOS", facts.get("firmware_version"))
+            for address, facts in state.answer(observed, "query").devices.items()
+        ]
+
+    def foreign_modules(self, observed: Observation) -> list[str]:
+        return ["nvidia"] if _has_operator(observed) else []
+
+    def handlers(self, observed: Observation) -> list[str]:
+        return [kubernetes.HANDLER] if state.own(observed)["runtime"] or _has_operator(observed) else []
+
+    def exposure(self, settings: Settings, observed: Observation) -> tuple[str, str] | None:
+        return toolkit.exposure(settings, observed)
+
+    def declarations(self, settings: Settings, observed: Observation) -> list[list[dict[str, Any]]]:
+        installed = state.installed(observed)
+        sources: tuple[dict[str, str], ...] = ({}, {"nvidia_driver_source": "distribution"})
+        kinds: tuple[dict[str, str], ...] = ({}, {"nvidia_module_type": "open"}, {"nvidia_module_type": "proprietary"})
+        driver = {"nvidia_driver_version": installed.get(state.DRIVER)}
+        drivers = [driver | source | kind for source in sources for kind in kinds]
+        return [
+            drivers if state.DRIVER in installed else [],
+            [{"nvidia_toolkit_version": installed[state.TOOLKIT]}] if state.TOOLKIT in installed else [],
+        ]
+
+    def is_plugin(self, pod: Pod) -> bool:
+        return any(map(kubernetes.is_plugin, pod.images))

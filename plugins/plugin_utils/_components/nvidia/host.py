@@ -1,0 +1,153 @@
+"""The node's changes beside its packages: modules, daemons, MIG and device links."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
+
+from ....module_utils._observation import Observation
+from ....module_utils._state.journal import Snapshot
+from ..._core.model import MANAGED, Change, Disruption, Driver
+from ..._core.plans import Situation, file_change, operation
+from ..base import Stages
+from . import handler, mig, packaging, state, toolkit
+from .units import FABRIC_MANAGER, PERSISTENCED, SMI, Unit
+
+ROLE = "nvidia"
+_MODPROBE = "/etc/modprobe.d/accel-nodes-nvidia.conf"
+_MODULES_LOAD = "/etc/modules-load.d/accel-nodes-nvidia.conf"
+_CTK = "/usr/bin/nvidia-ctk"
+
+
+def loads_peermem(observed: Observation) -> bool:
+    return "nvidia-peermem" in observed["files"].get(_MODULES_LOAD, "").split()
+
+
+def _write(observed: Observation, files: Mapping[str, str]) -> list[Change]:
+    return [change for path, content in files.items() for change in file_change(ROLE, observed, path, content)]
+
+
+def _write_units(observed: Observation, units: Sequence[Unit]) -> list[Change]:
+    return [change for unit in units for change in _write(observed, unit.files)]
+
+
+def _module_files(situation: Situation, driver: Driver) -> dict[str, str]:
+    observed, modules = situation.observed, list(driver.kernel_modules)
+    if state.own(observed)["fabric"] == "nvlink5" and state.has_fabric_manager(situation.settings, observed):
+        modules.append("ib_umad")  # for the NVLink subnet manager
+    return {
+        _MODPROBE: f"{MANAGED}blacklist nouveau\noptions nouveau modeset=0\n",
+        _MODULES_LOAD: MANAGED + "".join(f"{name}\n" for name in modules),
+    }
+
+
+def _services(situation: Situation) -> list[Unit]:
+    settings, managed, units = situation.settings, situation.target.versions, []
+    if state.DRIVER in managed:
+        daemons = [PERSISTENCED, *([FABRIC_MANAGER] * state.has_fabric_manager(settings, situation.observed))]
+        units.append(Unit("persistence", "Persistence mode of the GPUs", [f"{SMI} -pm 1"], wants=daemons))
+    if state.TOOLKIT in managed:
+        # Without these links, a reload of systemd takes the GPUs away from running containers.
+        commands = [f"{_CTK} system create-dev-char-symlinks --create-all --load-kernel-modules"]
+        if settings.container_runtime_cdi:
+            commands.append(f"{_CTK} cdi generate --output=/var/run/cdi/nvidia.yaml")
+        after = ("accel-nodes-nvidia-persistence.service", "accel-nodes-nvidia-mig.service")
+        units.append(Unit("devices", "NVIDIA devices for containers", commands, after=after))
+    return units
+
+
+def _never_ran(observed: Observation, units: Sequence[Unit]) -> bool:
+    """One that failed is a fault instead: a plan that needs consent would keep a broken node in service."""
+    return any(state.own(observed)["units"].get(unit.name) == "inactive" for unit in units)
+
+
+def _stays(observed: Observation, driver: Driver) -> bool:
+    """Another kind or source of the same version takes the modules away until they are built again."""
+    modules = [package for package in driver.packages if re.fullmatch(driver.module_packages, package.name)]
+    return (
+        driver.versions[state.DRIVER] == state.module_version(observed, "loaded")
+        and observed["modules"]["nvidia"]["loaded"] == observed["modules"]["nvidia"]["on_disk"]
+        and all(fnmatchcase(observed["packages"]["versions"].get(each.name, ""), each.version) for each in modules)
+    )
+
+
+def _activation(situation: Situation, driver: Driver | None, units: Sequence[Unit]) -> list[Change]:
+    """On a driver that runs and stays. Otherwise the next boot starts the units."""
+    observed = situation.observed
+    if not units or not state.answers_for_all(observed) or (driver and not _stays(observed, driver)):
+        return []
+    edited = any(observed["files"].get(path, text) != text for unit in units for path, text in unit.files.items())
+    if edited or situation.interrupted(ROLE):
+        commands = [["systemctl", "daemon-reload"], ["systemctl", "restart", *(unit.name for unit in units)]]
+        return [operation(ROLE, "start NVIDIA's services", "commands", Disruption.RESTART, commands=commands)]
+    if _write_units(observed, units) or _never_ran(observed, units):
+        # systemd reads a unit that it has not loaded without a reload, so a serving node is adopted undrained.
+        start = ["systemctl", "start", *(unit.name for unit in units)]
+        return [operation(ROLE, "start NVIDIA's services", "commands", commands=[start])]
+    if driver and not all(gpu.persistent for gpu in state.gpus(observed)):
+        return [operation(ROLE, "turn persistence mode on", "commands", commands=[[SMI, "-pm", "1"]])]
+    return []
+
+
+def _mig(situation: Situation) -> tuple[list[Change], list[str]]:
+    """A boot makes the layout, which needs no reset under running daemons, and proves that it comes back."""
+    observed = situation.observed
+    if ROLE not in situation.scope or situation.settings.nvidia_mig_layout is None:
+        return [], []
+    layout = mig.wanted(situation.settings, observed)
+    if situation.target.versions.get(state.DRIVER) in (None, state.module_version(observed, "loaded")):
+        mig.require_capable(layout, observed)
+    units = mig.units(layout)
+    files = _write_units(observed, units)
+    due = files or mig.differences(layout, observed) or _never_ran(observed, units)
+    return files, ["the MIG layout"] if due else []
+
+
+def _rdma_moves(situation: Situation) -> bool:
+    change, versions = situation.open_change, situation.target.versions
+    if change and change["phase"] != "apply":
+        return change["target"].get("mofed") != versions.get("mofed")
+    before = change["before"]["resolved"] if change else situation.observed["journal"]["resolved"]
+    return versions.get("mofed") not in (None, before.get("mofed"))
+
+
+def _uses_peermem(observed: Observation) -> bool:
+    return loads_peermem(observed) or "nvidia_peermem" in state.own(observed)["loaded"]
+
+
+def changes(situation: Situation) -> Stages:
+    observed, loaded = situation.observed, state.own(situation.observed)["loaded"]
+    driver = next((driver for driver in situation.target.drivers if driver.role == ROLE), None)
+    files, reasons = _mig(situation)
+    # peermem links against the RDMA core. Built before it, it is a stub, and it does not load beside another one.
+    stale = _uses_peermem(observed) and _rdma_moves(situation)
+    if driver:
+        files += _write(observed, _module_files(situation, driver))
+        if "nouveau" in loaded:
+            reasons.append("nouveau is loaded")
+        if "nvidia-peermem" in driver.kernel_modules and "nvidia_peermem" not in loaded:
+            stale = True
+            reasons += [] if loads_peermem(observed) and not situation.interrupted(ROLE) else ["loading nvidia-peermem"]
+    units = _services(situation)
+    return Stages(
+        configuration=(
+            *files,
+            *_write_units(observed, units),
+            *([] if reasons else _activation(situation, driver, units)),
+        ),
+        reboot_reasons=(*reasons, *handler.reboot_reasons(situation)),
+        dropped_modules=tuple(name for name in packaging.DKMS_NAMES if driver and name != driver.dkms_module),
+        rebuilt_modules=packaging.DKMS_NAMES if stale else (),
+    )
+
+
+def undo(situation: Situation, before: Snapshot) -> Stages:
+    observed = situation.observed
+    booted_with_ours = before["boot_id"] != observed["boot_id"] and ROLE in before["roles"]
+    rdma_moved = before["resolved"].get("mofed") != observed["journal"]["resolved"].get("mofed")
+    return Stages(
+        configuration=toolkit.undo(before),
+        reboot_reasons=("NVIDIA's previous settings",) if booted_with_ours else (),
+        rebuilt_modules=packaging.DKMS_NAMES if rdma_moved and _uses_peermem(observed) else (),
+    )

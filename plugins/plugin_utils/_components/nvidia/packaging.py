@@ -1,0 +1,215 @@
+"""The repositories and packages of one exact driver, and of one exact container toolkit."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ....module_utils._errors import Refusal
+from ....module_utils._observation import Observation
+from ..._core import versions
+from ..._core.model import MANAGED, Driver, Family, Package, Repository
+from ..._core.plans import platform
+from ..._core.settings import Settings
+from . import state, support
+from .catalogue import Catalogue, Names, System, last
+
+DKMS_NAMES = (
+    *("nvidia", "nvidia-open", "nvidia-srv"),
+    *("nvidia-current", "nvidia-current-open", "nvidia-tesla-470", "nvidia-tesla-535"),  # Debian's own
+)
+_CUDA = "https://developer.download.nvidia.com/compute/cuda/repos"
+_CONTAINER = "https://nvidia.github.io/libnvidia-container"
+_ARCHITECTURES = {"x86_64": ("x86_64", "amd64"), "aarch64": ("sbsa", "arm64")}  # in the CUDA repository, and dpkg's
+_TOOLKIT = (
+    "nvidia-container-toolkit",
+    "nvidia-container-toolkit-base",
+    "libnvidia-container-tools",
+    "libnvidia-container1",
+)
+_MEMBERS = r"(?!nvidia-driver-pinning)(.*nvidia.*|cuda-drivers.*|libcuda.*|libnv.*|libxnvctrl.*)"
+_SERVER = r".*nvidia.*-server.*"  # Ubuntu's own
+_IN_THE_ARCHIVE = rf"{_SERVER}|(nvidia-fabricmanager(-dev)?|libnvidia-nscq|libnvsdm|nvidia-imex)-\d+"
+_APART_IN_THE_ARCHIVE = r"nvidia-settings|nvidia-modprobe|libxnvctrl.*"  # these do not follow the driver there
+_APART_IN_DEBIAN = rf"{_APART_IN_THE_ARCHIVE}|nvidia-persistenced|nvidia-xconfig"
+# Debian lets these lie beside the wanted modules, and update-alternatives then decides which are loaded.
+_RIVALS_IN_DEBIAN = {
+    "open": r".*nvidia-tesla.*|nvidia-kernel-(dkms|source|support)",
+    "proprietary": r".*nvidia-tesla.*|nvidia-open-kernel-.*",
+}
+_NO_VERSION = "none"
+_DRIVER_VERSIONS = r"(\d+:)?[3-9]\d\d\.\d+(\.\d+)?-.*"
+
+
+@dataclass(frozen=True)
+class Choice:
+    version: str
+    modules: str  # open or proprietary
+    imex: bool
+
+    @property
+    def branch(self) -> str:
+        return self.version.partition(".")[0]
+
+
+@dataclass(frozen=True)
+class _Origin:
+    """Where a driver comes from: NVIDIA's repository, or the archive of Ubuntu or Debian."""
+
+    packaging: str  # names the catalogue's rows of packages
+    families: tuple[Family, Family]
+    repositories: tuple[Repository, ...] = ()
+    streams: tuple[str, ...] = ()
+    apart: tuple[str, ...] = ()  # further packages, whose versions are their own
+    variable: str = "nvidia_driver_version"  # what to correct when a package is not on offer
+
+
+def driver_families(wanted: str, *, from_archive: bool = False) -> tuple[Family, Family]:
+    """The packages of this origin, and those of the other, which go even where they have the wanted version."""
+    if from_archive:
+        ours, others = _IN_THE_ARCHIVE, f"(?!({_IN_THE_ARCHIVE}|{_APART_IN_THE_ARCHIVE})$){_MEMBERS}"
+    else:
+        ours, others = f"(?!{_SERVER}){_MEMBERS}", _SERVER
+    return Family(ours, _DRIVER_VERSIONS, wanted), Family(others, _DRIVER_VERSIONS, _NO_VERSION)
+
+
+def _debian_families(wanted: str, modules: str) -> tuple[Family, Family]:
+    """Return the packages of Debian's own driver with this kind of module, and those that have to go for it."""
+    rivals = _RIVALS_IN_DEBIAN[modules]
+    ours = f"(?!({rivals}|{_APART_IN_DEBIAN})$){_MEMBERS}"
+    return Family(ours, _DRIVER_VERSIONS, wanted), Family(rivals, _DRIVER_VERSIONS, _NO_VERSION)
+
+
+def toolkit_family(wanted: str) -> Family:
+    return Family(r"nvidia-container-toolkit.*|libnvidia-container.*", ".*", wanted)
+
+
+def system(catalogue: Catalogue, settings: Settings, observed: Observation) -> System:
+    node = platform(observed)
+    row = support.system(catalogue, observed)
+    if row is None or node.architecture not in _ARCHITECTURES:
+        raise Refusal(
+            f"The catalogue has no NVIDIA packages for {node}",
+            f"{', '.join(name for row in catalogue.platforms for name in row.os)}, on x86_64 or aarch64",
+            "Leave nvidia_driver_version unset, or add a row to accel_catalogue.nvidia.platforms",
+        )
+    if row.unconfirmed and not settings.accel_allow_untested:
+        raise Refusal(
+            f"NVIDIA's packages for {node} are unconfirmed", "consent to try them", "Set accel_allow_untested=true"
+        )
+    return row
+
+
+def _names(catalogue: Catalogue, packaging: str, choice: Choice) -> Names:
+    rows = [row for row in catalogue.packages if row.packaging == packaging]
+    if not rows:
+        raise Refusal(
+            f"The catalogue has no driver packages of the kind {packaging}",
+            "NVIDIA's repository on this system",
+            "Set nvidia_driver_source=nvidia",
+        )
+    if row := last(row for row in rows if versions.within(choice.version, row.branches)):
+        return row
+    raise Refusal(
+        f"The catalogue has no {packaging} packages for branch {choice.branch}",
+        f"a branch in {', '.join(row.branches for row in rows)}",
+        "Correct nvidia_driver_version, or add a row to accel_catalogue.nvidia.packages",
+    )
+
+
+def _repository(observed: Observation, name: str, url: str, key_url: str, fingerprints: tuple[str, ...]) -> Repository:
+    if platform(observed).family == "rpm":
+        return Repository(name, url, "", (), key_url, fingerprints)
+    # NVIDIA's own lists spell a flat repository `/`. One that the node has already is used as it is.
+    return Repository(name, url, "/" if [url, "/"] in observed["foreign_sources"] else "./", (), key_url, fingerprints)
+
+
+def _companions(settings: Settings, observed: Observation, names: Names, choice: Choice) -> tuple[list[str], list[str]]:
+    """Those at exactly the driver's version, and those with versions of their own."""
+    exact = [f"nvidia-imex{names.companions}"] if choice.imex else []
+    if not state.has_fabric_manager(settings, observed):
+        return exact, []
+    exact += [names.fabric_manager, f"libnvidia-nscq{names.companions}"]
+    if state.own(observed)["fabric"] != "nvlink5":
+        return exact, []
+    if platform(observed).architecture == "x86_64":
+        exact.append(f"libnvsdm{names.companions}")
+    return exact, ["nvlsm"]
+
+
+def _cuda_repository(settings: Settings, observed: Observation, row: System) -> Repository:
+    machine = _ARCHITECTURES[platform(observed).architecture][0]
+    url = f"{(settings.nvidia_repo_url or _CUDA).rstrip('/')}/{row.directory}/{machine}"
+    trusted = tuple(settings.nvidia_key_fingerprints) or row.fingerprints
+    return _repository(observed, "cuda", url, settings.nvidia_key_url or f"{url}/{row.key}", trusted)
+
+
+def _origin(catalogue: Catalogue, settings: Settings, observed: Observation, choice: Choice, wanted: str) -> _Origin:
+    """Return what follows from nvidia_driver_source on this system."""
+    from_archive = settings.nvidia_driver_source == "distribution"
+    if from_archive and platform(observed).distribution == "debian":  # whether or not NVIDIA builds for this release
+        return _Origin(
+            "debian-archive",
+            _debian_families(wanted, choice.modules),
+            apart=("nvidia-persistenced", "nvidia-modprobe"),
+            variable="nvidia_driver_version or apt's components (contrib, non-free and non-free-firmware)",
+        )
+    row = system(catalogue, settings, observed)
+    if from_archive:
+        return _Origin(f"{row.packaging}-archive", driver_families(wanted, from_archive=True))
+    stream = f"nvidia-driver:{choice.branch}-{'open' if choice.modules == 'open' else 'dkms'}"
+    repository = _cuda_repository(settings, observed, row)
+    return _Origin(row.packaging, driver_families(wanted), (repository,), (stream,) if row.streams else ())
+
+
+def driver(catalogue: Catalogue, settings: Settings, observed: Observation, choice: Choice) -> Driver:
+    """Return the repositories, packages and modules of one exact driver."""
+    node, is_open = platform(observed), choice.modules == "open"
+    wanted = f"{'*' * (node.family == 'rpm')}{choice.version}-*"  # some of the RPMs have an epoch
+    origin = _origin(catalogue, settings, observed, choice, wanted)
+    names = _names(catalogue, origin.packaging, choice)
+    exact, free = _companions(settings, observed, names, choice)
+    if exact and not names.fabric_manager:
+        raise Refusal(
+            f"This node's NVLink switches need NVIDIA's fabric services, which the archive of {node} lacks",
+            "NVIDIA's repository on such a node",
+            "Set nvidia_driver_source=nvidia",
+        )
+    exact = [name.format(branch=choice.branch) for name in (*(names.open if is_open else names.proprietary), *exact)]
+    pin = f"Package: *nvidia* cuda-drivers* libcuda* libnv* libxnvctrl*\nPin: version {wanted}\nPin-Priority: 1001\n"
+    built = {build["name"] for build in observed["dkms"] if build["version"] == choice.version}.intersection(DKMS_NAMES)
+    dkms = names.open_dkms if is_open else names.proprietary_dkms
+    if built and dkms not in built and observed["packages"]["versions"].keys() >= set(exact):
+        dkms = min(built)  # what is installed knows its own name better than the catalogue does
+    return Driver(
+        role="nvidia",
+        versions={state.DRIVER: choice.version},
+        repositories=origin.repositories,
+        apt_preferences=MANAGED + pin if node.family == "deb" else "",
+        packages=(*(Package(name, wanted) for name in exact), *map(Package, (*free, *origin.apart))),
+        families=origin.families,
+        dkms_module=dkms,
+        kernel_modules=("nvidia", "nvidia-uvm", *(["nvidia-peermem"] * (settings.nvidia_gpudirect == "peermem"))),
+        # The companions start at boot, in order, and only beside the module of their own version.
+        module_packages=f"{state.MODULE_PACKAGES}|nvidia-fabric-?manager.*|nvidia-imex.*",
+        module_release=state.DRIVER,
+        module_streams=origin.streams,
+        tools=("infiniband-diags",) if free else (),  # for nvlsm
+        variable=origin.variable,
+    )
+
+
+def toolkit(catalogue: Catalogue, settings: Settings, observed: Observation, version: str) -> Driver:
+    node, root = platform(observed), (settings.nvidia_toolkit_repo_url or _CONTAINER).rstrip("/")
+    machine = node.architecture
+    if node.family == "deb" and machine in _ARCHITECTURES:
+        machine = _ARCHITECTURES[machine][1]
+    key_url = settings.nvidia_toolkit_key_url or f"{root}/gpgkey"
+    trusted = tuple(settings.nvidia_toolkit_key_fingerprints) or catalogue.toolkits[-1].fingerprints
+    return Driver(
+        role="nvidia_toolkit",
+        versions={state.TOOLKIT: version},
+        repositories=(_repository(observed, "toolkit", f"{root}/stable/{node.family}/{machine}", key_url, trusted),),
+        apt_preferences="",
+        packages=tuple(Package(name, f"{version}-1") for name in _TOOLKIT),
+        families=(toolkit_family(f"{version}-1"),),
+    )

@@ -1,0 +1,194 @@
+"""From the inventory's branch or version to an exact driver and toolkit, or a refusal."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+
+from ....module_utils._errors import Refusal
+from ..._core import versions as _versions
+from ..._core.model import Driver
+from ..._core.plans import Member
+from ..base import Peers, Resolution
+from . import catalogue as tables
+from . import packaging, state, support
+from .catalogue import Catalogue, Model
+
+_OPEN_BY_DEFAULT = "560.."
+_ONLY_OPEN = "615.."  # cuda-drivers is an empty package from then on (cupy/cupy, pull request 10295)
+_OWNERS = {
+    "operator": ("The GPU Operator's driver container runs here", "Turn its driver off"),
+    "runfile": ("The driver was installed from NVIDIA's .run file", "Remove it with nvidia-uninstall"),
+    "kubespray": ("Kubespray manages the driver (nvidia_accelerator_enabled)", "Turn that off"),
+}
+
+
+def _from_archive(member: Member) -> bool:
+    return member.settings.nvidia_driver_source == "distribution"
+
+
+def _listed(catalogue: Catalogue, member: Member) -> list[str]:
+    """The versions that the catalogue knows the node's source to have."""
+    if _from_archive(member):
+        return [
+            row.version for row in reversed(catalogue.archives) if support.system_names(member.observed) & {*row.os}
+        ]
+    return [row.version for row in catalogue.branches]
+
+
+def _may_enquire(catalogue: Catalogue, member: Member, branch: str) -> bool:
+    """An archive lags behind NVIDIA, so it is asked about known branches too."""
+    return member.settings.accel_allow_untested or (_from_archive(member) and bool(catalogue.branch(branch)))
+
+
+def _of_branch(branch: str, versions: Iterable[str]) -> str | None:
+    return next((version for version in versions if version.startswith(f"{branch}.")), None)
+
+
+def _on_offer(peers: Peers) -> list[str]:
+    """What the nodes' repositories answered to `enquiries`. The oldest is first, as a mirror may lag."""
+    found = {
+        version.rpartition(":")[2].partition("-")[0]
+        for member in peers.members.values()
+        for name, version in member.packages_on_offer.items()
+        if re.fullmatch(state.MODULE_PACKAGES, name)
+    }
+    return sorted(found, key=_versions.key)
+
+
+def _exact(catalogue: Catalogue, member: Member, peers: Peers, text: str) -> str:
+    """A branch stays at what the node was given, and otherwise follows the fleet, so that a rerun moves nothing."""
+    if "." in text:
+        return text
+    known = [member.observed["journal"]["resolved"].get(state.DRIVER, "")]
+    known += peers.once(state.DRIVER, lambda: peers.commonest(state.DRIVER))
+    known += _listed(catalogue, member)
+    if _may_enquire(catalogue, member, text):
+        known += peers.once((state.DRIVER, "on offer"), lambda: _on_offer(peers))
+    known += [row.version for row in catalogue.branches]
+    if version := _of_branch(text, known):
+        return version
+    raise Refusal(
+        f"The catalogue has no driver branch {text}",
+        f"one of {', '.join(row.branch for row in catalogue.branches)}",
+        "Give nvidia_driver_version an exact version, or set accel_allow_untested=true for the repository's newest",
+    )
+
+
+def _module_type(models: Sequence[Model], asked: str | None, branch: str) -> str:
+    needed = next((model.modules for model in models if model.modules), None)
+    chosen = asked or needed or ("open" if _versions.within(branch, _OPEN_BY_DEFAULT) else "proprietary")
+    for model in models:
+        if model.modules not in ("", chosen):
+            raise Refusal(
+                f"The {chosen} kernel modules do not drive the {model.name}",
+                f"the {model.modules} ones",
+                "Unset nvidia_module_type" if asked else "Do not mix these GPUs in one node",
+            )
+    if chosen == "proprietary" and _versions.within(branch, _ONLY_OPEN):
+        raise Refusal(
+            f"Branch {branch} has no proprietary kernel modules",
+            "the open ones, or an earlier branch",
+            "Unset nvidia_module_type, or correct nvidia_driver_version",
+        )
+    return chosen
+
+
+def _choice(catalogue: Catalogue, member: Member, version: str) -> packaging.Choice:
+    models, branch = catalogue.models_of(member.observed["accelerators"]), version.partition(".")[0]
+    for model in models:
+        if not _versions.within(version, model.branches):
+            raise Refusal(
+                f"Branch {branch} does not drive the {model.name} at {version}",
+                f"a version in {model.branches}",
+                "Correct nvidia_driver_version",
+            )
+    modules = _module_type(models, member.settings.nvidia_module_type, branch)
+    return packaging.Choice(version, modules, imex=any(model.imex for model in models))
+
+
+def _check_gpudirect(member: Member, kernel: str, modules: str) -> None:
+    settings, observed = member.settings, member.observed
+    if settings.nvidia_gpudirect == "dmabuf" and (modules != "open" or not _versions.within(kernel, "5.12..")):
+        raise Refusal(
+            f"DMA-BUF is wanted with the {modules} modules on kernel {kernel}",
+            "the open modules and kernel 5.12 or newer",
+            "Change those, or set nvidia_gpudirect=peermem",
+        )
+    has_ofed = any(
+        name.startswith(("mlnx-ofed-kernel", "mlnx-ofa_kernel")) for name in observed["packages"]["versions"]
+    )
+    asked = settings.mofed_version if "mofed" in member.scope and observed["rdma_adapters"] else None
+    if settings.nvidia_gpudirect == "peermem" and not (asked != "inbox" if asked else has_ofed):
+        raise Refusal(
+            "nvidia-peermem is wanted on a node without MLNX_OFED or DOCA-OFED",
+            "one of them, since the module does not load beside the inbox drivers",
+            "Set mofed_version to a release, or nvidia_gpudirect=dmabuf",
+        )
+
+
+def _require_known_fabric(catalogue: Catalogue, member: Member) -> None:
+    """Without its fabric manager, a board with NVLink 5 would fail only after the reboot."""
+    observed, unread = member.observed, state.own(member.observed).get("unread_vpd")
+    may_have_it = any(model.nvlink5 for model in catalogue.models_of(observed["accelerators"]))
+    if unread and may_have_it and member.settings.nvidia_fabric_manager is not False:
+        raise Refusal(
+            f"The VPD of {', '.join(unread)} cannot be read",
+            "it to say whether the adapter manages NVLink switches",
+            "Look at the adapter with `lspci -vv`, or set nvidia_fabric_manager=false if the node has no switches",
+        )
+
+
+def _driver(catalogue: Catalogue, member: Member, peers: Peers, text: str) -> Driver:
+    settings, observed = member.settings, member.observed
+    if owner := "kubespray" if settings.kubespray_manages_nvidia else state.own(observed)["other_owner"]:
+        found, remedy = _OWNERS[owner]
+        raise Refusal(found, "one owner of the driver", f"{remedy}, or leave nvidia_driver_version unset")
+    _require_known_fabric(catalogue, member)
+    choice = _choice(catalogue, member, _exact(catalogue, member, peers, text))
+    _check_gpudirect(member, peers.kernel(member), choice.modules)
+    return packaging.driver(catalogue, settings, observed, choice)
+
+
+def enquiries(member: Member) -> tuple[Driver, ...]:
+    """Asks for any version of a branch whose version neither the catalogue nor the node knows."""
+    settings, observed, branch = member.settings, member.observed, member.settings.nvidia_driver_version
+    if "nvidia" not in member.scope or not branch or "." in branch:
+        return ()
+    catalogue = tables.load(settings)
+    own = [stack.get(state.DRIVER, "") for stack in (observed["journal"]["resolved"], state.installed(observed))]
+    if _of_branch(branch, [*own, *_listed(catalogue, member)]) or not _may_enquire(catalogue, member, branch):
+        return ()
+    return (packaging.driver(catalogue, settings, observed, _choice(catalogue, member, f"{branch}.*")),)
+
+
+def _toolkit_version(catalogue: Catalogue, member: Member) -> str | None:
+    settings, observed = member.settings, member.observed
+    if settings.nvidia_toolkit_version or not settings.nvidia_driver_version:
+        return settings.nvidia_toolkit_version
+    recorded = observed["journal"]["resolved"].get(state.TOOLKIT)
+    return recorded or (None if state.own(observed)["runtime"] else catalogue.toolkits[-1].version)
+
+
+def resolve(member: Member, peers: Peers) -> Resolution:
+    if "nvidia" not in member.scope:
+        return Resolution()
+    catalogue, drivers = tables.load(member.settings), []
+    notes: list[str] = []
+    if text := member.settings.nvidia_driver_version:
+        drivers.append(_driver(catalogue, member, peers, text))
+        notes += support.driver_doubts(catalogue, member.observed, text)
+        notes += support.system_doubts(catalogue, member.observed)
+    version = _toolkit_version(catalogue, member)
+    if state.own(member.observed)["other_owner"] == "operator" and (
+        version or member.settings.nvidia_mig_layout is not None
+    ):
+        raise Refusal(
+            _OWNERS["operator"][0],
+            "a driver on the host, which the toolkit's and MIG's boot units need",
+            "Leave nvidia_toolkit_version and nvidia_mig_layout unset",
+        )
+    if version:
+        drivers.append(packaging.toolkit(catalogue, member.settings, member.observed, version))
+        notes += support.toolkit_doubts(catalogue, version)
+    return Resolution(tuple(drivers), notes=tuple(notes))

@@ -1,0 +1,1 @@
+"""The types and helpers that every other layer uses: settings, the catalogue, changes, plans and verdicts."""

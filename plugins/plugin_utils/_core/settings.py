@@ -1,0 +1,154 @@
+"""A host's variables, validated against the roles' argument specs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
+from ansible.module_utils.common.yaml import yaml_load
+from ansible.module_utils.parsing.convert_bool import boolean
+
+from ...module_utils._errors import Refusal
+from .variables import (
+    audit,
+    burn_in,
+    cann,
+    device_plugins,
+    diagnose,
+    host,
+    mofed,
+    monitoring,
+    numbers,
+    nvidia,
+    rules,
+    spelling,
+)
+
+ROLES = (
+    "kernel",
+    "mofed",
+    "rocm",
+    "nvidia",
+    "cann",
+    "device_access",
+    "container_runtime",
+    "node_labels",
+    "device_plugins",
+    "monitoring",
+    "burn_in",
+)
+_CONCERNS = (host, device_plugins, nvidia, mofed, cann, burn_in, audit, monitoring, diagnose)
+_RULES: dict[str, rules.Rule] = {name: rule for concern in _CONCERNS for name, rule in concern.RULES.items()}
+_CHECKS = (host.check, device_plugins.check, nvidia.check, mofed.check, cann.check, burn_in.check)
+KUBESPRAY_NVIDIA = "nvidia_accelerator_enabled"  # the one variable of another tool that is read
+_TIMEOUT = rules.between(1, 10**7)
+
+
+@dataclass(frozen=True)
+class Settings(
+    host.Variables,
+    device_plugins.Variables,
+    nvidia.Variables,
+    mofed.Variables,
+    cann.Variables,
+    burn_in.Variables,
+    audit.Variables,
+    monitoring.Variables,
+    diagnose.Variables,
+):
+    """Each variable is a field of the same name."""
+
+    kubespray_manages_nvidia: bool = False
+
+
+@cache
+def options() -> dict[str, dict[str, Any]]:
+    """Every variable's specification, by name."""
+    roles = Path(__file__).parents[3] / "roles"
+    specs = (yaml_load(path.read_text()) for path in sorted(roles.glob("*/meta/argument_specs.yml")))
+    return {name: option for spec in specs for name, option in spec["argument_specs"]["main"]["options"].items()}
+
+
+def _tidy(name: str, value: Any) -> Any:
+    """Undo what `-e key=value` and hurried typing do to a value. None stands for unset."""
+    if isinstance(value, str):
+        value = value.strip()
+        if value[:1] in ("[", "{") and options()[name]["type"] in ("list", "dict", "raw"):
+            return rules.structure(name, value)
+        if value and options()[name].get("elements") == "str":
+            return [item.strip() for item in value.split(",") if item.strip()]
+        return value if value or name == "device_plugins_priority_class" else None
+    return value
+
+
+def _is_text(name: str) -> bool:
+    option = options()[name]
+    return option.get("elements", option["type"]) in ("str", "path")
+
+
+def check_numbers(name: str, value: Any, loader: Any) -> None:
+    """Refuse a number that YAML has misread. The value must be Ansible's own object, which knows its source."""
+    if name in options() and not options()[name].get("no_log"):
+        numbers.check(name, value, loader, is_text=_is_text(name))
+
+
+def _require_text(name: str, value: Any) -> None:
+    """Refuse what the validator would turn into other text than was typed, such as `no` into False."""
+    option = options()[name]
+    if option.get("no_log") and not isinstance(value, str):
+        raise Refusal(f"{name} was read as {type(value).__name__}", "text", "Put the value in quotes")
+    listed = isinstance(value, list) and (option["type"] == "list" or name == "accel_no_proxy")
+    for item in value if listed else [value]:
+        if type(item) not in (str, int):
+            shown = "a value" if isinstance(item, list | dict) else repr(item)  # it may have an address with a login
+            found = f"{name} holds {shown}, which YAML read as {type(item).__name__}"
+            raise Refusal(found, "text", "Put the value in quotes")
+
+
+def _validated(given: dict[str, Any], specs: Mapping[str, Any]) -> dict[str, Any]:
+    for name in filter(_is_text, given):
+        if "choices" not in specs[name]:
+            _require_text(name, given[name])
+    result = ArgumentSpecValidator(specs).validate(given)
+    if result.error_messages:
+        raise Refusal(
+            f"The inventory has a bad value: {'; '.join(result.error_messages)}",
+            "the type that docs/variables.md gives",
+            "Correct the variable",
+        )
+    values = {name: result.validated_parameters.get(name) for name in specs}
+    for name, value in values.items():
+        rule = _RULES.get(name, _TIMEOUT if name.endswith("_timeout") else None)
+        if rule and value is not None:
+            values[name] = rule(name, value)
+    return values
+
+
+@cache
+def defaults() -> dict[str, Any]:
+    return _validated({}, options())
+
+
+def _is_default(name: str, value: object) -> bool:
+    default = options()[name].get("default")
+    return type(value) is type(default) and value == default
+
+
+def check_spelling(variables: Mapping[str, Any]) -> list[str]:
+    given = [name for name, option in options().items() if variables.get(name) not in (None, option.get("default"))]
+    return spelling.check(variables, options(), given)
+
+
+def load(variables: Mapping[str, Any]) -> Settings:
+    given = {name: _tidy(name, variables[name]) for name in options() if name in variables}
+    given = {name: value for name, value in given.items() if value is not None and not _is_default(name, value)}
+    values = defaults() | _validated(given, {name: options()[name] for name in given})
+    kubespray = boolean(str(variables.get(KUBESPRAY_NVIDIA)).strip(), strict=False)
+    settings = Settings(**values, kubespray_manages_nvidia=kubespray)
+    for check in _CHECKS:
+        check(settings)
+    return settings

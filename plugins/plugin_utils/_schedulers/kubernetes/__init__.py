@@ -1,0 +1,1 @@
+"""Kubernetes as a scheduler: labels, device plugins, drains and the test pod."""

@@ -1,0 +1,199 @@
+"""HAMi's Helm release: read through the API, and changed by running helm on the controller."""
+
+from __future__ import annotations
+
+import base64
+import gzip
+import json
+import os
+import pathlib
+import re
+import shutil
+import subprocess
+import tarfile
+import tempfile
+from dataclasses import dataclass, field
+
+import yaml
+
+from .....module_utils._errors import Refusal
+from ...._core.settings import Settings
+from ...._kube import pods
+from ...._kube.api import Api, Object
+from . import catalogue, chart
+from .catalogue import Release
+from .rollout import Rollout
+from .values import OWNER, Path, leaves
+
+NAME = "hami"
+_OLDEST = (3, 13)  # the first with --dry-run=server
+
+
+def comparable(values: Object) -> dict[Path, object]:
+    return {path: value for path, value in leaves(values) if value is not None}
+
+
+@dataclass(frozen=True)
+class Revision:
+    """The newest of the records that Helm keeps, each in a Secret."""
+
+    path: str
+    status: str
+    version: str
+    values: dict[Path, object] = field(repr=False)
+
+    @property
+    def is_ours(self) -> bool:
+        return OWNER in self.values
+
+    @property
+    def is_stuck(self) -> bool:
+        """Helm was killed. Until the record goes, it takes the operation to be still in progress."""
+        return self.status.startswith("pending-") or self.status == "uninstalling"
+
+
+def newest(api: Api, namespace: str) -> Revision | None:
+    secrets = f"/api/v1/namespaces/{namespace}/secrets"
+    records = list(api.items(secrets, label_selector=f"owner=helm,name={NAME},status notin (superseded,uninstalled)"))
+    if not records:
+        return None
+    last = max(records, key=lambda record: int(record["metadata"]["labels"]["version"]))
+    name = last["metadata"]["name"]
+    try:
+        release = json.loads(gzip.decompress(base64.b64decode(base64.b64decode(last["data"]["release"]))))
+        status, version = release["info"]["status"], release["chart"]["metadata"]["version"]
+    except (KeyError, OSError, ValueError, EOFError) as error:
+        raise Refusal(f"The Secret {name} cannot be read", "a release of Helm 3 or 4", "Mend or remove it") from error
+    return Revision(f"{secrets}/{name}", status, version, comparable(release.get("config") or {}))
+
+
+def program(settings: Settings) -> str:
+    name = settings.device_plugins_hami_helm
+    if not (found := shutil.which(os.path.expanduser(name))):
+        raise Refusal(f"The controller has no {name}", "Helm 3 or 4", "Install it, or set device_plugins_hami_helm")
+    return os.path.abspath(found)
+
+
+def chart_source(settings: Settings, release: Release) -> str:
+    """Gives the URL of the chart's repository, or the path of an archive of that release."""
+    version = release.version
+    source = settings.device_plugins_hami_chart or catalogue.location(settings, "chart")
+    if "://" in source:
+        return source
+    path = os.path.abspath(os.path.expanduser(source))
+    remedy = "Correct device_plugins_hami_chart or device_plugins_hami_version"
+    try:
+        with tarfile.open(path) as archive:
+            member = archive.extractfile(f"{NAME}/Chart.yaml")
+            found = str(yaml.safe_load(member.read() if member else b"")["version"])
+    except (OSError, EOFError, KeyError, TypeError, tarfile.TarError, yaml.YAMLError) as error:
+        raise Refusal(f"{path} is not HAMi's chart ({str(error).splitlines()[0]})", "its archive", remedy) from error
+    if found != version:
+        raise Refusal(f"{path} is the chart of HAMi {found}", f"that of {version}, whose values differ", remedy)
+    return path
+
+
+def _run(settings: Settings, *arguments: str, values: Object | None = None) -> str:
+    """The values go through a pipe. The user's HELM_* variables could point helm at another cluster."""
+    kubeconfig = settings.accel_kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config"
+    timeout = 2 * settings.accel_verify_timeout + 120  # two hooks, and the download
+    with tempfile.TemporaryDirectory() as scratch:
+        environment = {name: value for name, value in os.environ.items() if not name.startswith("HELM_")} | {
+            "KUBECONFIG": os.pathsep.join(os.path.abspath(os.path.expanduser(p)) for p in kubeconfig.split(os.pathsep)),
+            "HELM_KUBECONTEXT": settings.accel_kube_context or "",
+            "HELM_NAMESPACE": settings.accel_namespace,
+            "HELM_CACHE_HOME": scratch,
+            "HELM_REPOSITORY_CONFIG": f"{scratch}/repositories.yaml",
+        }
+        command = [program(settings), *arguments]
+        remedy = "Correct the cause and run again"
+        try:
+            done = subprocess.run(
+                command,
+                input=json.dumps(values or {}),
+                env=environment,
+                cwd=scratch,
+                capture_output=True,
+                text=True,
+                timeout=timeout,
+                check=False,
+            )
+        except (OSError, subprocess.TimeoutExpired) as error:
+            raise Refusal(f"helm {arguments[0]} did not finish: {error}", "it to succeed", remedy) from error
+    if done.returncode:
+        raise Refusal(f"helm {arguments[0]} failed: {done.stderr.strip()[-1500:]}", "it to succeed", remedy)
+    return done.stdout
+
+
+def _dialect(settings: Settings) -> tuple[str, ...]:
+    """Helm 4 is made to apply as Helm 3 does, so that either can take up a release from the other."""
+    text = _run(settings, "version", "--short").strip()
+    match = re.match(r"v?(\d+)\.(\d+)", text)
+    version = tuple(map(int, match.groups())) if match else ()
+    if not _OLDEST <= version < (5,):
+        raise Refusal(f"Helm is {text[:80]!r}", "3.13 or newer, or 4", "Install that, or set device_plugins_hami_helm")
+    return ("--server-side=false",) if version >= (4,) else ()
+
+
+@dataclass(frozen=True)
+class Upgrade:
+    """It waits for the hooks and the scheduler: --wait would stall on a DaemonSet's pods on nodes that are down."""
+
+    settings: Settings = field(repr=False)
+    release: Release = field(repr=False)
+    source: str
+    values: Object = field(repr=False)
+
+    @property
+    def title(self) -> str:
+        return f"Helm release {NAME} {self.release.version}"
+
+    def apply(self, api: Api, *, dry_run: bool) -> None:
+        dialect = _dialect(self.settings)
+        with tempfile.TemporaryDirectory() as scratch:
+            path = pathlib.Path(scratch, "amended.tgz")
+            path.write_bytes(chart.amended(self._archive(scratch), self.release, self.values))
+            timeout = f"--timeout={self.settings.accel_verify_timeout}s"
+            self._install(api, (NAME, str(path), "--values=-", timeout, *dialect), dry_run=dry_run)
+
+    def _archive(self, scratch: str) -> bytes:
+        path = pathlib.Path(self.source)
+        if "://" in self.source:
+            _run(self.settings, "pull", NAME, "--repo", self.source, "--version", self.release.version, "-d", scratch)
+            (path,) = pathlib.Path(scratch).iterdir()
+        archive = path.read_bytes()
+        chart.require_checksum(archive, self.release, self.source)
+        return archive
+
+    def _install(self, api: Api, common: tuple[str, ...], *, dry_run: bool) -> None:
+        settings = self.settings
+        if dry_run:  # `install`, because `upgrade` gives up at a stuck release
+            _run(settings, "install", *common, "--dry-run=server", values=self.values)
+            return
+        while (last := newest(api, settings.accel_namespace)) and last.is_ours and last.is_stuck:
+            api.delete(last.path)
+        # With superseded records alone, which a killed uninstall leaves, `upgrade` finds nothing to start from.
+        verb = ("upgrade", "--install", "--reset-values") if last else ("install", "--replace")
+        try:
+            _run(settings, *verb, *common, values=self.values)
+        except Refusal as failure:  # of a hook that cannot start, Helm says only that it timed out
+            ours = (p for p in pods.live(api) if p.namespace == settings.accel_namespace and p.name.startswith("hami-"))
+            if stuck := next((pod for pod in ours if pod.waiting), None):
+                found = f"{self.title} failed while {stuck} was waiting ({stuck.waiting}): {failure.found}"
+                raise Refusal(found, "that pod to run", "Check device_plugins_hami_image_mirror") from failure
+            raise
+        Rollout(settings).apply(api, dry_run=False)
+
+
+@dataclass(frozen=True)
+class Removal:
+    settings: Settings = field(repr=False)
+
+    @property
+    def title(self) -> str:
+        return f"the removal of Helm release {NAME}"
+
+    def apply(self, api: Api, *, dry_run: bool) -> None:
+        _dialect(self.settings)
+        if not dry_run:
+            _run(self.settings, "uninstall", NAME)

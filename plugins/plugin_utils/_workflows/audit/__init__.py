@@ -1,0 +1,1 @@
+"""audit.yml: reports how each node differs from its inventory, and changes nothing."""

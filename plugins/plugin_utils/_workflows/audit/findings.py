@@ -1,0 +1,123 @@
+"""Everything that the audit can say of one node by itself."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+
+from ....module_utils._errors import Refusal
+from ....module_utils._observation import Observation
+from ..._components import health
+from ..._components.audit_support import Rating
+from ..._core.settings import Settings
+from ..._kube import probe
+from ..._kube.node import REASON, Node
+from ..._reports.model import Result, Status
+from ..burn_in import evidence
+from . import drift, upkeep, vendors
+from .case import Case, Finding, fleet_of, refused
+
+_STATUSES = {"green": Status.PASS, "yellow": Status.WARN, "red": Status.FAIL}
+_WORDS = {"green": "Green", "yellow": "Yellow (untested)", "red": "Red (unsupported)"}
+
+
+def _rated(rating: Rating, step: str) -> Finding:
+    status = _STATUSES[rating.colour]
+    source = rating.source and f"Source: {rating.source}"
+    return Finding(
+        f"{_WORDS[rating.colour]}: {rating.reason}", "" if status is Status.PASS else step, status, "", source
+    )
+
+
+def _matrix(case: Case) -> Iterator[Finding]:
+    for vendor in vendors.present(case.observed):
+        if rating := vendor.rating(case.settings, case.observed):
+            yield _rated(rating, "Move to a green stack, or add a row for what you have tested to accel_catalogue")
+
+
+def _health(case: Case) -> Iterator[Finding]:
+    for fault in case.health.faults:
+        if fault.check == "rocminfo" and "rocm" not in case.stack:
+            step = "Set rocm_version, or list rocminfo in accel_verify_waive"
+            yield Finding("The host has no ROCm, so nothing has opened its GPUs", step, Status.WARN)
+        else:
+            yield Finding(f"{fault.check}: {fault.message}", "Run diagnose.yml", device=fault.device or "")
+
+
+def _verification(case: Case) -> Iterator[Finding]:
+    observed, node, journal = case.observed, case.node, case.observed["journal"]
+    step = "Run node_setup.yml"
+    if node and node.gated:
+        yield Finding("The Node is gated", f"Mend the cause. {step}", evidence=node.annotations.get(REASON, ""))
+    elif change := journal["change"]:
+        yield Finding(
+            f"A change {'failed' if change['failed'] else 'is unfinished'} in its {change['phase']} phase", step
+        )
+    elif journal["evidence"] and (node or not observed["activity"]["joined"]):  # the evidence names the Node
+        if not health.has_passed(observed, case.health, node):
+            yield Finding("The devices, the stack or the Node have changed since the last verification", step)
+        elif node:
+            faults = probe.node_faults(node, observed["boot_id"], case.health.offers)
+            yield from (Finding(str(fault), "Run diagnose.yml") for fault in faults)
+    elif not journal["evidence"]:
+        yield Finding("Never verified", status=Status.PASS)
+
+
+def _burn_in(case: Case) -> Iterator[Finding]:
+    settings, observed, node = case.settings, case.observed, case.node
+    state, record = evidence.state(settings, observed, node), evidence.recorded(observed, node)
+    last, step = f"The {record.level} burn-in of {record.at}", "Run burn_in.yml"
+    if state == "failed":
+        yield Finding(f"{last} failed", f"Repair the node. {step}", evidence=record.reason)
+    elif new := evidence.untested_devices(record, observed):
+        yield Finding(f"{last} is stale: {'; '.join(map(str, new))}", step)
+    elif state == "stale":
+        yield Finding(f"{last} is stale: the devices or the stack have changed", step)
+    elif settings.burn_in_level and not evidence.suffices(settings, observed, node):
+        yield Finding(f"The inventory asks for a {settings.burn_in_level} burn-in that the node has not passed", step)
+    else:
+        yield Finding(f"{last} holds" if state == "passed" else "None has run, or is asked for", status=Status.PASS)
+
+
+_CHECKS: dict[str, Callable[[Case], Iterable[Finding]]] = {
+    "running": drift.running,
+    "installed": drift.installed,
+    "next boot": drift.next_boot,
+    "matrix": _matrix,
+    "holds": upkeep.holds,
+    "containerd": upkeep.containerd,
+    "configuration": upkeep.configuration,
+    "health": _health,
+    "verification": _verification,
+    "burn-in": _burn_in,
+}
+CHECKS = tuple(_CHECKS)
+
+
+def result(host: str, check: str, found: Finding) -> Result:
+    return Result(host, check, found.status, found.summary, found.device, found.next_step, found.evidence)
+
+
+def of_case(case: Case) -> list[Result]:
+    results = []
+    for check, examine in _CHECKS.items():
+        try:
+            found = list(dict.fromkeys(examine(case))) or [Finding("", status=Status.PASS)]
+        except Refusal as refusal:
+            found = [refused(refusal, Status.UNKNOWN)]
+        results += [result(case.host, check, each) for each in found]
+    return results
+
+
+def of_node(settings: Settings, observed: Observation, node: Node | None) -> list[Result]:
+    """At least one result for each of CHECKS. `node` is None where the cluster has not been read."""
+    host = observed["hostname"]
+    return of_case(Case(host, settings, fleet_of({host: (settings, observed)}), node))
+
+
+def images(case: Case) -> Iterator[Result]:
+    """Whether the node can run each of audit_images that is meant for its vendor."""
+    for vendor in vendors.present(case.observed):
+        for version in case.settings.audit_images.get(vendor.runtime, ()):
+            rating = vendor.serves(case.settings, case.observed, version)
+            step = "Change the driver, or keep that image off the node"
+            yield result(case.host, f"image {vendor.runtime} {version}", _rated(rating, step))

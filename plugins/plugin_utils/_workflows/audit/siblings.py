@@ -1,0 +1,80 @@
+"""What only a comparison with like nodes shows."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+
+from ..._core.model import Platform
+from ..._core.plans import platform
+from ..._plan.target import model_names
+from ..._reports.model import Result, Status
+from . import vendors
+from .case import Case
+
+
+@dataclass(frozen=True)
+class Kind:
+    """Nodes that can have one stack."""
+
+    pool: str
+    platform: Platform
+    models: tuple[str, ...]
+    adapters: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class _Reading:
+    host: str
+    device: str
+    part: str
+    version: str
+
+
+def kind(case: Case) -> Kind:
+    """The number of devices is left out, so that a node that has lost one stays among its siblings."""
+    adapters = tuple(sorted({str(adapter["vendor"]) for adapter in case.observed["rdma_adapters"]}))
+    return Kind(case.settings.accel_pool, platform(case.observed), model_names(case.settings, case.observed), adapters)
+
+
+def _compared(check: str, readings: Sequence[_Reading], noun: str, step: str) -> Iterator[Result]:
+    (usual, count), *others = Counter(reading.version for reading in readings).most_common()
+    tied = {usual, *(version for version, number in others if number == count)}
+    for each in readings:
+        found = f"{each.part} {each.version}"
+        if each.version not in tied:
+            summary = f"{found}, where {count} of {len(readings)} like {noun} have {usual}"
+            yield Result(each.host, check, Status.FAIL, summary, each.device, step)
+        elif len(tied) > 1:
+            summary = f"{found}; like {noun} are split evenly between {' and '.join(sorted(tied))}"
+            yield Result(each.host, check, Status.WARN, summary, each.device, step)
+        else:
+            yield Result(each.host, check, Status.PASS, found, each.device)
+
+
+def stacks(cases: Sequence[Case]) -> Iterator[Result]:
+    """Of the components that nothing declares. A declared one is compared with its declaration."""
+    alike: dict[Kind, list[Case]] = defaultdict(list)
+    for case in cases:
+        alike[kind(case)].append(case)
+    for group in alike.values():
+        for part in dict.fromkeys(part for case in group for part in case.whole_stack):
+            free = [case for case in group if part not in case.target.versions]
+            if readings := [_Reading(case.host, "", part, case.whole_stack.get(part, "none")) for case in free]:
+                step = "Declare one stack for them and run rolling_upgrade.yml, or give this node its own accel_pool"
+                yield from _compared("siblings", readings, "nodes", step)
+
+
+def firmware(cases: Sequence[Case]) -> Iterator[Result]:
+    alike: dict[Hashable, list[_Reading]] = defaultdict(list)
+    for case in cases:
+        for found in (each for vendor in vendors.present(case.observed) for each in vendor.firmware(case.observed)):
+            if found.version:
+                key = case.settings.accel_pool, found.kind, found.part
+                alike[key].append(_Reading(case.host, found.device, found.part, found.version))
+            else:
+                summary = f"The device does not tell its {found.part}, which is not compared"
+                yield Result(case.host, "firmware", Status.WARN, summary, found.device)
+    for readings in alike.values():
+        yield from _compared("firmware", readings, "devices", "Flash one version with the tool of the server's maker")

@@ -1,0 +1,96 @@
+"""What keeps a stack in place: holds, containerd's handlers, and the rest of the declared configuration."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ....module_utils._errors import Refusal
+from ....module_utils._packages import model
+from ... import _containerd
+from ..._components import registry
+from ..._containerd._config import RUNTIMES, Config
+from ..._containerd._toml import get
+from ..._core.model import Change
+from ..._plan import forward, packages
+from ..._reports import text
+from ..._reports.model import Status
+from ..._schedulers.kubernetes import labels
+from . import vendors
+from .case import SCOPE, Case, Finding, refused
+
+_SET_UP = "Run node_setup.yml"
+_TOLD_ELSEWHERE = ("hold", "pin", "commit", "build", "transaction")
+
+
+def holds(case: Case) -> Iterator[Finding]:
+    """A hold that nobody asked for yet is only a warning."""
+    observed, database = case.observed, case.observed["packages"]
+    versions, held = database["versions"], set(database["held"])
+    asked = {name for names in observed["journal"]["owned"]["holds"].values() for name in names if name in versions}
+    for change in packages.hold_changes(case.situation, None):
+        asked |= model.select(versions, change.args["args"]["selectors"])
+    if lost := sorted(asked - held):
+        yield Finding(f"Not held: {text.some(lost, 6)}", _SET_UP, evidence=" ".join(lost) if lost[6:] else "")
+    families = (family for provider in registry.present(observed) for family in provider.families)
+    exposed = model.select(versions, (model.Selector(names=f.names, versions=f.versions) for f in families))
+    exposed.update(database["kernel_metapackages"] if observed["dkms"] else ())
+    if loose := sorted(exposed - asked - held):
+        mover = "Unattended upgrades are on, and" if observed["automatic_updates"] else "An upgrade"
+        step = "Declare the stack and run node_setup.yml; audit_proposal writes the variables"
+        yield Finding(f"{mover} can move {text.some(loose, 6)}", step, Status.WARN)
+
+
+def containerd(case: Case) -> Iterator[Finding]:
+    containerd = case.observed["containerd"]
+    wanted = [*case.observed["journal"]["owned"]["handlers"], *case.settings.container_runtime_handlers]
+    if not containerd.get("files"):
+        yield from (Finding(f"The handler {name} is wanted, and there is no containerd", _SET_UP) for name in wanted)
+        return
+    cri = Config.of(containerd).cri()
+    if containerd["in_use"] and (containerd["active"] or containerd["owner"]) and not cri.get("enable_cdi"):
+        needed = [name for vendor in vendors.present(case.observed) for name in vendor.handlers(case.observed)]
+    else:
+        needed = []
+    present = get(cri, RUNTIMES) or {}
+    step = f"{containerd['owner']} generates that file; declare the handler there" if containerd["owner"] else _SET_UP
+    lost = [name for name in dict.fromkeys([*wanted, *needed]) if name not in present]
+    for name in lost:
+        status = Status.FAIL if name in wanted else Status.WARN
+        yield Finding(f"{containerd['path']} has no runtime handler {name}", step, status)
+    if containerd["active"] and containerd["cri"] is False:
+        yield Finding("containerd runs, and its CRI plugin is down", "See `journalctl -u containerd`")
+    elif containerd["stale"] and not lost:
+        found = f"{containerd['path']} or an import is newer than the running daemon"
+        yield Finding(found, "Check the edit, and restart containerd on a drained node", Status.WARN)
+
+
+def _is_told_elsewhere(case: Case, change: Change) -> bool:
+    if change.module == _containerd.MODULE:
+        return any(True for _ in containerd(case))
+    return not change.summary or not change.module or change.args.get("name") in _TOLD_ELSEWHERE
+
+
+def configuration(case: Case) -> Iterator[Finding]:
+    """What else node_setup.yml would change, and what is open to those who should not have it."""
+    if case.observed.get("store_open"):
+        found = "Every user can read the stored packages or their log, which can hold files that only root may read"
+        yield Finding(found, _SET_UP, Status.WARN)
+    for vendor in vendors.present(case.observed):
+        if exposure := vendor.exposure(case.settings, case.observed):
+            yield Finding(*exposure, Status.WARN)
+    if case.unresolved:
+        yield refused(case.unresolved, Status.UNKNOWN)
+    if not case.declared:
+        return
+    try:
+        plan = forward.plan(case.situation)
+        changes = [change for change in plan.changes if not _is_told_elsewhere(case, change)]
+        if case.node and not case.node.state.gated:
+            changes += labels.changes(case.node, labels.edit(case.settings, SCOPE, case.observed, case.stack))
+    except Refusal as refusal:
+        yield refused(refusal, Status.FAIL)
+        return
+    if changes:
+        found = f"node_setup.yml would {text.some([change.summary for change in changes], 3)}"
+        listing = "\n".join(change.summary for change in changes) if changes[3:] else ""
+        yield Finding(found, "Run it with --check --diff, and then without", evidence=listing)

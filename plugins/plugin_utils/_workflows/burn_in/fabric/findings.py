@@ -1,0 +1,159 @@
+"""The standings in words: one result for each port and check, and one link for each sample."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from statistics import median_high, median_low
+
+from ...._reports.model import Link, Result, Status
+from .blame import SMALLEST_GROUP, TRIES, Contact, Standing
+from .model import NO_TCP, Reach, Sample
+
+_ADAPTER = "Check the adapter, its PCIe link and its firmware, then run burn-in again."
+_PORT = "Check the cable, the optics and the switch port of this rail, then run burn-in again."
+_NODE = "Check GPUDirect, ACS and the collective library's settings on this node, then run burn-in again."
+_PATH = "Check the switches and the links between them; both ends work with other partners."
+_PARTNER = "Run burn-in again together with two like nodes that are known to be good, or correct the limit."
+_FIREWALL = "Let the TCP ports from 18515 through the firewall, and check the node's address."
+_TOOL = "The tool gave no result. Read the evidence, then run burn-in again."
+_NAMED = 3
+
+
+def _figure(standing: Standing, sample: Sample) -> str:
+    return sample.problem if sample.value is None else f"{sample.value:g} {standing.lane.unit}"
+
+
+def _expected(standing: Standing) -> str:
+    lane = standing.lane
+    text = f"expected {'at least' if lane.higher_is_better else 'at most'} {standing.limit:g} {lane.unit}"
+    if standing.limit > lane.limit:
+        return f"{text} ({lane.gap:.0%} below the median of like hardware, {standing.median:g})"
+    return text
+
+
+def _failures(standing: Standing, contacts: Sequence[Contact]) -> str:
+    named = ", ".join(f"{_figure(standing, each.samples[-1])} with {each.partner}" for each in contacts[:_NAMED])
+    more = f" and {len(contacts) - _NAMED} more" if len(contacts) > _NAMED else ""
+    return f"{named}{more}; {_expected(standing)}"
+
+
+def _passed(standing: Standing, value: float | None, where: str, setbacks: int) -> str:
+    lane = standing.lane
+    notes = [f"{value:g} {lane.unit} {where}"]
+    if setbacks:
+        notes.append(f"tested again after {setbacks} bad sample{'s' * (setbacks > 1)}")
+    if lane.gap and standing.median is None:
+        notes.append(f"not compared, which takes {SMALLEST_GROUP} like ports or nodes")
+    if not lane.limit and lane.higher_is_better:
+        notes.append("no floor is set")
+    return "; ".join(notes)
+
+
+def _typical(standing: Standing, samples: Iterable[Sample]) -> float | None:
+    values = [sample.value for sample in samples if sample.value is not None]
+    return (median_low if standing.lane.higher_is_better else median_high)(values) if values else None
+
+
+def _result(
+    standing: Standing,
+    host: str,
+    status: Status,
+    summary: str,
+    deciding: Sequence[Sample],
+    every: Sequence[Sample],
+    next_step: str = "",
+) -> Result:
+    lane = standing.lane
+    if status is Status.FAIL and all(sample.unreadable for sample in deciding):
+        blocked = any(NO_TCP.search(sample.problem) for sample in deciding)
+        status, next_step = Status.UNKNOWN, _FIREWALL if blocked else _TOOL
+    bad = [sample for sample in every if not standing.passes(sample)]
+    quoted = [sample for sample in deciding if not standing.passes(sample)] or bad
+    return Result(
+        host,
+        lane.check,
+        status,
+        summary,
+        device=lane.devices[host],
+        next_step=next_step,
+        evidence=quoted[-1].evidence if quoted and status is not Status.PASS else "",
+        value=_typical(standing, deciding),
+        unit=lane.unit,
+        limit=standing.limit,
+        higher_is_better=lane.higher_is_better,
+        group=lane.group,
+        attempts=tuple(sample.value for sample in every) if bad and len(every) > 1 else (),
+    )
+
+
+def _of_one_party(standing: Standing, host: str, samples: Sequence[Sample]) -> Result:
+    """Where there is no partner to tell apart: a port with itself, or everybody at once."""
+    last, alone = samples[-1], standing.lane.reach is Reach.LOOPBACK
+    where = "in loopback" if alone else f"across {len(standing.lane.devices)} nodes"
+    if standing.passes(last):
+        return _result(
+            standing, host, Status.PASS, _passed(standing, last.value, where, len(samples) - 1), [last], samples
+        )
+    summary = f"{', then '.join(_figure(standing, sample) for sample in samples)} {where}; {_expected(standing)}"
+    if alone:
+        status = Status.FAIL if len(samples) >= TRIES else Status.UNKNOWN
+        return _result(standing, host, status, summary, samples, samples, _ADAPTER)
+    summary += ". Each of these nodes passed in a pair, so none is blamed"
+    return _result(standing, host, Status.UNKNOWN, summary, samples, samples, _PATH)
+
+
+def _of_pairs(standing: Standing, host: str, fails_alone: bool) -> Result:
+    contacts = standing.contacts[host]
+    every = sorted((sample for each in contacts for sample in each.samples), key=lambda sample: sample.round)
+    if not standing.is_cleared(host):
+        failing = standing.accusers(host) or [each for each in contacts if not each.good]
+        deciding, summary = [each.samples[-1] for each in failing], _failures(standing, failing)
+        if host in standing.blamed:
+            remedy = _ADAPTER if fails_alone else _PORT if standing.lane.devices[host] else _NODE
+            return _result(standing, host, Status.FAIL, f"{summary}. They pass with others", deciding, every, remedy)
+        if fails_alone:
+            return _result(
+                standing, host, Status.FAIL, f"{summary}. It fails in loopback too", deciding, every, _ADAPTER
+            )
+        summary += ". There are too few good partners to tell which end is at fault"
+        return _result(standing, host, Status.UNKNOWN, summary, deciding, every, _PARTNER)
+    good = [each for each in contacts if each.good]
+    deciding = [each.samples[-1] for each in good]
+    if paths := standing.accusers(host):
+        summary = f"{_failures(standing, paths)}. Both ends pass with others, so the path between them is at fault"
+        return _result(standing, host, Status.WARN, summary, deciding, every, _PATH)
+    where = f"with {', '.join(each.partner for each in good)}" if len(good) <= _NAMED else f"with {len(good)} partners"
+    summary = _passed(standing, _typical(standing, deciding), where, sum(not standing.passes(each) for each in every))
+    return _result(standing, host, Status.PASS, summary, deciding, every)
+
+
+def results(standings: Sequence[Standing], excuses: Mapping[str, str]) -> Iterator[Result]:
+    """`excuses` says why a host may have no sample."""
+    fails_alone = {
+        (standing.lane.test, host, standing.lane.devices[host])
+        for standing in standings
+        if standing.lane.reach is Reach.LOOPBACK
+        for host, contacts in standing.contacts.items()
+        if any(not each.good and len(each.samples) >= TRIES and not each.samples[-1].unreadable for each in contacts)
+    }
+    for standing in standings:
+        lane = standing.lane
+        for host, device in lane.devices.items():
+            if lane.reach is Reach.ALL:
+                yield from [_of_one_party(standing, host, lane.samples)] if lane.samples else ()
+            elif not standing.contacts[host]:
+                summary = f"Not tested: {excuses.get(host, 'no working partner was left')}"
+                yield Result(host, lane.check, Status.UNKNOWN, summary, device, _PARTNER)
+            elif lane.reach is Reach.LOOPBACK:
+                yield _of_one_party(standing, host, standing.contacts[host][0].samples)
+            else:
+                yield _of_pairs(standing, host, (lane.test, host, device) in fails_alone)
+
+
+def links(standings: Iterable[Standing]) -> Iterator[Link]:
+    for standing in standings:
+        lane = standing.lane
+        for sample in lane.samples if lane.reach is not Reach.ALL else ():
+            status = Status.PASS if standing.passes(sample) else Status.UNKNOWN if sample.unreadable else Status.FAIL
+            ends = (sample.client, lane.devices[sample.client], sample.server, lane.devices[sample.server])
+            yield Link(lane.check, lane.rail, *ends, sample.round, status, sample.value, lane.unit, standing.limit)

@@ -1,0 +1,156 @@
+"""Where a script runs: in a unit on the host, or in a pod that requests the RDMA resource. Both end by themselves."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, Protocol
+
+from .....module_utils._burn_in.fabric import Progress
+from .....module_utils._errors import Refusal
+from .....module_utils._vendors.mellanox_ports import ETHERNET
+from ...._core.variables.burn_in_fabric import TOOL
+from ...._flow import session
+from ...._flow.session import Ansible
+from ...._kube import manifests, pods, probe
+from ...._kube.api import Api, Object
+from .members import Member
+
+NEVER = "(?!)"
+_MODULE = "accel.nodes._fabric_node"
+
+
+def call(ansible: Ansible, operation: str, **arguments: object) -> Any:
+    return session.call(ansible, [(operation, arguments)], _MODULE)[0]
+
+
+class Place(Protocol):
+    @property
+    def address(self) -> str: ...
+
+    def start(self, script: str, seconds: int, until: str = "") -> str:
+        """Gives the log once it matches `until`, or the script has ended."""
+
+    def wait(self, until: str = NEVER) -> str: ...
+
+    def stop(self) -> str:
+        """Gives the log."""
+
+
+class Unit:
+    def __init__(self, ansible: Ansible, member: Member, side: str) -> None:
+        self._ansible = ansible
+        self._side = side
+        self.address = member.address
+
+    def start(self, script: str, seconds: int, until: str = "") -> str:
+        progress = call(self._ansible, "start", side=self._side, script=script, seconds=seconds, until=until)
+        return self._follow(progress, until)
+
+    def wait(self, until: str = NEVER) -> str:
+        return self._follow(call(self._ansible, "wait", side=self._side, until=until), until)
+
+    def linger(self) -> None:
+        """Give the script a few seconds to end."""
+        call(self._ansible, "wait", side=self._side, until=NEVER)
+
+    def _follow(self, progress: Progress, until: str) -> str:
+        while progress["running"] and not re.search(until, progress["log"]):
+            progress = call(self._ansible, "wait", side=self._side, until=until)
+        return progress["log"]
+
+    def stop(self) -> str:
+        return str(call(self._ansible, "stop", side=self._side))
+
+
+def manifest(member: Member, side: str, script: str, seconds: int) -> Object:
+    settings = member.settings
+    container = {
+        "name": TOOL,
+        "image": settings.burn_in_images[TOOL],
+        "imagePullPolicy": "IfNotPresent",
+        "command": ["sh", "-c", script.replace("$", "$$")],  # the kubelet expands $(NAME), and halves $$
+        "resources": {"limits": {settings.device_plugins_rdma_resource: "1"}},
+        "securityContext": {
+            "runAsUser": 0,  # an added capability has no effect for another user
+            "allowPrivilegeEscalation": False,
+            "capabilities": {"drop": ["ALL"], "add": ["IPC_LOCK"]},
+        },
+    }
+    return {
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": {"generateName": f"accel-nodes-fabric-{side}-", "labels": {pods.COMPONENT: f"fabric-{side}"}},
+        "spec": {
+            **manifests.pod_basics(settings),
+            "nodeName": member.node,
+            # A RoCE GID belongs to an interface, and works only in that interface's network namespace.
+            "hostNetwork": any(port.link_layer == ETHERNET for port in member.ports),
+            "restartPolicy": "Never",
+            "activeDeadlineSeconds": seconds + settings.accel_verify_timeout,
+            "automountServiceAccountToken": False,
+            "enableServiceLinks": False,
+            "terminationGracePeriodSeconds": 1,
+            "containers": [container],
+        },
+    }
+
+
+class Pod:
+    def __init__(self, member: Member, side: str) -> None:
+        self._member = member
+        self._side = side
+        self._api = Api(member.settings, patience=60)
+        self._collection = probe.collection(member.settings)
+        self._patience = member.settings.accel_verify_timeout
+        self.address = ""
+
+    def _existing(self) -> list[Object]:
+        label, field = f"{pods.COMPONENT}=fabric-{self._side}", f"spec.nodeName={self._member.node}"
+        return list(self._api.items(self._collection, label_selector=label, field_selector=field))
+
+    def start(self, script: str, seconds: int, until: str = "") -> str:
+        self.remove()
+        self._api.request("POST", self._collection, manifest(self._member, self._side, script, seconds))
+        return self.wait(until) if until else ""
+
+    def wait(self, until: str = NEVER) -> str:
+        began = self._api.clock.monotonic()
+        while found := self._existing():
+            raw, waited = found[0], self._api.clock.monotonic() - began
+            status, phase = raw["status"], raw["status"]["phase"]
+            ended = phase in ("Succeeded", "Failed")
+            if _has_run(raw):
+                log, self.address = pods.log(self._api, pods.Pod.parse(raw).path), status.get("podIP", "")
+                if ended or (self.address and re.search(until, log)):
+                    return log
+            elif ended or waited > self._patience:
+                raise self._refusal(f"did not start: {status.get('message') or pods.waiting_reason(raw) or phase}")
+            if waited > raw["spec"]["activeDeadlineSeconds"] + self._patience:
+                raise self._refusal("has outlived its deadline")
+            self._api.clock.sleep(min(0.5 + waited / 20, 5))
+        raise self._refusal("was deleted")
+
+    def stop(self) -> str:
+        logs = [pods.log(self._api, pods.Pod.parse(raw).path) for raw in self._existing() if _has_run(raw)]
+        self.remove()
+        return "".join(logs)
+
+    def remove(self) -> None:
+        """And wait, because on the host's network the next pod needs the same TCP ports."""
+        deadline = self._api.clock.monotonic() + self._patience
+        while found := self._existing():
+            if self._api.clock.monotonic() > deadline:
+                raise self._refusal("does not end")
+            for pod in map(pods.Pod.parse, found):
+                if not pod.leaving:
+                    self._api.delete(pod.path)
+            self._api.clock.sleep(0.3)
+
+    def _refusal(self, what: str) -> Refusal:
+        remedy = f"Check the image, the kubelet and {self._member.settings.device_plugins_rdma_resource} on the Node"
+        return Refusal(f"The {TOOL} {self._side}'s pod {what}", "it to run the tests", remedy)
+
+
+def _has_run(raw: Object) -> bool:
+    states = [status["state"] for status in raw["status"].get("containerStatuses", [])]
+    return any("running" in state or state.get("terminated", {}).get("containerID") for state in states)

@@ -1,0 +1,102 @@
+"""Judging measurements: by the floor first, and then by the median of like hardware."""
+
+from __future__ import annotations
+
+import statistics
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from ....module_utils._burn_in.specification import Spec
+from ..._core.settings import Settings
+from ..._reports.model import Result, Status
+from . import floors
+from .outputs import Sample
+
+_FEWEST = 3  # with two, nothing says which one is off
+Medians = Mapping[tuple[str, str], tuple[float, int]]  # by check and group, with the number of samples
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A sample with what it is held against."""
+
+    sample: Sample
+    group: str = ""  # none for a check of the user's
+    low: float | None = None
+    high: float | None = None
+    source: str = ""
+
+
+def rate(settings: Settings, spec: Spec, stack: Mapping[str, str], sample: Sample) -> Figure:
+    for check in spec["own_checks"]:
+        if check["name"] == sample.check:
+            return Figure(sample, low=check["min"], high=check["max"], source="burn_in_checks")
+    every = spec["devices"]
+    device = next((device for device in every if device["name"] == sample.device), every[0])
+    versions = [f"{name} {version}" for name, version in stack.items() if name != "kernel"]
+    images = {task["image"] for step in spec["steps"] for task in step if task["id"] == sample.task}
+    kind = f"{device['model']} [{device['pci_id']}]"  # one model's PCIe and SXM cards differ in speed
+    hardware = kind if sample.device else f"{len(every)} x {kind}"
+    group = ", ".join(filter(None, [hardware, *versions, *images, f"{spec['level']} {spec['seconds']} s"]))
+    if sample.check in settings.burn_in_limits:
+        return Figure(sample, group, settings.burn_in_limits[sample.check], source="burn_in_limits")
+    floor = floors.find(settings, sample.check, device, every)
+    return Figure(sample, group, floor.value, source=floor.source) if floor else Figure(sample, group)
+
+
+def medians(figures: Iterable[Figure]) -> Medians:
+    groups = defaultdict(list)
+    for figure in figures:
+        if figure.group:
+            groups[figure.sample.check, figure.group].append(figure.sample.value)
+    return {key: (statistics.median(values), len(values)) for key, values in groups.items() if len(values) >= _FEWEST}
+
+
+def miss(figure: Figure, value: float, peers: Medians, gap: int) -> str:
+    """Why the value fails, if it does."""
+    said = f"{value:g} {figure.sample.unit}".strip()
+    if figure.low is not None and value < figure.low:
+        return f"{said} is below the floor of {figure.low:g} ({figure.source})"
+    if figure.high is not None and value > figure.high:
+        return f"{said} is above the limit of {figure.high:g} ({figure.source})"
+    median, count = peers.get((figure.sample.check, figure.group), (0, 0))
+    if count and value < median * (1 - gap / 100):
+        return f"{said} is {100 * (1 - value / median):.0f}% below the median of {count} alike, {median:g}"
+    return ""
+
+
+def verdict(host: str, figure: Figure, again: Sample | None, peers: Medians, gap: int) -> Result:
+    """Only a sample that missed is replaced by its retry."""
+    first = figure.sample
+    retried = again if again and miss(figure, first.value, peers, gap) else None
+    last = retried or first
+    median, count = peers.get((first.check, figure.group), (0, 0))
+    lows = [*([] if figure.low is None else [figure.low]), *([median * (1 - gap / 100)] if count else [])]
+    upper = figure.high is not None and (not lows or last.value > figure.high)
+    status, next_step = Status.PASS, ""
+    if summary := miss(figure, last.value, peers, gap):
+        status, next_step = Status.FAIL, "Check its cooling, power and slot; replace it if it stays behind"
+        next_step = next_step if figure.group else "Read the command's output"
+    elif not lows and figure.high is None:
+        summary = f"not judged: there is no floor, and not compared: fewer than {_FEWEST} are alike"
+        status, next_step = Status.WARN, f"Set burn_in_limits.{first.check}, or test more nodes at once"
+    elif figure.group:
+        summary = f"the median of {count} alike is {median:g}" if count else "above its floor; not compared"
+    if retried:
+        summary = "; ".join(filter(None, [summary, f"retried after {first.value:g}"]))
+    return Result(
+        host=host,
+        check=first.check,
+        status=status,
+        summary=summary,
+        device=first.device,
+        next_step=next_step,
+        evidence=last.evidence if status is Status.FAIL else "",
+        value=last.value,
+        unit=first.unit,
+        limit=figure.high if upper else max(lows, default=None),
+        higher_is_better=not upper,
+        group=figure.group,
+        attempts=(first.value, retried.value) if retried else (),
+    )

@@ -1,0 +1,77 @@
+"""All of one node's results, from what its runner left. Pure functions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from ....module_utils._burn_in.specification import Round, Spec, Task
+from ..._core.settings import Settings
+from ..._reports.model import Result, Status
+from . import counters, figures, outputs, watch
+from .figures import Figure, Medians
+from .outputs import Sample
+
+_AGAIN = "Run burn_in.yml again"
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What is known before the node is compared with others."""
+
+    spec: Spec
+    results: tuple[Result, ...]
+    figures: tuple[Figure, ...]
+    retried: tuple[Sample, ...] | None  # None until there has been a second round
+    whole: bool  # every round ran to its end, in this boot
+
+
+def _cut_short(host: str, spec: Spec, rounds: Sequence[Round], boot_id: str) -> Iterator[Result]:
+    if boot_id != spec["boot_id"]:
+        remedy = f"Find the cause with `journalctl -b -1`. {_AGAIN}"
+        yield Result(host, "run", Status.FAIL, "the node restarted before the run was judged", next_step=remedy)
+        return
+    for status in [each["status"] for each in rounds] or [None]:
+        if status is None or not status["finished"]:
+            summary = f"the runner died during {status['step']}" if status else "the runner did not start"
+            remedy = f"Read `journalctl -u accel-nodes-burn-in` on the node. {_AGAIN}"
+            yield Result(host, "run", Status.UNKNOWN, summary, next_step=remedy)
+        elif (stop := status["stop"]) and not stop["device"]:
+            yield Result(host, "run", Status.UNKNOWN, f"cut short in {status['step']}: {stop['why']}", "", _AGAIN)
+
+
+def examine(
+    host: str, settings: Settings, stack: Mapping[str, str], *, spec: Spec, rounds: Sequence[Round], boot_id: str
+) -> Findings:
+    results = list(_cut_short(host, spec, rounds, boot_id))
+    progress = [each["status"] for each in rounds if each["status"]]
+    whole = not results and not any(status["stop"] for status in progress)
+    first, *later = [outputs.read(host, spec, each) for each in rounds] or [outputs.Reading()]
+    results += first.results
+    results += [replace(r, summary=f"on the retry, {r.summary}") for e in later for r in e.results if not r.status.good]
+    if progress:
+        results += watch.judge(host, spec, settings.burn_in_limits, progress)
+    if rounds and all(len(each["counters"]) == 2 for each in rounds):
+        results += counters.judge(host, spec, settings.burn_in_limits, [c for e in rounds for c in e["counters"]])
+    elif whole:
+        results.append(Result(host, "run", Status.UNKNOWN, "the counters were not saved", next_step=_AGAIN))
+    kept = [result for result in results if result.check not in spec["skipped"]]
+    kept += [Result(host, check, Status.WARN, "left out by burn_in_skip") for check in spec["skipped"]]
+    rated = tuple(figures.rate(settings, spec, stack, sample) for sample in first.samples)
+    return Findings(spec, tuple(kept), rated, tuple(later[0].samples) if later else None, whole)
+
+
+def to_retry(findings: Findings, peers: Medians, gap: int) -> list[list[Task]]:
+    """Once, and never after a stop: a device that overheated gets no more load."""
+    if findings.retried is not None or not findings.whole:
+        return []
+    ids = {each.sample.task for each in findings.figures if figures.miss(each, each.sample.value, peers, gap)}
+    return list(filter(None, ([task for task in step if task["id"] in ids] for step in findings.spec["retries"])))
+
+
+def results(host: str, findings: Findings, peers: Medians, gap: int) -> list[Result]:
+    again = {(sample.check, sample.device): sample for sample in findings.retried or ()}
+    return [
+        *findings.results,
+        *(figures.verdict(host, f, again.get((f.sample.check, f.sample.device)), peers, gap) for f in findings.figures),
+    ]

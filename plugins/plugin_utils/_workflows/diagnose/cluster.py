@@ -1,0 +1,114 @@
+"""Causes that lie in the Node and its device plugin."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from ....module_utils._observation import Observation
+from ..._kube import pods
+from ..._kube.api import Object
+from ..._kube.node import POOL, REASON, Node
+from ..._kube.pods import COMPONENT, Pod
+from ..burn_in import evidence
+from . import host
+from .cause import Cause
+from .fixes import SET_UP
+
+
+def plugin_vendor(labels: Mapping[str, str], images: Iterable[str]) -> str | None:
+    """Whose accelerators a pod advertises, if it is a device plugin."""
+    if labels.get("app.kubernetes.io/component") == "hami-device-plugin":
+        return "nvidia"
+    if labels.get(COMPONENT) == "hami-ascend-plugin":
+        return "ascend"
+    if any(word in text for text in labels.values() for word in ("feature-discovery", "mps-control-daemon")):
+        return None  # they run from the image of NVIDIA's plugin
+    for text in [labels[COMPONENT]] if COMPONENT in labels else images:
+        if "deviceplugin" in text.replace("-", "") and "labeller" not in text:
+            words = {"rocm/": "amd", "amd-": "amd", "nvidia": "nvidia", "ascend": "ascend"}
+            return next((vendor for word, vendor in words.items() if word in text), None)
+    return None
+
+
+def _lacking(daemon_set: Object, node: Node) -> list[str]:
+    spec = daemon_set["spec"]["template"]["spec"]
+    lacking = [f"{key}={value}" for key, value in spec.get("nodeSelector", {}).items() if node.labels.get(key) != value]
+    required = (
+        spec.get("affinity", {}).get("nodeAffinity", {}).get("requiredDuringSchedulingIgnoredDuringExecution", {})
+    )
+    terms = required.get("nodeSelectorTerms", [])
+    if terms and not any(pods.selects(term, node.labels) for term in terms):
+        keys = (expression["key"] for term in terms for expression in term.get("matchExpressions", []))
+        lacking.append(" or ".join(keys))
+    return lacking
+
+
+def _no_plugin(vendor: str, node: Node, daemon_sets: Sequence[Object]) -> Cause:
+    def serves(daemon_set: Object) -> bool:
+        template = daemon_set["spec"]["template"]
+        images = (container["image"] for container in template["spec"]["containers"])
+        return plugin_vendor(template["metadata"].get("labels", {}), images) == vendor
+
+    candidates = [(_lacking(each, node), each["metadata"]) for each in daemon_sets if serves(each)]
+    if not candidates:
+        return Cause("no device plugin", "The cluster has no device plugin for these accelerators", SET_UP)
+    lacking, metadata = min(candidates, key=lambda pair: (any(POOL in text for text in pair[0]), len(pair[0])))
+    name = f"{metadata['namespace']}/{metadata['name']}"
+    if not lacking:
+        return Cause(
+            "no device plugin",
+            f"{name} selects this Node, yet has no pod on it",
+            "Compare its tolerations with the Node's taints",
+        )
+    fix = (
+        "Run node_setup.yml, which sets it"
+        if metadata["name"].startswith("accel-nodes-")
+        else "Add it to node_labels_extra"
+    )
+    return Cause(
+        "missing label", f"The device plugin {name} runs only on Nodes with the label {' and '.join(lacking)}", fix
+    )
+
+
+def _release(observed: Observation, node: Node) -> str:
+    burn_in = evidence.recorded(observed, node)
+    if burn_in.running:
+        return "Wait for the burn-in; if its run was killed, run burn_in.yml again"
+    held = burn_in.outcome == "failed" or evidence.untested_devices(burn_in, observed)
+    return f"Mend that, and run {'burn_in' if held else 'node_setup'}.yml"
+
+
+def _plugin_fix(waiting: str) -> str:
+    if "Image" in waiting:
+        return "Check the image's name, and that the node reaches its registry"
+    if "Unschedulable" in waiting:
+        return "Give the pod what the scheduler misses"
+    return "Mend the causes above first, and then read that pod's log"
+
+
+def causes(observed: Observation, node: Node, running: Sequence[Pod], daemon_sets: Sequence[Object]) -> Iterator[Cause]:
+    vendor = host.vendor(observed)
+    if not node.ready:
+        yield Cause(
+            "node not ready", "The kubelet does not report Ready", "Read kubelet.txt and containerd.txt in the archive"
+        )
+    if node.gated:
+        reason = node.annotations.get(REASON, "it has not been verified")
+        yield Cause("gated", f"The Node is kept out of service: {reason}", _release(observed, node))
+    if vendor is None or node.state.paused:
+        return
+    plugins = [pod for pod in running if not pod.leaving and plugin_vendor(pod.labels, pod.images) == vendor]
+    if len(plugins) > 1:
+        found = f"{pods.names(plugins)} advertise the same devices, and can hand one out twice or displace each other"
+        yield Cause(
+            "two device plugins", found, "Remove one; device_plugins_*_enabled=false withdraws the collection's"
+        )
+    elif not plugins:
+        yield _no_plugin(vendor, node, daemon_sets)
+    elif not plugins[0].ready:
+        found = f"{plugins[0]} is not ready {plugins[0].waiting}".strip()
+        yield Cause("device plugin down", found, _plugin_fix(plugins[0].waiting))
+    elif not node.advertises(pods.RESOURCES[vendor]):
+        yield Cause(
+            "nothing allocatable", f"{plugins[0]} runs, and advertises no device", "Read its log, and delete the pod"
+        )

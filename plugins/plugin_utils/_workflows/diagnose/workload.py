@@ -1,0 +1,85 @@
+"""Causes that lie in a pod's own specification."""
+
+from __future__ import annotations
+
+import difflib
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from ....module_utils._observation import Observation
+from ..._components import registry
+from ..._core.settings import Settings
+from ..._kube.api import Object
+from ..._kube.node import GATE_TAINT, Node
+from ..._kube.pods import Pod, whole
+from . import host
+from .cause import Cause
+
+# The scheduler gives a reason for each group of nodes that it rejects.
+_GATE = re.escape(GATE_TAINT["key"])
+_SCHEDULER_FIXES = {
+    r"Insufficient \S+/": "Free a device, or ask for fewer",
+    r"Insufficient (?:cpu|memory)": "Ask for less CPU or memory, or free some",
+    _GATE: "Mend the nodes that are gated",
+    rf"taint(?!\S* \{{(?:{_GATE}|node\.kubernetes\.io/))": "Give the pod a toleration for the nodes' taint",
+    r"affinity|selector": "Match the pod's selector and affinity to the nodes' labels",
+    r"were unschedulable": "Find out why the nodes are cordoned",
+}
+
+
+def advertised(nodes: Sequence[Node]) -> dict[str, int]:
+    """The most of each extended resource on any one Node."""
+    most: dict[str, int] = {}
+    for node in nodes:
+        for name, amount in node.allocatable.items():
+            if "/" in name:
+                most[name] = max(most.get(name, 0), whole(amount))
+    return most
+
+
+def unschedulable(raw: Object, offered: Mapping[str, int]) -> Iterator[Cause]:
+    pod = Pod.parse(raw)
+    if pod.node:
+        return
+    # HAMi's scheduler accounts for memory and cores itself, so no Node advertises those.
+    sliced = "hami" in raw["spec"].get("schedulerName", "")
+    for name, amount in pod.claims.items():
+        if name not in offered and not (
+            sliced and name.endswith(("-memory", "-core", "gpumem", "gpucores", "-percentage"))
+        ):
+            close = difflib.get_close_matches(name, [each for each, most in offered.items() if most], n=1, cutoff=0.4)
+            fix = f"Ask for {close[0]} instead" if close else "No Node advertises anything like it; run node_setup.yml"
+            yield Cause("wrong resource name", f"{pod} is Pending because no Node has the resource {name}", fix)
+        elif name in offered and amount > offered[name]:
+            found = f"{pod} asks for {amount} of {name}, and no Node has more than {offered[name]}"
+            yield Cause("too many devices", found, "Ask for fewer, or mend the nodes that have lost theirs")
+
+
+def scheduler_says(raw: Object) -> Iterator[Cause]:
+    for condition in raw.get("status", {}).get("conditions", []):
+        if (condition["type"], condition["status"]) == ("PodScheduled", "False"):
+            said = condition.get("message", condition.get("reason", ""))
+            fix = ". ".join(fix for reason, fix in _SCHEDULER_FIXES.items() if re.search(reason, said))
+            yield Cause("not scheduled", f"The scheduler says: {said}", fix or "See `kubectl describe pod`")
+
+
+def on_its_node(raw: Object, settings: Settings, observed: Observation, handlers: Mapping[str, str]) -> Iterator[Cause]:
+    """`handlers` are by RuntimeClass."""
+    pod, spec = Pod.parse(raw), raw["spec"]
+    if not pod.devices:
+        yield Cause("no request", f"{pod} asks for no accelerator", "Add the resource to its container's limits")
+    if (handler := handlers.get(spec.get("runtimeClassName", ""))) and not host.has_handler(observed, handler):
+        yield host.missing_handler(observed, handler)
+    needed = host.HANDLERS.get(host.vendor(observed) or "")
+    if needed and pod.devices and not pod.device_claims and needed not in (handler, host.default_handler(observed)):
+        found = f"{pod} does not use the runtime {needed}, which puts the driver's libraries into a container"
+        yield Cause("no RuntimeClass", found, f"Set runtimeClassName: {needed}")
+    shared = spec.get("securityContext", {})
+    for container in spec["containers"]:
+        context = shared | container.get("securityContext", {})
+        groups = {*context.get("supplementalGroups", []), context.get("runAsGroup"), context.get("fsGroup")}
+        gids = [gid for provider in registry.present(observed) for gid in provider.gids(settings, observed)]
+        if gids and gids[-1] not in groups and (context.get("runAsUser") or context.get("runAsNonRoot")):
+            found = f"{pod} runs without root and outside gid {gids[-1]}, which owns the devices on its node"
+            yield Cause("wrong gid", found, f"Set securityContext.supplementalGroups: {gids}")
+            return

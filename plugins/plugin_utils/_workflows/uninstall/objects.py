@@ -1,0 +1,85 @@
+"""The cluster's objects that the collection made."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ..._components.base import ClusterTask
+from ..._core.settings import Settings
+from ..._kube.api import Api, Object, Rejected
+from ..._kube.manifests import MANAGER
+from ..._kube.pods import COMPONENT
+from ..._schedulers.kubernetes.hami import helm
+
+
+@dataclass(frozen=True)
+class _Kind:
+    group: str
+    plural: str
+    namespaced: bool = True
+
+    def path(self, namespace: str) -> str:
+        root = f"/apis/{self.group}/v1" if self.group else "/api/v1"
+        return f"{root}/namespaces/{namespace}/{self.plural}" if self.namespaced else f"{root}/{self.plural}"
+
+
+_APPLIED = (
+    _Kind("apps", "daemonsets"),
+    *(_Kind("monitoring.coreos.com", plural) for plural in ("podmonitors", "prometheusrules")),
+    *(_Kind("", plural) for plural in ("configmaps", "secrets", "serviceaccounts")),
+    *(_Kind("rbac.authorization.k8s.io", plural, False) for plural in ("clusterrolebindings", "clusterroles")),
+    _Kind("node.k8s.io", "runtimeclasses", False),
+    _Kind("scheduling.k8s.io", "priorityclasses", False),
+)
+_LEFT_BY_KILLED_RUNS = (_Kind("batch", "jobs"), _Kind("", "pods"))
+
+
+@dataclass(frozen=True)
+class Deletion:
+    kind: _Kind
+    namespace: str
+    name: str
+
+    @property
+    def title(self) -> str:
+        return f"the removal of {self.kind.plural}/{self.name}"
+
+    def apply(self, api: Api, *, dry_run: bool) -> None:
+        kind = self.kind
+        if dry_run:
+            api.require_rights([("delete", kind.group, kind.plural, self.namespace if kind.namespaced else "")])
+        else:
+            api.delete(f"{kind.path(self.namespace)}/{self.name}")
+
+
+def _is_ours(kind: _Kind, metadata: Object) -> bool:
+    """We applied it. One with a common name, such as RuntimeClass nvidia, is ours only if nobody else wrote to it."""
+    if kind in _LEFT_BY_KILLED_RUNS:
+        owners = {owner["kind"] for owner in metadata.get("ownerReferences", ())}
+        return COMPONENT in metadata.get("labels", {}) and owners <= {"Job"}
+    managers = {entry["manager"] for entry in metadata.get("managedFields", ()) if not entry.get("subresource")}
+    if metadata["name"].startswith("accel-nodes"):
+        return MANAGER in managers or not managers  # a ServiceAccount has no field to manage
+    return managers == {MANAGER}
+
+
+def removals(api: Api, settings: Settings) -> tuple[list[ClusterTask], list[str]]:
+    """And the kinds that this kubeconfig may not list."""
+    namespace, hidden = settings.accel_namespace, []
+    deletions: list[Deletion] = []
+    for kind in (*_APPLIED, *_LEFT_BY_KILLED_RUNS):
+        try:
+            listed = [item["metadata"] for item in api.items(kind.path(namespace))]
+        except Rejected as error:
+            if error.status not in (403, 404):
+                raise
+            hidden += [kind.plural] if error.status == 403 else []
+        else:
+            deletions += [Deletion(kind, namespace, each["name"]) for each in listed if _is_ours(kind, each)]
+    # Each of our ServiceAccounts has a ClusterRole of its name. One without may be the operator's own.
+    roles = {each.name for each in deletions if each.kind.plural == "clusterroles"}
+    found: list[ClusterTask] = [d for d in deletions if d.kind.plural != "serviceaccounts" or d.name in roles]
+    release = None if "secrets" in hidden else helm.newest(api, namespace)
+    if release and release.is_ours:
+        found.insert(0, helm.Removal(settings))  # its webhook first, or it would go on capturing pods
+    return found, hidden

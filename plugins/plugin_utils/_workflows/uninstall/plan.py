@@ -1,0 +1,133 @@
+"""What has to go from one node. It is all read from the node's own records, and none of it from the inventory."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import PurePosixPath
+
+from ....module_utils._boot import trial
+from ....module_utils._errors import Refusal
+from ....module_utils._observation import Observation
+from ....module_utils._state import journal
+from ....module_utils._system import uninstall
+from ....module_utils._system.uninstall import Traces
+from ... import _containerd
+from ..._components.ascend import foreign_plugins
+from ..._components.nvidia import toolkit
+from ..._core.model import Change, Disruption
+from ..._core.plans import HostPlan, Situation, operation
+from ..._kube import gate, pods
+from ..._kube.node import PREFIX, REASON, Node, edited
+from ..._plan import packages
+from ..._plan.consent import require_consent
+from ..._plan.node import Circumstances, Plan
+from ..._schedulers.kubernetes import labels, plugins
+
+ROLE = "uninstall"
+GATED = "Being uninstalled"
+_STARTERS = r"^/etc/modules-load\.d/|\.service$"
+
+
+def stays_out(node: Node) -> bool:
+    """It was gated before the uninstall, and so is not known to work."""
+    return node.state.failed or (node.gated and node.annotations.get(REASON) != GATED)
+
+
+def unmark(node: Node) -> None:
+    state, out = node.state, stays_out(node)
+    gate.resume(node)
+    foreign_plugins.hand_back(node)
+    node.unschedulable = out or (node.unschedulable and not state.cordoned)
+    node.labels = {k: v for k, v in node.labels.items() if not k.startswith(PREFIX) and k not in state.labels}
+    node.taints = [
+        taint
+        for taint in node.taints
+        if not taint["key"].startswith(PREFIX) and f"{taint['key']}:{taint['effect']}" not in state.taints
+    ]
+    node.annotations = {key: text for key, text in node.annotations.items() if not key.startswith(PREFIX)}
+
+
+def _refuse_unfinished(observed: Observation, traces: Traces) -> None:
+    change = observed["journal"]["change"]
+    if traces["units"]:
+        raise Refusal(f"{', '.join(traces['units'])} is running", "no work in progress", "Let it end, and run again")
+    if observed["boot"]["in_transition"] or (change and not change["failed"]):
+        raise Refusal("A change is unfinished", "a settled node", "Run node_setup.yml or rollback.yml first")
+
+
+def _handlers(situation: Situation) -> tuple[Change, ...]:
+    if not (owned := situation.observed["journal"]["owned"]["handlers"]):
+        return ()
+    wanted = _containerd.Wanted(owned=tuple(owned), take_over=situation.settings.container_runtime_take_over)
+    done = operation(ROLE, "", "note", owned={"handlers": []})
+    return (*_containerd.plan(situation.observed["containerd"], wanted).changes, done)
+
+
+def _host_changes(situation: Situation, traces: Traces) -> Iterator[Change]:
+    observed, owned = situation.observed, situation.observed["journal"]["owned"]
+    yield from _handlers(situation)
+    yield from toolkit.handing_back(ROLE, observed)
+    for group, users in owned["members"].items():
+        for user in users:
+            if group in observed["groups"] and user in observed["groups"][group]["members"]:
+                command = ["gpasswd", "--delete", user, group]
+                yield operation(ROLE, f"remove {user} from {group}", "commands", commands=[command])
+    for role, names in owned["holds"].items():
+        if names:
+            yield packages.hold(situation, role, f"lift {len(names)} holds of {role}", [])
+    boot_files = observed["files"].keys() & {trial.DROP_IN, uninstall.LEAVING}
+    if boot_files or owned["kernel_args"]:
+        dropped = f", and with it {' '.join(owned['kernel_args'])} at the next boot" if owned["kernel_args"] else ""
+        yield operation(ROLE, f"remove {trial.DROP_IN}{dropped}", "release_boot")
+    ours = [path for path in observed["files"] if "accel-nodes" in PurePosixPath(path).name and path not in boot_files]
+    for path in (*ours, *traces["files"]):
+        yield operation(ROLE, f"remove {path}", "remove_files", paths=[path])
+
+
+def _serving(running: Sequence[pods.Pod]) -> list[pods.Pod]:
+    return [pod for pod in running if f"{PREFIX}{pod.labels.get(pods.COMPONENT)}" in plugins.SELECTOR_LABELS]
+
+
+def _node_changes(node: Node, running: Sequence[pods.Pod]) -> Iterator[Change]:
+    if (serving := _serving(running)) and any(pod.claims and pod.is_workload for pod in running):
+        yield Change(ROLE, f"stop {pods.names(serving)}, whose devices are in use", Disruption.RESTART)
+    for change in labels.changes(node, unmark):
+        yield replace(change, summary="remove the collection's labels, taints and annotations from the Node")
+
+
+def _notes(observed: Observation, traces: Traces, around: Circumstances) -> Iterator[str]:
+    if traces["default_moves"]:
+        yield f"{uninstall.KEPT_DEFAULT} is left to you, to keep {observed['boot']['next_kernel']} the boot default"
+    if starters := [PurePosixPath(path).name for path in observed["files"] if re.search(_STARTERS, path)]:
+        yield f"the next boot lacks {', '.join(starters)}; load the modules and enable the services that you need"
+    if around.node:
+        if stays_out(around.node):
+            yield "it was gated, so it stays cordoned"
+        if _serving(around.pods) and (users := [pod for pod in around.pods if pod.claims and pod.is_workload]):
+            asked = ", ".join(sorted({name for pod in users for name in pod.claims}))
+            yield f"{pods.names(users)} asks for {asked}, and stays Pending unless another plugin or node offers that"
+        gone = around.node.labels.keys() - edited(around.node, unmark).labels.keys()
+        others = (pod for pod in around.pods if pods.COMPONENT not in pod.labels)
+        if tied := [pod for pod in others if not gone.isdisjoint(pod.node_selector)]:
+            yield f"{pods.names(tied)} selects a label that goes"
+
+
+def plan(situation: Situation, traces: Traces, around: Circumstances) -> Plan:
+    """Raises for everything that can be refused."""
+    observed, node = situation.observed, around.node
+    _refuse_unfinished(observed, traces)
+    host = tuple(_host_changes(situation, traces))
+    last = (Change(ROLE, f"remove {journal.STATE}"),) if traces["state"] else ()
+    result = Plan(
+        HostPlan(
+            observed["kernel"], changes=host, after_verification=last, notes=tuple(_notes(observed, traces, around))
+        ),
+        cluster_changes=tuple(_node_changes(node, around.pods)) if node else (),
+        workloads=around.workloads,
+        control_plane=around.is_control_plane(observed),
+    )
+    if result.disruption:
+        require_consent(situation, around, result)
+    return result

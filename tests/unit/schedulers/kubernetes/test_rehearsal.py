@@ -1,0 +1,83 @@
+"""What the survey has the API server judge before any change. The server is synthetic.
+
+As the real one does, it enforces Pod Security on pods alone, and admits no pod whose account or class is missing.
+"""
+
+import pytest
+from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
+from ansible_collections.accel.nodes.plugins.plugin_utils._flow import survey
+from ansible_collections.accel.nodes.plugins.plugin_utils._flow.store import Entry, Run, Verdict, Work
+from ansible_collections.accel.nodes.plugins.plugin_utils._kube.api import Api
+from ansible_collections.accel.nodes.plugins.plugin_utils._kube.lease import Holder
+from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes import plugins, rehearsal
+
+from tests.unit import nvidia_nodes
+from tests.unit.api_server import serving, status
+from tests.unit.controllers import Controller
+from tests.unit.observations import ALL, INVENTORY, bare, settings
+
+CLASSES = "/apis/scheduling.k8s.io/v1/priorityclasses"
+ACCOUNTS = "/api/v1/namespaces/kube-system/serviceaccounts"
+
+
+class Cluster:
+    def __init__(self, *, baseline):
+        self.baseline, self.pods = baseline, []
+        self.objects = {f"{CLASSES}/system-node-critical": {"value": 1}, f"{ACCOUNTS}/default": {}}
+
+    def admit(self, spec):
+        account, priority = spec.get("serviceAccountName", "default"), spec.get("priorityClassName")
+        if f"{ACCOUNTS}/{account}" not in self.objects or (priority and f"{CLASSES}/{priority}" not in self.objects):
+            return status(403, "pods is forbidden: its account or its class was not found")
+        if self.baseline and any("hostPath" in volume for volume in spec.get("volumes", ())):
+            return status(403, 'pods is forbidden: violates PodSecurity "baseline:latest": hostPath volumes')
+        self.pods.append(spec["containers"][0]["name"])
+        return 201, {}
+
+    def __call__(self, method, target, _token, body):
+        path, _, query = target.partition("?")
+        if method == "POST" and path.endswith("/pods"):
+            assert "dryRun=All" in query
+            return self.admit(body["spec"])
+        if method != "GET":
+            return 200, {"status": {"allowed": True}}
+        if "limit" not in query:
+            return (200, self.objects[path]) if path in self.objects else status(404, "not found")
+        identity = {"machineID": bare()["machine_id"], "bootID": bare()["boot_id"]}
+        nodes = [{"metadata": {"name": "gpu1", "uid": "u", "resourceVersion": "1"}, "status": {"nodeInfo": identity}}]
+        return 200, {"metadata": {}, "items": nodes if path == "/api/v1/nodes" else []}
+
+
+def surveyed(tmp_path, cluster, **variables):
+    with serving(tmp_path, cluster) as path:
+        chosen = settings(**INVENTORY, accel_kubeconfig=path, **variables)
+        entry, run = Entry("gpu1", work=Work(chosen, "setup", ALL, bare(), False)), Run(Holder("id", "name"), ["gpu1"])
+        survey.survey(Controller(), run, [entry])
+    return entry, run
+
+
+@pytest.mark.parametrize("daemon_sets_exist", [False, True])
+def test_a_namespace_that_admits_no_plugin_pod_is_refused(tmp_path, daemon_sets_exist):
+    cluster = Cluster(baseline=True)
+    cluster.objects |= plugins.objects(settings(**INVENTORY), bare()) if daemon_sets_exist else {}
+    entry, run = surveyed(tmp_path, cluster)
+    assert (entry.verdict, run.locked) == (Verdict.REFUSED, False)
+    assert "violates PodSecurity" in entry.reason
+    assert "accel_namespace" in entry.reason
+
+
+def test_an_account_or_a_class_that_the_run_will_create_is_no_obstacle(tmp_path):
+    cluster = Cluster(baseline=False)
+    entry, run = surveyed(tmp_path, cluster, device_plugins_priority_class="plugins", device_plugins_priority=1000)
+    assert (entry.reason, run.locked) == ("", True)
+    assert {"amd-device-plugin", "amd-labeller"} <= set(cluster.pods)
+
+
+def test_a_plugin_that_a_chart_runs_is_rehearsed_too(tmp_path):
+    with serving(tmp_path, Cluster(baseline=True)) as path:
+        chosen = settings(accel_kubeconfig=path, device_plugins_hami_version="2.9.0", nvidia_driver_version="580")
+        work = Work(chosen, "setup", ALL, nvidia_nodes.bare(), False)
+        wanted = plugins.objects(chosen, work.observed)
+        assert "DaemonSet" not in {body["kind"] for body in wanted.values()}
+        with pytest.raises(Refusal, match="violates PodSecurity"):
+            rehearsal.rehearse(Api(chosen), Run(Holder("id", "name"), []), [work], {chosen.accel_pool: wanted})

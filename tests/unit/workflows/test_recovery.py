@@ -1,0 +1,58 @@
+import pytest
+from ansible_collections.accel.nodes.plugins.plugin_utils._core.model import Fault, Health
+from ansible_collections.accel.nodes.plugins.plugin_utils._kube.node import Node, State
+from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.recover import decision as recovery
+
+from tests.unit.observations import BOOT, bare, settings
+
+NOW, DAY = 1_000_000_000, 86400
+FAULTY = Health(faults=(Fault("ecc", "2 errors"),), serials=("A",))
+
+
+def past(*attempts):
+    return [{"at": NOW - days * DAY, "faults": [], "outcome": outcome} for days, outcome in attempts]
+
+
+def decide(health=FAULTY, *, gated=False, variables=None, **journal):
+    node = Node("n", boot_id=BOOT)
+    node.state = State(gated=gated)
+    observed = bare(**{f"journal__{key}": value for key, value in {"evidence": "e", **journal}.items()})
+    return recovery.decide(settings(**variables or {}), observed, health, node, NOW)
+
+
+@pytest.mark.parametrize(
+    ("history", "gated", "attempt"),
+    [
+        (past(), False, True),
+        (past((1, "returned")), False, True),
+        (past((6, "returned"), (1, "returned")), False, False),
+        (past((8, "returned"), (1, "returned")), False, True),
+        (past((30, "kept out")), True, False),
+        (past((30, "kept out")), False, True),  # repaired and released since
+        (past((2, "returned"), (1, "returned"), (0, None)), True, True),  # a killed run is resumed
+    ],
+)
+def test_the_history_decides_between_an_attempt_and_staying_out(history, gated, attempt):
+    decision = decide(recoveries=history, gated=gated)
+    assert (decision.attempt, decision.condemned is None) == (attempt, attempt)
+    assert decide(recoveries=history, gated=gated, variables={"accel_retry_failed": True}).attempt
+
+
+@pytest.mark.parametrize("journal", [{"evidence": None}, {"change": {"phase": "apply"}}])
+def test_a_node_that_another_playbook_owes_work_is_left_alone(journal):
+    decision = decide(**journal)
+    assert (decision.attempt, decision.condemned, bool(decision.note)) == (False, None, True)
+
+
+def test_a_gate_without_a_fault_is_lifted_only_to_finish_a_recovery():
+    assert not decide(Health(), gated=True).attempt
+    assert decide(Health(), gated=True, recoveries=past((0, None))).attempt
+
+
+def test_a_resumed_attempt_counts_once():
+    observed = bare(journal__recoveries=past((0, None)))
+    assert len(recovery.begun(observed, FAULTY.faults, NOW)) == 1
+
+
+def test_a_device_that_no_longer_answers_is_named_by_its_recorded_serial():
+    assert recovery.for_repair(bare(journal__serials=["A", "B"]), FAULTY).endswith("A. Not answering: B.")
