@@ -1,10 +1,10 @@
-"""The door from the audit's tasks to its steps (private)."""
+"""Runs the steps for the audit's tasks (private)."""
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Mapping
 
-from ..plugin_utils._flow.action import plain
+from ..plugin_utils._flow.calls import TaskResult
 from ..plugin_utils._flow.play import PlayAction
 from ..plugin_utils._workflows.audit import steps
 
@@ -13,9 +13,9 @@ class ActionModule(PlayAction):
     _VALID_ARGS = frozenset(("step",))
     names = (*PlayAction.names, "audit")
 
-    def step(self, args: dict[str, Any], host: str) -> dict[str, Any]:
+    def step(self, args: Mapping[str, str], host: str) -> TaskResult:
         if args["step"] == "observe":
-            return steps.first(self, host, self.read_variables)
+            return steps.observe_host(self, host)
         if args["step"] == "report":
-            return steps.report(self, plain(self._variables["ansible_play_hosts_all"]), self.read_variables)
+            return steps.report(self, self.all_hosts)
         return steps.verdict(host)

@@ -1,9 +1,10 @@
-"""The door from burn-in's tasks to its steps (private)."""
+"""Runs the steps for burn-in's tasks (private)."""
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Mapping
 
+from ..plugin_utils._flow.calls import TaskResult
 from ..plugin_utils._flow.play import PlayAction
 from ..plugin_utils._workflows.burn_in import steps
 
@@ -11,7 +12,5 @@ from ..plugin_utils._workflows.burn_in import steps
 class ActionModule(PlayAction):
     _VALID_ARGS = frozenset(("step",))
 
-    def step(self, args: dict[str, Any], host: str) -> dict[str, Any]:
-        if self._task.run_once:
-            return steps.once(self, args["step"], self.batch)
-        return steps.each(self, args["step"], host)
+    def step(self, args: Mapping[str, str], host: str) -> TaskResult:
+        return steps.run_step(self, args["step"], host)

@@ -1,9 +1,10 @@
-"""The door from diagnose.yml's tasks to its steps (private)."""
+"""Runs the steps for diagnose.yml's tasks (private)."""
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Mapping
 
+from ..plugin_utils._flow.calls import TaskResult
 from ..plugin_utils._flow.play import PlayAction
 from ..plugin_utils._workflows.diagnose import steps
 
@@ -12,7 +13,7 @@ class ActionModule(PlayAction):
     _VALID_ARGS = frozenset(("step",))
     names = (*PlayAction.names, "diagnose")
 
-    def step(self, args: dict[str, Any], host: str) -> dict[str, Any]:
+    def step(self, args: Mapping[str, str], host: str) -> TaskResult:
         if args["step"] == "observe":
-            return steps.observe(self, host, self.read_variables)
+            return steps.observe_host(self, host)
         return steps.explain(self, self.batch) if args["step"] == "explain" else steps.verdict(host)

@@ -1,9 +1,10 @@
-"""The door from burn-in's fabric tasks to their steps (private)."""
+"""Runs the steps for burn-in's fabric tasks (private)."""
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Mapping
 
+from ..plugin_utils._flow.calls import TaskResult
 from ..plugin_utils._flow.play import PlayAction
 from ..plugin_utils._workflows.burn_in.fabric import steps
 
@@ -11,7 +12,7 @@ from ..plugin_utils._workflows.burn_in.fabric import steps
 class ActionModule(PlayAction):
     _VALID_ARGS = frozenset(("step", "round"))
 
-    def step(self, args: dict[str, Any], host: str) -> dict[str, Any]:
-        if self._task.run_once:
-            return steps.once(self, args["step"], self.batch)
-        return steps.each(self, args["step"], host, int(args.get("round", 0)))
+    def step(self, args: Mapping[str, str], host: str) -> TaskResult:
+        if args["step"] in steps.WAVE_STEPS:
+            return steps.for_the_wave(self, args["step"], self.batch)
+        return steps.for_a_host(self, args["step"], host, int(args.get("round", 0)))

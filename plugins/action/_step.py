@@ -1,19 +1,33 @@
-"""The door from the flow's tasks to its steps (private)."""
+"""Runs the flow's steps for the tasks of the role `accel` (private)."""
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Mapping
 
-from ..plugin_utils._flow import steps
+from ..plugin_utils._flow.calls import TaskResult
 from ..plugin_utils._flow.play import PlayAction
+from ..plugin_utils._flow.steps import Flow
+from ..plugin_utils._workflows.playbooks import WORKFLOWS
 
 
 class ActionModule(PlayAction):
     _VALID_ARGS = frozenset(("step", "mode", "role"))
 
-    def step(self, args: dict[str, Any], host: str) -> dict[str, Any]:
-        if args["step"] == "observe":
-            return steps.first(self, host, self.read_variables, args["mode"], args["role"])
-        if self._task.run_once:
-            return steps.once(self, args["step"], self.batch)
-        return steps.each(self, args["step"], host)
+    def step(self, args: Mapping[str, str], host: str) -> TaskResult:
+        flow = Flow(self, WORKFLOWS)
+        match args["step"]:
+            case "observe":
+                return flow.observe(host, args["mode"], args["role"])
+            case "survey":
+                return flow.survey()
+            case "prepare":
+                return flow.prepare(host)
+            case "schedule":
+                return flow.schedule()
+            case "open_wave":
+                return flow.open_wave()
+            case "report":
+                return flow.report()
+            case "verdict":
+                return flow.verdict(host)
+        return flow.in_wave(host, args["step"])

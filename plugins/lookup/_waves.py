@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from ansible.plugins.lookup import LookupBase
 
 from ..plugin_utils._flow import store
@@ -21,7 +19,7 @@ options:
 
 
 class LookupModule(LookupBase):
-    def run(self, terms: list[str], variables: Any = None, **kwargs: Any) -> list[Any]:
-        run = store.run()
+    def run(self, terms: list[str], variables: object = None, **kwargs: object) -> list[str] | list[int]:
+        run = store.RUN.get()
         waves = run.waves if run and run.waves else (("!all",),)
         return [host for wave in waves for host in wave] if terms == ["hosts"] else [len(wave) for wave in waves]

@@ -28,8 +28,7 @@ class Firmware:
     version: str | None
 
 
-class Vendor:
-    role = ""  # as its provider has it
+class AuditSupport:
     runtime = ""  # its key in audit_images
     plugin_variable = ""  # that switches its device plugin off
     resources = ""  # the start of the names that such a plugin advertises

@@ -1,66 +1,84 @@
-"""What the flow asks of a vendor. Every method is a pure function, but for `cluster_tasks`."""
+"""What the planner asks of a vendor or of a host setting. Every method is a pure function, but for `cluster_tasks`."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Protocol, TypeVar
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Protocol, TypeVar
 
 from ...module_utils._observation import Observation
 from ...module_utils._state.journal import Snapshot
-from .._core.model import Artifact, Change, Driver, Family, Fault, Health
+from .._core.model import Artifact, Change, Driver, Family, Fault, FaultKind, Health
+from .._core.operations import JobStep
 from .._core.plans import Member, Situation
 from .._core.settings import Settings
 from .._kube.api import Api, Object
+from .._kube.manifests import ClusterTask
 from .._kube.node import Node
 from .._kube.pods import Pod
+from .audit_support import AuditSupport
+from .burn_in_support import BurnInSupport
 
 T = TypeVar("T")
+Hosts = Mapping[str, tuple[Settings, Observation]]  # by inventory name
 
 
 class Peers(Protocol):
-    """The whole run, so that a partial version means one release on every node."""
+    """All the hosts of a run, so that a partial version means one release on every node."""
 
     members: Mapping[str, Member]
 
     def kernel(self, member: Member) -> str:
-        """The kernel that the member will run."""
+        """Return the kernel that the member will run."""
 
-    def commonest(self, component: str) -> list[str]:
-        """The versions of one key of the stack that the fleet records or has, the commonest first."""
+    def commonest(self, key: str) -> list[str]:
+        """List the versions of one key of the stack that the fleet records or has, the commonest first."""
 
-    def once(self, key: Hashable, compute: Callable[[], T]) -> T: ...
+    def once(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Return the result of `compute`, which is called once in a run for each key."""
 
 
 @dataclass(frozen=True)
 class Resolution:
-    """A provider's part of the target. `detail` comes back to it as `situation.target.details[role]`."""
+    """A component's part of a host's target."""
 
     drivers: tuple[Driver, ...] = ()
-    unpackaged: dict[str, str] = field(default_factory=dict)
+    unpackaged: dict[str, str] = field(default_factory=dict)  # versions that no package manager installs
     kernel_args: tuple[str, ...] = ()  # used while kernel_version and kernel_vendor_args are set
     notes: tuple[str, ...] = ()
-    detail: Any = None
+    detail: object = None  # comes back to the component as `situation.target.details[role]`
 
 
 @dataclass(frozen=True)
 class Stages:
-    """A provider's changes beside its packages, by their place in the order. A REBOOT change asks for the reboot."""
+    """A component's changes beside its packages, by their place in the order. A REBOOT change asks for the reboot."""
 
     artifacts: tuple[Artifact, ...] = ()
     preparation: tuple[Change, ...] = ()  # while the node serves
+    system: tuple[Change, ...] = ()  # before all others that follow the drain
     before_packages: tuple[Change, ...] = ()
-    configuration: tuple[Change, ...] = ()  # after the packages; before containerd, the builds and the initramfs
+    reloads: tuple[Change, ...] = ()  # in a rollback, right after the old files are back
+    configuration: tuple[Change, ...] = ()  # after the packages; before the builds and the initramfs
+    after_boot: tuple[Change, ...] = ()  # only announced: the node boots the new kernel, and is planned again there
+    services: tuple[Change, ...] = ()  # after the configuration, which installs the programs that they name
     reboot_reasons: tuple[str, ...] = ()
     dkms_modules: tuple[str, ...] = ()  # to build for the target, beside those of drivers and those in use
     dropped_modules: tuple[str, ...] = ()  # in use, and going
     rebuilt_modules: tuple[str, ...] = ()  # even where they are built already
     notes: tuple[str, ...] = ()
 
+    @classmethod
+    def combined(cls, parts: Iterable[Stages]) -> Stages:
+        """Join the changes of several components, keeping their order within each stage."""
+        every = list(parts)
+        names = [stage.name for stage in fields(cls)]
+        return cls(**{name: tuple(item for part in every for item in getattr(part, name)) for name in names})
+
 
 @dataclass(frozen=True)
 class Runtime:
-    """What containerd needs. The container_runtime_* variables win."""
+    """What a vendor needs of containerd. The container_runtime_* variables win."""
 
     handlers: dict[str, str] = field(default_factory=dict)
     default: str | None = None
@@ -78,90 +96,56 @@ class Plugins:
     variants: dict[str, str] = field(default_factory=dict)  # of charted components: the value of the label they select
 
 
-class ClusterTask(Protocol):
-    """A change to the cluster that is due. It is pickled between steps."""
+class Component:
+    """A vendor's stack or a setting of the host. By default each method does nothing.
 
-    @property
-    def title(self) -> str: ...
+    The methods from `enquiries` on are asked only where the component is `present`.
+    """
 
-    def apply(self, api: Api, *, dry_run: bool) -> None: ...
-
-
-class Provider:
-    """The defaults do nothing, but for `judge`. Methods from `resolve` on are asked only where it is `present`."""
-
-    role = ""
-    vendor = ""  # as accelerator_facts names it
+    role = ""  # whose variables declare it, and whose tag selects it
     components: tuple[str, ...] = ()  # of its DaemonSets
-    slow_checks: frozenset[str] = frozenset()  # that may fail for a while after a boot
-    families: tuple[Family, ...] = ()  # that OS updates leave alone, whoever owns them
-    daemons: tuple[str, ...] = ()  # host processes that keep its devices open and do no work on them
 
     def validate(self, settings: Settings) -> None:
         """Refuse what is wrong on any node, such as rows of accel_catalogue."""
 
-    def observation_arguments(self, settings: Settings) -> dict[str, Any]:
-        """For the vendor's `observe` on the node."""
+    def observation_arguments(self, settings: Settings) -> dict[str, object]:
+        """Return the arguments that it adds to the call that observes a node."""
+        return {}
+
+    def installed(self, observed: Observation) -> dict[str, str]:
+        """Return its keys of the stack, from what is on disk. They become labels, and are part of the evidence."""
         return {}
 
     def present(self, observed: Observation) -> bool:
-        return any(
-            device["vendor"] == self.vendor for device in (*observed["accelerators"], *observed["rdma_adapters"])
-        )
-
-    def installed(self, observed: Observation) -> dict[str, str]:
-        """Its keys of the stack, from what is on disk. They become labels, and are part of the evidence."""
-        return {}
-
-    def model(self, settings: Settings, device: Mapping[str, Any]) -> str:
-        return str(device["model"])
+        """Tell whether it concerns this host."""
+        return True
 
     def enquiries(self, member: Member) -> tuple[Driver, ...]:
-        """Drivers whose versions are patterns. What the node would install comes back as `packages_on_offer`."""
+        """Return drivers whose versions are patterns. What the node would install comes back as `packages_on_offer`."""
         return ()
 
     def resolve(self, member: Member, peers: Peers) -> Resolution:
-        """Asked even when the role is out of scope, since someone else's driver has to suit the kernel too."""
+        """Turn the inventory's versions into exact ones, or refuse them.
+
+        It is asked even when the role is out of scope, since someone else's driver has to suit the kernel too.
+        """
         return Resolution()
 
     def changes(self, situation: Situation) -> Stages:
-        """Empty once the node has converged, which verification requires."""
+        """Return the changes that lead to the target. Verification requires that there are none afterwards."""
         return Stages()
 
     def undo(self, situation: Situation, before: Snapshot) -> Stages:
-        """What a rollback needs beyond the old packages and files. `situation.target` is empty here."""
+        """Return what a rollback needs beyond the old packages and files. `situation.target` is empty here."""
         return Stages()
 
-    def runtime(self, situation: Situation) -> Runtime:
-        return Runtime()
-
-    def judge(self, settings: Settings, observed: Observation, count: int) -> Health:
-        """Judge the vendor's devices. A provider that has a vendor and no judge of its own fails them.
-
-        `count` is how many accelerators the node must have. The checks `count` and `driver` steer the flow.
-        """
-        unjudged = Fault("vendor", f"nothing checks {self.vendor} devices; {type(self).__name__} needs a `judge`")
-        return Health(faults=(unjudged,) if self.vendor else ())
-
-    def on_baseboard(self, settings: Settings, observed: Observation) -> int:
-        """Count the accelerators that are modules of a baseboard, as opposed to cards in slots."""
-        return 0
-
-    def ports(self, settings: Settings, observed: Observation) -> dict[str, float]:
-        """Give the active network ports' rates in Gb/s. A pass records them under `vendor` in the journal's `ports`."""
-        return {}
-
-    def description(self, settings: Settings, observed: Observation) -> dict[str, str]:
-        """Labels under accel.nodes/, by the rest of their key."""
+    def disagreements(self, pool: str, hosts: Hosts) -> dict[str, str]:
+        """Compare the hosts of one pool, and return a note for any of them."""
         return {}
 
     def labels(self, settings: Settings, observed: Observation) -> dict[str, str]:
         """Labels outside accel.nodes/, which are owned like node_labels_extra."""
         return {}
-
-    def gids(self, settings: Settings, observed: Observation) -> list[int]:
-        """The supplemental groups with which a pod opens the devices."""
-        return []
 
     def plugins(self, settings: Settings, observed: Observation) -> Plugins:
         return Plugins()
@@ -183,3 +167,84 @@ class Provider:
     def cluster_tasks(self, api: Api, members: Sequence[Member]) -> Mapping[str, Sequence[ClusterTask]]:
         """What is due beyond `plugins`, by pool. It only reads, for all members at once: before the waves and after."""
         return {}
+
+
+class Vendor(Component, ABC):
+    """A maker of devices. What no vendor may leave out is abstract, so that an omission fails at import."""
+
+    name: str  # as accelerator_facts has it
+    title: str  # as messages have it
+    slow_checks: frozenset[str] = frozenset()  # that may fail for a while after a boot
+    families: tuple[Family, ...] = ()  # that OS updates leave alone, whoever owns them
+    other_packages: str = ""  # a regular expression for further packages that OS updates leave alone
+    daemons: tuple[str, ...] = ()  # host processes that keep its devices open and do no work on them
+    base_modules: tuple[str, ...] = ()  # DKMS packages that other vendors' modules link against
+    restores_firmware = False  # in a rollback
+
+    @property
+    @abstractmethod
+    def burn_in(self) -> BurnInSupport: ...
+
+    @property
+    @abstractmethod
+    def audit(self) -> AuditSupport: ...
+
+    @abstractmethod
+    def judge(self, settings: Settings, observed: Observation, count: int) -> Health:
+        """Check the vendor's devices. `count` is how many accelerators the node must have."""
+
+    @abstractmethod
+    def reset_steps(self, observed: Observation) -> list[JobStep]:
+        """Return the commands that reset all its devices. All are reset, since links tie them together."""
+
+    def present(self, observed: Observation) -> bool:
+        return any(device["vendor"] == self.name for device in (*observed["accelerators"], *observed["rdma_adapters"]))
+
+    def reader_arguments(self, settings: Settings) -> dict[str, object]:
+        """Return the arguments of the vendor's own `observe` on the node."""
+        return {}
+
+    def fault_kind(self, check: str) -> FaultKind:
+        """Say what a failure of one of its checks means to the flow."""
+        if check == "count":
+            return FaultKind.COUNT
+        if check == "driver":
+            return FaultKind.DRIVER
+        return FaultKind.STARTING if check in self.slow_checks else FaultKind.OTHER
+
+    def model(self, settings: Settings, device: Mapping[str, object]) -> str:
+        """Return the name of a device's model."""
+        return str(device["model"])
+
+    def stops_automatic_updates(self, settings: Settings) -> bool:
+        """Tell whether its variables turn automatic updates off even in a run that pins nothing."""
+        return False
+
+    def runtime(self, situation: Situation) -> Runtime:
+        return Runtime()
+
+    def on_baseboard(self, settings: Settings, observed: Observation) -> int:
+        """Count the accelerators that are modules of a baseboard, as opposed to cards in slots."""
+        return 0
+
+    def ports(self, settings: Settings, observed: Observation) -> dict[str, float]:
+        """Return the active network ports' rates in Gb/s. A pass records them under `name` in the journal's `ports`."""
+        return {}
+
+    def shortages(self, hosts: Hosts) -> Iterator[tuple[str, Fault]]:
+        """Yield the hosts that lack something which their like servers have, other than accelerators."""
+        return iter(())
+
+    def description(self, settings: Settings, observed: Observation) -> dict[str, str]:
+        """Return labels under accel.nodes/, by the rest of their key."""
+        return {}
+
+    def gids(self, settings: Settings, observed: Observation) -> list[int]:
+        """List the supplemental groups with which a process opens the devices."""
+        return []
+
+
+def reset_step(title: str, script: str, *arguments: object) -> JobStep:
+    """Return a step that runs a reset's shell script under a timeout. The devices tell whether it worked."""
+    argv = ["timeout", "--kill-after=10", "300", "sh", "-c", script, "sh", *map(str, arguments)]
+    return JobStep(title=title, argv=argv, optional=True)

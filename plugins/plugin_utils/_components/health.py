@@ -1,23 +1,27 @@
-"""The host's half of verification, and the evidence that ties a pass to this machine and stack."""
+"""The host's half of verification, and the evidence that ties a pass to one machine and stack."""
 
 from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from ...module_utils._errors import Refusal
 from ...module_utils._observation import Observation
-from .._core.model import Fault, Health
+from .._core.model import Fault, FaultKind, Health
 from .._core.settings import Settings
-from .._kube.node import Node
-from .._plan.target import observed_stack
 from . import logged_faults, registry
 
 DECLARE_COUNT = "check the hardware, or set accel_device_count for this node if it is built so"
 
 
+def miscount(message: str) -> Fault:
+    return Fault("count", message, kind=FaultKind.COUNT)
+
+
 def expected_count(settings: Settings, observed: Observation) -> int:
+    """Return how many accelerators the node must have: as declared, or else the most that it has ever had."""
     if settings.accel_device_count is not None:
         return settings.accel_device_count
     return max(len(observed["accelerators"]), observed["journal"]["device_count"])
@@ -28,7 +32,8 @@ def has_lost_devices(settings: Settings, observed: Observation) -> bool:
 
 
 def on_baseboard(settings: Settings, observed: Observation) -> int:
-    return sum(provider.on_baseboard(settings, observed) for provider in registry.present(observed))
+    """Count the accelerators that are modules of a baseboard."""
+    return sum(vendor.on_baseboard(settings, observed) for vendor in registry.vendors_of(observed))
 
 
 def partial_baseboard(settings: Settings, observed: Observation) -> Fault | None:
@@ -36,23 +41,37 @@ def partial_baseboard(settings: Settings, observed: Observation) -> Fault | None
     if settings.accel_device_count is not None or (count := on_baseboard(settings, observed)).bit_count() < 2:
         return None
     whole = 1 << count.bit_length()
-    return Fault("count", f"{count} on the PCI bus, of a model whose baseboards have {whole}; {DECLARE_COUNT}")
+    return miscount(f"{count} on the PCI bus, of a model whose baseboards have {whole}; {DECLARE_COUNT}")
 
 
-def by_provider(settings: Settings, observed: Observation) -> list[Health]:
-    count = expected_count(settings, observed)
-    return [provider.judge(settings, observed, count) for provider in registry.present(observed)]
+def by_vendor(settings: Settings, observed: Observation) -> list[Health]:
+    """Return each vendor's verdict on its own devices, with the kind of each fault filled in."""
+    count, verdicts = expected_count(settings, observed), []
+    for vendor in registry.vendors_of(observed):
+        found = vendor.judge(settings, observed, count)
+        faults = tuple(replace(fault, kind=vendor.fault_kind(fault.check)) for fault in found.faults)
+        verdicts.append(replace(found, faults=faults))
+    return verdicts
 
 
-def judge(settings: Settings, observed: Observation) -> Health:
-    count, parts = expected_count(settings, observed), by_provider(settings, observed)
-    faults = [fault for part in parts for fault in part.faults] + logged_faults.lost(observed, parts)
+def _general_faults(settings: Settings, observed: Observation) -> list[Fault]:
+    """Return the faults that need no vendor's knowledge."""
+    faults, count = [], expected_count(settings, observed)
+    if "hung" in observed and (stuck := observed["hung"]["files"]):
+        faults.append(Fault("hung", f"the driver does not answer a read of {', '.join(stuck[:3])}"))
     if count and not observed["accelerators"]:
-        faults.insert(0, Fault("count", f"no accelerator on the PCI bus, expected {count}"))
+        faults.append(miscount(f"no accelerator on the PCI bus, expected {count}"))
     elif not has_lost_devices(settings, observed) and (partial := partial_baseboard(settings, observed)):
-        faults.insert(0, partial)
-    if stuck := observed["hung"]["files"] if "hung" in observed else []:
-        faults.insert(0, Fault("hung", f"the driver does not answer a read of {', '.join(stuck[:3])}"))
+        faults.append(partial)
+    return faults
+
+
+def judge(settings: Settings, observed: Observation, others: Sequence[Health] = ()) -> Health:
+    """Return the verdict on a host, in which waived faults are warnings. `others` are verdicts of its scheduler's."""
+    parts = [*by_vendor(settings, observed), *others]
+    faults = _general_faults(settings, observed)
+    faults += [fault for part in parts for fault in part.faults]
+    faults += logged_faults.lost(observed, parts)
     waived = [fault for fault in faults if fault.check in settings.accel_verify_waive]
     return Health(
         faults=tuple(fault for fault in faults if fault not in waived),
@@ -64,18 +83,23 @@ def judge(settings: Settings, observed: Observation) -> Health:
 
 
 def baseline(settings: Settings, observed: Observation, *, passes: bool) -> dict[str, object]:
-    """Give the journal's keys that have to change for a later loss of a device or a port to show.
+    """Return the journal's keys that have to change for a later loss of a device or a port to show.
 
     Only a node that `passes` replaces a record of ports. Any other gets one where it has none, as from 0.2.0.
     A pass also ends the record of the kernel log's faults.
     """
     journal = observed["journal"]
-    now = {each.vendor: rates for each in registry.present(observed) if (rates := each.ports(settings, observed))}
-    ports = now if passes else now | journal["ports"]
-    keys: dict[str, object] = {} if ports == journal["ports"] else {"ports": ports}
+    ports = {each.name: rates for each in registry.vendors_of(observed) if (rates := each.ports(settings, observed))}
+    keys: dict[str, object] = {}
+    if not passes:
+        ports |= journal["ports"]
+    if ports != journal["ports"]:
+        keys["ports"] = ports
     if len(observed["accelerators"]) > journal["device_count"]:
         keys["device_count"] = len(observed["accelerators"])
-    return keys | logged_faults.forgotten(observed) if passes else keys
+    if passes:
+        keys |= logged_faults.forgotten(observed)
+    return keys
 
 
 def failure(found: str) -> Refusal:
@@ -83,21 +107,11 @@ def failure(found: str) -> Refusal:
 
 
 def has_driver(faults: Iterable[Fault]) -> bool:
-    return not any(fault.check == "driver" for fault in faults)
+    return not any(fault.kind is FaultKind.DRIVER for fault in faults)
 
 
-def evidence(observed: Observation, health: Health, node: Node | None) -> str:
-    identity = [
-        node and node.uid,
-        observed["machine_id"],
-        sorted(health.serials),
-        health.allocatable,
-        observed_stack(observed),
-    ]
+def evidence(observed: Observation, health: Health, uid: str | None) -> str:
+    """Return the hash that a pass records. `uid` is the host's identity in its scheduler, if it has one."""
+    stack = registry.observed_stack(observed)
+    identity = [uid, observed["machine_id"], sorted(health.serials), health.allocatable, stack]
     return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:32]
-
-
-def has_passed(observed: Observation, health: Health, node: Node | None) -> bool:
-    """The journal and the Node both record a pass for exactly this machine and stack."""
-    current, journal = evidence(observed, health, node), observed["journal"]
-    return not journal["change"] and journal["evidence"] == current and (not node or node.state.evidence == current)

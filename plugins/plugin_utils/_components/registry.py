@@ -1,4 +1,4 @@
-"""The vendors, in the order in which their changes are made: the RDMA stack comes before the GPU driver."""
+"""The vendors and the host settings that the collection manages."""
 
 from __future__ import annotations
 
@@ -6,24 +6,69 @@ from ...module_utils._observation import Observation
 from .._core.settings import Settings
 from .._schedulers.kubernetes.hami.provider import Hami
 from .._schedulers.kubernetes.pull_secret import PullSecret
+from .amd.host import DeviceAccess
 from .amd.vendor import Amd
 from .ascend.kubernetes import AscendPlugins
 from .ascend.vendor import Ascend
-from .base import Provider
-from .mellanox.vendor import Rdma
+from .audit_support import AuditSupport
+from .base import Component, Vendor
+from .host.runtime import ContainerRuntime
+from .host.sysctls import Sysctls
+from .host.updates import AutomaticUpdates
+from .mellanox.vendor import Mellanox
 from .nvidia.vendor import Nvidia
 
-ALL: tuple[Provider, ...] = (Rdma(), Amd(), Nvidia(), Ascend(), AscendPlugins(), PullSecret(), Hami())
+# In the order of their changes: the RDMA stack comes before the GPU driver.
+VENDORS: tuple[Vendor, ...] = (Mellanox(), Amd(), Nvidia(), Ascend())
+
+
+def components() -> list[Component]:
+    """List every component, in the order in which the changes of one stage are made."""
+    add_ons = (AscendPlugins(), PullSecret(), Hami())
+    return [*VENDORS, DeviceAccess(), AutomaticUpdates(VENDORS), Sysctls(), ContainerRuntime(VENDORS), *add_ons]
+
+
+def present(observed: Observation) -> list[Component]:
+    """List the components that concern a host."""
+    return [component for component in components() if component.present(observed)]
+
+
+def vendors_of(observed: Observation) -> list[Vendor]:
+    """List the vendors that concern a host."""
+    return [vendor for vendor in VENDORS if vendor.present(observed)]
+
+
+def audits_of(observed: Observation) -> list[AuditSupport]:
+    return [vendor.audit for vendor in vendors_of(observed)]
+
+
+def vendor(name: str) -> Vendor:
+    return next(each for each in VENDORS if each.name == name)
 
 
 def validate(settings: Settings) -> None:
-    for provider in ALL:
-        provider.validate(settings)
+    """Refuse variables that any component finds wrong."""
+    for component in components():
+        component.validate(settings)
 
 
-def present(observed: Observation) -> list[Provider]:
-    return [provider for provider in ALL if provider.present(observed)]
+def observation_arguments(settings: Settings) -> dict[str, object]:
+    """Collect what the components want to know of a node."""
+    arguments: dict[str, object] = {}
+    for component in components():
+        arguments |= component.observation_arguments(settings)
+    arguments["vendors"] = {each.name: own for each in VENDORS if (own := each.reader_arguments(settings))}
+    return arguments
 
 
-def of_vendor(vendor: str) -> Provider:
-    return next(provider for provider in ALL if provider.vendor == vendor)
+def observed_stack(observed: Observation) -> dict[str, str]:
+    """Return the running kernel, and the installed version of each vendor's software."""
+    stack = {"kernel": observed["kernel"]}
+    for each in VENDORS:
+        stack |= each.installed(observed)
+    return stack
+
+
+def model_names(settings: Settings, observed: Observation) -> tuple[str, ...]:
+    """List the models of a host's accelerators, each once."""
+    return tuple(sorted({vendor(device["vendor"]).model(settings, device) for device in observed["accelerators"]}))

@@ -1,7 +1,7 @@
 """Planning containerd's configuration on the controller."""
 
 from ._edit import Edit, edit
-from ._plan import MODULE, Planned, plan
+from ._plan import MODULE, ConfigEdit, Planned, plan
 from ._wanted import Handler, Wanted
 
-__all__ = ["MODULE", "Edit", "Handler", "Planned", "Wanted", "edit", "plan"]
+__all__ = ["MODULE", "ConfigEdit", "Edit", "Handler", "Planned", "Wanted", "edit", "plan"]

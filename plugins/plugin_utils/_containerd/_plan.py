@@ -9,10 +9,25 @@ from typing import Any
 from ...module_utils._containerd.owners import EMBEDDING
 from ...module_utils._errors import Refusal
 from .._core.model import Change, Disruption
+from .._core.operations import ModuleCall
 from ._edit import edit
 from ._wanted import Wanted
 
 MODULE = "accel.nodes._containerd_config"
+
+
+class ConfigEdit(ModuleCall):
+    """An edit of config.toml, with the restart that loads it."""
+
+    is_rehearsed = True
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        return (str(self.arguments["path"]),)
+
+    @property
+    def writes(self) -> tuple[Mapping[str, object], ...]:
+        return ({"path": self.arguments["path"], "splices": self.arguments["splices"]},)
 
 
 @dataclass(frozen=True)
@@ -49,8 +64,7 @@ def plan(observed: Mapping[str, Any], wanted: Wanted) -> Planned:
         role="container_runtime",
         summary=f"containerd: {reason}",
         disruption=Disruption.RESTART,
-        module=MODULE,
-        args={**planned.args, "restart": restart},
+        operation=ConfigEdit(MODULE, {**planned.args, "restart": restart}),
         diff=planned.diff if planned.changed else None,
     )
     return Planned((change,), notes, planned.owned)

@@ -6,6 +6,9 @@ import contextlib
 import threading
 import time
 from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 class Clock:
@@ -37,3 +40,23 @@ class Clock:
 
 
 SYSTEM = Clock()
+
+
+def wait_until(clock: Clock, read: Callable[[], T], is_done: Callable[[T], object], timeout: float, pause: float) -> T:
+    """Repeat `read` until its result is done or the timeout has passed, and return the last result."""
+    deadline = clock.monotonic() + timeout
+    while not is_done(result := read()) and clock.monotonic() < deadline:
+        clock.sleep(pause)
+    return result
+
+
+def retry(clock: Clock, attempt: Callable[[], T], passing: type[Exception], timeout: float, pause: float) -> T:
+    """Repeat `attempt` while it raises `passing`, and return its result. After the timeout the error goes through."""
+    deadline = clock.monotonic() + timeout
+    while True:
+        try:
+            return attempt()
+        except passing:
+            if clock.monotonic() >= deadline:
+                raise
+        clock.sleep(pause)

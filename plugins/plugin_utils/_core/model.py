@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from enum import IntEnum
-from typing import Any
+from enum import Enum, IntEnum
 
 from ...module_utils._state.artifacts import ARTIFACTS
+from .operations import Operation
 
 MANAGED = "# Managed by accel.nodes.\n"  # the first line of a file that the collection writes
 
 
 class Disruption(IntEnum):
+    """What a change does to the workloads. Anything but NONE needs a drain."""
+
     NONE = 0
     RESTART = 1
     REBOOT = 2
@@ -28,14 +30,27 @@ class Diff:
 
 @dataclass(frozen=True)
 class Change:
-    """One difference between a node and its stack, with the module call that removes it."""
+    """One difference between a node and its stack, with the operation that removes it.
+
+    One with no summary is bookkeeping, and is not shown. One with no operation is carried out by a later step.
+    """
 
     role: str
     summary: str
     disruption: Disruption = Disruption.NONE
-    module: str = ""
-    args: dict[str, Any] = field(default_factory=dict)
+    operation: Operation | None = None
     diff: Diff | None = None
+
+
+class FaultKind(Enum):
+    """What a fault means to the flow, which reads no check's name."""
+
+    COUNT = "devices are missing, and no change of software brings them back"
+    DRIVER = "no driver works, so there is no stack worth returning to"
+    STARTING = "it may go away by itself after a boot"
+    UNVERIFIABLE = "the program that opens the devices does not work on the host"
+    AGENT = "the scheduler's agent on the host is down"
+    OTHER = "anything else"
 
 
 @dataclass(frozen=True)
@@ -45,6 +60,7 @@ class Fault:
     check: str
     message: str
     device: str | None = None
+    kind: FaultKind = field(default=FaultKind.OTHER, compare=False)
 
     def __str__(self) -> str:
         return f"{self.check}: {self.device}: {self.message}" if self.device else f"{self.check}: {self.message}"
@@ -135,7 +151,7 @@ class Artifact:
     name: str
     source: str  # a URL, or a path on the controller
     sha256: str
-    variable: str  # the one to blame
+    variable: str  # that names its source
     headers: tuple[tuple[str, str], ...] = ()
     installs: tuple[str, str] | None = None  # a key of the stack and its version; pruned once no rollback needs that
 

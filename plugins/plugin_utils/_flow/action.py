@@ -1,10 +1,10 @@
-"""What the private action plugins share: reading variables, and reaching the node."""
+"""The base of the private action plugins. It gives a step all that the `Ansible` protocol of calls.py promises."""
 
 from __future__ import annotations
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,37 +13,41 @@ from ansible.utils.display import Display
 
 from ...module_utils._errors import Refusal, described
 from .._components import registry
-from .._core import redaction
-from .._core import settings as _settings
+from .._core import redaction, settings
 from .._core.clock import SYSTEM
-from .._kube.api import Api
+from .._core.errors import Unreachable
+from .._schedulers.base import Scheduler
+from .._schedulers.registry import create as create_schedulers
+from .calls import ModuleResult, TaskResult, require_contact, require_success
 from .contact import NodeAction
 from .deadline import SILENCE
 from .report import printable
-from .session import Unreachable, require_contact, require_success
 
 _SLOWEST_UPLOAD = 50_000  # bytes a second
 _NOTICE = 45  # seconds without a line about a host that is waited for
 
 # Loaded before Ansible forks its workers, rather than once in each.
-registry.validate(_settings.load({}))
+registry.validate(settings.load({}))
 
 
-def plain(value: Any) -> Any:
-    """Without Ansible's tagged, lazy and vaulted types."""
+def plain(value: object) -> Any:
+    """Return a copy without Ansible's tagged, lazy and vaulted types."""
     return json.loads(
         json.dumps(value, default=lambda other: dict(other) if isinstance(other, Mapping) else str(other))
     )
 
 
 class StepAction(NodeAction):
-    clock = SYSTEM
-    _said = -math.inf
+    """Runs one step, and shows nothing of its result or its failure that has not passed the redactor."""
 
-    def step(self, args: dict[str, Any], host: str) -> dict[str, Any]:
+    clock = SYSTEM
+    _last_said = -math.inf
+
+    def step(self, args: Mapping[str, str], host: str) -> TaskResult:
+        """Run the step that the task's arguments name."""
         raise NotImplementedError
 
-    def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+    def run(self, tmp: str | None = None, task_vars: dict[str, object] | None = None) -> TaskResult:
         super().run(tmp, task_vars)
         self._variables = task_vars or {}
         try:
@@ -53,33 +57,35 @@ class StepAction(NodeAction):
         else:
             if not self._task.diff:  # -vvv would print the files all the same
                 result.pop("diff", None)
-            shown: dict[str, Any] = redaction.scrubbed(result)
-            return shown
+            return {key: redaction.scrubbed(value) for key, value in result.items()}
         finally:
             self.tidy_up()
         raise AnsibleActionFail(printable(failure))  # with no cause, which Ansible would print as it is
 
     @property
     def _host(self) -> str:
-        host: str = plain(self._variables["inventory_hostname"])
-        return host
+        return str(plain(self._variables["inventory_hostname"]))
 
     @property
     def batch(self) -> list[str]:
-        hosts: list[str] = plain(self._variables["ansible_play_batch"])
-        return hosts
+        return list(plain(self._variables["ansible_play_batch"]))
 
-    def read_variables(self) -> dict[str, Any]:
-        """Ours and the tags, evaluated. Every other name maps to None, for the spelling check."""
-        found = dict.fromkeys(map(str, self._variables))
-        for name in (*_settings.options(), _settings.KUBESPRAY_NVIDIA, "ansible_run_tags", "ansible_skip_tags"):
+    @property
+    def all_hosts(self) -> list[str]:
+        """The hosts of the play, failed ones too."""
+        return list(plain(self._variables["ansible_play_hosts_all"]))
+
+    def read_variables(self) -> dict[str, object]:
+        """Evaluate our variables and the tags. Every other name maps to None, for the spelling check."""
+        found: dict[str, object] = dict.fromkeys(map(str, self._variables))
+        for name in (*settings.options(), *settings.FOREIGN_VARIABLES, "ansible_run_tags", "ansible_skip_tags"):
             try:
                 if (value := self._variables.get(name)) is not None:
                     value = self._templar.template(value) if value else value
-                    _settings.check_numbers(name, value, self._loader)
+                    settings.check_numbers(name, value, self._loader)
                     found[name] = plain(value)
             except AnsibleError as error:
-                if _settings.options().get(name, {}).get("no_log"):  # the error quotes the template
+                if settings.options().get(name, {}).get("no_log"):  # the error quotes the template
                     raise Refusal(f"{name} cannot be evaluated", "a value", "Tag it !unsafe if it has braces") from None
                 raise Refusal(f"{name} cannot be evaluated: {error}", "a value", "Correct it") from error
         return found
@@ -92,10 +98,10 @@ class StepAction(NodeAction):
     def is_local(self) -> bool:
         return bool(self._connection.transport == "local")
 
-    def connect(self, settings: _settings.Settings, patience: float = 0) -> Api:
-        return Api(settings, patience, self.clock)
+    def schedulers(self) -> list[Scheduler]:
+        return create_schedulers()
 
-    def module(self, name: str, args: dict[str, Any], *, check: bool = False) -> dict[str, Any]:
+    def module(self, name: str, args: Mapping[str, object], *, check: bool = False) -> ModuleResult:
         check_mode = self._task.check_mode
         self._task.check_mode = check_mode or check
         try:
@@ -104,13 +110,16 @@ class StepAction(NodeAction):
             raise Unreachable(str(error)) from error
         finally:
             self._task.check_mode = check_mode
-        require_contact(result)
-        answer: dict[str, Any] = plain(result)
+        answer: ModuleResult = plain(result)
+        require_contact(answer)
         return answer
 
-    def _built_in(self, name: str, args: dict[str, Any], **deadlines: Any) -> dict[str, Any]:
+    def _built_in(
+        self, name: str, args: Mapping[str, object], limit: float, quiet_for: Callable[[], float] | None = None
+    ) -> ModuleResult:
+        """Run one of Ansible's own actions within this task, with the deadlines of `deadline.bounded`."""
         task = self._task.copy()
-        task.action, task.args = name, args
+        task.action, task.args = name, dict(args)
         action = self._shared_loader_obj.action_loader.get(
             name,
             task=task,
@@ -121,13 +130,13 @@ class StepAction(NodeAction):
             shared_loader_obj=self._shared_loader_obj,
         )
         try:
-            result: dict[str, Any] = self.bounded(lambda: action.run(task_vars=self._variables), **deadlines)
+            result: ModuleResult = self.bounded(lambda: action.run(task_vars=self._variables), limit, quiet_for)
         except AnsibleConnectionFailure as error:
             raise Unreachable(str(error)) from error
         require_contact(result)
         return result
 
-    def reboot(self, timeout: int) -> dict[str, Any]:
+    def reboot(self, timeout: int) -> ModuleResult:
         args = {"reboot_timeout": timeout, "connect_timeout": 10}
         return self._built_in("ansible.builtin.reboot", args, limit=timeout + SILENCE)
 
@@ -137,9 +146,9 @@ class StepAction(NodeAction):
         require_success(self._built_in("ansible.builtin.copy", args, limit=limit, quiet_for=self.node_quiet_for))
 
     def say(self, text: str) -> None:
-        self._said = self.clock.monotonic()
+        self._last_said = self.clock.monotonic()
         Display().display(printable(text))
 
     def waiting(self, seconds: float) -> None:
-        if min(seconds, self.clock.monotonic() - self._said) >= _NOTICE:
+        if min(seconds, self.clock.monotonic() - self._last_said) >= _NOTICE:
             self.say(f"[{self._host}] no answer yet after {seconds:.0f} s")

@@ -1,4 +1,4 @@
-"""Carrying out a plan's changes, with the intent journalled first."""
+"""The executor: it journals the intent, and carries out changes with the lock held and the drain proven."""
 
 from __future__ import annotations
 
@@ -6,32 +6,105 @@ from collections.abc import Sequence
 
 from ...module_utils._errors import Refusal
 from ...module_utils._state.journal import Snapshot
-from .._components import health
-from .._core.model import Change, Disruption
-from .._core.plans import NODE_MODULE
+from .._components import health, registry
+from .._core import snapshots
+from .._core.model import Change
+from .._core.operations import (
+    BeginChange,
+    DisarmTrial,
+    Job,
+    ModuleCall,
+    NodeOperation,
+    Note,
+    RunJob,
+    WaitForPackageLock,
+)
+from .._core.plans import operations_of
 from .._plan import forward
-from .._plan.node import fell_back
-from .._plan.target import observed_stack
-from . import attempts, baseline, drain
-from .session import Call, Session, require_success
+from . import attempts, baseline, calls
+from .session import Session
 
-JOBS = ("transaction", "build", "job")
+
+class _Batch:
+    """Operations that wait to go to the node in one call, with the changes that they belong to."""
+
+    def __init__(self, session: Session, operations: Sequence[NodeOperation]) -> None:
+        self._session = session
+        self.operations = list(operations)
+        self.changes: list[Change] = []
+
+    def send(self) -> None:
+        """Run the operations, wait for a job at their end, and record the changes as done."""
+        if not self.operations:
+            return
+        session = self._session
+        session.report("; ".join(change.summary for change in self.changes[-2:] if change.summary))
+        session.require_lock()
+        *earlier, last = self.operations
+        if not isinstance(last, Job):
+            session.call(*self.operations)
+        elif (status := session.follow(session.ask(last, earlier)))["error"] is not None:
+            raise Refusal(
+                f"{status['step'].capitalize()} failed:\n{status['error']}\n",
+                "it to succeed",
+                "Choose versions that work together, or mend the cause on the node",
+            )
+        for change in self.changes:
+            if change.summary:
+                session.did(change.role, change.diff)
+        self.operations, self.changes = [], []
+
+
+def carry_out(
+    session: Session,
+    changes: Sequence[Change],
+    *,
+    first: Sequence[NodeOperation] = (),
+    last: Sequence[NodeOperation] = (),
+) -> None:
+    """Make the changes in order, between the operations `first` and `last`.
+
+    The drain is proven anew before each disruptive one. Consecutive operations of the node module share one call, up
+    to the next long job or proof.
+    """
+    batch = _Batch(session, first)
+    for change in changes:
+        if (operation := change.operation) is None:
+            continue
+        if change.disruption:
+            if operation.needs_package_lock:  # or the wait would come between the proof and the packages
+                batch.operations.append(WaitForPackageLock(session.settings.accel_package_lock_timeout))
+            batch.send()
+            session.scheduler.require_idle(session)
+        if isinstance(operation, ModuleCall):
+            batch.send()
+            calls.require_success(session.ansible.module(operation.module, operation.arguments))
+            session.did(change.role, change.diff)
+        elif isinstance(operation, NodeOperation):
+            batch.operations.append(operation)
+            batch.changes.append(change)
+            if operation.is_job:
+                batch.send()
+        else:
+            raise TypeError(f"Nothing carries out {operation}")
+    batch.operations += last
+    batch.send()
 
 
 def _snapshot(session: Session) -> Snapshot:
-    work = session.work
-    observed, transaction, host = work.observed, work.transaction, work.planned.host
-    everything = (*host.changes, *host.after_verification)
+    """Describe what the change is about to replace. The node adds the contents of the files."""
+    host = session.host
+    observed, transaction, changes = host.observed, host.transaction, host.planned.host.all_changes
     return Snapshot(
-        stack=observed_stack(observed),
-        working=health.has_driver(health.judge(work.settings, observed).faults),
+        stack=registry.observed_stack(observed),
+        working=health.has_driver(host.health().faults),
         boot_id=observed["boot_id"],
         cmdline=observed["cmdline"],
         replaced_by=attempts.current(session),
         dkms=forward.modules_in_use(observed),
-        roles=sorted({change.role for change in everything if change.summary}),
-        boot_managed=any(change.args.get("name") in ("pin", "commit") for change in everything),
-        installers=any(change.args.get("name") == "job" for change in everything),
+        roles=sorted({change.role for change in changes if change.summary}),
+        boot_managed=any(operation.moves_boot for operation in operations_of(changes)),
+        installers=any(isinstance(operation, RunJob) for operation in operations_of(changes)),
         packages=transaction["replaced"] if transaction else {},
         automatic=transaction["was_automatic"] if transaction else [],
         drivers=transaction["drivers"] if transaction else [],
@@ -42,91 +115,44 @@ def _snapshot(session: Session) -> Snapshot:
     )
 
 
-def _begin(session: Session) -> Call:
-    work = session.work
-    plan, earlier = work.planned, work.observed["journal"]["change"]
-    if plan.host.direction == "rollback":
-        target = earlier["target"] if earlier else {}
-    else:
-        target = work.situation().target.record
-    resumes = earlier and earlier["direction"] == plan.host.direction and not plan.host.reboot
-    goes_on = earlier and earlier["direction"] == plan.host.direction == "rollback"
-    change = {
-        "direction": plan.host.direction,
+def _begin(session: Session) -> BeginChange:
+    """Return the operation that opens the change in the journal, or takes up the one that is open."""
+    host, plan = session.host, session.host.planned
+    direction, earlier = plan.host.direction, host.observed["journal"]["change"]
+    change: dict[str, object] = {
+        "direction": direction,
         "phase": "apply",
-        "scope": sorted(work.scope),
-        "target": target,
-        "reboot_from": work.observed["boot_id"] if plan.host.reboot else None,
-        "trial": earlier["trial"] if earlier and resumes else None,
+        "scope": sorted(host.scope),
+        "target": host.situation().target.record,
+        "reboot_from": host.observed["boot_id"] if plan.host.reboot else None,
+        "trial": None,
         "failed": False,
-        "reason": earlier["reason"] if earlier and goes_on else plan.undoing or fell_back(work.observed),
+        "reason": plan.rollback_reason or snapshots.fell_back(host.observed),
     }
-    arguments = [each.args.get("args", each.args) for each in plan.host.changes]
-    files = [args["path"] for args in arguments if args.get("path")]
-    writes = [
-        {"path": args["path"], key: args[key]} for args in arguments for key in ("content", "splices") if key in args
-    ]
-    return "begin", {"change": change, "before": _snapshot(session), "files": files, "writes": writes}
-
-
-def carry_out(
-    session: Session, changes: Sequence[Change], *, first: Sequence[Call] = (), last: Sequence[Call] = ()
-) -> None:
-    """Consecutive operations of the node module share one call, up to the next long job or proof of the drain."""
-    calls = list(first)
-    batch: list[Change] = []
-
-    def flush() -> None:
-        if calls:
-            session.report("; ".join(change.summary for change in batch[-2:] if change.summary))
-            session.fence()
-            answer = session.call(*calls)
-            if calls[-1][0] in JOBS and (status := session.follow(answer))["error"] is not None:
-                raise Refusal(
-                    f"{status['step'].capitalize()} failed:\n{status['error']}\n",
-                    "it to succeed",
-                    "Choose versions that work together, or mend the cause on the node",
-                )
-        for change in batch:
-            if change.summary:
-                session.did(change.role, change.diff)
-        calls.clear()
-        batch.clear()
-
-    for change in changes:
-        if not change.module:
-            continue
-        if change.disruption:
-            if change.args.get("name") == "transaction":  # or the wait would come between the proof and the packages
-                calls.append(("wait_for_apt", {"seconds": session.settings.accel_package_lock_timeout}))
-            flush()
-            drain.prove_drained(session)
-        if change.module == NODE_MODULE:
-            calls.append((change.args["name"], change.args["args"]))
-            batch.append(change)
-            if change.args["name"] in JOBS:
-                flush()
-        else:
-            flush()
-            require_success(session.ansible.module(change.module, change.args))
-            session.did(change.role, change.diff)
-    calls.extend(last)
-    flush()
+    if direction == "rollback":  # it keeps the target that it undoes
+        change["target"] = earlier["target"] if earlier else {}
+    if earlier and earlier["direction"] == direction:
+        if not plan.host.reboot:  # it runs the earlier run's trial
+            change["trial"] = earlier["trial"]
+        if direction == "rollback":
+            change["reason"] = earlier["reason"]
+    return BeginChange(change, _snapshot(session), operations_of(plan.host.changes))
 
 
 def apply(session: Session) -> None:
-    work = session.work
-    plan, earlier = work.planned, work.observed["journal"]["change"]
+    """The second step of a wave: open the change, and make all of it that comes before the reboot."""
+    host, plan = session.host, session.host.planned
+    earlier = host.observed["journal"]["change"]
     if not plan.touches_host and not earlier:
         return
-    if any(change.disruption > Disruption.NONE for change in plan.host.changes):
-        drain.prove_drained(session)
-    first = [*baseline.before_change(work), _begin(session)]
+    if any(change.disruption for change in plan.host.changes):
+        session.scheduler.require_idle(session)
+    first: list[NodeOperation] = [*baseline.before_change(host), _begin(session)]
     if earlier:
-        first.append(("disarm", {}))  # contact is made; a reboot that is still owed arms its own trial
-    if earlier and earlier["direction"] == "forward" and fell_back(work.observed):
-        first.insert(0, ("note", {"top": {"fell_back_from": earlier["target"]}}))
-    work.begun = True
+        first.append(DisarmTrial())  # contact is made; a reboot that is still owed arms its own trial
+    if earlier and earlier["direction"] == "forward" and snapshots.fell_back(host.observed):
+        first.insert(0, Note(top={"fell_back_from": earlier["target"]}))
+    host.begun = True
+    next_phase = Note(change={"phase": "boot" if plan.host.reboot else "verify"})
     with session.phase("apply" if plan.host.direction == "forward" else "roll back"):
-        phase = "boot" if plan.host.reboot else "verify"
-        carry_out(session, plan.host.changes, first=first, last=[("note", {"change": {"phase": phase}})])
+        carry_out(session, plan.host.changes, first=first, last=[next_phase])

@@ -6,7 +6,7 @@ import contextlib
 import fcntl
 import hashlib
 import http.client
-import json
+import os
 import urllib.request
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -14,14 +14,17 @@ from typing import IO
 
 from ...module_utils._errors import Refusal
 from .._core.model import Artifact
+from .._core.operations import ListLackingArtifacts, MakeRoom, TagArtifacts
 from .._core.settings import Settings
 from . import store
 from .session import Session
 
 _CHUNK = 1 << 20
+_FETCHED = store.Key[Path | tuple[str, ...]]("artifact")  # of each file: where it is, or the parts of the refusal
 
 
 def _copy(source: IO[bytes], target: IO[bytes] | None) -> str:
+    """Return the sha256 of a stream, and copy it if there is a target."""
     digest = hashlib.sha256()
     while chunk := source.read(_CHUNK):
         digest.update(chunk)
@@ -39,19 +42,35 @@ def _require_checksum(artifact: Artifact, found: str) -> None:
         )
 
 
+@contextlib.contextmanager
+def _through_the_proxy(settings: Settings, url: str) -> Iterator[None]:
+    """Have downloads use accel_proxy, unless accel_no_proxy exempts the URL. open_url reads only the environment."""
+    host, exempt = urllib.request.Request(url).host, {"no": settings.accel_no_proxy or ""}
+    before = os.environ.copy()
+    if settings.accel_proxy and not urllib.request.proxy_bypass_environment(host, exempt):  # type: ignore[attr-defined]
+        os.environ.update(http_proxy=settings.accel_proxy, https_proxy=settings.accel_proxy)
+    try:
+        yield
+    finally:
+        for name in ("http_proxy", "https_proxy"):
+            if name in before:
+                os.environ[name] = before[name]
+            else:
+                os.environ.pop(name, None)
+
+
 def _download(settings: Settings, artifact: Artifact, path: Path) -> None:
-    proxy = settings.accel_proxy
-    if proxy and urllib.request.proxy_bypass_environment(  # type: ignore[attr-defined]
-        urllib.request.Request(artifact.source).host, {"no": settings.accel_no_proxy or ""}
-    ):
-        proxy = None
-    opener = urllib.request.build_opener(
-        urllib.request.ProxyHandler({"http": proxy, "https": proxy} if proxy else None)
-    )
+    """Fetch a file to `path`, where it appears only once it is whole and checked."""
+    from ansible.module_utils.urls import open_url  # slow to import, and most runs download nothing
+
     partial = path.with_suffix(".partial")
     try:
-        request = urllib.request.Request(artifact.source, headers=dict(artifact.headers))
-        with opener.open(request, timeout=60) as response, partial.open("wb") as target:
+        with _through_the_proxy(settings, artifact.source):
+            # A `default` line in .netrc would send its login to any vendor.
+            response = open_url(
+                artifact.source, headers=dict(artifact.headers), timeout=60, decompress=False, use_netrc=False
+            )
+        with response, partial.open("wb") as target:
             _require_checksum(artifact, _copy(response, target))
         partial.replace(path)
     finally:
@@ -87,51 +106,54 @@ def _fetch(settings: Settings, artifact: Artifact) -> Path:
                 _download(settings, artifact, path)
         return path
     except (OSError, ValueError, http.client.HTTPException) as error:
-        raise Refusal(
-            f"The controller cannot get {artifact.source} ({error})",
-            "a file that it can read" + ("" if _is_local(artifact) else ", and room in accel_artifact_cache"),
-            f"Check {artifact.variable}" + ("" if _is_local(artifact) else " and accel_proxy"),
-        ) from error
+        expected, remedy = "a file that it can read", f"Check {artifact.variable}"
+        if not _is_local(artifact):
+            expected += ", and room in accel_artifact_cache"
+            remedy += " and accel_proxy"
+        raise Refusal(f"The controller cannot get {artifact.source} ({error})", expected, remedy) from error
 
 
 def fetch(settings: Settings, artifact: Artifact) -> Path:
-    """The checked file on the controller. The first worker of a run does the work, and the others get its result."""
-    key = hashlib.sha256(f"{artifact.source} {artifact.sha256}".encode()).hexdigest()[:24]
-    result = store.directory() / f"accel-nodes-artifact-{key}"
-    with _locked(result.with_suffix(".lock")):
-        if not result.exists():
+    """Return the checked file on the controller. One worker fetches it, and the others get its result."""
+    name = hashlib.sha256(f"{artifact.source} {artifact.sha256}".encode()).hexdigest()[:24]
+    with _locked(store.directory() / f"accel-nodes-artifact-{name}.lock"):
+        if (outcome := _FETCHED.of(name).get()) is None:
             try:
-                result.write_text(json.dumps(str(_fetch(settings, artifact))))
+                outcome = _fetch(settings, artifact)
             except Refusal as refusal:
-                result.write_text(json.dumps(refusal.args))
-        answer = json.loads(result.read_text())
-    if isinstance(answer, list):
-        raise Refusal(*answer)
-    return Path(answer)
+                outcome = refusal.args
+            _FETCHED.of(name).put(outcome)
+    if isinstance(outcome, tuple):
+        raise Refusal(*outcome)
+    return outcome
 
 
 def _lacking(session: Session, artifacts: Sequence[Artifact]) -> list[Artifact]:
+    """Ask the node which of the files it does not have yet."""
+    if not artifacts:
+        return []
     by_path = {artifact.path: artifact for artifact in artifacts}
-    return [by_path[path] for path in session.call(("lacking_artifacts", {"paths": list(by_path)}))] if by_path else []
+    return [by_path[path] for path in session.ask(ListLackingArtifacts(list(by_path)))]
 
 
 def preview(session: Session, artifacts: Sequence[Artifact]) -> None:
-    """For --check: the controller's own files are checked, and nothing is downloaded."""
+    """Do what --check can: check the files that lie on the controller, and download nothing."""
     lacking = _lacking(session, artifacts)
     for artifact in filter(_is_local, lacking):
         fetch(session.settings, artifact)
     if remote := [artifact.name for artifact in lacking if not _is_local(artifact)]:
-        session.entry.notes.append(f"not downloaded, so neither availability nor sha256 checked: {', '.join(remote)}")
+        session.host.notes.append(f"not downloaded, so neither availability nor sha256 checked: {', '.join(remote)}")
 
 
 def deliver(session: Session, artifacts: Sequence[Artifact]) -> None:
+    """Copy to the node the files that it lacks, and tag each with the version that it installs."""
     if lacking := _lacking(session, artifacts):
         with session.phase("fetching installers"):
             files = {each: fetch(session.settings, each) for each in lacking}  # all, before one reaches the node
             size = sum(file.stat().st_size for file in files.values())
-            session.call(("make_room", {"paths": [each.path for each in files], "size": size}))
+            session.call(MakeRoom([each.path for each in files], size))
             for artifact, file in files.items():
                 session.report(artifact.name)
                 session.ansible.upload(file, artifact.path)
     if tags := [[artifact.path, *artifact.installs] for artifact in artifacts if artifact.installs]:
-        session.call(("tag_artifacts", {"tags": tags}))
+        session.call(TagArtifacts(tags))

@@ -3,59 +3,76 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple
 
 from ...module_utils._errors import Refusal
 from ...module_utils._state.journal import Attempt
-from .._kube.lease import LeaseLost
+from .._components import registry
+from .._core.errors import Outage
+from .._core.operations import Note
+from .._core.plans import operations_of
 from .._plan import roll_outs
-from .._plan.target import observed_stack
 from . import store
-from .session import Session, Unreachable
-from .store import Verdict, Work
-
-_KEY = "roll-out"
+from .session import Session
+from .state import HostState, Verdict
 
 
-def _target(work: Work) -> dict[str, Any]:
-    transaction = work.transaction
-    updates = {name: transaction["install"][name] for name in transaction["updates"]} if transaction else {}
-    if work.planned.host.stack != observed_stack(work.observed):
-        updates = {}  # the stack names this roll-out; the updates differ from node to node
-    return {**work.situation().target.record, "updates": updates}
+class _RollOut(NamedTuple):
+    """What the attempts of one run share."""
+
+    at: float
+    targets: list[dict[str, object]]
 
 
-def _moves(work: Work) -> bool:
-    if work.plan is None:  # an unfinished change
-        return True
-    return bool(work.plan.host.reboot) or work.plan.host.stack != observed_stack(work.observed)
+_ROLL_OUT = store.Key[_RollOut]("roll-out")
 
 
-def describe_run(works: Sequence[Work], now: float) -> None:
-    """Keep what the run's attempts share. They sort after all that its hosts have seen, even on a slow clock."""
-    earlier = [attempt["at"] + 1 for work in works if (attempt := work.observed["journal"]["last_attempt"])]
-    targets = [{**work.target.record, "updates": {}} for work in works if work.target and _moves(work)]
-    store.put(_KEY, (max([now, *earlier]), list({roll_outs.key(target): target for target in targets}.values())))
+def _moves_stack(host: HostState) -> bool:
+    return host.planned.host.stack != registry.observed_stack(host.observed)
+
+
+def _target(host: HostState) -> dict[str, object]:
+    """Return what names the roll-out on this host. OS updates differ from node to node, so they count only alone."""
+    updates = {}
+    if host.transaction and not _moves_stack(host):
+        updates = {name: host.transaction["install"][name] for name in host.transaction["updates"]}
+    return {**host.situation().target.record, "updates": updates}
+
+
+def describe_run(hosts: Sequence[HostState], now: float) -> None:
+    """Keep what the run's attempts share. They sort after all that its hosts have had, even on a slow clock."""
+    at, targets = now, {}
+    for host in hosts:
+        if earlier := host.observed["journal"]["last_attempt"]:
+            at = max(at, earlier["at"] + 1)
+        # A host with an unfinished change has no plan yet.
+        if host.target and (host.plan is None or host.plan.host.reboot or _moves_stack(host)):
+            target = {**host.target.record, "updates": {}}
+            targets[roll_outs.key(target)] = target
+    _ROLL_OUT.put(_RollOut(at, list(targets.values())))
 
 
 def current(session: Session) -> Attempt:
     """Describe this run's attempt on this host."""
-    at, planned = store.get(_KEY) or (session.clock.time(), [])
-    target, last = _target(session.work), session.work.observed["journal"]["last_attempt"]
-    after = (last.get("after", 0) if last["target"] == target else last["at"]) if last else 0
-    return Attempt(target=target, run=session.run.holder.id, at=at, planned=planned, after=after)
+    roll_out = _ROLL_OUT.get() or _RollOut(session.clock.time(), [])
+    target, last = _target(session.host), session.host.observed["journal"]["last_attempt"]
+    after: float = 0  # when the host last had another target
+    if last:
+        after = last.get("after", 0) if last["target"] == target else last["at"]
+    return Attempt(target=target, run=session.run.holder.id, at=roll_out.at, planned=roll_out.targets, after=after)
 
 
 def announce(session: Session) -> None:
     """Journal a change of software or boot before its gate closes, since the run may end in the drain."""
-    work, host = session.work, session.work.planned.host
-    installs = any(change.args.get("name") in ("transaction", "job") for change in host.changes)
-    if host.direction == "forward" and (host.reboot or installs) and not work.observed["journal"]["change"]:
-        session.fence()
-        try:
-            session.call(("note", {"top": {"last_attempt": current(session)}}))
-        except (Unreachable, LeaseLost):
-            raise
-        except Refusal as refusal:  # a disk that takes no journal is no reason to gate a node that serves
-            session.entry.end(Verdict.REFUSED, refusal)
-            raise
+    plan = session.host.planned.host
+    installs = any(operation.installs_software for operation in operations_of(plan.changes))
+    if plan.direction != "forward" or not (plan.reboot or installs) or session.host.is_unfinished:
+        return
+    session.require_lock()
+    try:
+        session.call(Note(top={"last_attempt": current(session)}))
+    except Outage:
+        raise
+    except Refusal as refusal:  # a disk that takes no journal is no reason to gate a node that serves
+        session.end(Verdict.REFUSED, refusal)
+        raise

@@ -6,41 +6,40 @@ import contextlib
 
 from ...module_utils._errors import Refusal
 from .._components import health, logged_faults
-from .._kube.lease import LeaseLost
-from .session import Call, Session, Unreachable
-from .store import Work
+from .._core.errors import Outage
+from .._core.operations import Note, Unlock
+from .session import Session
+from .state import HostState
 
 
-def _noted(keys: dict[str, object]) -> list[Call]:
-    return [("note", {"top": keys})] if keys else []
-
-
-def before_change(work: Work) -> list[Call]:
-    """Give the calls that record what the node has now, so that it cannot lose any of it in its very first change."""
-    if work.observed["journal"]["change"]:
+def before_change(host: HostState) -> list[Note]:
+    """Return the note that records what the node has now, so that it cannot lose any of it in its very first change."""
+    if host.is_unfinished:
         return []
-    passes = not health.judge(work.settings, work.observed).faults
-    return _noted(health.baseline(work.settings, work.observed, passes=passes))
+    keys = health.baseline(host.settings, host.observed, passes=not host.health().faults)
+    return [Note(top=keys)] if keys else []
 
 
 def renew(session: Session) -> None:
     """Record the ports of a verified node that passes without a gate: it is new to this release, or was recabled."""
-    work, plan = session.work, session.work.planned
-    if session.ansible.check_mode or plan.gates or plan.faults or not work.observed["journal"]["evidence"]:
+    host, plan = session.host, session.host.planned
+    passes_as_it_is = plan.checks_host and not plan.gates and not plan.faults and host.observed["journal"]["evidence"]
+    if session.ansible.check_mode or not passes_as_it_is:
         return
-    if plan.checks_host and (calls := _noted(health.baseline(work.settings, work.observed, passes=True))):
-        try:
-            session.call(*calls, ("unlock", {}))
-            work.locked = False
-        except (Unreachable, LeaseLost):
-            raise
-        except Refusal as refusal:  # such as a full disk, which is no reason to fail a node that needs no change
-            session.entry.notes.append(f"its ports could not be recorded, so a loss may go unseen: {refusal.found}")
+    if not (keys := health.baseline(host.settings, host.observed, passes=True)):
+        return
+    try:
+        session.call(Note(top=keys), Unlock())
+        host.locked = False
+    except Outage:
+        raise
+    except Refusal as refusal:  # such as a full disk, which is no reason to fail a node that needs no change
+        host.notes.append(f"its ports could not be recorded, so a loss may go unseen: {refusal.found}")
 
 
 def remember_log(session: Session) -> None:
     """Record the kernel log's faults of a node that is kept out, so that a rotation of the log cannot release it."""
-    work = session.work
-    if calls := _noted(logged_faults.remembered(work.observed, health.by_provider(work.settings, work.observed))):
+    host = session.host
+    if keys := logged_faults.remembered(host.observed, health.by_vendor(host.settings, host.observed)):
         with contextlib.suppress(Refusal):  # the disk may be what failed, and the verdict stands without it
-            session.call(*calls)
+            session.call(Note(top=keys))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any, TypeVar
 
@@ -14,17 +14,17 @@ from ansible.errors import AnsibleConnectionFailure
 from ansible.plugins.action import ActionBase
 
 from ...module_utils._system.watchdog import ALIVE
+from .._core.errors import Hung
 from . import deadline
-from .session import Hung
 
 _T = TypeVar("_T")
 _PRINTS_ANSWERS = 3  # the verbosity from which the ssh connection does
-_TIDYING = 15
+_TIDY_UP_TIMEOUT = 15
 
 
 class NodeAction(ActionBase):
     def waiting(self, seconds: float) -> None:
-        """Called now and then while a call is slow."""
+        """Show that a call is slow. This is called now and then while it is."""
 
     def _ask(self, command: str) -> list[bytes]:
         """Run a command beside the call in progress, as the user who logs in, and return its words."""
@@ -32,22 +32,27 @@ class NodeAction(ActionBase):
         return words
 
     def _module_quiet_for(self) -> float:
+        """Return the seconds since the module that runs on the node last showed a sign of life."""
         *_, beat, now = self._ask(f"cat {ALIVE} && date +%s")
         return abs(float(now) - float(beat))
 
     def node_quiet_for(self) -> float:
+        """Return 0 if the node answers a command, and infinity otherwise."""
         return 0 if self._ask("date") else math.inf
 
-    def bounded(self, call: Callable[[], _T], **options: Any) -> _T:
+    def bounded(
+        self, call: Callable[[], _T], limit: float = math.inf, quiet_for: Callable[[], float] | None = None
+    ) -> _T:
+        """Return the result of a call to the node, or raise Hung as `deadline.bounded` does."""
         try:
-            return deadline.bounded(call, waiting=self.waiting, **options)
+            return deadline.bounded(call, limit=limit, quiet_for=quiet_for, waiting=self.waiting)
         except Hung:
             self._connection._shell.tmpdir = None  # or Ansible would hang as it removes the directory
             raise
 
     @contextlib.contextmanager
     def _unlogged(self) -> Iterator[None]:
-        """An answer holds the node's configuration, and -vvv would print it before the redactor has seen it."""
+        """Keep the node's answers out of -vvv, which would print its configuration before the redactor has seen it."""
         context = self._connection._play_context
         verbosity = max(self._display.verbosity, getattr(constants, "LOG_VERBOSITY", None) or 0)
         if verbosity < _PRINTS_ANSWERS or context.no_log:
@@ -64,7 +69,7 @@ class NodeAction(ActionBase):
         finally:
             context.no_log = False
 
-    def call_module(self, name: str, args: dict[str, Any], task_vars: dict[str, Any] | None) -> dict[str, Any]:
+    def call_module(self, name: str, args: Mapping[str, object], task_vars: dict[str, object] | None) -> dict[str, Any]:
         """Return the result of one of the collection's modules. Raises Hung."""
         call = partial(self._execute_module, module_name=name, module_args=args, task_vars=task_vars)
         with self._unlogged():
@@ -79,4 +84,4 @@ class NodeAction(ActionBase):
         """Remove the task's directory from the node, unless the node is lost, which the step has recorded."""
         if directory := self._connection._shell.tmpdir:
             with contextlib.suppress(AnsibleConnectionFailure, Hung):
-                self.bounded(partial(self._remove_tmp_path, directory), limit=_TIDYING)
+                self.bounded(partial(self._remove_tmp_path, directory), limit=_TIDY_UP_TIMEOUT)

@@ -14,7 +14,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Generic, TypeVar
 
-from .session import Hung
+from .._core.errors import Hung
 
 SILENCE = 100.0  # seconds; longer than a node waits for its own work, so that the node's better account comes first
 PROBE_EVERY = 25.0
@@ -37,8 +37,9 @@ class _Attempt(Generic[_T]):
 
     def abandon(self) -> None:
         """End the ssh that the thread waits for. A connection keeps it in a local variable, and nowhere else."""
-        top = sys._current_frames().get(self.thread.ident or 0) if self.thread.is_alive() else None
-        for frame, _ in traceback.walk_stack(top) if top else ():
+        if not self.thread.is_alive() or not (top := sys._current_frames().get(self.thread.ident or 0)):
+            return
+        for frame, _ in traceback.walk_stack(top):
             for value in list(frame.f_locals.values()):
                 if isinstance(value, subprocess.Popen):
                     with contextlib.suppress(OSError):
@@ -69,11 +70,9 @@ def bounded(
         while True:
             end = min(began + limit, alive + SILENCE if quiet_for else math.inf)
             if (left := end - time.monotonic()) <= 0:
-                raise Hung(
-                    f"It has neither answered nor shown a sign of life for {min(limit, SILENCE):.0f} s"
-                    if quiet_for and end < began + limit
-                    else f"It has not finished a call in {limit:.0f} s"
-                )
+                if end < began + limit:
+                    raise Hung(f"It has neither answered nor shown a sign of life for {min(limit, SILENCE):.0f} s")
+                raise Hung(f"It has not finished a call in {limit:.0f} s")
             attempt.thread.join(min(left, PROBE_EVERY))
             if attempt.outcome.done():
                 return attempt.outcome.result()

@@ -3,79 +3,113 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from typing import Any
+from dataclasses import replace
+from typing import cast
 
 from ...module_utils._errors import Refusal
 from ...module_utils._system.commands import boot_id
 from ...module_utils._system.platform import SUPPORTED
 from .._components import health, registry
 from .._core import redaction
-from .._core import settings as _settings
-from .._core.plans import Member, Situation, Target
+from .._core.operations import ClosePackageStore, ListKernelsOnOffer, Observe, SolvePackages
+from .._core.plans import Situation, Target
+from .._core.policy import Policy
+from .._core.settings import ROLES, check_spelling, load
 from .._plan import packages
-from . import session
-from .session import Ansible
-from .store import Entry, Verdict, Work
-
-NO_ACCELERATOR = "It has no accelerator."
+from .._plan.node import Planner
+from .._schedulers.standalone import StandalonePlacement
+from . import calls
+from .calls import Ansible
+from .state import NO_ACCELERATOR, HostResult, HostState, Verdict
 
 
 def scope_of(role: str, tags: Collection[str], skipped: Collection[str]) -> frozenset[str]:
-    """Each role's name is a tag. All tasks run always, and the tags narrow the plan instead."""
-    chosen = [role] if role else [name for name in _settings.ROLES if "all" in tags or name in tags]
+    """Return the roles that a run covers. Each role's name is a tag: all tasks run always, and tags narrow the plan."""
+    chosen = [role] if role else [name for name in ROLES if "all" in tags or name in tags]
     if not chosen:
-        raise Refusal(f"The tags are {', '.join(tags)}", f"some of {', '.join(_settings.ROLES)}", "Correct --tags")
+        raise Refusal(f"The tags are {', '.join(tags)}", f"some of {', '.join(ROLES)}", "Correct --tags")
     return frozenset(chosen).difference(skipped)
 
 
-def _has_nothing_to_manage(work: Work) -> bool:
-    settings, observed = work.settings, work.observed
-    wanted = observed["accelerators"] or health.expected_count(settings, observed) or settings.accel_include_cpu_hosts
-    return not wanted and work.mode != "role"
+def _is_cpu_host(host: HostState) -> bool:
+    """Tell whether the host has no accelerator, never had one, and is not asked for all the same."""
+    settings, observed = host.settings, host.observed
+    return not (
+        observed["accelerators"] or health.expected_count(settings, observed) or settings.accel_include_cpu_hosts
+    )
 
 
-def _mixture(work: Work) -> Refusal | None:
-    if len(vendors := sorted({device["vendor"] for device in work.observed["accelerators"]})) < 2:
-        return None
-    found = f"It has accelerators of more than one vendor: {', '.join(vendors)}"
-    return Refusal(found, "those of one", "Take the others out, or leave the host out with --limit")
+def _refuse_mixed_vendors(host: HostState) -> None:
+    vendors = sorted({device["vendor"] for device in host.observed["accelerators"]})
+    if len(vendors) > 1:
+        found = f"It has accelerators of more than one vendor: {', '.join(vendors)}"
+        raise Refusal(found, "those of one", "Take the others out, or leave the host out with --limit")
 
 
-def _packages_on_offer(ansible: Ansible, member: Member) -> dict[str, str]:
-    """Solves for the versions that only the node's repositories know. Nothing is downloaded."""
-    settings, observed = member.settings, member.observed
-    drivers = tuple(driver for provider in registry.present(observed) for driver in provider.enquiries(member))
-    if not drivers:
-        return {}
-    request = packages.request(Situation(settings, member.scope, observed, Target(observed["kernel"], drivers=drivers)))
-    call = ("prepare", {"request": request, "download": False})
-    (transaction,) = session.call(ansible, [call], **session.proxy_options(settings))
-    return dict(transaction["install"])
-
-
-def observe(ansible: Ansible, entry: Entry, variables: Mapping[str, Any], mode: str, scope: frozenset[str]) -> None:
-    entry.notes += _settings.check_spelling(variables)
-    settings = _settings.load(variables)
+def observe(
+    ansible: Ansible, result: HostResult, variables: Mapping[str, object], policy: Policy, scope: Collection[str] = ()
+) -> None:
+    """Validate a host's variables, read its state into `result`, and skip or refuse a host that is not for the run."""
+    result.notes += check_spelling(variables)
+    settings = load(variables)
     redaction.learn(settings)
     registry.validate(settings)
-    (observed,) = session.call(ansible, [session.observation_call(settings)])
+    observed = calls.ask(ansible, Observe(registry.observation_arguments(settings)))
     if observed is None:
         if settings.accel_device_count or settings.accel_include_cpu_hosts:
-            raise Refusal(
-                "The host has no accelerator and an unsupported system", SUPPORTED, "Leave it out with --limit"
-            )
-        return entry.end(Verdict.SKIPPED, NO_ACCELERATOR)
-    is_controller = ansible.is_local or observed["boot_id"] == boot_id()
-    scope = frozenset() if mode == "recover" else scope
-    entry.work = work = Work(settings, mode, scope, observed, is_controller, ansible.clock.time())
-    if _has_nothing_to_manage(work):
-        return entry.end(Verdict.SKIPPED, NO_ACCELERATOR)
-    if mixture := _mixture(work):
-        if mode == "uninstall":  # it removes whatever is the collection's
-            return None
-        raise mixture
-    if mode != "rollback" and Member(settings, work.scope, observed).settled_kernel() is None:
-        (work.kernels_on_offer,) = session.call(ansible, [("kernels_on_offer", {})], **session.proxy_options(settings))
-    if mode != "rollback":
-        work.packages_on_offer = _packages_on_offer(ansible, Member(settings, work.scope, observed))
-    return None
+            found = "The host has no accelerator and an unsupported system"
+            raise Refusal(found, SUPPORTED, "Leave it out with --limit")
+        result.end(Verdict.SKIPPED, NO_ACCELERATOR)
+        return
+    host = HostState(
+        result=result,
+        settings=settings,
+        policy=policy,
+        scope=frozenset(scope),
+        observed=observed,
+        is_controller=ansible.is_local or observed["boot_id"] == boot_id(),
+        observed_at=ansible.clock.time(),
+        placement=StandalonePlacement(result.name),  # until the survey
+    )
+    if policy.skips_cpu_hosts and _is_cpu_host(host):
+        result.end(Verdict.SKIPPED, NO_ACCELERATOR)
+    elif not policy.accepts_mixed_vendors:
+        _refuse_mixed_vendors(host)
+
+
+def _ask_repositories(ansible: Ansible, host: HostState) -> None:
+    """Find out the versions that only the node's repositories know. Nothing is downloaded."""
+    member, proxy = host.member(), calls.proxy_options(host.settings)
+    if member.settled_kernel() is None:
+        host.kernels_on_offer = calls.ask(ansible, ListKernelsOnOffer(), (), **proxy)
+    drivers = tuple(driver for component in registry.present(host.observed) for driver in component.enquiries(member))
+    target = replace(Target.unchanged(host.observed), drivers=drivers)
+    if drivers and (request := packages.request(Situation(host.settings, host.scope, host.observed, target))):
+        host.packages_on_offer = calls.ask(ansible, SolvePackages(request, download=False), (), **proxy)["install"]
+
+
+def _close_package_store(ansible: Ansible, host: HostState) -> None:
+    """Take the stored packages from other users. That disturbs nothing, so it waits for no plan, lock or wave."""
+    if ansible.check_mode:
+        host.notes.append("every user can read its stored packages; a run without --check closes them")
+        return
+    calls.run(ansible, [ClosePackageStore()])
+    host.observed["store_open"] = False
+    host.result.done.append("permissions")
+
+
+def for_a_change(ansible: Ansible, result: HostResult, policy: Policy, planner: Planner, role: str) -> None:
+    """Observe a host for a playbook that may change it. `role` is the one that runs alone, if any."""
+    variables = ansible.read_variables()
+    tags = cast("Mapping[str, list[str]]", variables)
+    scope = scope_of(role, tags["ansible_run_tags"], tags["ansible_skip_tags"])
+    observe(ansible, result, variables, policy, scope if policy.plans_roles else ())
+    if not (host := result.state):
+        return
+    host.planner = planner
+    if host.is_pending and policy.resolves_target:
+        _ask_repositories(ansible, host)
+    if hung := host.observed.get("hung"):
+        ansible.say(f"[{host.name}] no answer from {', '.join([*hung['programs'], *hung['files']][:5])}")
+    if host.observed.get("store_open"):
+        _close_package_store(ansible, host)

@@ -1,4 +1,4 @@
-"""After a failure: return the node to its previous stack if it had one, and else keep it out."""
+"""After a failed step: return the node to its previous stack if it had one, and else keep it out."""
 
 from __future__ import annotations
 
@@ -7,123 +7,138 @@ from dataclasses import replace
 
 from ...module_utils._errors import Refusal
 from ...module_utils._observation import Observation
-from ...module_utils._state.journal import changed_software
-from .._components import health
-from .._core.plans import HostPlan
-from .._kube import gate
+from ...module_utils._state.journal import Snapshot, changed_software
+from .._components import registry
+from .._core import snapshots
+from .._core.errors import Interruption
+from .._core.operations import CloseChange, DisarmTrial, Note, RestoreFiles, RunJob
+from .._core.plans import operations_of
 from .._plan import consent, rollback
-from .._plan import node as planner
-from .._plan.target import observed_stack
+from .._plan.host import unchanged
 from . import apply, baseline, drain, reboot, verify
-from .session import Call, Session
-from .store import Verdict, Work
+from .session import Session
+from .state import HostState, Verdict
 
 
 def _mark_failed(session: Session) -> None:
-    """The mark comes first: if the disk refuses the rest, the next run must still know that this one was judged."""
-    if session.work.observed["journal"]["change"]:
-        failed: Call = ("note", {"change": {"failed": True}})
-        session.call(failed, ("disarm", {}), ("note", {"change": {"trial": None}}))
+    """Mark the open change as judged, and disarm its trial. The mark comes first, in case the disk refuses the rest."""
+    if session.host.is_unfinished:
+        session.call(Note(change={"failed": True}), DisarmTrial(), Note(change={"trial": None}))
 
 
-def _keep_out(session: Session, reason: str) -> None:
-    session.entry.end(Verdict.FAILED, reason)
-    session.edit_node(gate.condemn(reason))
+def _quarantine(session: Session, reason: str) -> None:
+    session.end(Verdict.FAILED, reason)
+    session.scheduler.quarantine(session, reason)
     _mark_failed(session)
     baseline.remember_log(session)
-
-
-def _moves_software(host: HostPlan) -> bool:
-    return bool(host.reboot) or any(change.args.get("name") in apply.JOBS for change in host.changes)
-
-
-def _is_untouched(work: Work, start: Observation) -> bool:
-    """Tell whether the change failed before any package, installer or boot. `start` is what it was planned from."""
-    observed, change = work.observed, work.observed["journal"]["change"]
-    if not work.begun or work.just_booted:
-        return False
-    if change and change["direction"] == "forward":
-        before = change["before"]
-        if not (before["working"] and rollback.nothing_moved(observed)):
-            return False
-        try:
-            return not _moves_software(rollback.plan(work.situation(), before))
-        except Refusal:
-            return False
-    installers = any(each.args.get("name") == "job" for each in work.planned.host.changes)
-    if start["journal"]["change"] or (change and (change["phase"] != "apply" or installers)):
-        return False
-    return _software(start) == _software(observed)
 
 
 def _software(observed: Observation) -> tuple[object, ...]:
     return observed["boot_id"], observed["packages"]["versions"], observed["packages"]["broken"], observed["dkms"]
 
 
+def _rollback_moves_nothing(host: HostState, before: Snapshot) -> bool:
+    """Tell whether undoing the open change would take no package, installer or boot."""
+    if not (before["working"] and rollback.nothing_moved(host.observed)):
+        return False
+    try:
+        plan = rollback.plan(host.situation(), before)
+    except Refusal:
+        return False
+    return not plan.reboot and not any(operation.is_job for operation in operations_of(plan.changes))
+
+
+def _is_untouched(host: HostState, planned_from: Observation) -> bool:
+    """Tell whether the change failed before any package, installer or boot."""
+    change = host.observed["journal"]["change"]
+    if not host.begun or host.just_booted:
+        return False
+    if change and change["direction"] == "forward":
+        return _rollback_moves_nothing(host, change["before"])
+    # It is a rollback, or the journal could not even be opened. Only one that this run began can be judged.
+    if planned_from["journal"]["change"]:
+        return False
+    runs_installers = any(isinstance(each, RunJob) for each in operations_of(host.planned.host.changes))
+    if change and (change["phase"] != "apply" or runs_installers):
+        return False
+    return _software(planned_from) == _software(host.observed)
+
+
 def _return_as_it_is(session: Session, reason: str) -> None:
     """Verify and release a node that still has its stack, though its host refuses the change or its undoing."""
-    work = session.work
+    host, journal = session.host, session.host.observed["journal"]
     with contextlib.suppress(Refusal):  # the disk may be the one that failed
-        if work.mode == "rollback" and work.observed["journal"]["previous"] == rollback.snapshot(
-            work.observed["journal"]
-        ):
-            session.call(("note", {"top": {"change": None}}))  # or the next change would start from the older stack
+        if host.policy.rolls_back and journal["previous"] == snapshots.to_return_to(journal):
+            session.call(Note(top={"change": None}))  # or the next change would start from the older stack
         else:
             _mark_failed(session)
     session.observe()
-    host = HostPlan(work.observed["kernel"], stack=observed_stack(work.observed))
-    work.plan, work.begun = replace(work.planned, host=host, cluster_changes=(), undoing=reason), False
+    host.plan = replace(host.planned, host=unchanged(host.observed), cluster_changes=(), rollback_reason=reason)
+    host.begun = False
     try:
         verify.verify(session)
+    except Interruption:
+        raise
     except Refusal as refusal:
-        if drain.is_interruption(refusal):
-            raise
-        return _keep_out(session, f"{reason}\n{refusal}")
-    if session.entry.verdict is Verdict.ROLLED_BACK:
+        _quarantine(session, f"{reason}\n{refusal}")
+    if host.result.verdict is Verdict.ROLLED_BACK:
         remedy = "Mend the host, and run again."
-        session.entry.end(Verdict.FAILED, f"{reason}\nNo software had moved, so the node keeps its stack. {remedy}")
-    return None
+        session.end(Verdict.FAILED, f"{reason}\nNo software had moved, so the node keeps its stack. {remedy}")
 
 
 def _leave_in_service(session: Session, reason: str) -> None:
-    """A harmless change reaches all nodes at once, so its failure must not gate a healthy one."""
-    if session.work.observed["journal"]["change"]:
-        closing = {"stack": observed_stack(session.work.observed), "by": session.run.holder.name, "top": {}}
-        session.call(("restore_files", {}), ("close", closing))
-    session.entry.end(Verdict.FAILED, f"{reason}\nIts files were restored, and it was left in service.")
+    """Undo a harmless change. It reaches all nodes at once, so its failure must not gate a healthy one."""
+    if session.host.is_unfinished:
+        stack = registry.observed_stack(session.host.observed)
+        session.call(RestoreFiles(), CloseChange(stack, session.run.holder.name, {}))
+    session.end(Verdict.FAILED, f"{reason}\nIts files were restored, and it was left in service.")
 
 
-def recover(session: Session, reason: str) -> None:
-    work = session.work
-    failed, start = work.planned, work.observed
-    if failed.gates:
-        session.edit_node(gate.close(reason))  # first, in case the host stops answering
-    session.observe()
-    if not failed.gates and not health.judge(work.settings, work.observed).faults:
-        return _leave_in_service(session, reason)
-    session.did("gate")
-    journal = work.observed["journal"]
-    change, before = journal["change"], rollback.snapshot(journal)
-    if change and change["direction"] == "forward" and planner.fell_back(work.observed):
-        session.call(("note", {"top": {"fell_back_from": change["target"]}}))
-    give_up = _return_as_it_is if _is_untouched(work, start) else _keep_out
-    if not (work.begun and change and before and failed.host.direction == "forward"):
-        return give_up(session, reason)
+def _way_back(host: HostState) -> Snapshot | None:
+    """Return the snapshot to which this run may roll the node back, if there is one."""
+    plan, journal = host.planned, host.observed["journal"]
+    change, before = journal["change"], snapshots.to_return_to(journal)
+    if not (host.begun and change and before and plan.host.direction == "forward"):
+        return None
     # A rollback needs the drain that the change had, in this run or in the one that it resumes.
-    if not failed.disruption and (failed.workloads or not (changed_software(before) or change["trial"])):
-        return give_up(session, reason)
+    drained_earlier = not plan.workloads and (changed_software(before) or change["trial"])
+    return before if plan.disruption or drained_earlier else None
+
+
+def _roll_back(session: Session, before: Snapshot, reason: str) -> None:
+    """Take the node back through the same steps as any change."""
+    host = session.host
+    back = rollback.plan(host.situation(), before)
+    host.plan = replace(host.planned, host=back, cluster_changes=(), rollback_reason=reason)
+    consent.require_leave_for_the_host(host.situation(), host.plan)
+    with session.phase("drain"):
+        drain.evict(session)
+    apply.apply(session)
+    reboot.reboot(session)
+    verify.verify(session)
+
+
+def roll_back_or_quarantine(session: Session, reason: str) -> None:
+    """Deal with a host whose step has failed for this reason, and give it its verdict."""
+    host, gates, planned_from = session.host, session.host.planned.gates, session.host.observed
+    if gates:
+        session.scheduler.gate(session, reason)  # first, in case the host stops answering
+    session.observe()
+    if not gates and not host.health().faults:
+        _leave_in_service(session, reason)
+        return
+    session.did("gate")
+    change = host.observed["journal"]["change"]
+    if change and change["direction"] == "forward" and snapshots.fell_back(host.observed):
+        session.call(Note(top={"fell_back_from": change["target"]}))
+
+    give_up = _return_as_it_is if _is_untouched(host, planned_from) else _quarantine
+    if not (before := _way_back(host)):
+        give_up(session, reason)
+        return
     try:
-        host = rollback.plan(work.situation(), before)
-        work.plan = replace(failed, host=host, cluster_changes=(), undoing=reason)
-        consent.require_consent(
-            work.situation(), replace(work.circumstances(), pods=()), replace(work.plan, workloads=0)
-        )
-        with session.phase("drain"):
-            drain.empty(session)
-        for step in (apply.apply, reboot.reboot, verify.verify):
-            step(session)
+        _roll_back(session, before, reason)
+    except Interruption:
+        raise
     except Refusal as refusal:
-        if drain.is_interruption(refusal):
-            raise
         give_up(session, f"{reason}\nThe rollback failed too: {refusal}")
-    return None

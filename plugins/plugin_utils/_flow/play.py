@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from typing import Any
 
 from ansible.errors import AnsibleActionFail
@@ -11,10 +13,11 @@ from ansible.utils.display import Display
 from ...module_utils._errors import Refusal
 from .._core.settings import ROLES
 from .action import StepAction, plain
+from .calls import TaskResult
 
 
 def _is_linear(strategy: str) -> bool:
-    """Whether the strategy is Ansible's linear one or derives from it, as `debug` does."""
+    """Tell whether the strategy is Ansible's linear one or derives from it, as `debug` does."""
     if strategy == "linear":
         return True
     plugin = strategy_loader.get(strategy, class_only=True)
@@ -38,7 +41,7 @@ class PlayAction(StepAction):
             tags.update(plain(self._templar.template(getattr(owner, "tags", []))))
         return tags
 
-    def _selected_tags(self, variables: dict[str, Any]) -> list[str]:
+    def _selected_tags(self, variables: Mapping[str, object]) -> list[str]:
         """Return --tags, in which a tag that the user's playbook gives the whole stands for `all`.
 
         It is empty under a `never` that --tags does not lift, which Ansible ignores beside the steps' `always`.
@@ -50,12 +53,13 @@ class PlayAction(StepAction):
         if "all" in tags:
             return tags
         given.difference_update(self.names)
-        return ["all"] if given.intersection([*tags, "always"]) or (given and "tagged" in tags) else tags
+        selects_the_whole = given.intersection([*tags, "always"]) or (given and "tagged" in tags)
+        return ["all"] if selects_the_whole else tags
 
-    def read_variables(self) -> dict[str, Any]:
+    def read_variables(self) -> dict[str, object]:
         return super().read_variables() | {"ansible_run_tags": self._selected_tags(self._variables)}
 
-    def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+    def run(self, tmp: str | None = None, task_vars: dict[str, object] | None = None) -> TaskResult:
         variables = task_vars or {}
         tags = self._selected_tags(variables)
         # A single role includes its steps, so Ansible has selected it already.

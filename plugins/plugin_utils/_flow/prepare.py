@@ -2,94 +2,113 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from ...module_utils._state.journal import STATE
 from ...module_utils._system.job import Status
-from .. import _containerd
-from .._plan import rollback
-from .._plan.node import Plan
-from .._workflows.burn_in import planning, replacement
-from . import artifacts, baseline
-from .session import Call, Session, proxy_options, require_success
-
-
-def _waits_for_apt(plan: Plan) -> bool:
-    names = {change.args.get("name") for change in plan.everything}
-    return plan.host.request is not None or not names.isdisjoint(("hold", "transaction"))
-
-
-def _written_directories(plan: Plan) -> list[str]:
-    found = {str(STATE)}
-    for change in (*plan.host.changes, *plan.host.after_verification):
-        if path := change.args.get("args", change.args).get("path"):
-            found.add(str(PurePosixPath(path).parent))
-        if change.args.get("name") in ("pin", "commit", "build"):
-            found |= {"/etc", "/boot"}
-        if change.role == "packages" or change.args.get("name") in ("transaction", "job"):
-            found |= {"/etc", "/usr", "/var/lib"}
-    return sorted(found)
+from .._components import replacement
+from .._core import snapshots
+from .._core.operations import (
+    DisarmTrial,
+    ModuleCall,
+    NodeOperation,
+    PackageTransaction,
+    RequireStoredPackages,
+    RequireWritable,
+    SolvePackages,
+    WaitForPackageLock,
+)
+from .._core.plans import HostPlan, Plan, operations_of
+from .._plan import packages, rollback
+from . import artifacts, baseline, calls
+from .checks import Check
+from .session import Session
 
 
 def refresh(session: Session) -> Plan:
     """Plan again from the present state, once whatever an earlier run left running has ended."""
-    work = session.work
+    host = session.host
     session.observe()
-    if work.observed["job_running"]:
+    if host.observed["job_running"]:
         with session.phase("attaching to an earlier run's job"):
             session.follow(Status(running=True, step="", error=None))
         session.observe()
-    change = work.observed["journal"]["change"]
-    if change and change["trial"] and change["trial"]["boot_id"] != work.observed["boot_id"]:
-        session.call(("disarm", {}))  # contact is made, however long this node now waits for its wave
-        work.just_booted = True
-    session.read_cluster()
-    if work.transaction and work.transaction["stamp"] != work.observed["packages"]["stamp"]:
-        work.transaction = None
-    return work.replan()
+    change = host.observed["journal"]["change"]
+    if change and change["trial"] and change["trial"]["boot_id"] != host.observed["boot_id"]:
+        session.call(DisarmTrial())  # contact is made, however long this node now waits for its wave
+        host.just_booted = True
+    session.scheduler.refresh(session)
+    if host.transaction and host.transaction["stamp"] != host.observed["packages"]["stamp"]:
+        host.transaction = None  # someone has changed a package since it was solved
+    return host.replan()
+
+
+def _written_directories(plan: HostPlan) -> list[str]:
+    found = {str(STATE)}
+    for operation in operations_of(plan.all_changes):
+        found.update(operation.directories, (str(PurePosixPath(path).parent) for path in operation.files))
+    if any(change.role == packages.ROLE for change in plan.all_changes):  # even before they are solved
+        found.update(PackageTransaction.directories)
+    return sorted(found)
+
+
+def _preconditions(session: Session) -> list[NodeOperation]:
+    """Return the operations that refuse now what would otherwise fail after the drain."""
+    plan = session.host.planned.host
+    found: list[NodeOperation] = []
+    if plan.all_changes:
+        found.append(RequireWritable(_written_directories(plan)))
+    uses_packages = plan.request or any(each.needs_package_lock for each in operations_of(plan.all_changes))
+    if uses_packages and not session.ansible.check_mode:
+        found.append(WaitForPackageLock(session.settings.accel_package_lock_timeout))
+    if plan.direction == "rollback" and (before := snapshots.to_return_to(session.host.observed["journal"])):
+        found.append(RequireStoredPackages(rollback.replaced_packages(before)))
+    return found
+
+
+def _deliver_files(session: Session, plan: HostPlan) -> None:
+    """Bring the node the installers that the plan needs, and have it unpack them."""
+    if session.ansible.check_mode:
+        artifacts.preview(session, plan.artifacts)
+        return
+    artifacts.deliver(session, plan.artifacts)
+    if unpacking := [each for each in operations_of(plan.preparation) if isinstance(each, NodeOperation)]:
+        session.call(*unpacking)
 
 
 def solve(session: Session) -> Plan:
-    work, check_mode = session.work, session.ansible.check_mode
-    plan = work.planned
-    calls: list[Call] = []
-    if plan.touches_host:
-        calls.append(("require_writable", {"paths": _written_directories(plan)}))
-    if _waits_for_apt(plan) and not check_mode:
-        calls.append(("wait_for_apt", {"seconds": work.settings.accel_package_lock_timeout}))
-    if plan.host.direction == "rollback" and (before := rollback.snapshot(work.observed["journal"])):
-        calls.append(("require_stored", {"install": rollback.replaced_packages(before)}))
-    if calls:
-        session.fence()  # also renews the lock, through what may be a long queue of hosts
-    if check_mode:
-        artifacts.preview(session, plan.host.artifacts)
-    else:
-        artifacts.deliver(session, plan.host.artifacts)
-        if steps := [(change.args["name"], change.args["args"]) for change in plan.host.preparation]:
-            session.call(*steps)
-    if check_mode and plan.host.request and plan.host.preparation:
-        session.entry.notes.append("availability not checked, since some of the packages come in a download")
-    elif plan.host.request and work.transaction is None:
+    """Get all that the plan needs onto the node, and return the plan with its packages solved."""
+    host, plan, check_mode = session.host, session.host.planned, session.ansible.check_mode
+    if preconditions := _preconditions(session):
+        session.require_lock()  # also renews the lock, through what may be a long queue of hosts
+    _deliver_files(session, plan.host)
+    request = plan.host.request
+    if request and check_mode and plan.host.preparation:
+        host.notes.append("availability not checked, since some of the packages come in a download")
+    elif request and host.transaction is None:
         with session.phase("solving packages" if check_mode else "solving and downloading packages"):
-            request = {"request": plan.host.request, "download": not check_mode}
-            work.transaction = session.call(*calls, ("prepare", request), **proxy_options(work.settings))
-        return work.replan()
-    if calls:
+            solving = SolvePackages(request, download=not check_mode)
+            host.transaction = session.ask(solving, preconditions, **calls.proxy_options(host.settings))
+        return host.replan()
+    if preconditions:
         with session.phase("checking packages"):
-            session.call(*calls)
+            session.call(*preconditions)
     return plan
 
 
-def prepare(session: Session) -> None:
-    session.work.started = session.clock.time()
-    if session.work.plan is None:
+def prepare(session: Session, checks: Sequence[Check]) -> None:
+    """Do all that can be done or refused for one host before it leaves service."""
+    host = session.host
+    host.started = session.clock.time()
+    if host.plan is None:
         refresh(session)
-    session.entry.notes += replacement.notes(session.work.observed)
-    for change in session.work.planned.changes:
-        if change.module == _containerd.MODULE:  # only the real binary can judge the edit
-            require_success(session.ansible.module(change.module, change.args, check=True))
-    if planning.is_due(solve(session).cluster_changes):
-        from .._workflows.burn_in import node as burn_in
-
-        burn_in.prepare(session)
+    host.notes.extend(replacement.notes(host.observed))
+    for operation in operations_of(host.planned.changes):
+        if isinstance(operation, ModuleCall) and operation.is_rehearsed:
+            calls.require_success(session.ansible.module(operation.module, operation.arguments, check=True))
+    plan = solve(session)
+    for check in checks:
+        if check.is_due(plan):
+            check.prepare(session)
     baseline.renew(session)

@@ -1,4 +1,4 @@
-"""The reboot: check what it will load, arm the trial, and confirm contact afterwards."""
+"""The third step of a wave: check what the boot will load, arm the trial, reboot, and confirm contact."""
 
 from __future__ import annotations
 
@@ -7,80 +7,100 @@ import secrets
 from dataclasses import replace
 
 from ...module_utils._errors import Refusal
+from .._core import snapshots
+from .._core.clock import retry
+from .._core.errors import Unreachable
+from .._core.operations import (
+    ArmTrial,
+    ConfirmBoot,
+    DisarmTrial,
+    NodeOperation,
+    Note,
+    RequireModules,
+    RequireRootDrivers,
+    RequireTrustedModules,
+)
 from .._core.plans import Reboot
-from .._plan import after_boot
-from .._plan.node import fell_back
-from . import apply, drain, gatekeeping, prepare
-from .session import Call, Session, Unreachable
+from . import apply, prepare
+from .session import Session
 
 
-def _await_new_boot(session: Session, old: str, deadline: float) -> None:
-    """Ansible's reboot can report success while a slow machine is still going down."""
-    while True:
-        try:
-            boot_id = session.call(("confirm_boot", {"previous": old}))
-            if boot_id != old and re.fullmatch(r"[0-9a-f-]{36}", boot_id):
-                return
-        except Unreachable:
-            if session.clock.monotonic() >= deadline:
-                raise
-        if session.clock.monotonic() >= deadline:
+def _preparations(session: Session, wanted: Reboot) -> list[NodeOperation]:
+    """Return the operations that check the boot's modules, and that arm its trial if it has one."""
+    observed, kernel, modules = session.host.observed, wanted.kernel, list(wanted.modules)
+    signed = observed["signing"]["enforced"]
+    operations = [RequireModules(modules, list(wanted.loadable), kernel, signed), RequireRootDrivers(kernel)]
+    if signed:
+        operations.append(RequireTrustedModules(modules, kernel))
+    if wanted.entry != "default":
+        token, timeout = secrets.token_hex(6), session.settings.kernel_trial_timeout
+        operations.append(Note(change={"trial": {"token": token, "boot_id": observed["boot_id"]}}))
+        operations.append(ArmTrial(kernel, list(wanted.args), token, timeout, one_shot=wanted.entry == "one-shot"))
+    return operations
+
+
+def _await_new_boot(session: Session, old_boot: str, timeout: float) -> None:
+    """Wait for another boot id. Ansible's reboot can report success while a slow machine is still going down."""
+
+    def confirm() -> None:
+        boot_id = session.ask(ConfirmBoot(previous=old_boot))
+        if boot_id == old_boot or not re.fullmatch(r"[0-9a-f-]{36}", boot_id):
             raise Unreachable("it has not rebooted within accel_reboot_timeout")
-        session.clock.sleep(3)
+
+    retry(session.clock, confirm, Unreachable, timeout, pause=3)
+
+
+def _restart(session: Session) -> None:
+    """Prove the drain once more, and reboot. A trial that has been armed in vain is taken back."""
+    host, timeout = session.host, session.settings.accel_reboot_timeout
+    try:
+        session.scheduler.require_idle(session)
+    except Refusal:
+        session.call(DisarmTrial(), Note(change={"trial": None}))
+        raise
+    deadline = session.clock.monotonic() + timeout
+    result = session.power.reboot(timeout)
+    if result.get("failed") and not result.get("rebooted"):
+        raise Refusal(f"The reboot did not start: {result.get('msg')}", "it to", "Look at the node's journal")
+    host.just_booted = True
+    session.did("reboot")
+    _await_new_boot(session, host.observed["boot_id"], deadline - session.clock.monotonic())
 
 
 def _boot(session: Session, wanted: Reboot, *, continues: bool) -> None:
-    work, settings = session.work, session.settings
-    old = work.observed["boot_id"]
-    modules = {"names": list(wanted.modules), "loadable": list(wanted.loadable), "kernel": wanted.kernel}
-    calls: list[Call] = [
-        ("require_modules", {**modules, "signed": work.observed["signing"]["enforced"]}),
-        ("require_root_drivers", {"kernel": wanted.kernel}),
-    ]
-    if work.observed["signing"]["enforced"]:
-        calls.append(("require_trusted", {"names": list(wanted.modules), "kernel": wanted.kernel}))
-    if wanted.entry != "default":
-        token = secrets.token_hex(6)
-        trial = {"token": token, "timeout": settings.kernel_trial_timeout, "one_shot": wanted.entry == "one-shot"}
-        calls += [
-            ("note", {"change": {"trial": {"token": token, "boot_id": old}}}),
-            ("arm", {"kernel": wanted.kernel, "args": list(wanted.args), **trial}),
-        ]
+    """Take the node through one boot. `continues` says that more changes follow it."""
+    operations = _preparations(session, wanted)
     if continues:  # a run that takes over after this boot must find the change still being applied
-        calls.append(("note", {"change": {"phase": "apply"}}))
+        operations.append(Note(change={"phase": "apply"}))
     with session.phase(f"reboot into {wanted.kernel}"):
-        session.call(*calls)
-        try:
-            drain.prove_drained(session)
-        except Refusal:
-            session.call(("disarm", {}), ("note", {"change": {"trial": None}}))
-            raise
-        deadline = session.clock.monotonic() + settings.accel_reboot_timeout
-        result = session.ansible.reboot(settings.accel_reboot_timeout)
-        if result.get("failed") and not result.get("rebooted"):
-            raise Refusal(f"The reboot did not start: {result.get('msg')}", "it to", "Look at the node's journal")
-        work.just_booted = True
-        session.did("reboot")
-        _await_new_boot(session, old, deadline)
-        session.observe(*([("note", {"change": {"phase": "verify"}})] if work.begun and not continues else []))
-    if reason := fell_back(work.observed):
+        session.call(*operations)
+        _restart(session)
+        session.observe(after=[Note(change={"phase": "verify"})] if session.host.begun and not continues else [])
+    if reason := snapshots.fell_back(session.host.observed):
         raise Refusal(reason, "it to stay up and reachable", "See docs/runbooks.md")
     with session.phase("gate"):
-        gatekeeping.close_after_boot(session)
+        session.scheduler.gate_after_boot(session, session.gate_reason)
+
+
+def _continue_under_new_kernel(session: Session) -> None:
+    """Plan again, make the changes that needed the new kernel, and boot once more if they ask for it."""
+    host = session.host
+    rollback_reason = host.planned.rollback_reason
+    prepare.refresh(session)
+    plan = prepare.solve(session)
+    if plan.host.direction == "rollback":  # the new plan cannot tell this run's rollback from an earlier run's
+        host.plan = replace(plan, rollback_reason=rollback_reason)
+    apply.apply(session)
+    if again := plan.host.reboot:
+        _boot(session, again, continues=False)
 
 
 def reboot(session: Session) -> None:
-    work = session.work
-    if (wanted := work.planned.host.reboot) is None:
+    """Reboot the node if its plan says so."""
+    plan = session.host.planned.host
+    if plan.reboot is None:
         return
-    continues = after_boot.is_announced(work.planned.host)
-    _boot(session, wanted, continues=continues)
-    if continues and work.observed["kernel"] == wanted.kernel:  # under any other, verification fails
-        undoing = work.planned.undoing
-        prepare.refresh(session)
-        plan = prepare.solve(session)
-        if plan.host.direction == "rollback":  # the new plan cannot tell this run's rollback from an earlier run's
-            work.plan = replace(plan, undoing=undoing)
-        apply.apply(session)
-        if again := work.planned.host.reboot:
-            _boot(session, again, continues=False)
+    _boot(session, plan.reboot, continues=plan.continues_after_boot)
+    # Under any other kernel, verification fails.
+    if plan.continues_after_boot and session.host.observed["kernel"] == plan.reboot.kernel:
+        _continue_under_new_kernel(session)

@@ -1,224 +1,194 @@
-"""The fourth step, once for the run: the waves. And the gate that opens each of them."""
+"""The fourth step, once for the run: divide the hosts that have work into waves, within the budgets."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from ...module_utils._errors import Refusal
-from .._components import health
-from .._components.amd import host as access
-from .._core import burn_in_levels
-from .._kube import kured, node
-from .._kube.api import Api
-from .._kube.lease import Lease
+from .._components import registry
+from .._core.errors import refusing
 from .._plan import budgets, waves
-from .._plan.target import model_names
-from .._schedulers.kubernetes import obstacles
-from .._workflows.burn_in import planning
-from . import fleet, store, survey
-from .observe import NO_ACCELERATOR
-from .session import Ansible
-from .store import Entry, Run, Verdict, Work
-from .survey import Pending, pending, refusing
-
-_SETTLE = 30  # seconds for a Node that flaps to come back
+from .._schedulers.base import Placement, Scheduler, by_pool
+from . import fleet_checks
+from .checks import Check, Layout
+from .state import HostResult, HostState, Run, Verdict, inspected, pending
 
 
-def changes_stack(work: Work) -> bool:
-    """Only such a node's failure says something about the stack, and so stops the roll-out."""
-    plan = work.planned
-    tested = planning.is_due(plan.cluster_changes)
-    return work.mode != burn_in_levels.MODE and (plan.touches_host or bool(plan.disruption) or tested)
+def _is_only_gated(host: HostState) -> bool:
+    """Tell whether a faulty host is just taken out of service. That waits for no budget."""
+    return bool(host.planned.faults) and not host.planned.disruption
 
 
-def _is_ours(work: Work) -> bool:
-    """Out of service because of an earlier run."""
-    return bool(work.node and work.node.state.gated) or work.observed["journal"]["change"] is not None
+def _budgets_used(scheduler: Scheduler, host: HostState) -> tuple[str, ...]:
+    """Name the budgets that a host uses up during its wave. It uses none if it is unavailable already."""
+    plan, placement = host.planned, host.placement
+    leaves_service = plan.gates and (placement.has_gate or bool(plan.disruption))
+    counts = leaves_service and not _is_only_gated(host) and (host.policy.paced or host.is_serving)
+    return tuple(scheduler.budgets(placement)) if counts and placement.available else ()
 
 
-def _may_return(own: node.Node, work: Work) -> bool:
-    """Tell whether the Node is held back by the gate alone, and this run may get it to pass."""
-    held = own.state.cordoned or (own.tainted and not own.unschedulable)
-    return held and (changes_stack(work) or not work.planned.faults)
+def _goes_first(host: HostState) -> bool:
+    """Tell whether a host needs no pacing, or cannot wait for it."""
+    # The trial of an unfinished change, and the budget that such a node takes, cannot wait for other nodes.
+    resumes = host.is_unfinished or (host.placement.gated_by_a_run and not host.planned.faults)
+    harmless = not host.budgets and not (host.policy.paced and host.changes_stack)
+    return resumes or harmless or _is_only_gated(host) or host.policy.single_wave
 
 
-def _candidate(entry: Entry, work: Work, policy: budgets.Policy) -> waves.Candidate:
-    plan, change = work.planned, work.observed["journal"]["change"]
-    paced = work.mode in ("upgrade", "rollback")
-    quarantine = bool(plan.faults) and not plan.disruption
-    # The one-shot of an unfinished change, and the budget it takes, cannot wait for other nodes.
-    resumes = change is not None or (_is_ours(work) and not plan.faults)
-    costs = plan.gates and not quarantine and (paced or fleet.is_serving(work))
-    work.budgets = policy.spent_by(work.node) if costs else ()
-    if costs and plan.disruption and change is None and entry.host in policy.standalone.budgets:
-        work.budgets = (policy.standalone.budgets[entry.host],)
-    unpaced = not changes_stack(work) if paced else not work.budgets
-    # A canary stands only for nodes that are like it and get what it gets.
-    hardware = len(work.observed["accelerators"]), model_names(work.settings, work.observed)
-    apart = entry.host if work.mode == burn_in_levels.MODE else ""  # in a burn-in none does, so every wave is full
+def _kind(host: HostState) -> str:
+    """Return what a canary shares with the hosts that it stands for: their hardware, and what they get."""
+    if not host.policy.canaries:
+        return host.name  # each is its own canary, so every wave is full
+    observed, plan = host.observed, host.planned
+    hardware = len(observed["accelerators"]), registry.model_names(host.settings, observed)
+    return repr((hardware, observed["platform"], plan.host.stack, plan.host.reboot, plan.disruption))
+
+
+def _candidate(host: HostState) -> waves.Candidate:
+    plan = host.planned
     return waves.Candidate(
-        host=entry.host,
-        hardware=repr((apart, hardware, work.observed["platform"], plan.host.stack, plan.host.reboot, plan.disruption)),
-        budgets=work.budgets,
-        first=resumes or quarantine or (unpaced and not work.budgets) or work.mode == "role",
+        host=host.name,
+        kind=_kind(host),
+        budgets=host.budgets,
+        first=_goes_first(host),
         alone=plan.control_plane and bool(plan.disruption),
         healthy=not plan.faults,
     )
 
 
-def policy_of(hosts: Pending, run: Run) -> budgets.Policy:
-    standalone = {
-        entry.host: (work.settings.accel_pool, work.settings.accel_max_unavailable)
-        for entry, work in hosts
-        if not work.observed["activity"]["joined"] and entry.reason != NO_ACCELERATOR
-    }
-    return budgets.Policy(
-        standalone=budgets.Standalone.of(standalone),
-        pools={work.node.name: work.settings.accel_pool for _, work in hosts if work.node},
-        pool_limits={work.settings.accel_pool: work.settings.accel_max_unavailable for _, work in hosts if work.node},
-        zone_labels=run.cluster.accel_zone_labels if run.cluster else (),
-        zone_limit=run.cluster.accel_max_unavailable_per_zone if run.cluster else "1",
-    )
+def _may_return(host: HostState) -> bool:
+    """Tell whether the host is held back by the gate alone, and this run may get it to pass."""
+    return host.placement.held_by_the_gate_alone and (host.changes_stack or not host.planned.faults)
 
 
-def _note_uneven_gids(hosts: Pending) -> None:
-    for pool, members in survey.by_pool([(e, w) for e, w in hosts if w.observed["amdgpu"]]).items():
-        if len({tuple(access.gids(work.settings, work.observed).values()) for _, work in members}) > 1:
-            members[0][0].notes.append(f"gids differ within the pool {pool}; see device_access_render_gid")
+def _stays_out(host: HostState) -> bool:
+    """Tell whether the run gates the host for a fault, and does nothing that could mend it."""
+    return host.placement.has_gate and bool(host.planned.faults) and not host.changes_stack
 
 
-def _divide(run: Run, entries: Sequence[Entry], api: Api | None) -> None:
-    inspected = [(entry, entry.work) for entry in entries if entry.work]
-    working = [(entry, work) for entry, work in pending(entries) if not work.planned.is_empty]
-    unfinished = {entry.host for entry, work in inspected if work.observed["journal"]["change"]}
-    run.policy = policy = policy_of(inspected, run).without(unfinished.difference(e.host for e, _ in working))
-    candidates = [_candidate(entry, work, policy) for entry, work in working]
-    spends = any(work.node and work.budgets for _, work in working)
-    nodes = policy.census(node.read_all(api), (work.node for _, work in working)) if api and spends else []
-    leaving = [w.node.name for _, w in working if w.node and w.planned.faults and not changes_stack(w)]
-    may_return = {e.host: w.node.name for e, w in working if w.node and _may_return(w.node, w)}
+@dataclass(frozen=True)
+class _Census:
+    """One scheduler's members, and those of them that have work in this run."""
 
-    def usage_after_first_wave() -> budgets.Usage:
-        returning = [may_return[each.host] for each in candidates if each.first and each.host in may_return]
-        return budgets.usage(policy, nodes, returning=returning, leaving=leaving)
+    scheduler: Scheduler
+    members: Sequence[Placement]
+    working: Sequence[HostState]
 
-    # A faulty node goes last, unless it is out of service and the others can have their turn only once it is back.
-    usage = usage_after_first_wave()
-    if in_the_way := usage.in_the_way(budget for each in candidates for budget in each.budgets):
-        candidates = [replace(c, first=True) if may_return.get(c.host) in in_the_way else c for c in candidates]
-        usage = usage_after_first_wave()
-    now = budgets.usage(policy, nodes, leaving=leaving).room
-    result = waves.schedule(candidates, usage.room, now)
-    if any(planning.is_due(work.planned.cluster_changes) for _, work in working):
-        from .._workflows.burn_in import company
+    def usage(self, first_wave: set[str]) -> budgets.Usage:
+        """Count the budgets as they will be once the hosts of `first_wave` are through."""
+        returning = {host.placement.name for host in self.working if host.name in first_wave and _may_return(host)}
+        leaving = {host.placement.name for host in self.working if _stays_out(host)}
+        return budgets.usage(self.scheduler.budgets, self.members, returning=returning, leaving=leaving)
 
-        result = replace(result, waves=company.arrange(entries, result.waves, candidates, nodes, usage.room, now))
-    for entry, work in working:
-        if budget := result.blocked.get(entry.host):
-            entry.end(Verdict.REFUSED, usage.used_up(budget))
-        elif work.mode == "role" and len(result.waves) > 1:
-            found = "These hosts cannot all be changed at once"
-            entry.end(Verdict.REFUSED, Refusal(found, "one wave for a role", "Set `serial`, or use node_setup.yml"))
+
+def _take_census(run: Run, results: Sequence[HostResult], working: Sequence[HostState]) -> list[_Census]:
+    """Work out each working host's budgets, and read the members of the schedulers in which any is used."""
+    found, names = [], {host.name for host in working}
+    for scheduler, hosts in run.by_scheduler(inspected(results)):
+        scheduler.set_budgets([host for host in hosts if not host.result.has_no_accelerator])
+        for host in hosts:
+            if host.name in names:
+                host.budgets = _budgets_used(scheduler, host)
+            elif host.is_unfinished:
+                scheduler.left_down(host.placement.name)
+        own = [host for host in hosts if host.name in names]
+        if any(host.budgets for host in own):
+            members = budgets.census(scheduler.budgets, scheduler.capacity(), (host.placement for host in own))
+            found.append(_Census(scheduler, members, own))
+    return found
+
+
+def _usage(censuses: Sequence[_Census], candidates: Sequence[waves.Candidate]) -> budgets.Usage:
+    """Count all budgets as they will be once those of the candidates that go first are through."""
+    total, first_wave = budgets.Usage(), {each.host for each in candidates if each.first}
+    for census in censuses:
+        total |= census.usage(first_wave)
+    return total
+
+
+def _candidates(censuses: Sequence[_Census], working: Sequence[HostState]) -> list[waves.Candidate]:
+    """Describe the hosts for the waves.
+
+    A faulty node goes last, unless it is out of service and the others can have their turn only once it is back.
+    """
+    candidates = [_candidate(host) for host in working]
+    in_the_way = _usage(censuses, candidates).in_the_way(budget for host in working for budget in host.budgets)
+    return [
+        replace(candidate, first=True) if host.placement.name in in_the_way and _may_return(host) else candidate
+        for host, candidate in zip(working, candidates, strict=True)
+    ]
+
+
+def _lay_out(run: Run, results: Sequence[HostResult], checks: Sequence[Check]) -> Sequence[waves.Wave]:
+    """Return the waves, and refuse the hosts that fit in none."""
+    working = [host for host in pending(results) if not host.planned.is_empty]
+    censuses = _take_census(run, results, working)
+    candidates = _candidates(censuses, working)
+    usage, room_at_first = _usage(censuses, candidates), _usage(censuses, ()).room
+    divided = waves.schedule(candidates, usage.room, room_at_first)
+    members = [member for census in censuses for member in census.members]
+    layout = Layout(divided.waves, candidates, members, usage.room, room_at_first)
+    for check in checks:
+        if any(check.is_due(host.planned) for host in working):
+            layout = replace(layout, waves=check.arrange(results, layout))
+    for host in working:
+        if budget := divided.blocked.get(host.name):
+            host.result.end(Verdict.REFUSED, usage.used_up(budget))
+        elif host.policy.single_wave and len(layout.waves) > 1:
+            found, remedy = "These hosts cannot all be changed at once", "Set `serial`, or use node_setup.yml"
+            host.result.end(Verdict.REFUSED, Refusal(found, "one wave for a role", remedy))
+    return layout.waves
+
+
+def _divide(run: Run, results: Sequence[HostResult], checks: Sequence[Check]) -> None:
+    """Set the run's waves, with the hosts that are still in it after all refusals."""
+    laid_out = _lay_out(run, results, checks)
     # An unfinished node that is out of service goes on, since the others may be refused until it is dealt with.
-    going_on = {e.host for e, w in working if e.host in unfinished and not (e.verdict or w.budgets)}
-    survey.stop_upgrade_on_refusal([entry for entry in entries if entry.host not in going_on])
-    admitted = {entry.host for entry, _ in pending(entries)}
-    run.waves = tuple(filter(None, (tuple(host for host in wave if host in admitted) for wave in result.waves)))
+    going_on = {host.name for host in pending(results) if _resumes_out_of_service(host)}
+    fleet_checks.stop_on_refusal([result for result in results if result.name not in going_on])
+    admitted = {host.name for host in pending(results)}
+    remaining = (tuple(name for name in wave if name in admitted) for wave in laid_out)
+    run.waves = tuple(filter(None, remaining))
 
 
-def schedule(ansible: Ansible, run: Run, entries: Sequence[Entry]) -> list[str]:
-    """Gives the cluster objects that were, or would be, created or updated."""
-    fleet.refuse_empty_run(entries)
-    hosts, applied = pending(entries), []
-    with refusing(*entries):
-        api = ansible.connect(run.cluster) if run.cluster and hosts else None
-        _note_uneven_gids(hosts)
-        fleet.refuse_mass_quarantine(entries, api)
-        if api:
-            obstacles.review(hosts, api)
-        survey.stop_upgrade_on_refusal(entries)
-        _divide(run, entries, api)
-        pools = survey.by_pool([(entry, work) for entry, work in pending(entries) if work.node])
-        for title, task in {task.title: task for pool in pools for task in run.cluster_tasks.get(pool, ())}.items():
-            if api and not ansible.check_mode:
-                task.apply(api, dry_run=False)
-            applied.append(title)
-    for entry, work in pending(entries):
-        if work.planned.is_empty:
-            entry.notes += work.planned.host.notes
-            entry.notes += health.judge(work.settings, work.observed).warnings if work.planned.checks_host else ()
-            entry.end(Verdict.HOST_VERIFIED if work.node is None and work.planned.certifies else Verdict.UNCHANGED)
-    return applied
+def _resumes_out_of_service(host: HostState) -> bool:
+    return host.is_unfinished and not host.planned.is_empty and not host.budgets
 
 
-def _no_room(problems: Sequence[str]) -> Refusal:
-    return Refusal(f"Too much would be down: {'; '.join(problems)}", "room for the wave", "Bring those back")
+def _note_disagreements(hosts: Sequence[HostState]) -> None:
+    for pool, members in by_pool(hosts).items():
+        described = {host.name: (host.settings, host.observed) for host in members}
+        for component in registry.components():
+            notes = component.disagreements(pool, described)
+            for host in members:
+                if host.name in notes:
+                    host.notes.append(notes[host.name])
 
 
-def require_room(run: Run, hosts: Pending, api: Api) -> None:
-    """The cluster may have changed since the plan."""
-    kured.check(api)
-    deadline = api.clock.monotonic() + _SETTLE
-    leaving = [work.node.name for _, work in hosts if work.node and work.budgets]
-    touched = {budget for _, work in hosts if work.node for budget in work.budgets}
-    control_plane = [work for _, work in hosts if work.planned.control_plane and work.planned.disruption]
-    while run.policy and (touched or control_plane):
-        nodes = node.read_all(api)
-        usage = budgets.usage(run.policy, nodes, leaving=leaving)
-        problems = [usage.describe(budget) for budget in sorted(touched) if usage.room.get(budget, 0) < 0]
-        for work in control_plane:
-            peers = [each for each in nodes if each.control_plane and not (work.node and each.name == work.node.name)]
-            problems += [f"the control-plane Node {peer.name} is not Ready" for peer in peers if not peer.ready]
-        if not problems:
-            return
-        if api.clock.monotonic() >= deadline:
-            raise _no_room(problems)
-        api.clock.sleep(3)
+def _end_converged(host: HostState) -> None:
+    """Give its verdict to a host that has nothing to do, and so is in no wave."""
+    plan = host.planned
+    host.notes.extend(plan.host.notes)
+    if plan.checks_host:
+        host.notes.extend(host.health().warnings)
+    host.result.end(Verdict.HOST_VERIFIED if plan.certifies and not host.placement.has_gate else Verdict.UNCHANGED)
 
 
-def _require_standalone_room(policy: budgets.Policy, hosts: Pending) -> None:
-    """Check the budgets of the hosts in no cluster, of which earlier waves may have left some down."""
-    leaving = {entry.host: work.budgets[0] for entry, work in hosts if work.budgets and not work.node}
-    usage = budgets.usage(policy.without(leaving), ())
-    if problems := [usage.describe(budget) for budget in sorted(set(leaving.values())) if usage.room[budget] < 0]:
-        raise _no_room(problems)
-
-
-def _is_left_down(entry: Entry) -> bool:
-    """Tell whether a host's wave has disrupted it and not brought it back."""
-    returned = entry.verdict and (entry.verdict.good or entry.verdict in (Verdict.REFUSED, Verdict.ROLLED_BACK))
-    return bool(entry.work and entry.work.planned.disruption) and not returned
-
-
-def open_wave(ansible: Ansible, run: Run, batch: Sequence[str]) -> None:
-    """A wave starts only on a recorded success from each node before it. Silence is a failure."""
-    number = next((number for number, wave in enumerate(run.waves, 1) if not set(wave).isdisjoint(batch)), None)
-    if number is None:
-        return
-    unjudged = [host for wave in run.waves[max(run.opened - 1, 0) : number - 1] for host in wave]
-    for host in () if run.stopped else unjudged:
-        entry = store.entry(host)
-        if run.policy and _is_left_down(entry):
-            run.policy = run.policy.without([host])
-        telling = entry.work is None or (changes_stack(entry.work) and entry.work.mode != "recover")
-        if telling and not (entry.verdict and entry.verdict.good):
-            run.stopped = f"The roll-out stopped because {host} did not succeed."
-            break
-    entries = [store.entry(host) for host in run.waves[number - 1]]
-    run.opened = number
-    hosts = pending(entries)
-    try:
-        if run.policy and not run.stopped:
-            _require_standalone_room(run.policy, hosts)
-        if run.cluster and run.locked and not run.stopped and any(changes_stack(w) or w.budgets for _, w in hosts):
-            api = ansible.connect(run.cluster, patience=60)
-            Lease(api, run.cluster.accel_namespace, run.holder).keep()
-            require_room(run, hosts, api)
-    except Refusal as refusal:
-        run.stopped = str(refusal)
-    for entry, work in hosts:
-        work.wave, work.started = run.opened, ansible.clock.time()
-        if run.stopped:
-            entry.end(Verdict.NOT_STARTED, run.stopped)
-        store.save(entry)
+def schedule(run: Run, results: Sequence[HostResult], checks: Sequence[Check], *, check_mode: bool) -> list[str]:
+    """Set the waves and make what the hosts need in common. Return the title of each such thing."""
+    shared = []
+    fleet_checks.refuse_empty_run(results)
+    with refusing(*results):
+        _note_disagreements(pending(results))
+        fleet_checks.refuse_mass_quarantine(run, results)
+        for scheduler, hosts in run.by_scheduler(pending(results)):
+            scheduler.review(hosts)
+        fleet_checks.stop_on_refusal(results)
+        _divide(run, results, checks)
+        for scheduler, hosts in run.by_scheduler(pending(results)):
+            shared += scheduler.apply_shared(hosts, check_mode=check_mode)
+    for host in pending(results):
+        if host.planned.is_empty:
+            _end_converged(host)
+    return shared

@@ -1,218 +1,130 @@
-"""What a step can do: call its node, reach the cluster, and show progress."""
+"""What a step can do for one host: call its node, reach its scheduler, and show progress."""
 
 from __future__ import annotations
 
 import contextlib
-import signal
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
-from functools import cached_property
-from pathlib import Path
-from typing import Any, Protocol
 
 from ...module_utils._errors import Refusal
+from ...module_utils._system.activity import Activity
 from ...module_utils._system.job import Status
-from ...module_utils._system.secrets import scrub
 from .._components import registry
-from .._components.amd import host
 from .._core.clock import Clock
+from .._core.errors import Hung, Unreachable
 from .._core.model import Diff
-from .._core.plans import NODE_MODULE
-from .._core.settings import Settings
-from .._kube import node, pods
-from .._kube.api import Api
-from .._kube.gate import Edit
-from .._kube.lease import Lease, LeaseLost
-from .store import Entry, Run, Work
+from .._core.operations import Answer, NodeOperation, Observe, Query, ReadActivity, WaitForJob
+from .._schedulers.base import Scheduler
+from . import calls
+from .calls import Ansible, Power
+from .state import HostState, Run, Verdict
 
-Call = tuple[str, dict[str, Any]]
-Result = dict[str, Any]  # of a task
-_HEARTBEAT = 30
-_RECONNECT = 90
-_SSH_FAILED = 255
-_ENDED_FROM_OUTSIDE = {128 + each: each.name for each in (signal.SIGHUP, signal.SIGKILL, signal.SIGTERM)}
-
-
-class Unreachable(Refusal):
-    def __init__(self, cause: str) -> None:
-        super().__init__(f"The node is unreachable: {cause.strip()}", "SSH to answer", "Run again once it does")
-
-
-class Hung(Unreachable):
-    """The node is connected, and does not answer."""
-
-    def __init__(self, found: str) -> None:
-        remedy = "Look in its kernel log or on its console for a blocked task, reboot it, and run again"
-        Refusal.__init__(self, f"The node hangs. {found}", "it to answer", remedy)
-
-
-class Ansible(Protocol):
-    """The action plugin's side."""
-
-    @property
-    def check_mode(self) -> bool: ...
-    @property
-    def is_local(self) -> bool: ...
-    @property
-    def clock(self) -> Clock: ...
-    def connect(self, settings: Settings, patience: float = 0) -> Api:
-        """Log in to the cluster. `patience` is how many seconds of downtime a request waits out."""
-
-    def module(self, name: str, args: dict[str, Any], *, check: bool = False) -> dict[str, Any]: ...
-    def upload(self, source: Path, destination: str) -> None:
-        """Copy a file of the controller to the node, as root's."""
-
-    def reboot(self, timeout: int) -> dict[str, Any]: ...
-    def say(self, text: str) -> None: ...
-
-
-def call(ansible: Ansible, calls: Sequence[Call], module: str = NODE_MODULE, **options: Any) -> list[Any]:
-    operations = [{"name": name, "args": args} for name, args in calls]
-    result = ansible.module(module, {"operations": operations, **options})
-    if result.get("refusal"):
-        raise (LeaseLost if result["lock_lost"] else Refusal)(*result["refusal"])
-    require_success(result)
-    answers: list[Any] = result["answers"]
-    return answers
-
-
-def require_contact(result: dict[str, Any]) -> None:
-    """Ansible reports a module that is cut off as that module's failure, though it says nothing about the stack."""
-    if not (result.get("failed") and "module_stdout" in result):
-        return
-    status = result.get("rc", 0)
-    if status == _SSH_FAILED or status < 0:
-        raise Unreachable(str(result.get("module_stderr") or "the connection was lost"))
-    if name := _ENDED_FROM_OUTSIDE.get(status):
-        raise Unreachable(f"its task got {name}, as in a shutdown or when memory runs out")
-
-
-def require_success(result: dict[str, Any]) -> None:
-    if result.get("hung"):
-        raise Hung(result["hung"])
-    if result.get("failed"):
-        said = (scrub(str(result.get(key) or "")).strip()[-1500:] for key in ("msg", "module_stderr", "module_stdout"))
-        detail = " ".join(filter(None, said)) or "it gave no reason"
-        raise Refusal(f"A task failed on the node: {detail}", "it to succeed", "Fix the cause and run again")
-
-
-def observation_call(settings: Settings) -> Call:
-    groups = host.wanted_groups(settings)
-    return "observe", {
-        "sysctls": list(settings.kernel_sysctls),
-        "groups": list(groups),
-        "gids": [gid for gid in groups.values() if gid is not None],
-        "users": settings.device_access_members,
-        "containerd_path": settings.container_runtime_config_path,
-        "vendors": {
-            provider.vendor: arguments
-            for provider in registry.ALL
-            if (arguments := provider.observation_arguments(settings))
-        },
-    }
-
-
-def proxy_options(settings: Settings) -> dict[str, Any]:
-    return {"proxy": settings.accel_proxy, "no_proxy": settings.accel_no_proxy}
-
-
-def as_diffs(diffs: Sequence[Diff]) -> list[dict[str, str]]:
-    return [{"before_header": d.title, "after_header": d.title, "before": d.before, "after": d.after} for d in diffs]
-
-
-def would_change(work: Work) -> Result:
-    return {"changed": True, "diff": as_diffs([change.diff for change in work.planned.changes if change.diff])}
+_HEARTBEAT = 30  # seconds between progress lines, and between renewals of the lock
+_RECONNECT = 90  # seconds for which a job's node may be out of reach
 
 
 class Session:
     """One host's work in one step."""
 
-    def __init__(self, ansible: Ansible, run: Run, entry: Entry, work: Work) -> None:
+    def __init__(
+        self, ansible: Ansible, run: Run, host: HostState, *, scheduler: Scheduler, clock: Clock, power: Power
+    ) -> None:
         self.ansible = ansible
-        self.clock = ansible.clock
         self.run = run
-        self.entry = entry
-        self.work = work
-        self.settings = work.settings
+        self.host = host
+        self.scheduler = scheduler
+        self.clock = clock
+        self.power = power
+        self.settings = host.settings
         self.changed = False
         self.diffs: list[Diff] = []
-        self._phase = self._detail = ""
+        self._phase = ""
+        self._detail = ""
 
-    @cached_property
-    def api(self) -> Api:
-        rebooting_api = self.work.plan is not None and self.work.plan.control_plane
-        return self.ansible.connect(self.settings, self.settings.accel_verify_timeout if rebooting_api else 60)
+    def require_lock(self) -> None:
+        """Raise LockLost unless this run still holds the locks that it took, and renew them."""
+        for scheduler in self.run.schedulers:
+            scheduler.require_lock()
 
     @property
-    def result(self) -> Result:
-        return {"changed": self.changed, "diff": as_diffs(self.diffs)}
+    def gate_reason(self) -> str:
+        """What a gated node shows while this run works on it."""
+        return f"Being changed and verified by {self.run.holder.name}"
 
-    def fence(self) -> None:
-        """Stop unless this run still holds the cluster."""
-        if self.run.locked and self.run.cluster:
-            Lease(self.api, self.run.cluster.accel_namespace, self.run.holder).keep()
+    def _under_the_nodes_lock(self) -> dict[str, object]:
+        """Return the options with which a call takes the node's lock. Check mode takes none."""
+        if self.ansible.check_mode:
+            return {}
+        self.host.locked = True
+        return {"holder": asdict(self.run.holder), "replaces": self.host.dead_lock_holder}
 
-    def call(self, *calls: Call, **options: Any) -> Any:
-        """Run operations under the node's lock, and give the last one's answer."""
-        if not self.ansible.check_mode:
-            options |= {"holder": asdict(self.run.holder), "replaces": self.work.replaces}
-            self.work.locked = True
-        return call(self.ansible, calls, **options)[-1]
+    def call(self, *operations: NodeOperation) -> None:
+        """Run operations on the node, in one call under its lock."""
+        calls.run(self.ansible, operations, **self._under_the_nodes_lock())
 
-    def observe(self, *first: Call) -> None:
-        options = {"wary": self.work.observed["boot_id"]} if "hung" in self.work.observed else {}
-        self.work.observed = self.call(*first, observation_call(self.settings), **options)
-        self.work.observed_at = self.clock.time()
+    def ask(self, query: Query[Answer], after: Sequence[NodeOperation] = (), **options: object) -> Answer:
+        """Return the node's answer to a query, which runs under its lock and `after` other operations."""
+        return calls.ask(self.ansible, query, after, **options, **self._under_the_nodes_lock())
 
-    def read_cluster(self) -> None:
-        if self.work.node:
-            self.work.node = node.read(self.api, self.work.node.name)
-            self.work.pods = pods.live(self.api, self.work.node.name)
+    def observe(self, after: Sequence[NodeOperation] = ()) -> None:
+        """Read the node's state again, in the same call as the operations that come before."""
+        earlier = self.host.observed
+        options = {"wary": earlier["boot_id"]} if "hung" in earlier else {}
+        observed = self.ask(Observe(registry.observation_arguments(self.settings)), after, **options)
+        if observed is None:
+            raise Refusal("The node's system is no longer supported", "the one that was planned for", "Run again")
+        self.host.observed = observed
+        self.host.observed_at = self.clock.time()
 
-    def edit_node(self, *edits: Edit) -> None:
-        if self.work.node:
-            self.fence()
-            self.work.node = node.update(self.api, self.work.node.name, *edits)
+    def activity(self) -> Activity:
+        """Ask the host what runs on it."""
+        return self.ask(ReadActivity())
 
     def follow(self, status: Status) -> Status:
-        """Wait for the node's job. It does not need the connection, so a lost one is taken up again."""
-        contact = self.clock.monotonic()
+        """Wait for the node's job, and return how it ended. It needs no connection, so a lost one is taken up again."""
+        contact, timeout = self.clock.monotonic(), min(_RECONNECT, self.settings.accel_reboot_timeout)
         while status["running"]:
             self.report(status["step"])
             try:
-                status, contact = self.call(("wait_for_job", {})), self.clock.monotonic()
+                status = self.ask(WaitForJob())
+                contact = self.clock.monotonic()
             except Unreachable as loss:
-                patience = min(_RECONNECT, self.settings.accel_reboot_timeout)
-                if isinstance(loss, Hung) or self.clock.monotonic() - contact > patience:
+                if isinstance(loss, Hung) or self.clock.monotonic() - contact > timeout:
                     raise
                 self.clock.sleep(3)
         return status
 
     def did(self, what: str, diff: Diff | None = None) -> None:
-        """`what` is a role or a step, for the closing table."""
+        """Record that a role or a step has changed something, for the task's result and the closing table."""
         self.changed = True
-        self.entry.done.append(what)
-        self.diffs += [diff] if diff else []
+        self.host.result.done.append(what)
+        if diff:
+            self.diffs.append(diff)
+
+    def end(self, verdict: Verdict, reason: object = "") -> None:
+        """Give the host its verdict, so that the remaining steps skip it."""
+        self.host.result.end(verdict, reason)
 
     def report(self, detail: str) -> None:
+        """Set what the next progress line says of the present phase."""
         self._detail = detail
 
-    def _say(self) -> None:
-        elapsed = int(self.clock.time() - self.work.started)
-        wave = f"wave {self.work.wave}/{len(self.run.waves)}  " if self.work.wave else ""
+    def _show_progress(self) -> None:
+        minutes, seconds = divmod(int(self.clock.time() - self.host.started), 60)
+        wave = f"wave {self.host.wave}/{len(self.run.waves)}  " if self.host.wave else ""
         detail = f": {self._detail}" if self._detail else ""
-        self.ansible.say(f"[{wave}{self.entry.host}  {elapsed // 60}:{elapsed % 60:02}] {self._phase}{detail}")
+        self.ansible.say(f"[{wave}{self.host.name}  {minutes}:{seconds:02}] {self._phase}{detail}")
 
     @contextlib.contextmanager
     def phase(self, name: str) -> Iterator[None]:
-        """Show progress and keep the cluster's lock for as long as the block takes."""
+        """Show progress and keep the run's locks for as long as the block takes."""
         self._phase, self._detail = name, ""
-        self._say()
+        self._show_progress()
 
         def beat() -> None:
-            self._say()
-            with contextlib.suppress(Refusal):  # the step's own next fence reports it
-                self.fence()
+            self._show_progress()
+            with contextlib.suppress(Refusal):  # the step's own next `require_lock` reports it
+                self.require_lock()
 
         with self.clock.repeating(beat, _HEARTBEAT):
             yield

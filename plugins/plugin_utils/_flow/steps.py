@@ -1,136 +1,190 @@
-"""The steps before and after the waves. Each records its outcome in the run's store, whatever Ansible does next."""
+"""The flow's steps by name, as the tasks of the role `accel` call them.
+
+In order: observe, survey, prepare, schedule; for each wave open_wave, drain, apply, reboot and verify, with recover
+after a failure; and then report and verdict.
+"""
 
 from __future__ import annotations
 
 import contextlib
-import getpass
-import socket
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
+from functools import partial
 
 from ...module_utils._errors import Refusal
-from .._core import burn_in_levels
-from .._kube.lease import Holder, Lease, this_machine
-from .._workflows import metrics
-from .._workflows.burn_in import planning
-from . import observe, prepare, report, schedule, store, survey
-from .guards import anything_is_a_refusal, controller_pid, dying_with_the_controller
-from .session import Ansible, Result, Session, Unreachable, call, would_change
-from .store import Entry, Run, Verdict, Work
+from .._core.errors import Interruption, anything_is_a_refusal
+from .._core.operations import Unlock
+from . import drain, observe, prepare, report, runner, schedule, store, survey, verify, wave_gate
+from .calls import Ansible, TaskResult
+from .checks import Check
+from .session import Session
+from .state import HostResult, HostState, Run, Verdict, inspected, pending
+from .workflow import Workflow, Workflows
 
 
-def holder() -> Holder:
-    pid = controller_pid()
-    identity = store.directory().name.removeprefix("ansible-local-")
-    return Holder(
-        identity, f"{getpass.getuser()}@{socket.gethostname()} (pid {pid}, run {identity})", this_machine(), pid
-    )
-
-
-def end_untouched(entry: Entry, refusal: Refusal) -> None:
-    entry.end(Verdict.UNREACHABLE if isinstance(refusal, Unreachable) else Verdict.REFUSED, refusal)
-
-
-def _name_what_hung(ansible: Ansible, entry: Entry, work: Work) -> None:
-    if hung := work.observed.get("hung"):
-        ansible.say(f"[{entry.host}] no answer from {', '.join([*hung['programs'], *hung['files']][:5])}")
-
-
-def _close_store(ansible: Ansible, entry: Entry, work: Work) -> None:
-    """Take the stored packages from other users. That disturbs nothing, so it waits for no plan, lock or wave."""
-    if not work.observed.get("store_open"):
-        return
-    if ansible.check_mode:
-        entry.notes.append("every user can read its stored packages; a run without --check closes them")
-        return
-    call(ansible, [("close_store", {})])
-    work.observed["store_open"] = False
-    entry.done.append("permissions")
-
-
-def first(ansible: Ansible, host: str, read: Callable[[], Mapping[str, Any]], mode: str, role: str) -> Result:
-    entry = Entry(host)
-    try:
-        with anything_is_a_refusal():
-            variables = read()
-            scope = observe.scope_of(role, variables["ansible_run_tags"], variables["ansible_skip_tags"])
-            observe.observe(ansible, entry, variables, mode, scope)
-            if entry.work:
-                _name_what_hung(ansible, entry, entry.work)
-                _close_store(ansible, entry, entry.work)
-    except Refusal as refusal:
-        end_untouched(entry, refusal)
-    store.save(entry)
-    return {"changed": True} if entry.done else {}
-
-
-def _burn_in_report(entries: Sequence[Entry]) -> str:
-    alone = any(entry.work and entry.work.mode == burn_in_levels.MODE for entry in entries)
-    if not alone and not any(planning.ROLE in entry.done for entry in entries):
-        return ""
-    from .._workflows.burn_in.report import publish
-
-    return publish(entries, alone=alone)
-
-
-def once(ansible: Ansible, step: str, hosts: Sequence[str]) -> Result:
-    run = Run(holder(), list(hosts)) if step == "survey" else store.current_run()
-    entries, objects = [store.entry(host) for host in run.hosts], []
-    if step == "survey":
-        survey.survey(ansible, run, entries)
-    elif step == "schedule":
-        objects = schedule.schedule(ansible, run, entries)
-        ansible.say(report.plan_text(run, entries, objects))
-        if ansible.check_mode:
-            run.waves = ()
-            for entry, work in survey.pending(entries):
-                plan = work.planned
-                faults = plan.condemned or ("" if plan.changes else "; ".join(map(str, plan.faults)))
-                entry.end(Verdict.FAILED if faults else Verdict.WOULD_CHANGE, faults and f"It would be gated: {faults}")
-    else:
-        if objects := survey.settle(ansible, run, entries):
-            ansible.say(f"Cluster: apply {', '.join(objects)}")
-        if not ansible.check_mode and (findings := _burn_in_report(entries)):
-            ansible.say(findings)
-        ansible.say(report.table(entries))
-        if run.locked and run.cluster:
-            with contextlib.suppress(Refusal):  # it expires by itself
-                Lease(ansible.connect(run.cluster), run.cluster.accel_namespace, run.holder).release()
-    store.save(run)
-    for entry in entries:
-        store.save(entry)
-    return {"changed": bool(objects)}
-
-
-def _verdict(session: Session | None, entry: Entry) -> Result:
-    if session and session.work.locked and entry.verdict is not Verdict.UNREACHABLE:
-        with contextlib.suppress(Refusal):  # the next run takes over from a holder that has ended
-            session.call(("unlock", {}))
-    if session and entry.verdict not in (Verdict.UNREACHABLE, Verdict.SKIPPED, Verdict.REFUSED):
+def _finish_schedulers(ansible: Ansible, run: Run, results: Sequence[HostResult]) -> list[str]:
+    """Have the schedulers do what the waves have made due, and return the title of each thing."""
+    titles = []
+    run.attach(ansible.clock, runner.OUTAGE_TIMEOUT)
+    verified = [host for host in inspected(results) if host.result.verdict is Verdict.VERIFIED]
+    for scheduler, hosts in run.by_scheduler(verified):
         try:
-            metrics.publish(session)
+            titles += scheduler.finish(hosts)
         except Refusal as refusal:
-            session.ansible.say(f"{entry.host}: its metrics were not published: {refusal}")
-    if entry.verdict is None or not entry.verdict.good:
-        label = entry.verdict.value if entry.verdict else "NO VERDICT"
-        return {"failed": True, "msg": report.printable(f"{label}: {entry.reason}")}
-    if session and entry.verdict is Verdict.WOULD_CHANGE:
-        return would_change(session.work)
-    return {"msg": entry.verdict.value}
+            reason = f"It is verified and in service, but the cluster is unfinished. {refusal}"
+            for host in hosts:
+                host.result.end(Verdict.INTERRUPTED, reason)
+    return titles
 
 
-def each(ansible: Ansible, step: str, host: str) -> Result:
-    entry = store.entry(host)
-    if step != "verdict" and (entry.verdict is not None or entry.work is None):
-        return {"skipped": True}
-    session = Session(ansible, store.current_run(), entry, entry.work) if entry.work else None
-    if step == "verdict" or session is None:
-        return _verdict(session, entry)
-    try:
-        with dying_with_the_controller(ansible.clock), anything_is_a_refusal():
-            prepare.prepare(session)
-    except Refusal as refusal:
-        end_untouched(entry, refusal)
-    finally:
-        store.save(entry)
-    return session.result
+def _end_as_planned(host: HostState) -> None:
+    """Give a host in check mode the verdict that its plan foretells."""
+    plan = host.planned
+    reason = plan.quarantine_reason
+    if not reason and not plan.changes:
+        reason = "; ".join(map(str, plan.faults))
+    if reason:
+        host.result.end(Verdict.FAILED, f"It would be gated: {reason}")
+    else:
+        host.result.end(Verdict.WOULD_CHANGE)
+
+
+def _judge_failed_step(session: Session, refusal: Refusal) -> None:
+    """End a host that was interrupted. Any other failure is left to the step `recover`."""
+    session.host.failure = str(refusal)
+    if session.host.is_pending and isinstance(refusal, Interruption):
+        runner.end_interrupted(session.host.result, refusal)
+        with contextlib.suppress(Refusal):
+            drain.show_reason(session, str(refusal))
+
+
+def _judge_failed_recovery(session: Session, refusal: Refusal) -> None:
+    session.end(Verdict.FAILED, f"{session.host.failure}\nRecovery stopped: {refusal}")
+
+
+class Flow:
+    """The steps, for one task."""
+
+    def __init__(self, ansible: Ansible, workflows: Workflows) -> None:
+        self._ansible = ansible
+        self._workflows = workflows
+
+    def _workflow(self, results: Sequence[HostResult]) -> Workflow | None:
+        """Return the run's workflow, which is not known if no host could be observed."""
+        return next((self._workflows[host.policy.name] for host in inspected(results)), None)
+
+    def _checks(self, results: Sequence[HostResult]) -> tuple[Check, ...]:
+        workflow = self._workflow(results)
+        return workflow.before_release if workflow else ()
+
+    def _load_run(self) -> tuple[Run, list[HostResult]]:
+        run = store.RUN.require()
+        run.attach(self._ansible.clock)
+        return run, [store.load(name) for name in run.hosts]
+
+    def observe(self, name: str, workflow: str, role: str) -> TaskResult:
+        """Read one host's variables and state. `role` is the one that runs alone, if any."""
+        result, chosen = HostResult(name), self._workflows[workflow]
+        try:
+            with anything_is_a_refusal():
+                observe.for_a_change(self._ansible, result, chosen.policy, chosen.plan, role)
+        except Refusal as refusal:
+            runner.end_untouched(result, refusal)
+        store.save(result)
+        return {"changed": True} if result.done else {}
+
+    def survey(self) -> TaskResult:
+        """Begin the run: find the hosts in their schedulers, plan each, and take the locks."""
+        run = survey.new_run(self._ansible)
+        results = [store.load(name) for name in run.hosts]
+        if workflow := self._workflow(results):
+            survey.survey(self._ansible, run, results, workflow)
+        store.RUN.put(run)
+        store.save(*results)
+        return {"changed": False}
+
+    def prepare(self, name: str) -> TaskResult:
+        """Solve and download for one host."""
+        if not (host := runner.load_pending(name)):
+            return {"skipped": True}
+        step = anything_is_a_refusal()(partial(prepare.prepare, checks=self._checks([host.result])))
+        return runner.run_step(self._ansible, host, step, lambda _, refusal: runner.end_untouched(host.result, refusal))
+
+    def schedule(self) -> TaskResult:
+        """Divide the hosts into waves, and print the plan. In check mode the run ends with that."""
+        run, results = self._load_run()
+        shared = schedule.schedule(run, results, self._checks(results), check_mode=self._ansible.check_mode)
+        self._ansible.say(report.plan_text(run, results, shared))
+        if self._ansible.check_mode:
+            run.waves = ()
+            for host in pending(results):
+                _end_as_planned(host)
+        store.RUN.put(run)
+        store.save(*results)
+        return {"changed": bool(shared)}
+
+    def open_wave(self) -> TaskResult:
+        """Let the wave of the task's hosts begin, or stop the roll-out."""
+        run = store.RUN.require()
+        run.attach(self._ansible.clock, runner.OUTAGE_TIMEOUT)
+        wave_gate.open_wave(run, self._ansible.batch, self._ansible.clock)
+        store.RUN.put(run)
+        return {"skipped": not run.waves}
+
+    def in_wave(self, name: str, step: str) -> TaskResult:
+        """Take one host through one step of its wave. A task that fails has Ansible go on with `recover`."""
+        if not (host := runner.load_pending(name)):
+            return {"skipped": True}
+        if not host.wave:
+            raise Refusal("This host's wave was never opened", "its budgets to be checked first", "Run again")
+        workflow = self._workflows[host.policy.name]
+        if step == "recover":
+            reason = host.failure or "A task failed unexpectedly; its error is in the output above."
+            return runner.run_step(
+                self._ansible, host, lambda session: workflow.on_failure(session, reason), _judge_failed_recovery
+            )
+        steps: dict[str, runner.Step] = {
+            "drain": drain.drain,
+            "apply": workflow.apply,
+            "reboot": workflow.reboot,
+            "verify": partial(verify.verify, checks=workflow.before_release),
+        }
+        outcome = runner.run_step(self._ansible, host, steps[step], _judge_failed_step)
+        return outcome | {"failed": True, "msg": report.printable(host.failure)} if host.failure else outcome
+
+    def report(self) -> TaskResult:
+        """Finish in the schedulers, print the closing table, and give up the locks."""
+        ansible = self._ansible
+        run, results = self._load_run()
+        if shared := _finish_schedulers(ansible, run, results):
+            ansible.say(f"Cluster: apply {', '.join(shared)}")
+        for check in self._checks(results):
+            if not ansible.check_mode and (findings := check.report(results)):
+                ansible.say(findings)
+        ansible.say(report.table(results))
+        run.attach(ansible.clock)
+        for scheduler in run.schedulers:
+            scheduler.unlock()
+        store.RUN.put(run)
+        store.save(*results)
+        return {"changed": bool(shared)}
+
+    def _leave(self, host: HostState) -> None:
+        """Unlock a node that can be reached, and do what the workflow does last."""
+        session, verdict = runner.open_session(self._ansible, host), host.result.verdict
+        if host.locked and verdict is not Verdict.UNREACHABLE:
+            with contextlib.suppress(Refusal):  # the next run takes over from a holder that has ended
+                session.call(Unlock())
+        last_step = self._workflows[host.policy.name].at_the_end
+        if last_step and verdict not in (Verdict.UNREACHABLE, Verdict.SKIPPED, Verdict.REFUSED):
+            last_step(session)
+
+    def verdict(self, name: str) -> TaskResult:
+        """Turn one host's verdict into its task's result, which decides the exit code."""
+        result = store.load(name)
+        if result.state:
+            self._leave(result.state)
+        if not result.succeeded:
+            return {"failed": True, "msg": report.printable(f"{result.verdict_text}: {result.reason}")}
+        if result.state and result.verdict is Verdict.WOULD_CHANGE:
+            return runner.would_change(result.state)
+        return {"msg": result.verdict_text}

@@ -9,169 +9,92 @@ from __future__ import annotations
 import hashlib
 import os
 import pickle
-from dataclasses import dataclass, field
-from enum import Enum
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Generic, TypeVar, cast
 
 from ansible import constants
 
 from ...module_utils._errors import Refusal
-from ...module_utils._observation import Observation
-from ...module_utils._packages.model import Transaction
-from .._components.base import ClusterTask
 from .._core import redaction
-from .._core.plans import Situation, Target
-from .._core.settings import Settings
-from .._kube.lease import Holder
-from .._kube.node import Node
-from .._kube.pods import Pod
-from .._plan import node as planner
-from .._plan.budgets import Policy
 from . import sealing
+from .state import HostResult, Run, Verdict
+
+T = TypeVar("T")
+_OF_A_RUN, _OF_A_HOST = "accel-nodes-run-", "accel-nodes-host-"  # how the files' names start
 
 
-class Verdict(Enum):
-    UNCHANGED = "ok"
-    SKIPPED = "skipped"
-    WOULD_CHANGE = "would change"
-    CONFIGURED = "configured"
-    HOST_VERIFIED = "host verified, not released"
-    VERIFIED = "verified"
-    REFUSED = "REFUSED"
-    UNREACHABLE = "UNREACHABLE"
-    NOT_STARTED = "NOT STARTED"
-    INTERRUPTED = "INTERRUPTED"
-    ROLLED_BACK = "ROLLED BACK"
-    FAILED = "FAILED"
+@dataclass(frozen=True)
+class Key(Generic[T]):
+    """The place of one value of type T.
 
-    @property
-    def good(self) -> bool:
-        return self in _GOOD
+    `begin_run` empties it, so that nothing passes from one playbook to the next. A key that is written before that,
+    while the hosts are observed, is `early`: its step has to write it for every host that a later step asks about.
+    """
 
+    name: str
+    early: bool = False
 
-# A verdict that is not listed here fails its host and stops a roll-out.
-_GOOD = (
-    Verdict.UNCHANGED,
-    Verdict.SKIPPED,
-    Verdict.WOULD_CHANGE,
-    Verdict.CONFIGURED,
-    Verdict.HOST_VERIFIED,
-    Verdict.VERIFIED,
-)
+    def of(self, subject: str) -> Key[T]:
+        """Return the key for one host, or for another subject."""
+        return replace(self, name=f"{self.name} {subject}")
 
+    def get(self) -> T | None:
+        return cast("T | None", _read(self._file()))
 
-@dataclass
-class Entry:
-    """One host's line in the run. It has no verdict while there is work left."""
+    def require(self) -> T:
+        """Return the value that an earlier step must have left."""
+        if (found := self.get()) is None:
+            raise Refusal(
+                "This step ran before the plan", "the playbook to run from its start", "Do not use --start-at-task"
+            )
+        return found
 
-    host: str
-    verdict: Verdict | None = None
-    reason: str = ""
-    work: Work | None = None
-    done: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    def put(self, value: T | None) -> None:
+        _write(self._file(), value)
 
-    def end(self, verdict: Verdict, reason: object = "") -> None:
-        self.verdict, self.reason = verdict, str(reason)
+    def _file(self) -> str:
+        return (_OF_A_HOST if self.early else _OF_A_RUN) + hashlib.sha256(self.name.encode()).hexdigest()[:24]
 
 
-@dataclass
-class Work:
-    """All that is known about a host that has been observed."""
-
-    settings: Settings
-    mode: str
-    scope: frozenset[str]
-    observed: Observation
-    is_controller: bool
-    observed_at: float = 0
-    kernels_on_offer: list[str] = field(default_factory=list)
-    packages_on_offer: dict[str, str] = field(default_factory=dict)
-    node: Node | None = None
-    pods: list[Pod] = field(default_factory=list)
-    target: Target | None = None
-    transaction: Transaction | None = None
-    plan: planner.Plan | None = None
-    locked: bool = False
-    replaces: str | None = None  # the dead holder of the node's lock
-    budgets: tuple[str, ...] = ()
-    wave: int = 0
-    started: float = 0
-    begun: bool = False  # this run has written to the journal
-    just_booted: bool = False  # in this run, or in the one that it resumes
-    failure: str | None = None  # judged, and waiting for the rescue
-
-    def situation(self) -> Situation:
-        updates = self.settings.accel_os_updates if self.mode == "upgrade" else "none"
-        target = self.target or Target(self.observed["kernel"])
-        return Situation(self.settings, self.scope, self.observed, target, updates, self.transaction)
-
-    def circumstances(self) -> planner.Circumstances:
-        return planner.Circumstances(self.mode, self.node, self.pods, self.is_controller, self.observed_at)
-
-    def replan(self) -> planner.Plan:
-        self.plan = planner.plan(self.situation(), self.circumstances())
-        return self.plan
-
-    @property
-    def planned(self) -> planner.Plan:
-        return self.plan or self.replan()
-
-
-@dataclass
-class Run:
-    holder: Holder
-    hosts: list[str]
-    cluster: Settings | None = None  # of any host that has joined
-    locked: bool = False
-    cluster_tasks: dict[str, list[ClusterTask]] = field(default_factory=dict)  # that are due, by pool
-    policy: Policy | None = None
-    waves: tuple[tuple[str, ...], ...] = ()
-    opened: int = 0
-    stopped: str | None = None
+RUN = Key[Run]("run")
+_RESULT = Key[HostResult]("result", early=True)
 
 
 def directory() -> Path:
     return Path(vars(constants)["DEFAULT_LOCAL_TMP"])
 
 
-def _path(name: str) -> Path:
-    return directory() / f"accel-nodes-{hashlib.sha256(name.encode()).hexdigest()[:24]}"
+def _read(name: str) -> object:
+    path = directory() / name
+    return pickle.loads(sealing.unseal(path.read_bytes())) if path.exists() else None
 
 
-def get(name: str) -> Any:
-    return pickle.loads(sealing.unseal(_path(name).read_bytes())) if _path(name).exists() else None
-
-
-def put(name: str, item: object) -> None:
-    path = _path(name)
-    scratch = path.with_suffix(f".{os.getpid()}")
+def _write(name: str, value: object) -> None:
+    scratch = directory() / f"{name}.{os.getpid()}"
     scratch.touch(0o600)
-    scratch.write_bytes(sealing.seal(pickle.dumps(item)))
-    scratch.replace(path)
+    scratch.write_bytes(sealing.seal(pickle.dumps(value)))
+    scratch.replace(directory() / name)
 
 
-def save(item: Entry | Run) -> None:
-    put(f"host {item.host}" if isinstance(item, Entry) else "run", item)
+def _remove(prefix: str) -> None:
+    for path in directory().glob(f"{prefix}*"):
+        path.unlink()
 
 
-def entry(host: str) -> Entry:
-    found: Entry = get(f"host {host}") or Entry(host, Verdict.UNREACHABLE, "It was never observed.")
-    if found.work:
-        redaction.learn(found.work.settings)
-    return found
+def begin_run() -> None:
+    """Forget what an earlier playbook of the same ansible-playbook has left."""
+    _remove(_OF_A_RUN)
 
 
-def run() -> Run | None:
-    found: Run | None = get("run")
-    return found
+def load(host: str) -> HostResult:
+    """Return a host's result so far, and have its secrets removed from all that this process shows."""
+    result = _RESULT.of(host).get() or HostResult(host, Verdict.UNREACHABLE, "It was never observed.")
+    if result.state:
+        redaction.learn(result.state.settings)
+    return result
 
 
-def current_run() -> Run:
-    found = run()
-    if found is None:
-        raise Refusal(
-            "This step ran before the plan", "the playbook to run from its start", "Do not use --start-at-task"
-        )
-    return found
+def save(*results: HostResult) -> None:
+    for result in results:
+        _RESULT.of(result.name).put(result)

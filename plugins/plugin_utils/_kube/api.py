@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 from ...module_utils._errors import Refusal
 from .._core.clock import SYSTEM, Clock
+from .._core.errors import Outage
 from .._core.settings import Settings
 from . import login
 
@@ -29,11 +30,11 @@ _AUTHORIZER = re.compile(r" cannot \w+ (resource|path) |attempting to grant RBAC
 _LOGIN_PAUSE = 10  # each attempt may run the kubeconfig's login program
 
 
-class Unavailable(Refusal):
+class Unavailable(Outage):
     """No answer. That proves nothing about a node, good or bad."""
 
 
-class Rejected(Refusal):
+class Rejected(Outage):
     """The server's verdict on a request. `causes` are its names for the reasons."""
 
     def __init__(self, status: int, message: str, request: str, causes: Sequence[str] = ()) -> None:

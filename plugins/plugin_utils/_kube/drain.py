@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from datetime import datetime, timezone
 
+from .._core.errors import NotDrained
 from .._core.settings import Settings
 from . import drainable, jobs, pods
 from .api import Api, Rejected
-from .drainable import NotDrained
 from .pods import Pod
 
 Report = Callable[[str], None]

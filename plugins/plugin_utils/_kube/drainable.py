@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from ...module_utils._errors import Refusal
+from .._core.errors import NotDrained
 from .._core.settings import Settings
 from . import pods
 from .api import Object
@@ -13,10 +13,6 @@ from .pods import COMPONENT, Pod
 
 LABELLED = "it has the accel_drain_wait_labels"
 _MARKED = "it is marked as not to be evicted"
-
-
-class NotDrained(Refusal):
-    """The node is in use. That is no fault of the node or of the stack."""
 
 
 def awaited(running: Sequence[Pod], settings: Settings, now: float, fatal: Mapping[str, str]) -> dict[str, str]:

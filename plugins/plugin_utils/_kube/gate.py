@@ -46,7 +46,7 @@ def resume(node: Node) -> None:
     node.state = replace(node.state, paused={})
 
 
-def condemn(reason: str) -> Edit:
+def quarantine(reason: str) -> Edit:
     def edit(node: Node) -> None:
         close(reason)(node)
         node.state = replace(node.state, failed=True, evidence=None)

@@ -11,13 +11,12 @@ from datetime import datetime, timezone
 from typing import TypeVar
 
 from ...module_utils._errors import Refusal
+from .._core.errors import LockLost
+from .._core.holder import Holder
 from . import lock_mark
 from .api import Api, Object, Rejected
-from .holder import DURATION, Holder, LeaseLost, annotation, this_machine
-from .lock_mark import NODES, Mark
+from .lock_mark import DURATION, NODES, Mark, annotation
 from .node import PREFIX
-
-__all__ = ["Holder", "Lease", "LeaseLost", "this_machine"]
 
 NAME = "accel-nodes"
 _GROUP = "/apis/coordination.k8s.io/v1"
@@ -58,8 +57,8 @@ def _despite_conflicts(attempt: Callable[[], _T]) -> _T:
     return attempt()
 
 
-def _gone() -> LeaseLost:
-    return LeaseLost("This run's lock is gone", "to hold it until the end", "Run again")
+def _gone() -> LockLost:
+    return LockLost("This run's lock is gone", "to hold it until the end", "Run again")
 
 
 class Lease:
@@ -153,7 +152,7 @@ class Lease:
 
         try:
             _despite_conflicts(attempt)
-        except (LeaseLost, Rejected):
+        except (LockLost, Rejected):
             with contextlib.suppress(Refusal):  # it expires by itself
                 self.release()
             raise

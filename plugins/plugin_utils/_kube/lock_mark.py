@@ -6,14 +6,26 @@ label, which finds it, and an annotation, which describes it. Both lie outside t
 
 from __future__ import annotations
 
+import json
+from typing import Any
 from dataclasses import dataclass
 
 from ...module_utils._state import shape
+from .._core.holder import Holder
 from .api import Api, Object
-from .holder import Holder, annotation
 
 KEY = "lock.accel.nodes/holder"
 NODES = "/api/v1/nodes"
+DURATION = 300  # seconds for which the cluster's lock outlasts its last renewal
+
+
+def annotation(item: Object, key: str) -> dict[str, Any]:
+    """Return the JSON object in an annotation, or an empty one if there is anything else."""
+    try:
+        stored = json.loads((item["metadata"].get("annotations") or {}).get(key, ""))
+    except ValueError:
+        return {}
+    return stored if isinstance(stored, dict) else {}
 
 
 @dataclass(frozen=True)

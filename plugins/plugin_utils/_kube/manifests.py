@@ -7,6 +7,7 @@ import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Protocol
 
 from .._core.settings import Settings
 from .api import Api, Object
@@ -150,3 +151,12 @@ class Manifest:
             force_conflicts="true",
             dry_run="All" if dry_run else None,
         )
+
+
+class ClusterTask(Protocol):
+    """A change to the cluster that is due. It is pickled between steps."""
+
+    @property
+    def title(self) -> str: ...
+
+    def apply(self, api: Api, *, dry_run: bool) -> None: ...

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 
-from .._core.model import Fault, Offer, Probe
+from .._core.model import Fault, FaultKind, Offer, Probe
 from .._core.settings import Settings
 from . import manifests, node, pods
 from .api import Api, Object, Rejected
@@ -74,7 +74,7 @@ def free_devices(offer: Offer, running: Sequence[pods.Pod]) -> int:
 
 def node_faults(observed: node.Node, boot_id: str, offers: Sequence[Offer]) -> list[Fault]:
     if not observed.ready or observed.boot_id != boot_id:
-        return [Fault("node", "the kubelet does not report Ready for this boot")]
+        return [Fault("node", "the kubelet does not report Ready for this boot", kind=FaultKind.AGENT)]
     return [
         Fault("allocatable", f"{offer.resource} is {found}, expected {offer.allocatable}")
         for offer in offers

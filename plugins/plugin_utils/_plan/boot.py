@@ -1,35 +1,49 @@
-"""How a node gets from the boot it has to the boot it should have, without being stranded."""
+"""How a node gets from the boot that it has to the boot that it should have, without being stranded.
+
+The running kernel stays the default while the new one is tried once. Only a verified trial becomes the default.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from ...module_utils._boot import kernel_args as _kernel_args
-from ...module_utils._boot import trial
+from ...module_utils._boot.kernel_args import family, lacking
+from ...module_utils._boot.trial import DROP_IN, drop_in
 from ...module_utils._errors import Refusal
+from ...module_utils._observation import Observation
+from .._components import registry, signing
 from .._core.model import Change, Diff, Disruption
-from .._core.plans import Reboot, Situation, operation
-from . import kernel_args, os_family, signing
+from .._core.operations import Build, CommitBoot, PinFallback
+from .._core.plans import BootEntry, Reboot, Situation
+from . import boot_refusals, kernel_args
 
-_RDMA_CORES = ("mlnx-ofed-kernel", "mlnx-ofa_kernel")
+OWED = "an earlier run did not get that far"  # as the reason for a reboot
 
 
 @dataclass(frozen=True)
 class Goal:
+    """The boot that a node should end up with."""
+
     kernel: str
     args: Sequence[str]
-    managed: bool
+    managed: bool  # the collection decides the boot default and these arguments
     stale_args: Sequence[str]  # ours, and no longer wanted
-    modules: Sequence[str]
-    loadable: Sequence[str]
-    fallback: str
+    modules: Sequence[str]  # DKMS packages to build, in order
+    loadable: Sequence[str]  # kernel modules that have to load
+    fallback: str  # the kernel to which a failed trial returns
     rebuilt: Sequence[str] = ()  # of the modules, even where they are built already
     former_cmdline: Sequence[str] | None = None  # in a rollback, that of the boot to return to
+
+    @property
+    def is_rollback(self) -> bool:
+        return self.former_cmdline is not None
 
 
 @dataclass(frozen=True)
 class Transition:
+    """The boot's changes, by their place among the host's others."""
+
     first: tuple[Change, ...] = ()  # before any package moves
     last: tuple[Change, ...] = ()
     reboot: Reboot | None = None
@@ -37,182 +51,154 @@ class Transition:
     notes: tuple[str, ...] = ()
 
 
-def build_order(modules: Iterable[str], skipped: Sequence[str]) -> list[str]:
-    """Other modules, the GPU driver among them, link against the RDMA core."""
-    return sorted(set(modules).difference(skipped), key=lambda name: (name not in _RDMA_CORES, name))
+def build_order(modules: Iterable[str], skipped: Collection[str]) -> list[str]:
+    """Sort DKMS packages so that those come first against which others link, as a GPU driver does against RDMA."""
+    bases = {name for vendor in registry.VENDORS for name in vendor.base_modules}
+    return sorted(set(modules).difference(skipped), key=lambda name: (name not in bases, name))
 
 
-def _argument_drift(situation: Situation, goal: Goal, stale: Sequence[str]) -> list[str]:
-    """Say which arguments run in another order or number than the goal has them."""
-    observed, former = situation.observed, goal.former_cmdline
-    if not goal.managed or (former and kernel_args.running(former) == kernel_args.running(observed["cmdline"])):
+def own_arguments(observed: Observation) -> list[str]:
+    """List once each kernel argument that the collection has set, or that an open change was about to set."""
+    return list(dict.fromkeys(arg for args in kernel_args.recorded(observed) for arg in args))
+
+
+def build(goal: Goal) -> Change:
+    """Return the change that builds the goal's modules and its initramfs."""
+    what = f"{', '.join(goal.modules)} and the initramfs" if goal.modules else "the initramfs"
+    operation = Build(names=list(goal.modules), kernel=goal.kernel, fallback=goal.fallback, rebuilt=list(goal.rebuilt))
+    return Change("kernel", f"build {what} for {goal.kernel}", Disruption.RESTART, operation)
+
+
+def _is_on_trial(observed: Observation, goal: Goal) -> bool:
+    return kernel_args.is_on_trial(observed, goal.args, "rollback" if goal.is_rollback else "forward")
+
+
+def _misplaced_arguments(observed: Observation, goal: Goal) -> list[str]:
+    """List the goal's arguments that run in another order or number than it has them."""
+    if not goal.managed:
         return []
-    settled = observed["boot"]["obstacle"] or _is_on_trial(situation, goal)
-    misplaced = kernel_args.misplaced(observed, goal.args, () if settled else kernel_args.recorded(observed))
-    named = set(map(_kernel_args.family, stale))
-    misplaced = [arg for arg in misplaced if _kernel_args.family(arg) not in named]
-    return [f"setting {' '.join(misplaced)}"] if misplaced else []
-
-
-def _is_on_trial(situation: Situation, goal: Goal) -> bool:
-    return kernel_args.is_on_trial(
-        situation.observed, goal.args, "forward" if goal.former_cmdline is None else "rollback"
-    )
+    if goal.former_cmdline and kernel_args.running(goal.former_cmdline) == kernel_args.running(observed["cmdline"]):
+        return []
+    nothing_left_over = observed["boot"]["obstacle"] or _is_on_trial(observed, goal)
+    return kernel_args.misplaced(observed, goal.args, () if nothing_left_over else kernel_args.recorded(observed))
 
 
 def running_drift(situation: Situation, goal: Goal) -> list[str]:
-    observed = situation.observed
-    reasons = [f"kernel {observed['kernel']} -> {goal.kernel}"] if observed["kernel"] != goal.kernel else []
+    """Say how the running kernel and its arguments differ from the goal."""
+    observed, reasons = situation.observed, []
+    if observed["kernel"] != goal.kernel:
+        reasons.append(f"kernel {observed['kernel']} -> {goal.kernel}")
     if missing := [arg for arg in goal.args if arg not in observed["cmdline"]]:
         reasons.append(f"adding {' '.join(missing)}")
     # The trial entry has none of the old arguments, so a twin on its line is someone else's.
-    stale = [] if _is_on_trial(situation, goal) else [arg for arg in goal.stale_args if arg in observed["cmdline"]]
+    stale = [] if _is_on_trial(observed, goal) else [arg for arg in goal.stale_args if arg in observed["cmdline"]]
     if stale:
         reasons.append(f"dropping {' '.join(stale)}")
-    return [*reasons, *_argument_drift(situation, goal, stale)]
+    dropped = set(map(family, stale))
+    if misplaced := [arg for arg in _misplaced_arguments(observed, goal) if family(arg) not in dropped]:
+        reasons.append(f"setting {' '.join(misplaced)}")
+    return reasons
 
 
-def _next_boot_drifts(situation: Situation, goal: Goal, ordered: bool) -> bool:
-    boot = situation.observed["boot"]
+def _next_boot_drifts(observed: Observation, goal: Goal, *, ordered: bool) -> bool:
+    boot = observed["boot"]
     return (
         boot["in_transition"]
         or not boot["pinned"]
         or boot["next_kernel"] != goal.kernel
         or not set(goal.args) <= set(boot["next_args"])
-        or (ordered and bool(_kernel_args.lacking(boot["next_args"], goal.args)))
-        or situation.observed["files"].get(trial.DROP_IN) != trial.drop_in(goal.args)
-        or situation.observed["journal"]["owned"]["kernel_args"] != list(goal.args)
+        or (ordered and bool(lacking(boot["next_args"], goal.args)))
+        or observed["files"].get(DROP_IN) != drop_in(goal.args)
+        or observed["journal"]["owned"]["kernel_args"] != list(goal.args)
     )
 
 
-def build(goal: Goal) -> Change:
-    what = f"{', '.join(goal.modules)} and the initramfs" if goal.modules else "the initramfs"
-    return operation(
-        "kernel",
-        f"build {what} for {goal.kernel}",
-        "build",
-        Disruption.RESTART,
-        names=list(goal.modules),
-        kernel=goal.kernel,
-        fallback=goal.fallback,
-        rebuilt=list(goal.rebuilt),
-    )
+def _make_default(observed: Observation, goal: Goal, *, ordered: bool) -> tuple[Change, ...]:
+    """Return the changes that make the goal the boot default."""
+    diff = Diff(DROP_IN, observed["files"].get(DROP_IN, ""), drop_in(goal.args))
+    operation = CommitBoot(goal.kernel, list(goal.args))
+    commit = Change("kernel", f"make {goal.kernel} the boot default", operation=operation, diff=diff)
+    if ordered and goal.args and not goal.is_rollback:
+        return kernel_args.note_ordered(goal.args), commit
+    return (commit,)
 
 
-def _refuse_unsafe(situation: Situation, goal: Goal, risky: bool) -> None:
+def _controls_grub(observed: Observation, goal: Goal) -> bool:
+    return goal.managed and not observed["boot"]["obstacle"]
+
+
+def _entry(observed: Observation, goal: Goal, *, drifts: bool) -> BootEntry:
+    """Choose the entry for a reboot: a trial with a fallback wherever that can work."""
+    if not _controls_grub(observed, goal):
+        return "default"
+    if not observed["boot"]["one_shot_obstacle"]:
+        return "one-shot"
+    return "permanent" if drifts or observed["boot"]["in_transition"] else "default"
+
+
+def _refuse_unsafe_reboot(situation: Situation, goal: Goal, *, drifts: bool) -> None:
     observed = situation.observed
-    boot = observed["boot"]
-    if risky and boot["one_shot_obstacle"] and not situation.settings.kernel_allow_no_fallback:
-        raise Refusal(
-            f"A trial boot cannot work on this node: {boot['one_shot_obstacle']}",
-            "GRUB with /boot on plain ext4, XFS or FAT",
-            "Set kernel_allow_no_fallback=true if you can reach its console",
-        )
-    if not goal.managed and boot["next_kernel"] not in (None, goal.kernel):
-        raise Refusal(
-            f"A reboot would move the node from kernel {goal.kernel} to {boot['next_kernel']}",
-            "the kernel to change only when asked",
-            "Set kernel_version to one of them",
-        )
-    if tools := boot["missing_tools"]:
-        raise Refusal(
-            f"The node lacks {' and '.join(tools)}",
-            "the programs that build and list an initramfs",
-            "Install initramfs-tools or dracut",
-        )
+    if drifts:
+        boot_refusals.require_fallback(situation)
+    if not goal.managed:
+        boot_refusals.require_same_kernel_next(observed, goal.kernel)
+    boot_refusals.require_initramfs_tools(observed)
     if goal.modules:
         signing.require_enrolled_key(observed["signing"], ", ".join(goal.modules))
-    # The fallback's copy of the image, a new image beside the old one while it is built, and a new kernel.
-    is_new = (
-        goal.kernel != observed["kernel"]
-        and os_family.of(observed).images(goal.kernel, observed)[0] not in observed["packages"]["versions"]
+    boot_refusals.require_room(situation, goal.kernel)
+
+
+def _transition(situation: Situation, goal: Goal, reasons: Sequence[str], *, ordered: bool) -> Transition:
+    """Plan the way to the goal. Unless `ordered`, the running arguments are taken to be right."""
+    observed, in_transition = situation.observed, situation.observed["boot"]["in_transition"]
+    drift = running_drift(situation, goal) if ordered else []
+    make_default = _make_default(observed, goal, ordered=ordered)
+    due: tuple[Change, ...] = ()  # of those changes, as things stand before any reboot
+    if _controls_grub(observed, goal):
+        due = make_default if _next_boot_drifts(observed, goal, ordered=ordered) else ()
+        if due or drift or reasons:
+            boot_refusals.require_readable_defaults(observed)
+    elif goal.managed:
+        boot_refusals.require_arguments_present(observed, goal.args)
+    elif in_transition and situation.open_change:
+        raise Refusal("A change of the kernel is unfinished", "kernel_version to say where it ends", "Set it again")
+    if not drift and not reasons:
+        return Transition(after_verification=due) if in_transition else Transition(first=due)
+
+    _refuse_unsafe_reboot(situation, goal, drifts=bool(drift))
+    entry = _entry(observed, goal, drifts=bool(drift))
+    how = "boot once into the new stack" if entry == "one-shot" else "reboot"
+    result = Transition(
+        first=due,
+        last=(build(goal), Change("kernel", f"{how} ({'; '.join([*drift, *reasons])})", Disruption.REBOOT)),
+        reboot=Reboot(goal.kernel, tuple(goal.modules), tuple(goal.loadable), tuple(goal.args), entry),
+        notes=("no fallback: a boot that fails needs the console",) if drift and entry != "one-shot" else (),
     )
-    need = boot["image_bytes"] * (1 + (not boot["in_transition"]) + is_new)
-    if boot["free_bytes"] < need:
-        found = f"/boot has {boot['free_bytes'] >> 20} MiB free"
-        raise Refusal(found, f"{need >> 20} MiB", "Remove kernels that you no longer need")
+    if entry == "default":
+        return result
+    boot_refusals.require_whole_line(observed)
+    pin = Change("kernel", f"keep {goal.fallback} as the fallback", operation=PinFallback())
+    return replace(result, first=(pin,), after_verification=make_default)
 
 
-def _refuse_cut_line(situation: Situation) -> None:
-    observed = situation.observed
-    if (word := observed["boot"].get("cut_at")) and word not in observed["journal"]["owned"]["kernel_args"]:
-        raise Refusal(
-            f"GRUB ends the kernel's command line at the ; in {word}",
-            "the arguments after it to reach the kernel",
-            "Put that argument in single quotes in GRUB's settings, or move it to kernel_args",
-        )
-
-
-def _leaves_arguments(situation: Situation, goal: Goal, reasons: Sequence[str]) -> bool:
-    """Whether arguments that 0.2.0 set stay as they are: they change only with a trial boot that is due anyway."""
-    observed = situation.observed
-    if not goal.managed or goal.former_cmdline is not None or not kernel_args.were_set_unordered(observed, goal.args):
+def _keeps_unordered_arguments(observed: Observation, goal: Goal, reasons: Sequence[str]) -> bool:
+    """Tell whether arguments that 0.2.0 set stay as they are. They change only with a trial that is due anyway."""
+    if not goal.managed or goal.is_rollback or not kernel_args.were_set_unordered(observed, goal.args):
         return False
-    if _is_on_trial(situation, goal) and not kernel_args.misplaced(observed, goal.args):
+    if _is_on_trial(observed, goal) and not kernel_args.misplaced(observed, goal.args):
         return False
-    stale = set(goal.stale_args).intersection(observed["cmdline"])
-    return (
-        observed["kernel"] == goal.kernel and not stale and not (reasons and not observed["boot"]["one_shot_obstacle"])
-    )
+    if observed["kernel"] != goal.kernel or set(goal.stale_args).intersection(observed["cmdline"]):
+        return False
+    return not reasons or bool(observed["boot"]["one_shot_obstacle"])
 
 
 def transition(situation: Situation, goal: Goal, reasons: Sequence[str]) -> Transition:
     """Plan the way to the goal's boot. `reasons` are those for a reboot other than the kernel and its arguments."""
     observed = situation.observed
-    if not _leaves_arguments(situation, goal, reasons):
+    if not _keeps_unordered_arguments(observed, goal, reasons):
         return _transition(situation, goal, reasons, ordered=True)
-    found = _transition(
-        situation, replace(goal, args=observed["journal"]["owned"]["kernel_args"]), reasons, ordered=False
-    )
-    misplaced = kernel_args.misplaced(observed, goal.args)
-    return replace(found, notes=(*found.notes, kernel_args.pending(misplaced))) if misplaced else found
-
-
-def _transition(situation: Situation, goal: Goal, reasons: Sequence[str], *, ordered: bool) -> Transition:
-    boot = situation.observed["boot"]
-    drift = running_drift(situation, goal) if ordered else []
-    grub = goal.managed and not boot["obstacle"]
-    if boot["in_transition"] and not goal.managed and situation.open_change:
-        raise Refusal("A change of the kernel is unfinished", "kernel_version to say where it ends", "Set it again")
-    if goal.managed and not grub and (missing := _kernel_args.lacking(situation.observed["cmdline"], goal.args)):
-        raise Refusal(
-            f"Kernel arguments cannot be set on this node: {boot['obstacle']}",
-            f"{' '.join(missing)} on its command line",
-            "Add them in its boot loader, or drop them from kernel_args and set kernel_vendor_args=false",
-        )
-    commit = operation(
-        "kernel",
-        f"make {goal.kernel} the boot default",
-        "commit",
-        diff=Diff(trial.DROP_IN, situation.observed["files"].get(trial.DROP_IN, ""), trial.drop_in(goal.args)),
-        kernel=goal.kernel,
-        args=list(goal.args),
-    )
-    declared = ordered and goal.args and goal.former_cmdline is None
-    settle = (kernel_args.note_ordered(goal.args), commit) if declared else (commit,)
-    due = settle if grub and _next_boot_drifts(situation, goal, ordered) else ()
-    if grub and (due or drift or reasons) and (files := boot["unreadable_defaults"]):
-        raise Refusal(
-            f"A byte-order mark or Windows line ends in {', '.join(files)} would stop update-grub",
-            "plain text with Unix line ends",
-            "Convert it with dos2unix",
-        )
-    if not drift and not reasons:
-        return Transition(after_verification=due) if boot["in_transition"] else Transition(first=due)
-
-    _refuse_unsafe(situation, goal, risky=bool(drift))
-    if grub and not boot["one_shot_obstacle"]:
-        entry = "one-shot"
-    else:
-        entry = "permanent" if grub and (drift or boot["in_transition"]) else "default"
-    if entry != "default":
-        _refuse_cut_line(situation)
-    pin = operation("kernel", f"keep {goal.fallback} as the fallback", "pin")
-    how = "boot once into the new stack" if entry == "one-shot" else "reboot"
-    return Transition(
-        first=due if entry == "default" else (pin,),
-        last=(build(goal), Change("kernel", f"{how} ({'; '.join([*drift, *reasons])})", Disruption.REBOOT)),
-        reboot=Reboot(goal.kernel, tuple(goal.modules), tuple(goal.loadable), tuple(goal.args), entry),
-        after_verification=() if entry == "default" else settle,
-        notes=("no fallback: a boot that fails needs the console",) if drift and entry != "one-shot" else (),
-    )
+    as_set = replace(goal, args=observed["journal"]["owned"]["kernel_args"])
+    found = _transition(situation, as_set, reasons, ordered=False)
+    if misplaced := kernel_args.misplaced(observed, goal.args):
+        return replace(found, notes=(*found.notes, kernel_args.pending_note(misplaced)))
+    return found

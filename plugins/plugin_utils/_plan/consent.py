@@ -2,47 +2,39 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from dataclasses import replace
 
 from ...module_utils._errors import Refusal
-from .._core.plans import Situation
-from .._kube import drainable, pods
-from .._schedulers import occupants
-from .._schedulers.kubernetes import plugins
-
-if TYPE_CHECKING:
-    from .node import Circumstances, Plan
+from .._core.plans import Plan, Situation
+from .._core.text import some
+from .._schedulers.base import Placement
 
 
-def _refuse_occupied(situation: Situation, around: Circumstances) -> None:
-    settings, observed, running = situation.settings, situation.observed, around.pods
-    paused = plugins.foreign_pause_labels(settings, observed, around.node, running) if around.node else []
-    evicted = drainable.to_evict(running, drainable.awaited(running, settings, around.now, {}))
-    # Whether a Job's pod is evicted at all is judged once its Job has been read.
-    drainable.refuse_evictions([p for p in evicted if not (p.owner == "Job" and p.finishes)], settings, around.now)
-    drainable.refuse_staying(running, paused)
-    staying = [pod for pod in running if drainable.stays(pod, paused)]
-    # A device that has failed traps the processes that use it. Such a node is gated first, and refused then.
-    holders = [] if around.mode == "recover" else occupants.holders(settings, observed, observed["activity"])
-    lasting = occupants.lasting(holders, staying, min_age=occupants.GRACE)
-    occupants.refuse(observed["activity"], lasting, staying, in_cluster=around.node is not None)
+def _worst_changes(plan: Plan) -> str:
+    return "; ".join(change.summary for change in plan.changes if change.disruption is plan.disruption)
 
 
-def require_consent(situation: Situation, around: Circumstances, plan: Plan) -> None:
-    """Refuse a disruption that is not allowed, or that a drain would not make safe."""
-    settings = situation.settings
-    why = "; ".join(change.summary for change in plan.changes if change.disruption is plan.disruption)
-    if plan.host.reboot and around.is_controller:
+def require_leave_for_the_host(situation: Situation, plan: Plan) -> None:
+    """Refuse a reboot, or any disruption of a control-plane host, that the inventory does not allow."""
+    settings, why = situation.settings, _worst_changes(plan)
+    if plan.host.reboot and situation.is_controller:
         raise Refusal("This node runs Ansible and would have to reboot", "another controller", "Run it from elsewhere")
     if plan.host.reboot and not settings.accel_allow_reboot:
         raise Refusal(f"The node has to {why}", "consent to a reboot", "Set accel_allow_reboot=true")
     if plan.control_plane and not settings.accel_allow_control_plane:
         raise Refusal(f"This control-plane host has to {why}", "consent to that", "Set accel_allow_control_plane=true")
-    allowed = settings.accel_allow_drain
-    if plan.workloads and not (around.mode in ("upgrade", "rollback", "recover") if allowed is None else allowed):
-        raise Refusal(
-            f"The node runs {pods.names(pod for pod in around.pods if pod.is_workload)} and has to {why}",
-            "consent to drain it",
-            "Set accel_allow_drain=true",
-        )
-    _refuse_occupied(situation, around)
+
+
+def with_consent(situation: Situation, placement: Placement, plan: Plan) -> Plan:
+    """Add to a plan whom it would affect. Refuse a disruption that is not allowed, or that no drain makes safe."""
+    control_plane = situation.observed["activity"]["control_plane"] or placement.control_plane
+    workloads = placement.workloads
+    plan = replace(plan, workloads=len(workloads), control_plane=control_plane)
+    if not plan.disruption:
+        return plan
+    require_leave_for_the_host(situation, plan)
+    if workloads and not situation.policy.allows_drain(situation.settings):
+        found = f"The node runs {some(workloads, 5)} and has to {_worst_changes(plan)}"
+        raise Refusal(found, "consent to drain it", "Set accel_allow_drain=true")
+    placement.require_drainable(situation)
+    return plan

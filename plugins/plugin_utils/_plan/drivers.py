@@ -13,7 +13,7 @@ from .._core.model import Driver
 def stale(observed: Observation, name: str) -> str | None:
     """Say how the loaded module differs from what DKMS builds of the installed package, if it does.
 
-    The comparison is of version and source checksum, since amdgpu's version is not its release, and releases share one.
+    The comparison is of version and source checksum, since a module's version need not be its release.
     """
     module = observed["modules"][name]
     if not (loaded := module["loaded"]):
@@ -45,17 +45,18 @@ def reason_to_rebuild(observed: Observation, driver: Driver) -> str | None:
 
 
 def unlike_declared(observed: Observation, drivers: Iterable[Driver]) -> list[str]:
+    """Say for each declared driver how the loaded one differs from it."""
     return list(filter(None, (reason_to_rebuild(observed, driver) for driver in drivers)))
 
 
 def unlike_installed(observed: Observation) -> list[str]:
-    """For each module that was loaded from the node's own disk. An operator's container brings its own."""
+    """Say how the loaded modules differ from their packages. One that an operator's container brought is left out."""
     own = (name for name, module in observed["modules"].items() if module["loaded"] == module["on_disk"])
     return list(filter(None, (stale(observed, name) for name in own)))
 
 
 def unlike_restored(observed: Observation, before: Snapshot) -> list[str]:
-    """A rollback declares no driver but that of the packages which it puts back."""
+    """Say how the loaded modules differ after a rollback, which vouches only for the drivers that it puts back."""
     if not before["drivers"]:
         return unlike_installed(observed)
     return list(filter(None, (stale(observed, name) for name in observed["modules"])))

@@ -3,162 +3,186 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
-from typing import Any
 
+from ...module_utils._errors import Refusal
 from ...module_utils._observation import Observation
-from .. import _containerd
+from ...module_utils._system import platform
 from .._components import registry
 from .._components.base import Stages
-from .._components.host import system
-from .._core.model import Change, Disruption
-from .._core.plans import HostPlan, Situation, operation
-from . import boot, modprobe, os_family, packages, rollback, stages
-from .drivers import reason_to_rebuild
-from .target import observed_stack
+from .._core.model import Change, Disruption, Driver
+from .._core.operations import Note, PackageTransaction
+from .._core.plans import HostPlan, Situation
+from . import boot, drivers, modprobe, os_family, packages, rollback
 
 
 def modules_in_use(observed: Observation) -> list[str]:
+    """List the DKMS packages that have a build for the running kernel, even a damaged one."""
     builds = (*observed["dkms"], *observed.get("dkms_damaged", ()))
     return sorted({build["name"] for build in builds if build["kernel"] == observed["kernel"]})
 
 
-def _goal(situation: Situation, vendors: Stages) -> boot.Goal:
+def _require_known_release(situation: Situation) -> list[str]:
+    """Refuse a system that is newer than the collection, or with consent return a note that says so."""
+    system = situation.target.platform
+    if not platform.is_newer(system.distribution, system.version):
+        return []
+    found = f"{system.distribution} {system.version} is newer than the systems that the collection knows"
+    if not situation.settings.accel_allow_untested:
+        raise Refusal(found, platform.SUPPORTED, "To try it, set accel_allow_untested=true")
+    return [f"untested: {found}"]
+
+
+def _goal(situation: Situation, stages: Stages) -> boot.Goal:
+    """Describe the boot that the node should end up with."""
     observed, target, change = situation.observed, situation.target, situation.open_change
     in_use = change["before"]["dkms"] if change else modules_in_use(observed)
-    ours = [*observed["journal"]["owned"]["kernel_args"], *(change["target"].get("kernel_args", []) if change else [])]
-    drivers = [*(driver.dkms_module for driver in target.drivers if driver.dkms_module), *vendors.dkms_modules]
-    skipped = [*situation.settings.kernel_skip_modules, *vendors.dropped_modules]
+    needed = [*(driver.dkms_module for driver in target.drivers if driver.dkms_module), *stages.dkms_modules]
+    skipped = {*situation.settings.kernel_skip_modules, *stages.dropped_modules}.difference(needed)
+    own_args = boot.own_arguments(observed) if target.pinned else []
     return boot.Goal(
         kernel=target.kernel,
         args=target.kernel_args,
         managed=target.pinned,
-        stale_args=[arg for arg in dict.fromkeys(ours) if target.pinned and arg not in target.kernel_args],
-        modules=boot.build_order([*in_use, *drivers], [name for name in skipped if name not in drivers]),
+        stale_args=[arg for arg in own_args if arg not in target.kernel_args],
+        modules=boot.build_order([*in_use, *needed], skipped),
         loadable=[name for driver in target.drivers for name in driver.kernel_modules],
         fallback=change["before"]["stack"]["kernel"] if change else observed["kernel"],
-        rebuilt=vendors.rebuilt_modules,
+        rebuilt=stages.rebuilt_modules,
     )
 
 
-def _reboot_reasons(situation: Situation, vendors: Stages, others: Sequence[Change]) -> list[str]:
-    observed, change = situation.observed, situation.open_change
-    reasons = [other.summary for other in others if other.disruption is Disruption.REBOOT]
-    reasons += vendors.reboot_reasons
-    for driver in (driver for driver in situation.target.drivers if driver.kernel_modules):
-        release, name = driver.module_release, driver.kernel_modules[0]
-        module = observed["modules"][name]
-        if any(re.fullmatch(driver.module_packages, package) for package in packages.moving(situation)):
-            reasons.append(f"{release} {observed_stack(observed).get(release, 'none')} -> {driver.versions[release]}")
-        elif reason := reason_to_rebuild(observed, driver):
+def _reason_to_reload(situation: Situation, driver: Driver) -> str | None:
+    """Say why a driver's kernel module has to be loaded anew, if it has to."""
+    observed, release, name = situation.observed, driver.module_release, driver.kernel_modules[0]
+    if any(re.fullmatch(driver.module_packages, package) for package in packages.moving(situation)):
+        return f"{release} {registry.observed_stack(observed).get(release, 'none')} -> {driver.versions[release]}"
+    if reason := drivers.reason_to_rebuild(observed, driver):
+        return reason
+    module = observed["modules"][name]
+    return f"the installed {name} is not the loaded one" if module["loaded"] != module["on_disk"] else None
+
+
+def _owes_reboot(situation: Situation) -> bool:
+    """Tell whether an earlier run planned a reboot, and was cut off before it."""
+    change = situation.open_change
+    if not change or not change["reboot_from"]:
+        return False
+    return change["reboot_from"] == situation.observed["boot_id"] or change["phase"] == "apply"
+
+
+def _reboot_reasons(situation: Situation, stages: Stages) -> list[str]:
+    """List the reasons for a reboot, other than the kernel and its arguments."""
+    changes = (*stages.before_packages, *stages.configuration, *stages.services)
+    reasons = [change.summary for change in changes if change.disruption is Disruption.REBOOT]
+    reasons += stages.reboot_reasons
+    for driver in situation.target.drivers:
+        if driver.kernel_modules and (reason := _reason_to_reload(situation, driver)):
             reasons.append(reason)
-        elif module["loaded"] != module["on_disk"]:
-            reasons.append(f"the installed {name} is not the loaded one")
     if situation.transaction and situation.transaction["updates"]:
         reasons.append("OS updates")
     if packages.needs_repair(situation):
-        reasons.append(f"{os_family.of(observed).installer} was interrupted")
-    if (
-        change
-        and change["reboot_from"]
-        and (change["reboot_from"] == observed["boot_id"] or change["phase"] == "apply")
-    ):
-        reasons = reasons or ["an earlier run did not get that far"]
+        reasons.append(f"{os_family.of(situation.target).installer} was interrupted")
+    if not reasons and _owes_reboot(situation):
+        reasons.append(boot.OWED)
     return reasons
 
 
-def _runtime(situation: Situation) -> tuple[list[Change], tuple[str, ...]]:
-    role, settings = "container_runtime", situation.settings
-    if role not in situation.scope:
-        return [], ()
-    owned = situation.observed["journal"]["owned"]["handlers"]
-    needs = [provider.runtime(situation) for provider in registry.present(situation.observed)]
-    handlers = {name: binary for need in needs for name, binary in need.handlers.items()}
-    cdi = (settings.container_runtime_cdi, *(need.cdi for need in needs))
-    wanted = _containerd.Wanted(
-        handlers=tuple(_containerd.Handler(*pair) for pair in (handlers | settings.container_runtime_handlers).items()),
-        default=next(filter(None, (settings.container_runtime_default, *(need.default for need in needs))), None),
-        cdi=next((value for value in cdi if value is not None), None),
-        owned=tuple(owned),
-        take_over=settings.container_runtime_take_over,
-        restart_pending=situation.interrupted(role),
-    )
-    planned = _containerd.plan(situation.observed["containerd"], wanted)
-
-    def note(now: Sequence[str], then: Sequence[str]) -> list[Change]:
-        return [operation(role, "", "note", owned={"handlers": sorted(then)})] if set(now) != set(then) else []
-
-    both = list({*owned, *planned.owned})
-    return [*note(owned, both), *planned.changes, *note(both, planned.owned)], planned.notes
+def _kept_kernel(situation: Situation, goal: boot.Goal) -> str | None:
+    """Return the older kernel that stays installed and held after this change, if any."""
+    if situation.target.pinned and goal.fallback != situation.target.kernel:
+        return goal.fallback
+    change = situation.open_change
+    owned = change["before"]["owned"] if change else situation.observed["journal"]["owned"]
+    return owned["fallback_kernel"]
 
 
-def _abandoned_kernels(situation: Situation, fallback: str | None) -> list[Change]:
-    """Remove the kernels that an unfinished change installed for a target that has been given up."""
-    observed, change, kernel = situation.observed, situation.open_change, situation.target.kernel
+def _bookkeeping(situation: Situation, kept_kernel: str | None) -> list[Change]:
+    """Return the change that records the resolved versions and the kept kernel, unless the journal has them."""
+    journal = situation.observed["journal"]
+    resolved = journal["resolved"] | situation.target.versions
+    if kept_kernel == journal["owned"]["fallback_kernel"] and resolved == journal["resolved"]:
+        return []
+    return [Change("kernel", "", operation=Note(owned={"fallback_kernel": kept_kernel}, top={"resolved": resolved}))]
+
+
+def _abandoned_kernels(situation: Situation, kept_kernel: str | None) -> list[str]:
+    """List the kernel packages that an unfinished change installed for a target that has been given up."""
+    change, family = situation.open_change, os_family.of(situation.target)
     if not change or not situation.target.pinned:
         return []
-    family, database = os_family.of(observed), observed["packages"]
-    kept = family.kernel_packages(filter(None, (kernel, fallback)))
-    added = (name for name, old in change["before"]["packages"].items() if old is None and name in database["versions"])
-    kernels = (name for name in added if re.fullmatch(family.never_update, name) and re.search(r"\d\.\d+\.\d", name))
-    names = sorted(name for name in kernels if not re.fullmatch(kept, name))
+    wanted = family.kernel_packages(filter(None, (situation.target.kernel, kept_kernel)))
+    installed = situation.observed["packages"]["versions"]
+    added = [name for name, old in change["before"]["packages"].items() if old is None and name in installed]
+    kernels = [name for name in added if re.fullmatch(family.never_update, name) and re.search(r"\d\.\d+\.\d", name)]
+    return sorted(name for name in kernels if not re.fullmatch(wanted, name))
+
+
+def _remove_abandoned_kernels(situation: Situation, kept_kernel: str | None) -> list[Change]:
+    """Return the change that removes those, unless someone else holds one or DKMS would go with it."""
+    if not (names := _abandoned_kernels(situation, kept_kernel)):
+        return []
+    observed, database = situation.observed, situation.observed["packages"]
     others_holds = set(database["held"]).difference(*observed["journal"]["owned"]["holds"].values())
     # A package that has followed the abandoned kernel would go with it, and take DKMS along.
-    tied = any(
-        version not in database["versions"][name] for name, version in family.followers(kernel, observed).items()
-    )
-    if not names or tied or not others_holds.isdisjoint(names):
+    followers = os_family.of(situation.target).followers(situation.target.kernel, observed)
+    has_followed = any(version not in database["versions"][name] for name, version in followers.items())
+    if has_followed or not others_holds.isdisjoint(names):
         return []
-    summary, timeout = f"remove the abandoned {', '.join(names)}", situation.settings.accel_package_lock_timeout
-    nothing_else: dict[str, Any] = {"install": {}, "may_remove": [], "automatic": [], "lock_timeout": timeout}
-    return [operation("kernel", summary, "transaction", Disruption.RESTART, remove=names, **nothing_else)]
+    removal = PackageTransaction(install={}, remove=names, lock_timeout=situation.settings.accel_package_lock_timeout)
+    return [Change("kernel", f"remove the abandoned {', '.join(names)}", Disruption.RESTART, removal)]
+
+
+def _cautions(situation: Situation, goal: boot.Goal, *, reboots: bool) -> list[str]:
+    """List the risks that the plan cannot remove."""
+    notes = []
+    if reboots and situation.target.drivers and goal.fallback != goal.kernel:
+        notes.append(f"if the driver does not build for {goal.fallback}, a fallback restores access only")
+    if reboots and not situation.settings.kernel_version:
+        notes.append("the kernel is not pinned, so an OS update can outrun the driver; set kernel_version")
+    if situation.transaction and any(situation.transaction["replaced"].values()):
+        notes.append(rollback.limits())
+    return notes
 
 
 def plan(situation: Situation) -> HostPlan:
+    """Return what takes the host to its target. There are no changes once it has converged."""
     observed, target = situation.observed, situation.target
-    untested = system.require_known_release(situation)
-    vendors = stages.combined(provider.changes(situation) for provider in registry.present(observed))
-    goal = _goal(situation, vendors)
-    runtime, runtime_notes = _runtime(situation)
-    configuration = [*vendors.configuration, *runtime]
-    reasons = _reboot_reasons(situation, vendors, [*vendors.before_packages, *configuration])
-    transition = boot.transition(situation, goal, reasons)
-    loading, loading_notes = modprobe.plan(situation, goal, reboots=transition.reboot is not None)
-    recorded = observed["journal"]["owned"]["fallback_kernel"]
-    earlier = situation.open_change["before"]["owned"]["fallback_kernel"] if situation.open_change else recorded
-    fallback = goal.fallback if target.pinned and goal.fallback != target.kernel else earlier
-    resolved = {**observed["journal"]["resolved"], **target.versions}
-    bookkeeping = []
-    if fallback != recorded or resolved != observed["journal"]["resolved"]:
-        bookkeeping.append(
-            operation("kernel", "", "note", owned={"fallback_kernel": fallback}, top={"resolved": resolved})
-        )
-    notes = [*untested, *target.notes, *vendors.notes, *transition.notes, *loading_notes, *runtime_notes]
-    if transition.reboot and target.drivers and goal.fallback != target.kernel:
-        notes.append(f"if the driver does not build for {goal.fallback}, a fallback restores access only")
-    if transition.reboot and not situation.settings.kernel_version:
-        notes.append("the kernel is not pinned, so an OS update can outrun the driver; set kernel_version")
-    if situation.transaction and any(situation.transaction["replaced"].values()):
-        notes.append(rollback.IRREVERSIBLE)
+    untested = _require_known_release(situation)
+    stages = Stages.combined(component.changes(situation) for component in registry.present(observed))
+    goal = _goal(situation, stages)
+    transition = boot.transition(situation, goal, _reboot_reasons(situation, stages))
+    reboots = transition.reboot is not None
+    loading, loading_notes = modprobe.plan(situation, goal, reboots=reboots)
+    kept_kernel = _kept_kernel(situation, goal)
     return HostPlan(
         kernel=target.kernel,
+        artifacts=stages.artifacts,
+        preparation=stages.preparation,
+        request=packages.request(situation),
         changes=(
-            *bookkeeping,
+            *_bookkeeping(situation, kept_kernel),
             *loading,  # before the fallback hides the regular entry's arguments from a run that resumes
             *transition.first,
-            *system.changes(situation),
-            *vendors.before_packages,
+            *stages.system,
+            *stages.before_packages,
             *packages.repository_changes(situation),
             *packages.transaction_changes(situation),
-            *packages.hold_changes(situation, fallback),
-            *configuration,
+            *packages.hold_changes(situation, kept_kernel),
+            *stages.configuration,
+            *stages.after_boot,
+            *stages.services,
             *transition.last,
         ),
         reboot=transition.reboot,
-        after_verification=(*transition.after_verification, *_abandoned_kernels(situation, fallback)),
-        request=packages.request(situation),
-        artifacts=vendors.artifacts,
-        preparation=vendors.preparation,
-        notes=tuple(notes),
-        stack={**observed_stack(observed), **target.versions},
+        continues_after_boot=bool(stages.after_boot),
+        after_verification=(*transition.after_verification, *_remove_abandoned_kernels(situation, kept_kernel)),
+        notes=(
+            *untested,
+            *target.notes,
+            *stages.notes,
+            *transition.notes,
+            *loading_notes,
+            *_cautions(situation, goal, reboots=reboots),
+        ),
+        stack=registry.observed_stack(observed) | target.versions,
     )

@@ -1,4 +1,7 @@
-"""Which kernel arguments a node should have, and how those that it runs with differ from them."""
+"""Which kernel arguments a node should have, and how those that it runs with differ from them.
+
+An argument's family is the group within which order matters, such as hugepagesz and hugepages.
+"""
 
 from __future__ import annotations
 
@@ -9,7 +12,7 @@ from ...module_utils._boot.grub import token_argument
 from ...module_utils._boot.kernel_args import by_family, family, has_replaced, is_subsequence, lacking
 from ...module_utils._observation import Observation
 from .._core.model import Change
-from .._core.plans import operation
+from .._core.operations import Note
 
 _ORDERED = "ordered_kernel_args"  # in the journal: the last list that was declared to a release that keeps repeats
 _FIRST_OF_A_TRIAL = "panic=10"
@@ -18,8 +21,9 @@ _FIRST_OF_A_TRIAL = "panic=10"
 def combined(vendor: Sequence[str], declared: Sequence[str]) -> tuple[str, ...]:
     """Return the vendors' arguments, then the user's, without those of the user's that only repeat the vendors'."""
     first = list(dict.fromkeys(vendor))
-    given, own = by_family(first), by_family(declared)
-    return (*first, *(arg for arg in declared if own[family(arg)] != given.get(family(arg), [])[-1:]))
+    last_of_vendor = {name: args[-1:] for name, args in by_family(first).items()}
+    repeated = {name for name, args in by_family(declared).items() if args == last_of_vendor.get(name)}
+    return (*first, *(arg for arg in declared if family(arg) not in repeated))
 
 
 def _is_trial(cmdline: Sequence[str]) -> bool:
@@ -36,12 +40,27 @@ def running(cmdline: Sequence[str]) -> list[str]:
 
 
 def is_on_trial(observed: Observation, wanted: Sequence[str], direction: str) -> bool:
-    """Whether the node runs the trial entry that the open change made for these arguments."""
+    """Tell whether the node runs the trial entry that the open change made for these arguments."""
     change = observed["journal"]["change"]
     if not change or change["direction"] != direction or change["reboot_from"] == observed["boot_id"]:
         return False
     same = direction == "rollback" or change["target"].get("kernel_args") == list(wanted)
     return same and _is_trial(observed["cmdline"])
+
+
+def _outvoted_families(line: Sequence[str], wanted: Sequence[str], old: Sequence[str]) -> set[str]:
+    """Name the families of `wanted` in which the command line still follows the `old` list."""
+    found, before = by_family(line), by_family(old)
+    wrong = {
+        name
+        for name, args in by_family(wanted).items()
+        if before.get(name) != args and not has_replaced(found.get(name, ()), before.get(name, ()), args)
+    }
+    kept = [arg for arg in dict.fromkeys(wanted) if arg in old and arg in line]
+    is_reordered = not is_subsequence(kept, old)
+    if is_reordered and not is_subsequence(kept, line):
+        wrong.update(map(family, kept))
+    return wrong
 
 
 def misplaced(observed: Observation, wanted: Sequence[str], earlier: Sequence[Sequence[str]] = ()) -> list[str]:
@@ -51,18 +70,9 @@ def misplaced(observed: Observation, wanted: Sequence[str], earlier: Sequence[Se
     One that stays may be overridden by someone else's arguments, which a reboot would not mend.
     """
     line = running(observed["cmdline"])
-    found, families = by_family(line), by_family(wanted)
     wrong = {family(arg) for arg in lacking(line, wanted)}
     for old in earlier:
-        before = by_family(old)
-        wrong.update(
-            name
-            for name, args in families.items()
-            if before.get(name) != args and not has_replaced(found.get(name, ()), before.get(name, ()), args)
-        )
-        kept = [arg for arg in dict.fromkeys(wanted) if arg in old and arg in line]
-        if not is_subsequence(kept, old) and not is_subsequence(kept, line):
-            wrong.update(map(family, kept))
+        wrong |= _outvoted_families(line, wanted, old)
     absent = {family(arg) for arg in wanted if arg not in observed["cmdline"]}
     return [arg for arg in wanted if family(arg) in wrong - absent]
 
@@ -74,7 +84,7 @@ def recorded(observed: Observation) -> list[Sequence[str]]:
 
 
 def were_set_unordered(observed: Observation, wanted: Sequence[str]) -> bool:
-    """Whether 0.2.0, which dropped repeats and ignored order, converged the node on this very declaration."""
+    """Tell whether 0.2.0, which dropped repeats and ignored order, converged the node on this very declaration."""
     owned = observed["journal"]["owned"]["kernel_args"]
     return (
         owned == list(dict.fromkeys(wanted))
@@ -83,7 +93,7 @@ def were_set_unordered(observed: Observation, wanted: Sequence[str]) -> bool:
     )
 
 
-def pending(args: Sequence[str]) -> str:
+def pending_note(args: Sequence[str]) -> str:
     return (
         f"the kernel lacks {' '.join(args)} in this order and number, which 0.2.0 did not check; "
         "the next change of kernel, driver or kernel_args sets them"
@@ -91,4 +101,5 @@ def pending(args: Sequence[str]) -> str:
 
 
 def note_ordered(args: Sequence[str]) -> Change:
-    return operation("kernel", "", "note", top={_ORDERED: list(args)})
+    """Return the change that records that these arguments were set with their order and repeats."""
+    return Change("kernel", "", operation=Note(top={_ORDERED: list(args)}))

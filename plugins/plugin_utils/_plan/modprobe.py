@@ -17,19 +17,20 @@ _KERNEL_BAN = "module_blacklist"
 
 def _named(args: Iterable[str], *keys: str) -> dict[str, str]:
     """Return the modules that arguments with these keys list, each with its argument."""
-    lists = ((arg, *arg.split("=", 1)) for arg in args if "=" in arg)
-    return {
-        name.replace("-", "_"): f"the kernel argument {arg}"
-        for arg, key, names in lists
-        if key in keys
-        for name in names.split(",")
-    }
+    found: dict[str, str] = {}
+    for arg in args:
+        key, equals, names = arg.partition("=")
+        if equals and key in keys:
+            found |= {name.replace("-", "_"): f"the kernel argument {arg}" for name in names.split(",")}
+    return found
 
 
 def _bans(situation: Situation, goal: Goal) -> tuple[dict[str, str], dict[str, str]]:
     """Return what the next boot blacklists and what it disables, each with the place that says so."""
     observed, boot = situation.observed, situation.observed["boot"]
-    coming = [*(arg for arg in boot["next_args"] or observed["cmdline"] if arg not in goal.stale_args), *goal.args]
+    present = boot["next_args"] or observed["cmdline"]
+    coming = [*(arg for arg in present if arg not in goal.stale_args), *goal.args]
+    # A package's own blacklist goes once that package is configured.
     lasting = {
         module: path
         for module, path in boot["modprobe"]["blacklisted"].items()
@@ -58,7 +59,10 @@ def _modules(driver: Driver) -> list[str]:
 
 
 def _unit_changes(situation: Situation, driver: Driver, blacklisted: dict[str, str]) -> list[Change]:
-    """A unit outlives its blacklist, which can end with a reboot, and goes only with its module."""
+    """Return the changes to the units that load a driver's blacklisted modules.
+
+    A unit outlives its blacklist, which can end with a reboot, and goes only with its module.
+    """
     observed, role = situation.observed, driver.role
     units = {module: _unit_files(role, module) for module in _modules(driver)}
     known = {path for files in units.values() for path in files}
@@ -71,16 +75,18 @@ def _unit_changes(situation: Situation, driver: Driver, blacklisted: dict[str, s
 
 
 def plan(situation: Situation, goal: Goal, *, reboots: bool) -> tuple[list[Change], list[str]]:
-    """Return the changes and the notes. Someone else's driver gets only a note."""
+    """Return the changes that get banned drivers loaded, and notes. Someone else's driver gets only a note."""
     blacklisted, disabled = _bans(situation, goal)
     ours = [module for driver in situation.target.drivers for module in _modules(driver)]
     notes = []
     for module in dict.fromkeys([*ours, *situation.observed["modules"]]):
         if module in disabled and module in ours:
             found = f"{module} cannot be loaded at the next boot, because of {disabled[module]}"
-            if reboots and not situation.open_change:  # in a change, the next boot is the fallback
+            if situation.open_change:  # the next boot is the fallback, which says nothing about the target
+                continue
+            if reboots:
                 raise Refusal(found, "a driver that modprobe can load", "Remove that, or use modprobe.blacklist=")
-            notes += [] if situation.open_change else [found]
+            notes.append(found)
         elif reboots and module not in ours and (place := disabled.get(module) or blacklisted.get(module)):
             notes.append(f"{place} bans {module}, so verification fails unless you load it after each boot")
     changes = [

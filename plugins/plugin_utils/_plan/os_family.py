@@ -12,31 +12,36 @@ from ...module_utils._packages.model import Source
 from ...module_utils._system.commands import numbers
 from .._core import kernel_release
 from .._core.model import Driver
-from .._core.plans import platform
+from .._core.plans import Target
 from .._core.settings import Settings
 
 
-class Conventions(Protocol):
+class OsFamily(Protocol):
+    """The names and places in which Debian's family and the RPM family differ."""
+
     installer: str
     key_path: str  # with {} for the key's name
-    never_update: str  # a regular expression
+    never_update: str  # a regular expression for the packages that OS updates leave alone
 
-    def headers(self, kernel: str) -> str: ...
+    def headers(self, kernel: str) -> str:
+        """Name the package that modules are built against."""
 
-    def images(self, kernel: str, observed: Observation) -> list[str]: ...
+    def images(self, kernel: str, observed: Observation) -> list[str]:
+        """Name the packages that hold a kernel, the image first."""
 
     def extras(self, kernel: str, observed: Observation, settings: Settings) -> dict[str, bool]:
-        """Return what else a pinned kernel or a driver needs, and for each whether it may not exist."""
+        """Name what else a pinned kernel or a driver needs, and say for each whether it may not exist."""
 
     def followers(self, kernel: str, observed: Observation) -> dict[str, str]:
-        """Installed packages that should move to a new kernel's version."""
+        """Name the installed packages that should move with a new kernel, each with its version."""
 
     def kernel_packages(self, kernels: Iterable[str]) -> str:
-        """A regular expression for every package of these kernels."""
+        """Return a regular expression for every package of these kernels."""
 
     def repository_files(
         self, driver: Driver, sources: Sequence[Source], observed: Observation
-    ) -> dict[str, str | None]: ...
+    ) -> dict[str, str | None]:
+        """Return the content of each file that configures a driver's repositories, or None where it must not exist."""
 
 
 def _has_extra_modules(kernel: str, observed: Observation) -> bool:
@@ -86,7 +91,7 @@ class _Deb:
 
 
 def _variant(kernel: str) -> tuple[str, str]:
-    """The package of 5.14.0-570.el9.aarch64+64k is kernel-64k, and its release lacks the suffix."""
+    """Split a kernel into its package and its release: 5.14.0-570.el9.aarch64+64k is kernel-64k, without the suffix."""
     release, _, variant = kernel.partition("+")
     return f"kernel-{variant}" if variant else "kernel", release
 
@@ -102,8 +107,9 @@ class _Rpm:
         return f"{name}-devel-{release}"
 
     def images(self, kernel: str, observed: Observation) -> list[str]:
-        """The parts that the running kernel has, since a lean image lacks some and a driver can need others."""
-        (name, release), (running_name, running) = _variant(kernel), _variant(observed["kernel"])
+        """Name the parts that the running kernel has, since a lean image lacks some and a driver can need others."""
+        name, release = _variant(kernel)
+        running_name, running = _variant(observed["kernel"])
         part = re.compile(rf"{running_name}(|-core|-modules|-modules-extra)-{re.escape(running)}")
         parts = sorted(found[1] for key in observed["packages"]["versions"] if (found := part.fullmatch(key)))
         return [f"{name}{part}-{release}" for part in parts or [""]]
@@ -112,7 +118,7 @@ class _Rpm:
         return dict.fromkeys(observed["packages"]["holds_need"], False)
 
     def followers(self, kernel: str, observed: Observation) -> dict[str, str]:
-        """dkms requires this one, so removing the kernel that it matches would take the driver too."""
+        """Name kernel-devel-matched. dkms requires it, so removing its kernel would take the driver too."""
         name = f"{_variant(kernel)[0]}-devel-matched"
         return {name: kernel_release.split(kernel)[0]} if name in observed["packages"]["versions"] else {}
 
@@ -124,7 +130,8 @@ class _Rpm:
         self, driver: Driver, sources: Sequence[Source], observed: Observation
     ) -> dict[str, str | None]:
         files = {f"{dnf_sources.REPOSITORIES}/accel-nodes-{driver.role}.repo": dnf_sources.render(sources) or None}
-        for name, _, stream in (text.partition(":") for text in driver.module_streams):
+        for text in driver.module_streams:
+            name, _, stream = text.partition(":")
             # All that `dnf module enable` does. As a file, it is journalled, and a rollback returns to the old stream.
             path = f"/etc/dnf/modules.d/{name}.module"
             if not {f"stream={stream}", "state=enabled"} <= set(
@@ -134,5 +141,5 @@ class _Rpm:
         return files
 
 
-def of(observed: Observation) -> Conventions:
-    return _Rpm() if platform(observed).family == "rpm" else _Deb()
+def of(target: Target) -> OsFamily:
+    return _Rpm() if target.platform.family == "rpm" else _Deb()

@@ -7,24 +7,30 @@ import re
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
-from ...module_utils._errors import Refusal
-from ...module_utils._packages import model
+from ...module_utils._packages import model as package_rules
 from ...module_utils._packages.model import Family, Request, Selector, Source, Transaction, Want
 from .._components import registry
+from .._core import model
 from .._core.model import Change, Diff, Disruption, Driver, Package
-from .._core.plans import Situation, file_change, operation
+from .._core.operations import Hold, PackageTransaction, TrustKey
+from .._core.plans import Situation, file_change
 from . import os_family
 
-# The kernel moves only with kernel_version, and the kubelet only with its cluster.
-_NEVER_UPDATE = r"kube(let|adm|ctl)|kubernetes-cni|amdgpu.*"
-_ANY_DRIVER = [family for provider in registry.ALL for family in provider.families]  # whoever owns it
+ROLE = "packages"
+_CLUSTER_PACKAGES = r"kube(let|adm|ctl)|kubernetes-cni"  # they move only with their cluster
 
 
 def named(names: Iterable[str]) -> Selector:
+    """Select these packages, in any version."""
     return Selector(names="|".join(map(re.escape, names)), versions=".*")
 
 
+def members_of(families: Iterable[model.Family]) -> list[Selector]:
+    return [Selector(names=family.names, versions=family.versions) for family in families]
+
+
 def sources(situation: Situation, driver: Driver) -> list[Source]:
+    """Return a driver's repositories as the node's package manager takes them."""
     found = []
     for repository in driver.repositories:
         url = repository.url.rstrip("/")
@@ -38,7 +44,7 @@ def sources(situation: Situation, driver: Driver) -> list[Source]:
                 suite=repository.suite,
                 components=list(repository.components),
                 key_url=repository.key_url,
-                key_path=os_family.of(situation.observed).key_path.format(f"accel-nodes-{driver.role}-{digest}"),
+                key_path=os_family.of(situation.target).key_path.format(f"accel-nodes-{driver.role}-{digest}"),
                 fingerprints=list(repository.fingerprints),
                 foreign=[url, repository.suite] in situation.observed["foreign_sources"],
             )
@@ -47,13 +53,14 @@ def sources(situation: Situation, driver: Driver) -> list[Source]:
 
 
 def repository_changes(situation: Situation) -> list[Change]:
+    """Return the changes that give each driver its repositories and keys, and remove its unused keys."""
     changes = []
-    observed, family = situation.observed, os_family.of(situation.observed)
+    observed, family = situation.observed, os_family.of(situation.target)
     for driver in situation.target.drivers:
         role, own = driver.role, sources(situation, driver)
         keys = {source["key_path"]: source["key_url"] for source in own if source["key_url"] and not source["foreign"]}
         changes += [
-            operation(role, f"trust the key at {url}", "key", path=path)
+            Change(role, f"trust the key at {url}", operation=TrustKey(path))
             for path, url in keys.items()
             if path not in observed["files"]
         ]
@@ -65,39 +72,33 @@ def repository_changes(situation: Situation) -> list[Change]:
     return changes
 
 
-def _wants(situation: Situation) -> list[Want]:
-    target, observed = situation.target, situation.observed
-    kernel, family = target.kernel, os_family.of(observed)
-    names: dict[str, bool] = {}  # whether each is optional
+def _kernel_wants(situation: Situation) -> list[Want]:
+    """List the kernel's packages that the target needs: for a pin, and for building drivers."""
+    target, observed, family = situation.target, situation.observed, os_family.of(situation.target)
+    optional_by_name: dict[str, bool] = {}
     if target.pinned or any(driver.needs_headers for driver in target.drivers):
-        names = dict.fromkeys(
-            [family.headers(kernel), *(family.images(kernel, observed) if target.pinned else ())], False
-        )
-        names |= family.extras(kernel, observed, situation.settings)
-    wants = [
-        Want(
-            name=name,
-            version="*",
-            optional=optional,
-            variable="kernel_version" + (" or kernel_extra_modules" if "linux-modules-extra-" in name else ""),
-        )
-        for name, optional in names.items()
-    ]
-    if kernel != observed["kernel"] and (target.drivers or observed["dkms"]):
-        wants.append(Want(name=family.headers(observed["kernel"]), version="*", optional=True, variable=""))
-    if kernel != observed["kernel"]:
-        followers = family.followers(kernel, observed).items()
-        wants += [Want(name=name, version=version, optional=True, variable="") for name, version in followers]
-    return wants + [
-        Want(
-            name=package.name,
-            version=package.version,
-            optional=False,
-            variable=driver.variable or f"{driver.role}_version",
-        )
-        for driver in target.drivers
-        for package in (*driver.packages, *map(Package, driver.tools))
-    ]
+        images = family.images(target.kernel, observed) if target.pinned else []
+        optional_by_name = dict.fromkeys([family.headers(target.kernel), *images], False)
+        optional_by_name |= family.extras(target.kernel, observed, situation.settings)
+    wants = []
+    for name, optional in optional_by_name.items():
+        variable = "kernel_version or kernel_extra_modules" if "linux-modules-extra-" in name else "kernel_version"
+        wants.append(Want(name=name, version="*", optional=optional, variable=variable))
+    if target.kernel != observed["kernel"]:
+        if target.drivers or observed["dkms"]:  # so that they build for the fallback too
+            wants.append(Want(name=family.headers(observed["kernel"]), version="*", optional=True, variable=""))
+        for name, version in family.followers(target.kernel, observed).items():
+            wants.append(Want(name=name, version=version, optional=True, variable=""))
+    return wants
+
+
+def _wants(situation: Situation) -> list[Want]:
+    wants = _kernel_wants(situation)
+    for driver in situation.target.drivers:
+        variable = driver.variable or f"{driver.role}_version"
+        for package in (*driver.packages, *map(Package, driver.tools)):
+            wants.append(Want(name=package.name, version=package.version, optional=False, variable=variable))
+    return wants
 
 
 def _families(drivers: Sequence[Driver]) -> list[Family]:
@@ -106,49 +107,45 @@ def _families(drivers: Sequence[Driver]) -> list[Family]:
 
 
 def moving(situation: Situation) -> list[str]:
-    """The packages that have to change: all of them once solved, and before that the ones that are asked for."""
+    """List the packages that have to change: all of them once solved, and before that the ones that are asked for."""
     if situation.transaction:
         return sorted([*situation.transaction["install"], *situation.transaction["remove"]])
     database = situation.observed["packages"]
-    missing = [w["name"] for w in _wants(situation) if not w["optional"] and not model.satisfied(w, database)]
-    return sorted({*missing, *model.strays(_families(situation.target.drivers), database)})
+    missing = [w["name"] for w in _wants(situation) if not w["optional"] and not package_rules.satisfied(w, database)]
+    return sorted({*missing, *package_rules.strays(_families(situation.target.drivers), database)})
 
 
 def needs_repair(situation: Situation) -> bool:
+    """Tell whether the package manager was interrupted, on a node whose packages this run manages."""
     return situation.observed["packages"]["interrupted"] and bool(
         situation.target.versions or situation.updates != "none"
     )
 
 
-def _refuse_side_by_side(situation: Situation) -> None:
-    """Those packages own the same files under other names. apt sees no conflict, and dpkg fails after the drain."""
-    twin = f"rocm-core{situation.target.versions.get('rocm')}"
-    if twin in situation.observed["packages"]["versions"]:
-        raise Refusal(
-            f"The node has this release installed side by side ({twin})",
-            "packages with no version in their names",
-            "Remove that installation, or leave rocm_version unset",
-        )
+def _never_updated(situation: Situation) -> list[Selector]:
+    """Select what OS updates leave alone: the kernel, the kubelet, and any vendor's driver, whoever owns it."""
+    names = [os_family.of(situation.target).never_update, _CLUSTER_PACKAGES]
+    names += [vendor.other_packages for vendor in registry.VENDORS if vendor.other_packages]
+    return [
+        Selector(names="|".join(names), versions=".*"),
+        named(situation.observed["packages"]["kernel_metapackages"]),
+        *members_of(family for vendor in registry.VENDORS for family in vendor.families),
+    ]
 
 
 def request(situation: Situation) -> Request | None:
-    _refuse_side_by_side(situation)
-    if not (
-        moving(situation) or needs_repair(situation) or situation.updates != "none" or repository_changes(situation)
-    ):
-        return None
+    """Return what the node's package manager is asked to solve, or None if it has nothing to do."""
     drivers = situation.target.drivers
+    has_work = moving(situation) or needs_repair(situation) or situation.updates != "none"
+    if not has_work and not repository_changes(situation):
+        return None
     return Request(
         sources=[source for driver in drivers for source in sources(situation, driver)],
         wants=_wants(situation),
         families=_families(drivers),
         module_streams=[stream for driver in drivers for stream in driver.module_streams],
         updates=situation.updates,
-        never_update=[
-            Selector(names=f"{os_family.of(situation.observed).never_update}|{_NEVER_UPDATE}", versions=".*"),
-            named(situation.observed["packages"]["kernel_metapackages"]),
-            *(Selector(names=family.names, versions=family.versions) for family in _ANY_DRIVER),
-        ],
+        never_update=_never_updated(situation),
     )
 
 
@@ -157,69 +154,66 @@ def _listing(versions: Iterable[tuple[str, str | None]]) -> str:
 
 
 def _summary(transaction: Transaction, installer: str) -> str:
-    stack = len(transaction["install"]) - len(transaction["updates"])
-    parts = {
-        f"install {stack} packages": stack,
-        f"remove {', '.join(transaction['remove'])}": transaction["remove"],
-        f"apply {len(transaction['updates'])} OS updates": transaction["updates"],
-    }
-    return ", ".join(text for text, present in parts.items() if present) or f"finish an interrupted {installer} run"
+    parts = []
+    if of_the_stack := len(transaction["install"]) - len(transaction["updates"]):
+        parts.append(f"install {of_the_stack} packages")
+    if transaction["remove"]:
+        parts.append(f"remove {', '.join(transaction['remove'])}")
+    if transaction["updates"]:
+        parts.append(f"apply {len(transaction['updates'])} OS updates")
+    return ", ".join(parts) or f"finish an interrupted {installer} run"
 
 
 def transaction_changes(situation: Situation) -> list[Change]:
-    """Package scripts reload systemd and restart services, so any transaction is disruptive."""
+    """Return the package transaction, if there is one. Until it is solved, it is only announced.
+
+    Package scripts reload systemd and restart services, so any transaction is disruptive.
+    """
     if not moving(situation) and not needs_repair(situation):
         return []
     solved = situation.transaction
     if solved is None:
-        return [Change("packages", f"install or repair {', '.join(moving(situation))}", Disruption.RESTART)]
-    return [
-        operation(
-            "packages",
-            _summary(solved, os_family.of(situation.observed).installer),
-            "transaction",
-            Disruption.RESTART,
-            Diff("packages", _listing(solved["replaced"].items()), _listing(solved["install"].items())),
-            install=solved["install"],
-            remove=solved["remove"],
-            may_remove=[],
-            automatic=solved["automatic"],
-            lock_timeout=situation.settings.accel_package_lock_timeout,
-        )
-    ]
+        return [Change(ROLE, f"install or repair {', '.join(moving(situation))}", Disruption.RESTART)]
+    transaction = PackageTransaction(
+        install=solved["install"],
+        remove=solved["remove"],
+        automatic=solved["automatic"],
+        lock_timeout=situation.settings.accel_package_lock_timeout,
+    )
+    summary = _summary(solved, os_family.of(situation.target).installer)
+    diff = Diff("packages", _listing(solved["replaced"].items()), _listing(solved["install"].items()))
+    return [Change(ROLE, summary, Disruption.RESTART, transaction, diff)]
 
 
-def hold_changes(situation: Situation, fallback_kernel: str | None) -> list[Change]:
-    target, database = situation.target, situation.observed["packages"]
+def _to_hold(situation: Situation, fallback_kernel: str | None) -> dict[str, list[Selector]]:
+    """Select for each role the packages that it should hold."""
+    target = situation.target
     selectors = {
-        driver.role: [
-            *(Selector(names=family.names, versions=family.versions) for family in driver.families),
-            named(package.name for package in driver.packages),
-        ]
+        driver.role: [*members_of(driver.families), named(package.name for package in driver.packages)]
         for driver in target.drivers
     }
     if target.pinned:
-        selectors["kernel"] = [
-            Selector(
-                names=os_family.of(situation.observed).kernel_packages(filter(None, (target.kernel, fallback_kernel))),
-                versions=".*",
-            ),
-            named(database["kernel_metapackages"]),
-        ]
-    changes, moves = [], bool(selectors and moving(situation))
-    for role, rules in selectors.items():
-        owned = situation.observed["journal"]["owned"]["holds"].get(role, [])
-        add, drop = model.hold_changes(database["held"], owned, model.select(database["versions"], rules))
-        if moves:
-            summary = f"hold the {role} packages"
+        kernels = os_family.of(target).kernel_packages(filter(None, (target.kernel, fallback_kernel)))
+        metapackages = situation.observed["packages"]["kernel_metapackages"]
+        selectors["kernel"] = [Selector(names=kernels, versions=".*"), named(metapackages)]
+    return selectors
+
+
+def hold_changes(situation: Situation, fallback_kernel: str | None) -> list[Change]:
+    """Return a change for each role whose holds are wrong, or for all roles if any package moves."""
+    database, owned = situation.observed["packages"], situation.observed["journal"]["owned"]["holds"]
+    changes, packages_move = [], bool(moving(situation))
+    for role, selectors in _to_hold(situation, fallback_kernel).items():
+        wanted = package_rules.select(database["versions"], selectors)
+        add, drop = package_rules.hold_changes(database["held"], owned.get(role, []), wanted)
+        if packages_move:
+            changes.append(hold(situation, role, f"hold the {role} packages", selectors))
         elif add or drop:
-            summary = "; ".join(f"{verb} {', '.join(ns)}" for verb, ns in (("hold", add), ("unhold", drop)) if ns)
-        else:
-            continue
-        changes.append(hold(situation, role, summary, rules))
+            parts = [f"{verb} {', '.join(names)}" for verb, names in (("hold", add), ("unhold", drop)) if names]
+            changes.append(hold(situation, role, "; ".join(parts), selectors))
     return changes
 
 
 def hold(situation: Situation, role: str, summary: str, selectors: Sequence[Selector]) -> Change:
-    timeout = situation.settings.accel_package_lock_timeout
-    return operation(role, summary, "hold", owner=role, selectors=list(selectors), lock_timeout=timeout)
+    """Return the change after which a role holds exactly the selected packages."""
+    return Change(role, summary, operation=Hold(role, list(selectors), situation.settings.accel_package_lock_timeout))

@@ -12,6 +12,8 @@ from .._core.model import Fault
 
 @dataclass(frozen=True)
 class Suspect:
+    """A serving node that a run is about to take out for its faults."""
+
     host: str
     pool: str
     faults: Sequence[Fault]
@@ -23,13 +25,15 @@ class Suspect:
 
 
 def left_in_service(suspects: Sequence[Suspect], pool_sizes: Mapping[str, int]) -> dict[str, Refusal]:
-    """Refuse the hosts all of whose checks are failed by too many. One check within its limit is reason enough to gate.
+    """Return a refusal for each host that stays in service, because too many others fail each check that it fails.
 
+    One check within its limit is reason enough to gate a host.
     A check may always gate a tenth of a pool. Beyond that it has one allowance for the run, which the pools share.
     A pool that exceeds the allowance by itself gets none of it, and so leaves it to the others.
     """
     in_pool = Counter((each.pool, check) for each in suspects for check in each.checks)
     tenths = {each.pool: pool_sizes[each.pool] // 10 for each in suspects}
+    # For each check, the hosts that draw on the run's allowance
     sharing = Counter(
         check
         for each in suspects

@@ -4,34 +4,40 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
-from collections.abc import Hashable, Mapping
-from typing import Any
+from collections.abc import Hashable, Mapping, Sequence
 
 from ...module_utils._errors import Refusal
-from ...module_utils._state.journal import Journal
-from .target import Fleet, observed_stack
+from ...module_utils._state.journal import Attempt, Journal
+from .._components import registry
+from .target import Fleet
 
 
-def key(target: Mapping[str, Any]) -> str:
+def key(target: Mapping[str, object]) -> str:
+    """Return a text by which targets compare."""
     return json.dumps(target, sort_keys=True)
 
 
-def outside_last(journals: Mapping[str, Journal]) -> set[str]:
-    """Name the hosts that the newest roll-out never changed. Undoing their last change would take them back too far.
+def _runs_of_last(attempts: Sequence[Attempt]) -> set[str]:
+    """Return the ids of the runs that make up the newest roll-out.
 
     One run can have a target for each pool, and one target can take several runs. An earlier run belongs to the
     roll-out if it had one of these targets before it, and no other target has come between on the newest run's hosts.
     """
+    newest = max(attempts, key=lambda attempt: attempt["at"])["run"]
+    targets: dict[str, set[str]] = defaultdict(set)  # by run
+    for attempt in attempts:
+        targets[attempt["run"]].update(map(key, (attempt["target"], *attempt.get("planned", ()))))
+    began = max(attempt.get("after", 0) for attempt in attempts if attempt["run"] == newest)
+    since_then = {attempt["run"] for attempt in attempts if attempt["at"] > began}
+    return {newest} | {run for run in since_then if not targets[run].isdisjoint(targets[newest])}
+
+
+def outside_last(journals: Mapping[str, Journal]) -> set[str]:
+    """Name the hosts that the newest roll-out never changed. Undoing their last change would take them back too far."""
     attempts = [attempt for journal in journals.values() if (attempt := journal["last_attempt"])]
     if not attempts:
         return set()
-    newest = max(attempts, key=lambda attempt: attempt["at"])["run"]
-    aims: dict[str, set[str]] = defaultdict(set)
-    for attempt in attempts:
-        aims[attempt["run"]].update(map(key, (attempt["target"], *attempt.get("planned", ()))))
-    since = max(attempt.get("after", 0) for attempt in attempts if attempt["run"] == newest)
-    alike = {run for run, targets in aims.items() if not targets.isdisjoint(aims[newest])}
-    runs = {newest} | {attempt["run"] for attempt in attempts if attempt["run"] in alike and attempt["at"] > since}
+    runs = _runs_of_last(attempts)
     return {
         host
         for host, journal in journals.items()
@@ -46,7 +52,8 @@ def declares_previous(fleet: Fleet, host: str) -> bool:
         declared = fleet.target(host).versions
     except Refusal:  # a rollback does not depend on the inventory's versions
         return False
-    previous, differing = observed["journal"]["previous"], declared.items() - observed_stack(observed).items()
+    previous = observed["journal"]["previous"]
+    differing = declared.items() - registry.observed_stack(observed).items()
     return bool(previous and differing and differing <= previous["stack"].items())
 
 

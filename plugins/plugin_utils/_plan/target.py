@@ -1,39 +1,27 @@
-"""Inventory + hardware + catalogue give each node an exact stack."""
+"""Turning the inventory's versions, the hardware and the catalogue into an exact stack for each node."""
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import Any, TypeVar
+from functools import cached_property
+from typing import TypeVar, cast
 
 from ...module_utils._errors import Refusal
-from ...module_utils._observation import Observation
 from .._components import registry
-from .._components.base import Provider, Resolution
+from .._components.base import Component, Resolution
 from .._core import kernel_release
 from .._core.plans import Member, Target, platform
-from .._core.settings import Settings
 from . import kernel_args
 
 T = TypeVar("T")
 
 
-def observed_stack(observed: Observation) -> dict[str, str]:
-    stack = {"kernel": observed["kernel"]}
-    for provider in registry.ALL:
-        stack |= provider.installed(observed)
-    return stack
-
-
-def model_names(settings: Settings, observed: Observation) -> tuple[str, ...]:
-    return tuple(sorted({registry.of_vendor(d["vendor"]).model(settings, d) for d in observed["accelerators"]}))
-
-
-def _details(parts: Mapping[Provider, Resolution]) -> dict[str, Any]:
-    """Key the providers' details by role. Several providers share a role, and only one of them may have details."""
-    found = [(provider.role, part.detail) for provider, part in parts.items() if part.detail is not None]
+def _details(parts: Mapping[Component, Resolution]) -> dict[str, object]:
+    """Key the components' details by role. Several components share a role, and only one of them may have details."""
+    found = [(component.role, part.detail) for component, part in parts.items() if part.detail is not None]
     if len(dict(found)) < len(found):
-        raise ValueError(f"Two providers of one role have details: {[role for role, _ in found]}")
+        raise ValueError(f"Two components of one role have details: {[role for role, _ in found]}")
     return dict(found)
 
 
@@ -50,13 +38,15 @@ class Fleet:
         for member in members.values():
             if member.settled_kernel() is None:
                 self._kernel_groups[self._kernel_group(member)].append(member)
-        self._answers: dict[Hashable, Any] = {}
+        self._answers: dict[Hashable, object] = {}
 
     @staticmethod
     def _kernel_group(member: Member) -> tuple[object, ...]:
-        return platform(member.observed), member.kernel_text, kernel_release.split(member.observed["kernel"])[1]
+        """Return what the members have in common that get the same kernel: system, declared version and flavour."""
+        return platform(member.observed), member.declared_kernel, kernel_release.split(member.observed["kernel"])[1]
 
     def kernel(self, member: Member) -> str:
+        """Return the kernel that the member will run."""
         if settled := member.settled_kernel():
             return settled
         key = self._kernel_group(member)
@@ -65,7 +55,7 @@ class Fleet:
     def _choose_kernel(self, member: Member, group: Sequence[Member]) -> str:
         offered = {release for peer in group for release in (*peer.kernels_on_offer, peer.observed["kernel"])}
         return kernel_release.choose(
-            member.kernel_text or "",
+            member.declared_kernel or "",
             kernel_release.split(member.observed["kernel"])[1],
             (stack["kernel"] for stack in self._recorded if stack.get("kernel") in offered),
             [peer.observed["kernel"] for peer in group],
@@ -73,31 +63,40 @@ class Fleet:
         )
 
     def once(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """A refusal is remembered too, or each node would go through the whole fleet to reach it."""
+        """Return the result of `compute`, which is called once for each key.
+
+        A refusal is remembered too, or each node would go through the whole fleet to reach it.
+        """
         if key not in self._answers:
             try:
                 self._answers[key] = compute()
             except Refusal as refusal:
                 self._answers[key] = refusal
-        answer: T = self._answers[key]
+        answer = self._answers[key]
         if isinstance(answer, Refusal):
             raise answer.with_traceback(None)
-        return answer
+        return cast(T, answer)
 
-    def commonest(self, component: str) -> list[str]:
-        installed = self.once("installed", lambda: [observed_stack(peer.observed) for peer in self.members.values()])
-        counts = Counter(stack[component] for stack in (*self._recorded, *installed) if component in stack)
+    def commonest(self, key: str) -> list[str]:
+        """List the versions of one key of the stack that the fleet records or has, the commonest first."""
+        counts = Counter(stack[key] for stack in (*self._recorded, *self._installed) if key in stack)
         return [version for version, _ in counts.most_common()]
 
+    @cached_property
+    def _installed(self) -> list[dict[str, str]]:
+        return [registry.observed_stack(member.observed) for member in self.members.values()]
+
     def target(self, host: str) -> Target:
+        """Return a host's exact stack, or refuse the versions that it asks for."""
         member = self.members[host]
-        settings, kernel = member.settings, self.kernel(member)
-        parts = {provider: provider.resolve(member, self) for provider in registry.present(member.observed)}
+        settings, kernel, pinned = member.settings, self.kernel(member), member.declared_kernel is not None
+        parts = {component: component.resolve(member, self) for component in registry.present(member.observed)}
         vendor_args = [arg for part in parts.values() for arg in part.kernel_args if settings.kernel_vendor_args]
         return Target(
             kernel=kernel,
-            pinned=member.kernel_text is not None,
-            kernel_args=kernel_args.combined(vendor_args, settings.kernel_args) if member.kernel_text else (),
+            platform=platform(member.observed),
+            pinned=pinned,
+            kernel_args=kernel_args.combined(vendor_args, settings.kernel_args) if pinned else (),
             drivers=tuple(driver for part in parts.values() for driver in part.drivers),
             notes=tuple(note for part in parts.values() for note in part.notes),
             unpackaged={name: version for part in parts.values() for name, version in part.unpackaged.items()},

@@ -7,33 +7,32 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 _COMPANY = 3  # it takes three to tell a bad port from its partner
+Wave = tuple[str, ...]  # inventory names
 
 
 @dataclass(frozen=True)
 class Candidate:
+    """A node that has work to do."""
+
     host: str
-    hardware: str
+    kind: str  # a canary stands for the nodes of its kind
     budgets: tuple[str, ...] = ()  # those it uses while in its wave; none if it is unavailable already
     first: bool = False  # not paced: unfinished, or nothing depends on it
-    alone: bool = False  # control plane
+    alone: bool = False  # it gets a wave to itself, as a control-plane node does
     healthy: bool = True
 
 
 @dataclass(frozen=True)
 class Schedule:
-    waves: tuple[tuple[str, ...], ...]
+    waves: tuple[Wave, ...]
     blocked: dict[str, str]  # host, and the budget that has no room for it
-
-
-def limit(setting: str, members: int) -> int:
-    return max(1, members * int(setting[:-1]) // 100) if setting.endswith("%") else int(setting)
 
 
 def _fits(candidate: Candidate, used: Counter[str], room: Mapping[str, int]) -> bool:
     return all(used[budget] < room[budget] for budget in candidate.budgets)
 
 
-def _take(queue: list[Candidate], size: int, room: Mapping[str, int]) -> tuple[str, ...]:
+def _take(queue: list[Candidate], size: int, room: Mapping[str, int]) -> Wave:
     """Remove from the queue the first nodes that fit together."""
     used: Counter[str] = Counter()
     wave: list[Candidate] = []
@@ -48,35 +47,61 @@ def _take(queue: list[Candidate], size: int, room: Mapping[str, int]) -> tuple[s
     return tuple(candidate.host for candidate in wave)
 
 
+def _at_once(queue: list[Candidate], room: Mapping[str, int]) -> list[Wave]:
+    """Empty the queue into waves that are as large as the budgets allow."""
+    waves = []
+    while queue:
+        waves.append(_take(queue, len(queue), room))
+    return waves
+
+
+def _doubling(queue: list[Candidate], size: int, room: Mapping[str, int]) -> list[Wave]:
+    """Empty the queue into waves that begin at `size`, and are each up to twice the one before."""
+    waves = []
+    while queue:
+        waves.append(_take(queue, size, room))
+        size = 2 * len(waves[-1])
+    return waves
+
+
+def _paced(candidates: Sequence[Candidate], room: Mapping[str, int]) -> list[Wave]:
+    """Return waves with one canary of each kind, then the others, and last the faulty, which prove nothing."""
+    canaries: dict[str, Candidate] = {}
+    others, faulty = [], []
+    for candidate in candidates:
+        if not candidate.healthy:
+            faulty.append(candidate)
+        elif candidate.kind in canaries:
+            others.append(candidate)
+        else:
+            canaries[candidate.kind] = candidate
+    return [*_at_once(list(canaries.values()), room), *_doubling(others, 2, room), *_doubling(faulty, 1, room)]
+
+
 def schedule(
-    candidates: Sequence[Candidate], room: Mapping[str, int], now: Mapping[str, int] | None = None
+    candidates: Sequence[Candidate], room: Mapping[str, int], room_at_first: Mapping[str, int] | None = None
 ) -> Schedule:
     """Divide the nodes into waves.
 
-    `room` is each budget's limit less the nodes that are unavailable and will stay so. `now` is the room during the
-    first wave, if that is less because the wave brings nodes back.
+    `room` is each budget's limit less the nodes that are unavailable and will stay so. `room_at_first` is the room
+    during the first wave, if that is less because the wave brings nodes back.
     """
-    blocked = {c.host: budget for c in candidates for budget in reversed(c.budgets) if room[budget] < 1}
-    admitted = [candidate for candidate in candidates if candidate.host not in blocked]
-    alone = [candidate for candidate in admitted if candidate.alone]
-    first = [candidate for candidate in admitted if candidate.first and not candidate.alone]
-    paced = [candidate for candidate in admitted if not candidate.first and not candidate.alone]
-    # A node that is faulty already says nothing about the new stack, so it goes after the others.
-    faulty = [candidate for candidate in paced if not candidate.healthy]
-    by_class = {candidate.hardware: candidate for candidate in reversed(paced) if candidate.healthy}
-    canaries = [candidate for candidate in paced if by_class.get(candidate.hardware) is candidate]
-    others = [c for c in paced if c.healthy and by_class[c.hardware] is not c]
+    blocked, alone, unpaced, paced = {}, [], [], []
+    for candidate in candidates:
+        if full := [budget for budget in candidate.budgets if room[budget] < 1]:
+            blocked[candidate.host] = full[0]
+        elif candidate.alone:
+            alone.append(candidate)
+        elif candidate.first:
+            unpaced.append(candidate)
+        else:
+            paced.append(candidate)
 
-    waves: list[tuple[str, ...]] = [(candidate.host,) for candidate in alone if candidate.first]
-    if opening := _take(first, len(first), now or room):
+    waves: list[Wave] = [(candidate.host,) for candidate in alone if candidate.first]
+    if opening := _take(unpaced, len(unpaced), room_at_first or room):
         waves.append(opening)
-    for queue in (first, canaries):
-        while queue:
-            waves.append(_take(queue, len(queue), room))
-    for queue, size in ((others, 2), (faulty, 1)):
-        while queue:
-            waves.append(_take(queue, size, room))
-            size = 2 * len(waves[-1])  # noqa: PLW2901
+    waves += _at_once(unpaced, room)
+    waves += _paced(paced, room)
     waves += [(candidate.host,) for candidate in alone if not candidate.first]
     return Schedule(tuple(waves), blocked)
 
@@ -94,18 +119,18 @@ def _fill(group: list[Candidate], donor: list[Candidate], keeps: int, room: Mapp
 
 
 def in_company(
-    waves: Sequence[tuple[str, ...]], candidates: Sequence[Candidate], room: Mapping[str, int], now: Mapping[str, int]
-) -> tuple[tuple[str, ...], ...]:
-    """For tests between nodes: others join a wave of fewer than three, as far as the budgets allow.
+    waves: Sequence[Wave], candidates: Sequence[Candidate], room: Mapping[str, int], room_at_first: Mapping[str, int]
+) -> tuple[Wave, ...]:
+    """Regroup the waves for tests between nodes: others join one of fewer than three, as far as the budgets allow.
 
-    `now` is the room during the first wave, while its nodes are still out of service.
+    `room_at_first` is the room during the first wave, while its nodes are still out of service.
     """
     by_host = {candidate.host: candidate for candidate in candidates}
     groups = [[by_host[host] for host in wave] for wave in waves]
     for index, group in enumerate(groups):
         if not 0 < len(group) < _COMPANY or group[0].alone:
             continue
-        free = room if index else now
+        free = room if index else room_at_first
         for later in groups[index + 1 :]:
             _fill(group, later, 0, free)
         for earlier in groups[:index]:

@@ -4,33 +4,43 @@ from __future__ import annotations
 
 from collections import Counter
 
-from .._components import health
-from .._flow.session import Session, call, observation_call
+from ...module_utils._errors import Refusal
+from .._components import burn_in_evidence, health, registry
+from .._core.operations import Observe, WriteFile
+from .._flow import calls
+from .._flow.session import Session
 from .._schedulers.kubernetes.monitoring import textfile, wanted
-from .burn_in import evidence
+from .._schedulers.kubernetes.placement import node_of
+
+
+def _render(session: Session) -> str:
+    from .audit import findings  # slow to import, and most runs monitor nothing
+
+    host, settings, placement = session.host, session.settings, session.host.placement
+    observed = host.observed
+    if host.result.done:  # it was last observed before its journal was closed
+        observed = calls.ask(session.ansible, Observe(registry.observation_arguments(settings))) or observed
+    return textfile.render(
+        node=placement.name if placement.has_gate else observed["hostname"],
+        gated=placement.gated,
+        drift=Counter(each.check for each in findings.of_node(settings, observed, placement) if not each.status.good),
+        burn_in=burn_in_evidence.state(
+            settings, observed, burn_in_evidence.recorded(observed, placement.burn_in_record)
+        ),
+        found=len(observed["accelerators"]),
+        expected=health.expected_count(settings, observed),
+        now=session.clock.time(),
+    )
 
 
 def publish(session: Session) -> None:
-    """The file is a status, like a log: writing it is no change, and needs no lock."""
-    work, settings = session.work, session.settings
-    on = wanted.is_on(settings, work.scope, work.node)
-    if session.ansible.check_mode or not (on or wanted.decided(settings, work.scope) is False):
+    """Write or remove the node's metrics. The file is a status, like a log: that is no change, and needs no lock."""
+    host, settings = session.host, session.settings
+    is_on = wanted.is_on(settings, host.scope, node_of(host.placement))
+    if session.ansible.check_mode or not (is_on or wanted.decided(settings, host.scope) is False):
         return
-    content = None
-    if on:
-        from .audit import findings
-
-        observed, node = work.observed, work.node
-        if session.entry.done:  # the last look at it was taken before its journal was closed
-            (observed,) = call(session.ansible, [observation_call(settings)])
-        content = textfile.render(
-            node=node.name if node else observed["hostname"],
-            gated=bool(node and node.gated),
-            drift=Counter(each.check for each in findings.of_node(settings, observed, node) if not each.status.good),
-            burn_in=evidence.state(settings, observed, node),
-            found=len(observed["accelerators"]),
-            expected=health.expected_count(settings, observed),
-            now=session.clock.time(),
-        )
     path = f"{settings.monitoring_textfile_directory}/{textfile.NAME}"
-    call(session.ansible, [("file", {"path": path, "content": content})])
+    try:
+        calls.run(session.ansible, [WriteFile(path, _render(session) if is_on else None)])
+    except Refusal as refusal:
+        session.ansible.say(f"{host.name}: its metrics were not published: {refusal}")

@@ -6,28 +6,28 @@
   tags: [always]
   block:
     - name: Open the wave  # noqa: run-once[task]
-      accel.nodes._wave_step:
+      accel.nodes._step:
         step: open_wave
       run_once: true
 
     - name: Gate and drain
-      accel.nodes._wave_step:
+      accel.nodes._step:
         step: drain
 
     - name: Apply
-      accel.nodes._wave_step:
+      accel.nodes._step:
         step: apply
 
     - name: Reboot
-      accel.nodes._wave_step:
+      accel.nodes._step:
         step: reboot
 
     - name: Verify and release
-      accel.nodes._wave_step:
+      accel.nodes._step:
         step: verify
   rescue:
     - name: Roll back, or keep the node out
-      accel.nodes._wave_step:
+      accel.nodes._step:
         step: recover
 
 # Burn-in leaves a node with a fabric without a verdict until the loads of its whole wave are over.

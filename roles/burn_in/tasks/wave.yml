@@ -4,16 +4,16 @@
   tags: [always]
   block:
     - name: Open the wave  # noqa: run-once[task]
-      accel.nodes._wave_step:
+      accel.nodes._step:
         step: open_wave
       run_once: true
 
     - name: Gate and drain
-      accel.nodes._wave_step:
+      accel.nodes._step:
         step: drain
   rescue:
     - name: Keep the node out
-      accel.nodes._wave_step:
+      accel.nodes._step:
         step: recover
 
 - name: Load the wave

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from ....module_utils._errors import Refusal
 from ....module_utils._observation import Observation
+from ....module_utils._state.journal import Snapshot
 from ..._core.model import MANAGED, Change, Disruption
-from ..._core.plans import Situation, file_change, operation
+from ..._core.operations import ModuleCall, Note, RunCommands
+from ..._core.plans import ACCESS_ROLE, Situation, file_change
 from ..._core.settings import Settings
+from ..base import Component, Hosts, Stages
 
-ROLE = "device_access"
+ROLE = ACCESS_ROLE
 RULES_FILE = "/etc/udev/rules.d/99-accel-nodes.rules"
 _MODE = 0o660
 
@@ -32,7 +35,7 @@ def gids(settings: Settings, observed: Observation) -> dict[str, int]:
 def reload_rules() -> Change:
     trigger = ["udevadm", "trigger", "--subsystem-match=kfd", "--subsystem-match=drm"]
     commands = [["udevadm", "control", "--reload"], trigger, ["udevadm", "settle"]]
-    return operation(ROLE, "apply the udev rules", "commands", commands=commands)
+    return Change(ROLE, "apply the udev rules", operation=RunCommands(commands))
 
 
 def _group(situation: Situation, name: str, gid: int | None) -> list[Change]:
@@ -42,9 +45,9 @@ def _group(situation: Situation, name: str, gid: int | None) -> list[Change]:
         return []
     if owner := situation.observed["gid_owners"].get(str(gid)):
         raise Refusal(f"The gid {gid} belongs to the group {owner}", f"it to be free for {name}", f"Change {variable}")
-    args = {"name": name, "gid": gid, "system": True}
+    call = ModuleCall("ansible.builtin.group", {"name": name, "gid": gid, "system": True})
     if not existing:
-        return [Change(ROLE, f"create the group {name}", module="ansible.builtin.group", args=args)]
+        return [Change(ROLE, f"create the group {name}", operation=call)]
     if not existing["local"] or not situation.settings.device_access_renumber:
         raise Refusal(
             f"The group {name} has gid {existing['gid']}" + ("" if existing["local"] else " in a directory service"),
@@ -53,7 +56,7 @@ def _group(situation: Situation, name: str, gid: int | None) -> list[Change]:
             + (", or set device_access_renumber=true to renumber it with a reboot" if existing["local"] else ""),
         )
     summary = f"renumber {name} from {existing['gid']} to {gid}"
-    return [Change(ROLE, summary, Disruption.REBOOT, "ansible.builtin.group", args)]
+    return [Change(ROLE, summary, Disruption.REBOOT, call)]
 
 
 def _members(situation: Situation) -> list[Change]:
@@ -71,11 +74,11 @@ def _members(situation: Situation) -> list[Change]:
             ours[group] = mine
 
     def gpasswd(summary: str, flag: str, user: str, group: str) -> Change:
-        return operation(ROLE, summary, "commands", commands=[["gpasswd", flag, user, group]])
+        return Change(ROLE, summary, operation=RunCommands([["gpasswd", flag, user, group]]))
 
     return [
         *(gpasswd(f"remove {user} from {group}", "--delete", user, group) for user, group in leaving),
-        *([operation(ROLE, "", "note", owned={"members": ours})] if ours != owned else []),
+        *([Change(ROLE, "", operation=Note(owned={"members": ours}))] if ours != owned else []),
         *(gpasswd(f"add {user} to {group}", "--add", user, group) for user, group in adding),
     ]
 
@@ -101,3 +104,30 @@ def changes(situation: Situation) -> list[Change]:
     if found or wrong or situation.interrupted(ROLE):
         found.append(reload_rules())
     return found + _members(situation)
+
+
+class DeviceAccess(Component):
+    """The role device_access. It is always present, so that a rollback reaches a node whose GPUs are gone."""
+
+    role = ROLE
+
+    def observation_arguments(self, settings: Settings) -> dict[str, object]:
+        groups = wanted_groups(settings)
+        numbers = [gid for gid in groups.values() if gid is not None]
+        return {"groups": list(groups), "gids": numbers, "users": settings.device_access_members}
+
+    def changes(self, situation: Situation) -> Stages:
+        return Stages(configuration=tuple(changes(situation)))
+
+    def undo(self, situation: Situation, before: Snapshot) -> Stages:
+        return Stages(reloads=(reload_rules(),) if RULES_FILE in before["files"] else ())
+
+    def disagreements(self, pool: str, hosts: Hosts) -> dict[str, str]:
+        found = {
+            host: tuple(gids(settings, observed).values())
+            for host, (settings, observed) in hosts.items()
+            if observed["amdgpu"]
+        }
+        if len(set(found.values())) < 2:
+            return {}
+        return {next(iter(found)): f"gids differ within the pool {pool}; see device_access_render_gid"}

@@ -4,19 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
+from ....module_utils._errors import Refusal
+from ....module_utils._hardware.kernel_events import RESET_BEGINS, RESET_ENDS
 from ....module_utils._observation import Observation
 from ..._core import catalogue as _catalogue
-from ..._core.model import Change, Health, Offer, Probe
+from ..._core.model import Change, FaultKind, Health, Offer, Probe
+from ..._core.operations import JobStep
 from ..._core.plans import Member, Situation, platform
 from ..._core.settings import Settings
 from ..._kube import pods
 from ..._kube.node import Node
 from ..._kube.pods import Pod
-from ..base import Peers, Plugins, Provider, Resolution, Stages
+from ..base import Peers, Plugins, Resolution, Stages, Vendor, reset_step
 from . import health, host, packaging, stack
 from . import kubernetes as plugins
+from .audit import AmdAudit
+from .burn_in import AmdBurnIn
 
 RESOURCE = "amd.com/gpu"
 _SCRIPT = """
@@ -25,6 +29,15 @@ set -- /dev/dri/renderD*
 for device in /dev/kfd "$@"; do
   [ -c "$device" ] && (exec 3<>"$device") || { echo "cannot open $device"; exit 1; }
 done
+"""
+
+
+# The Core SDK has /opt/rocm/bin only with the package amdrocm-core. The marks tell this reset from the driver's own.
+_RESET = f"""
+for directory in /opt/rocm/core-*/bin /opt/rocm-*/bin /opt/rocm/bin; do PATH="$directory:$PATH"; done
+echo '{RESET_BEGINS}' >>/dev/kmsg
+amd-smi reset -G -g all
+echo '{RESET_ENDS}' >>/dev/kmsg
 """
 
 
@@ -39,8 +52,8 @@ def models(settings: Settings, observed: Observation) -> dict[str, _catalogue.Mo
     return {address: model for address, model in found.items() if model}
 
 
-def _model_name(settings: Settings, device: Mapping[str, Any]) -> str:
-    row = _loaded(settings).model("amd", device["model"], device["pci_id"])
+def _model_name(settings: Settings, device: Mapping[str, object]) -> str:
+    row = _loaded(settings).model("amd", str(device["model"]), str(device["pci_id"]))
     return row.name if row else str(device["model"])
 
 
@@ -82,12 +95,16 @@ def _release(member: Member, peers: Peers, text: str) -> str:
     return stack.exact_version(catalogue, text, [*filter(None, [own]), common], green_for_all)
 
 
-class Amd(Provider):
+class Amd(Vendor):
     role = "rocm"
-    vendor = "amd"
+    name = "amd"
+    title = "AMD"
+    burn_in = AmdBurnIn()
+    audit = AmdAudit()
     components = (plugins.PLUGIN, plugins.LABELLER)
-    slow_checks = frozenset(("driver", "kfd", "rocminfo", "xgmi"))
+    slow_checks = frozenset(("kfd", "xgmi"))
     families = packaging.families(driver="*", user_space="*", graphics="*")
+    other_packages = "amdgpu.*"
 
     def validate(self, settings: Settings) -> None:
         _loaded(settings)
@@ -95,7 +112,7 @@ class Amd(Provider):
     def installed(self, observed: Observation) -> dict[str, str]:
         return stack.installed_release(observed["packages"]["versions"])
 
-    def model(self, settings: Settings, device: Mapping[str, Any]) -> str:
+    def model(self, settings: Settings, device: Mapping[str, object]) -> str:
         return _model_name(settings, device)
 
     def resolve(self, member: Member, peers: Peers) -> Resolution:
@@ -114,7 +131,27 @@ class Amd(Provider):
         return Resolution(kernel_args=arguments)
 
     def changes(self, situation: Situation) -> Stages:
-        return Stages(configuration=tuple(host.changes(situation)))
+        """Refuse a side-by-side installation of the target release. The rest of ROCm is packages.
+
+        Its packages own the same files under other names. apt sees no conflict, and dpkg fails after the drain.
+        """
+        twin = f"rocm-core{situation.target.versions.get('rocm')}"
+        if twin in situation.observed["packages"]["versions"]:
+            raise Refusal(
+                f"The node has this release installed side by side ({twin})",
+                "packages with no version in their names",
+                "Remove that installation, or leave rocm_version unset",
+            )
+        return Stages()
+
+    def stops_automatic_updates(self, settings: Settings) -> bool:
+        return bool(settings.rocm_version)
+
+    def fault_kind(self, check: str) -> FaultKind:
+        return FaultKind.UNVERIFIABLE if check == "rocminfo" else super().fault_kind(check)
+
+    def reset_steps(self, observed: Observation) -> list[JobStep]:
+        return [reset_step("resetting the GPUs", _RESET)]
 
     def judge(self, settings: Settings, observed: Observation, count: int) -> Health:
         known, ours = models(settings, observed), settings.device_plugins_amd_enabled

@@ -11,7 +11,7 @@ from ..._core.plans import platform
 from ..._core.settings import Settings
 from ..._core.variables.cann import release
 from ..._kube.pods import RESOURCES, Pod
-from ..audit_support import Firmware, Rating, Vendor
+from ..audit_support import AuditSupport, Firmware, Rating
 from . import catalogue, chips, foreign_plugins, state, toolkits
 from .vendor import HANDLER
 
@@ -20,8 +20,7 @@ def _releases_of(settings: Settings, driver: str | None) -> list[catalogue.Relea
     return [row for row in catalogue.tables(settings)["releases"] if driver in row.drivers]
 
 
-class Ascend(Vendor):
-    role = state.ROLE
+class AscendAudit(AuditSupport):
     runtime = "cann"
     plugin_variable = "device_plugins_ascend_enabled"
     resources = RESOURCES["ascend"]

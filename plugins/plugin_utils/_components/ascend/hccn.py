@@ -9,7 +9,8 @@ from ....module_utils._errors import Refusal
 from ....module_utils._observation import Observation
 from ....module_utils._vendors.ascend import HCCN_CONF
 from ..._core.model import Change, Diff, Disruption, Fault
-from ..._core.plans import Situation, operation
+from ..._core.operations import RunCommands, WriteFile
+from ..._core.plans import Situation
 from ..._tools import ascend_files, hccn_tool
 from ..._tools._report import Report, clean
 from ..port_rates import losses
@@ -46,7 +47,7 @@ def _lacks_address(observed: Observation, port: str, settings: Mapping[str, str]
 
 def apply(observed: Observation) -> Change:
     commands = [[state.of(observed)["hccn_tool"], "-a", "-cfg", "recovery"]]
-    return operation(state.ROLE, f"give the chips {HCCN_CONF}", "commands", Disruption.RESTART, commands=commands)
+    return Change(state.ROLE, f"give the chips {HCCN_CONF}", Disruption.RESTART, RunCommands(commands))
 
 
 def changes(situation: Situation, *, is_live: bool) -> list[Change]:
@@ -62,7 +63,7 @@ def changes(situation: Situation, *, is_live: bool) -> list[Change]:
     new, result = edited(old, ports), []
     if new.splitlines() != old.splitlines():
         diff = Diff(HCCN_CONF, old, new)
-        result.append(operation(state.ROLE, f"write {HCCN_CONF}", "file", diff=diff, path=HCCN_CONF, content=new))
+        result.append(Change(state.ROLE, f"write {HCCN_CONF}", operation=WriteFile(HCCN_CONF, new), diff=diff))
     unapplied = situation.interrupted(state.ROLE) or any(_lacks_address(observed, *each) for each in ports.items())
     return [*result, apply(observed)] if is_live and (result or unapplied) else result
 

@@ -11,7 +11,7 @@ from ..._core.model import Fault, Health
 from ..._tools._report import UNREADABLE, Report, lines
 from . import chips, hccn, host, state
 
-SLOW_CHECKS = frozenset(("driver", "chips", "npu-smi", "devices", "hccn"))
+SLOW_CHECKS = frozenset(("chips", "npu-smi", "devices", "hccn"))
 _MODULES = ("910", "910B", "910C")  # PCI does not tell the few cards with these chips from the baseboards' modules
 
 

@@ -6,7 +6,8 @@ from ....module_utils._errors import Refusal
 from ....module_utils._observation import Observation
 from ....module_utils._vendors.ascend import ACCOUNT, LOG_DIRECTORIES
 from ..._core.model import Change
-from ..._core.plans import Situation, operation
+from ..._core.operations import ModuleCall, RunCommands
+from ..._core.plans import Situation
 from . import state
 from .state import ROLE
 
@@ -43,10 +44,12 @@ def account(situation: Situation) -> list[Change]:
     changes = []
     if _is_missing("gid", found["gid"], settings.cann_gid, found["gid_owner"]):
         group = {"name": ACCOUNT, "gid": settings.cann_gid}
-        changes.append(Change(ROLE, f"create the group {ACCOUNT}", module="ansible.builtin.group", args=group))
+        changes.append(
+            Change(ROLE, f"create the group {ACCOUNT}", operation=ModuleCall("ansible.builtin.group", group))
+        )
     if _is_missing("uid", found["uid"], settings.cann_uid, found["uid_owner"]):
         user = {"name": ACCOUNT, "uid": settings.cann_uid, "group": ACCOUNT, "shell": "/sbin/nologin"}
-        changes.append(Change(ROLE, f"create the user {ACCOUNT}", module="ansible.builtin.user", args=user))
+        changes.append(Change(ROLE, f"create the user {ACCOUNT}", operation=ModuleCall("ansible.builtin.user", user)))
     return changes
 
 
@@ -54,7 +57,7 @@ def log_directories(observed: Observation) -> list[Change]:
     inodes = state.of(observed)["inodes"]
     wrong = {path: mode for path, mode in LOG_DIRECTORIES.items() if inodes.get(path) != [0, 0, mode]}
     commands = [["install", "-d", "-o", "root", "-g", "root", "-m", f"{mode:o}", path] for path, mode in wrong.items()]
-    return [operation(ROLE, "set up the device plugin's log directory", "commands", commands=commands)] if wrong else []
+    return [Change(ROLE, "set up the device plugin's log directory", operation=RunCommands(commands))] if wrong else []
 
 
 def permissions(situation: Situation) -> list[Change]:
@@ -69,7 +72,7 @@ def permissions(situation: Situation) -> list[Change]:
         (["chmod", f"{mode:o}"], misset, f"the mode {mode:04o}"),
     )
     return [
-        operation(ROLE, f"give {', '.join(paths)} {what}", "commands", commands=[[*command, *paths]])
+        Change(ROLE, f"give {', '.join(paths)} {what}", operation=RunCommands([[*command, *paths]]))
         for command, paths, what in repairs
         if paths
     ]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from ....module_utils._observation import Observation
 from ....module_utils._state.journal import STATE
@@ -13,7 +12,7 @@ from ....module_utils._vendors.ascend import HOME, PCI_MODULE
 from ....module_utils._vendors.ascend_installers import MARKS, SCRATCH
 from ..._core import versions
 from ..._core.model import Change, Disruption
-from ..._core.plans import operation
+from ..._core.operations import JobStep, NodeOperation, RunJob
 from . import state, toolkits
 from .state import ROLE
 
@@ -61,6 +60,16 @@ exit $status
 
 
 @dataclass(frozen=True)
+class Unpack(NodeOperation):
+    """Get an installer out of the file in which Huawei publishes it."""
+
+    name = "ascend_unpack"
+    file: str
+    component: str
+    pattern: str
+
+
+@dataclass(frozen=True)
 class Run:
     component: str
     version: str  # the driver's, for the firmware
@@ -80,7 +89,7 @@ def installing(observed: Observation, component: str, version: str, file: str) -
 
 def unpack(run: Run) -> Change:
     pattern = _MEMBERS.get(run.component, "*.run")
-    return operation(ROLE, "", "ascend_unpack", file=run.file, component=run.component, pattern=pattern)
+    return Change(ROLE, "", operation=Unpack(file=run.file, component=run.component, pattern=pattern))
 
 
 def _flags(observed: Observation, run: Run, for_all: bool) -> list[str]:
@@ -104,7 +113,7 @@ def _flags(observed: Observation, run: Run, for_all: bool) -> list[str]:
     return ["--nox11", *action, "--quiet"]
 
 
-def _clearing(run: Run) -> list[dict[str, Any]]:
+def _clearing(run: Run) -> list[JobStep]:
     script = ["sh", "-c", _CLEAR, "sh", f"{MARKS}/unfinished-{run.component}", str(HOME)]
     layout = "unified" if toolkits.is_unified(run.version) else "separate"
     return [
@@ -113,7 +122,7 @@ def _clearing(run: Run) -> list[dict[str, Any]]:
     ]
 
 
-def _steps(observed: Observation, run: Run, for_all: bool) -> list[dict[str, Any]]:
+def _steps(observed: Observation, run: Run, for_all: bool) -> list[JobStep]:
     is_hdk = run.component in ("driver", "firmware")
     directory = ascend_installers.directory(run.file, run.component)
     script = ["sh", "-c", _RUN, "sh", f"{MARKS}/unfinished-{run.component}", str(directory), "2" if is_hdk else "0"]
@@ -127,7 +136,7 @@ def _steps(observed: Observation, run: Run, for_all: bool) -> list[dict[str, Any
         )
         commands.append(["modinfo", "-k", observed["kernel"], "-F", "filename", PCI_MODULE])
     title = f"{'removing' if run.removes else 'installing'} {run}"
-    return [*_clearing(run), *({"title": title, "argv": argv, "log": _LOG if is_hdk else None} for argv in commands)]
+    return [*_clearing(run), *(JobStep(title=title, argv=argv, log=_LOG if is_hdk else None) for argv in commands)]
 
 
 def summary(runs: Sequence[Run]) -> str:
@@ -138,4 +147,4 @@ def summary(runs: Sequence[Run]) -> str:
 
 def job(observed: Observation, runs: Sequence[Run], *, for_all: bool) -> list[Change]:
     steps = [step for run in runs for step in _steps(observed, run, for_all)]
-    return [*map(unpack, runs), operation(ROLE, summary(runs), "job", Disruption.RESTART, steps=steps)] if runs else []
+    return [*map(unpack, runs), Change(ROLE, summary(runs), Disruption.RESTART, RunJob(steps))] if runs else []

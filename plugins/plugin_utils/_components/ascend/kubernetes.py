@@ -15,7 +15,7 @@ from ..._kube import pods
 from ..._kube.node import PREFIX, Node
 from ..._kube.pods import Pod
 from ..._schedulers.kubernetes.hami import catalogue
-from ..base import Peers, Plugins, Provider, Resolution
+from ..base import Component, Peers, Plugins, Resolution
 from . import daemon_sets, foreign_plugins, offers
 from .chips import chips, shared_nodes
 from .vendor import Ascend, require_handler
@@ -46,10 +46,12 @@ def _promise(settings: Settings, observed: Observation) -> Health:
     return health
 
 
-class AscendPlugins(Provider):
+class AscendPlugins(Component):
     role = "device_plugins"
-    vendor = "ascend"
     components = (daemon_sets.VENDOR, daemon_sets.HAMI)
+
+    def present(self, observed: Observation) -> bool:
+        return Ascend().present(observed)
 
     def resolve(self, member: Member, peers: Peers) -> Resolution:
         _promise(member.settings, member.observed)

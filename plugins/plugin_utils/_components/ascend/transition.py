@@ -10,10 +10,10 @@ from ....module_utils._errors import Refusal
 from ....module_utils._observation import Observation
 from ....module_utils._state.journal import Snapshot
 from ....module_utils._vendors.ascend import DKMS_MODULE, PIP
-from ..._core.model import Artifact
+from ..._core.model import Artifact, Change, Disruption
 from ..._core.plans import Situation
 from ..._core.settings import Settings
-from ..._plan import after_boot, signing
+from .. import signing
 from ..base import Stages
 from . import catalogue, chips, files, installers, state, toolkits
 from .installers import Run
@@ -75,10 +75,11 @@ def _stages(observed: Observation, runs: Sequence[Run], kernel: str, *, for_all:
     # containerd gets its handler before the boot, and so needs the binary by then.
     now = [run for at, run in enumerate(runs) if at < cut or run.component == "runtime"]
     later = [run for run in runs if run not in now]
-    announced = [after_boot.announce(state.ROLE, f"{installers.summary(later)}, and reboot again")] if later else []
+    announcement = f"once the new kernel runs, {installers.summary(later)}, and reboot again"
     builds = _is_in_dkms(observed) and "driver" not in names
     return Stages(
-        configuration=(*installers.job(observed, now, for_all=for_all), *announced),
+        configuration=tuple(installers.job(observed, now, for_all=for_all)),
+        after_boot=(Change(state.ROLE, announcement, Disruption.RESTART),) if later else (),
         reboot_reasons=tuple(f"Ascend {run}".replace(" the ", " ") for run in now if run.component in _HDK),
         dkms_modules=(DKMS_MODULE,) if builds else (),
         dropped_modules=() if builds else (DKMS_MODULE,),

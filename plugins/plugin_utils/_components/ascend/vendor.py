@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
 
 from ....module_utils._errors import Refusal
 from ....module_utils._observation import Observation
@@ -12,13 +11,27 @@ from ....module_utils._vendors.ascend import HCCN_CONF, RUNTIME
 from ..._containerd._config import RUNTIMES, Config
 from ..._containerd._toml import get
 from ..._core.model import Driver, Health
+from ..._core.operations import JobStep
 from ..._core.plans import Member, Situation, platform
 from ..._core.settings import Settings
 from ..._kube import manifests
-from ..base import Peers, Plugins, Provider, Resolution, Runtime, Stages
+from ..base import Peers, Plugins, Resolution, Runtime, Stages, Vendor, reset_step
 from . import catalogue, chips, hccn, health, host, state, transition
+from .audit import AscendAudit
+from .burn_in import AscendBurnIn
 
 HANDLER = "ascend"
+
+
+_RESET = 'PATH="$PATH:/usr/local/sbin:/usr/local/bin"; echo y | npu-smi set -t reset "$@"'
+
+
+def _chip_options(chip: chips.Chip) -> tuple[object, ...]:
+    """Return the options that name a chip.
+
+    The 950's npu-smi refuses a chip number (hicann/driver@ef377e9, npucli/src/npu_set.c).
+    """
+    return ("-i", chip.card) if chip.name.startswith("Ascend950") else ("-i", chip.card, "-c", chip.chip)
 
 
 def _wants_runtime(settings: Settings) -> bool:
@@ -62,19 +75,23 @@ def _require_driver_for(observed: Observation, kernel: str) -> None:
         )
 
 
-class Ascend(Provider):
+class Ascend(Vendor):
     role = state.ROLE
-    vendor = "ascend"
+    name = "ascend"
+    title = "Ascend"
+    burn_in = AscendBurnIn()
+    audit = AscendAudit()
     slow_checks = health.SLOW_CHECKS
+    restores_firmware = True
 
     def validate(self, settings: Settings) -> None:
         catalogue.tables(settings)
 
-    def observation_arguments(self, settings: Settings) -> dict[str, Any]:
+    def reader_arguments(self, settings: Settings) -> dict[str, object]:
         return {"uid": settings.cann_uid, "gid": settings.cann_gid}
 
     def installed(self, observed: Observation) -> dict[str, str]:
-        versions = state.installed(observed) if self.vendor in observed["vendors"] else {}
+        versions = state.installed(observed) if self.name in observed["vendors"] else {}
         return {state.KEYS[name]: version for name, version in versions.items()}
 
     def resolve(self, member: Member, peers: Peers) -> Resolution:
@@ -96,8 +113,13 @@ class Ascend(Provider):
             detail=wanted,
         )
 
+    def _wanted(self, situation: Situation) -> dict[str, str]:
+        """Return the versions that `resolve` chose, by installer."""
+        detail = situation.target.details.get(self.role)
+        return detail if isinstance(detail, dict) else {}
+
     def changes(self, situation: Situation) -> Stages:
-        if not (wanted := situation.target.details.get(self.role)):
+        if not (wanted := self._wanted(situation)):
             return Stages()
         observed = situation.observed
         account, stages = host.account(situation), transition.forward(situation, wanted)
@@ -119,11 +141,16 @@ class Ascend(Provider):
         """A handler that was added stays for as long as its binary does, since pods may name it."""
         observed = situation.observed
         is_ours = _wants_runtime(situation.settings) or HANDLER in observed["journal"]["owned"]["handlers"]
-        is_there = "runtime" in state.installed(observed) or "runtime" in situation.target.details.get(self.role, {})
+        is_there = "runtime" in state.installed(observed) or "runtime" in self._wanted(situation)
         return Runtime({HANDLER: str(RUNTIME)} if is_ours and is_there else {})
 
     def judge(self, settings: Settings, observed: Observation, count: int) -> Health:
         return health.judge(observed, count)
+
+    def reset_steps(self, observed: Observation) -> list[JobStep]:
+        return [
+            reset_step(f"resetting card {chip.card}", _RESET, *_chip_options(chip)) for chip in chips.chips(observed)
+        ]
 
     def on_baseboard(self, settings: Settings, observed: Observation) -> int:
         return health.on_baseboard(observed)

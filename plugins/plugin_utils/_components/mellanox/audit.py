@@ -7,15 +7,13 @@ from typing import Any
 from ....module_utils._observation import Observation
 from ..._core.plans import platform
 from ..._core.settings import Settings
-from ..audit_support import Firmware, Rating, Vendor
+from ..audit_support import AuditSupport, Firmware, Rating
 from . import stack, support
 
 
-class Rdma(Vendor):
-    role = stack.ROLE
-
+class MellanoxAudit(AuditSupport):
     def stack(self, observed: Observation) -> dict[str, str]:
-        return {self.role: stack.vendor_release(observed["packages"]["versions"]) or "inbox"}
+        return {stack.ROLE: stack.vendor_release(observed["packages"]["versions"]) or "inbox"}
 
     def rating(self, settings: Settings, observed: Observation) -> Rating | None:
         versions, system = observed["packages"]["versions"], platform(observed)

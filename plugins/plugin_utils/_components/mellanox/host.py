@@ -7,7 +7,8 @@ from ....module_utils._observation import Observation
 from ....module_utils._state.journal import Snapshot
 from ....module_utils._vendors.mellanox import MEMLOCK_FILE
 from ..._core.model import MANAGED, Change, Disruption
-from ..._core.plans import Situation, file_change, operation
+from ..._core.operations import RunCommands
+from ..._core.plans import Situation, file_change
 from ..._core.settings import Settings
 from ..._core.variables.mofed import runs_plugin
 from ..base import Stages
@@ -82,7 +83,7 @@ def _require_openable(settings: Settings, observed: Observation) -> None:
 def _reload_rules() -> Change:
     trigger = ["udevadm", "trigger", "--sysname-match=uverbs*", "--sysname-match=rdma_cm"]
     commands = [["udevadm", "control", "--reload"], trigger, ["udevadm", "settle"]]
-    return operation(ROLE, "apply the udev rules of the RDMA devices", "commands", commands=commands)
+    return Change(ROLE, "apply the udev rules of the RDMA devices", operation=RunCommands(commands))
 
 
 def _permissions(situation: Situation) -> list[Change]:
@@ -102,7 +103,7 @@ def _permissions(situation: Situation) -> list[Change]:
 def _restart_containerd() -> Change:
     commands = [["systemctl", "daemon-reload"], ["systemctl", "try-restart", "containerd.service"]]
     summary = "restart containerd with its new limit on locked memory"
-    return operation(ROLE, summary, "commands", Disruption.RESTART, commands=commands)
+    return Change(ROLE, summary, Disruption.RESTART, RunCommands(commands))
 
 
 def _memlock(situation: Situation) -> list[Change]:
@@ -161,7 +162,7 @@ def _acs(situation: Situation) -> list[Change]:
     ]
     if due := [commands[address] for address, redirects in bridges.items() if redirects]:
         summary = f"turn ACS off on {len(due)} switch ports"
-        changes.append(operation(ROLE, summary, "commands", Disruption.RESTART, commands=due))
+        changes.append(Change(ROLE, summary, Disruption.RESTART, RunCommands(due)))
     return changes
 
 

@@ -4,18 +4,30 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from ....module_utils._errors import Refusal
 from ....module_utils._state.journal import Snapshot
-from ..._core.model import Artifact
-from ..._core.plans import Situation, operation, platform
+from ..._core.model import Artifact, Change
+from ..._core.operations import NodeOperation
+from ..._core.plans import Situation, platform
 from ..base import Stages
 from . import ports, stack
 
 _GPU_MODULES = re.compile(r"amdgpu|nvidia.*")  # built against OFED's headers where they exist
 _ADD_ONS = ("iser", "isert", "srp", "knem", "xpmem", "mlnx-nvme", "mlnx-nfsrdma", "kernel-mft-dkms")
 _OPTIONAL = ("fwctl", "virtiofs", "mlnx-rdma-rxe")  # not for every kernel, so built only where they are in use
+
+
+@dataclass(frozen=True)
+class UnpackTarball(NodeOperation):
+    """Make a local package repository of MLNX_OFED's tarball."""
+
+    name = "unpack_mofed"
+    archive: str
+    tree: str
+    packages: str
+    keep: list[str]
 
 
 def _moves_modules(names: Iterable[str]) -> bool:
@@ -38,9 +50,9 @@ def _add_ons(situation: Situation, moving: Iterable[str]) -> tuple[str, ...]:
     return tuple(name for name in names if name not in situation.settings.kernel_skip_modules)
 
 
-def _tarball(situation: Situation, tarball: Artifact | None) -> Stages:
-    observed = situation.observed
-    if tarball is None:
+def _tarball(situation: Situation) -> Stages:
+    observed, tarball = situation.observed, situation.target.details.get(stack.ROLE)
+    if not isinstance(tarball, Artifact):
         return Stages()
     name = stack.tree(situation.target.versions[stack.ROLE], tarball.sha256)
     if name in ports.host(observed)["tarballs"]:
@@ -50,14 +62,15 @@ def _tarball(situation: Situation, tarball: Artifact | None) -> Stages:
         None, (observed["journal"]["previous"], situation.open_change and situation.open_change["before"])
     )
     stacks = (stack.installed(observed), *(snapshot["stack"] for snapshot in snapshots))
-    unpack = operation(
+    unpack = Change(
         stack.ROLE,
         f"unpack {tarball.name}",
-        "unpack_mofed",
-        archive=tarball.path,
-        tree=name,
-        packages=stack.package_directory(platform(observed)),
-        keep=sorted({f"{each[stack.ROLE]}_" for each in stacks if stack.ROLE in each}),
+        operation=UnpackTarball(
+            archive=tarball.path,
+            tree=name,
+            packages=stack.package_directory(platform(observed)),
+            keep=sorted({f"{each[stack.ROLE]}_" for each in stacks if stack.ROLE in each}),
+        ),
     )
     return Stages(artifacts=(tarball,), preparation=(unpack,))
 
@@ -73,7 +86,7 @@ def stages(situation: Situation) -> Stages:
     moving = list(solved["replaced"]) if solved else []
     if change and change["phase"] == "apply":  # the packages may be in place, and the builds not
         moving += change["before"]["packages"]
-    download = _tarball(situation, situation.target.details.get(stack.ROLE))
+    download = _tarball(situation)
     rebuilt = _dependants(situation) if _moves_modules(moving) else ()
     removed = set(solved["remove"] if solved else ())
     gone = [name for name in (*_ADD_ONS, *_OPTIONAL, "mlnx-ofa_kernel") if {name, f"{name}-dkms"} & removed]

@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 from ....module_utils._observation import Observation
 from ....module_utils._state.journal import Snapshot
 from ..._core.model import Change, Fault, Health
+from ..._core.operations import JobStep
 from ..._core.plans import Member, Situation
 from ..._core.settings import Settings
 from ..._core.variables.mofed import runs_plugin
 from ..._kube import pods
 from ..._kube.node import Node
 from ..._kube.pods import Pod
-from ..._plan.stages import combined
-from ..base import Peers, Plugins, Provider, Resolution, Stages
-from . import catalogue, health, host, kubernetes, losses, stack, transition
+from ..base import Hosts, Peers, Plugins, Resolution, Stages, Vendor
+from . import catalogue, health, host, kubernetes, like_servers, losses, stack, transition
+from .audit import MellanoxAudit
+from .burn_in import MellanoxBurnIn
 
 
 def is_declared(settings: Settings) -> bool:
@@ -31,17 +32,21 @@ def _applies(settings: Settings, observed: Observation) -> bool:
     return bool(observed["rdma_adapters"]) and is_declared(settings)
 
 
-class Rdma(Provider):
+class Mellanox(Vendor):
     role = stack.ROLE
-    vendor = losses.VENDOR
+    name = losses.VENDOR
+    title = "Mellanox"
+    burn_in = MellanoxBurnIn()
+    audit = MellanoxAudit()
     components = (kubernetes.COMPONENT,)
     slow_checks = frozenset((health.LINK, health.DEVICES, losses.CHECK))
     families = stack.NEVER_UPDATED
+    base_modules = ("mlnx-ofed-kernel", "mlnx-ofa_kernel")
 
     def validate(self, settings: Settings) -> None:
         catalogue.tables(settings)
 
-    def observation_arguments(self, settings: Settings) -> dict[str, Any]:
+    def reader_arguments(self, settings: Settings) -> dict[str, object]:
         return {"host": True} if is_declared(settings) or settings.audit_proposal else {}
 
     def present(self, observed: Observation) -> bool:
@@ -63,7 +68,7 @@ class Rdma(Provider):
     def changes(self, situation: Situation) -> Stages:
         if self.role not in situation.scope or not _applies(situation.settings, situation.observed):
             return Stages()
-        return combined([transition.stages(situation), host.stages(situation)])
+        return Stages.combined([transition.stages(situation), host.stages(situation)])
 
     def undo(self, situation: Situation, before: Snapshot) -> Stages:
         return replace(host.undo(before), rebuilt_modules=transition.rebuilt_on_rollback(situation, before))
@@ -76,6 +81,12 @@ class Rdma(Provider):
             return Health(faults=(Fault("count", "no RDMA adapter on the PCI bus, where there was one"),))
         found = health.judge(settings, observed)
         return replace(found, faults=(*found.faults, *lost))
+
+    def reset_steps(self, observed: Observation) -> list[JobStep]:
+        return []  # an adapter is reset only by a reboot
+
+    def shortages(self, hosts: Hosts) -> Iterator[tuple[str, Fault]]:
+        return like_servers.shortages({host: each for host, each in hosts.items() if is_declared(each[0])})
 
     def ports(self, settings: Settings, observed: Observation) -> dict[str, float]:
         return losses.active(observed)

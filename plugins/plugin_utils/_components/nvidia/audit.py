@@ -12,7 +12,7 @@ from ..._core import versions
 from ..._core.catalogue.rows import Row
 from ..._core.settings import Settings
 from ..._kube.pods import RESOURCES, Pod
-from ..audit_support import Firmware, Rating, Vendor
+from ..audit_support import AuditSupport, Firmware, Rating
 from . import catalogue, kubernetes, state, support, toolkit
 
 
@@ -35,8 +35,7 @@ def _has_operator(observed: Observation) -> bool:
     return bool(state.own(observed)["other_owner"] == "operator")
 
 
-class Nvidia(Vendor):
-    role = "nvidia"
+class NvidiaAudit(AuditSupport):
     runtime = "cuda"
     plugin_variable = "device_plugins_nvidia_enabled"
     resources = RESOURCES["nvidia"]

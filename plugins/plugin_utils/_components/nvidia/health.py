@@ -13,7 +13,7 @@ from ..._tools._report import UNREADABLE, Advisory, Report, clean, verdict
 from . import catalogue, handler, host, mig, state
 from .units import FABRIC_MANAGER
 
-SLOW_CHECKS = frozenset(("driver", "gpus", "fabric", "service", "nvlink", "mig"))
+SLOW_CHECKS = frozenset(("devices", "gpus", "fabric", "service", "nvlink", "mig"))
 _CHECKS = {"throttle": "slowdown", UNREADABLE: "gpus", "driver": "gpus"}  # ours, for the parser's
 _COMMANDS = {"query": "-q -x", "listing": "-L", "links": "nvlink --status"}
 _FULL_WIDTH = 16

@@ -9,7 +9,8 @@ from fnmatch import fnmatchcase
 from ....module_utils._observation import Observation
 from ....module_utils._state.journal import Snapshot
 from ..._core.model import MANAGED, Change, Disruption, Driver
-from ..._core.plans import Situation, file_change, operation
+from ..._core.operations import RunCommands
+from ..._core.plans import Situation, file_change
 from ..base import Stages
 from . import handler, mig, packaging, state, toolkit
 from .units import FABRIC_MANAGER, PERSISTENCED, SMI, Unit
@@ -80,13 +81,13 @@ def _activation(situation: Situation, driver: Driver | None, units: Sequence[Uni
     edited = any(observed["files"].get(path, text) != text for unit in units for path, text in unit.files.items())
     if edited or situation.interrupted(ROLE):
         commands = [["systemctl", "daemon-reload"], ["systemctl", "restart", *(unit.name for unit in units)]]
-        return [operation(ROLE, "start NVIDIA's services", "commands", Disruption.RESTART, commands=commands)]
+        return [Change(ROLE, "start NVIDIA's services", Disruption.RESTART, RunCommands(commands))]
     if _write_units(observed, units) or _never_ran(observed, units):
         # systemd reads a unit that it has not loaded without a reload, so a serving node is adopted undrained.
         start = ["systemctl", "start", *(unit.name for unit in units)]
-        return [operation(ROLE, "start NVIDIA's services", "commands", commands=[start])]
+        return [Change(ROLE, "start NVIDIA's services", operation=RunCommands([start]))]
     if driver and not all(gpu.persistent for gpu in state.gpus(observed)):
-        return [operation(ROLE, "turn persistence mode on", "commands", commands=[[SMI, "-pm", "1"]])]
+        return [Change(ROLE, "turn persistence mode on", operation=RunCommands([[SMI, "-pm", "1"]]))]
     return []
 
 

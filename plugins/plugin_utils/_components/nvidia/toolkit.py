@@ -10,11 +10,14 @@ accept. Whatever changes the toolkit's file under a drain, a rollback too, thus 
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 from ....module_utils._observation import Observation
 from ....module_utils._state.journal import Snapshot
 from ....module_utils._vendors.nvidia_toolkit import CONFIG, KEYS, MARK
 from ..._core.model import MANAGED, Change, Diff, Disruption
-from ..._core.plans import Situation, operation
+from ..._core.operations import FileOperation, WriteFile
+from ..._core.plans import Situation
 from ..._core.settings import Settings
 from ..._kube.api import Object
 from ..._schedulers.kubernetes.hami import catalogue as hami
@@ -28,6 +31,16 @@ ALLOW = "device_plugins_nvidia_allow_unrequested"
 ALL_GPUS: Object = {"name": "all-gpus", "mountPath": "/var/run/nvidia-container-devices/all"}
 ALL_GPUS_VOLUME: Object = {"name": "all-gpus", "hostPath": {"path": "/dev/null"}}
 _CLOSED = {"variable": False, "mounts": True}
+
+
+@dataclass(frozen=True)
+class ConfigureToolkit(FileOperation):
+    name = "toolkit_settings"
+    values: dict[str, bool]
+
+
+class RestoreToolkit(FileOperation):
+    name = "former_toolkit_settings"
 
 
 def _observed(observed: Observation) -> dict[str, bool]:
@@ -71,7 +84,7 @@ def _set(role: str, observed: Observation, summary: str, wanted: dict[str, bool]
         for side in (_observed(observed), wanted)
     )
     diff = Diff(CONFIG, before, after)
-    return operation(role, summary, "toolkit_settings", disruption, diff, path=CONFIG, values=wanted)
+    return Change(role, summary, disruption, ConfigureToolkit(CONFIG, wanted), diff=diff)
 
 
 def closing(situation: Situation) -> list[Change]:
@@ -83,7 +96,7 @@ def closing(situation: Situation) -> list[Change]:
         return []
     summary = "keep GPUs from pods that request none, in NVIDIA's toolkit and device plugin"
     return [
-        operation(ROLE, "", "file", path=MARK, content=MANAGED),
+        Change(ROLE, "", operation=WriteFile(MARK, MANAGED)),
         _set(ROLE, observed, summary, _CLOSED, Disruption.RESTART),
     ]
 
@@ -92,7 +105,7 @@ def _reopened(role: str, observed: Observation, disruption: Disruption) -> list[
     """Mounts stay accepted, so the pods that have them go on working."""
     found, summary = _observed(observed), "let NVIDIA's toolkit accept NVIDIA_VISIBLE_DEVICES again"
     changes = [] if found["variable"] else [_set(role, observed, summary, {"variable": True}, disruption)]
-    return [*changes, operation(role, "", "file", path=MARK, content=None)] if found["ours"] else changes
+    return [*changes, Change(role, "", operation=WriteFile(MARK, None))] if found["ours"] else changes
 
 
 def handing_back(role: str, observed: Observation) -> list[Change]:
@@ -112,7 +125,7 @@ def opening(situation: Situation) -> list[Change]:
 def undo(before: Snapshot) -> tuple[Change, ...]:
     """Gives the change that restores the toolkit's settings, under the drain in which the plugin follows them."""
     summary = "return NVIDIA's toolkit and device plugin to their previous settings"
-    change = operation(ROLE, summary, "former_toolkit_settings", Disruption.RESTART, path=CONFIG)
+    change = Change(ROLE, summary, Disruption.RESTART, RestoreToolkit(CONFIG))
     return (change,) if CONFIG in before["files"] else ()
 
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from ....module_utils._observation import Observation
 from ....module_utils._state.journal import Snapshot
 from ..._core.model import Change, Disruption, Driver, Health
+from ..._core.operations import JobStep
 from ..._core.plans import Member, Situation
 from ..._core.settings import Settings
 from ..._kube import pods, probe
@@ -15,14 +16,31 @@ from ..._kube.node import Node
 from ..._kube.pods import COMPONENT, Pod
 from ..._schedulers.kubernetes.hami import nvidia as hami
 from ..._schedulers.kubernetes.hami.values import NVIDIA_PLUGIN as HAMI_PLUGIN
-from ..base import Peers, Plugins, Provider, Resolution, Runtime, Stages
+from ..base import Peers, Plugins, Resolution, Runtime, Stages, Vendor, reset_step
 from . import catalogue, handler, health, host, packaging, stack, state
 from . import kubernetes as plugins
+from .audit import NvidiaAudit
+from .burn_in import NvidiaBurnIn
+
+# nvidia-smi refuses while any client has a GPU open.
+_RESET = """
+running=
+for unit in nvidia-dcgm nvidia-fabricmanager nvidia-persistenced; do
+  systemctl is-active --quiet "$unit" && running="$unit $running"
+done
+[ -z "$running" ] || systemctl stop $running
+timeout --kill-after=10 240 nvidia-smi --gpu-reset
+[ -z "$running" ] || systemctl start $running
+systemctl try-restart 'accel-nodes-nvidia-*.service'  # a reset undoes the MIG layout
+"""
 
 
-class Nvidia(Provider):
+class Nvidia(Vendor):
     role = host.ROLE
-    vendor = "nvidia"
+    name = "nvidia"
+    title = "NVIDIA"
+    burn_in = NvidiaBurnIn()
+    audit = NvidiaAudit()
     components = (plugins.PLUGIN,)
     slow_checks = health.SLOW_CHECKS
     families = (*packaging.driver_families("*"), packaging.toolkit_family("*"))
@@ -52,6 +70,9 @@ class Nvidia(Provider):
     def judge(self, settings: Settings, observed: Observation, count: int) -> Health:
         found = replace(health.judge(settings, observed, count), offers=plugins.offers(settings, observed))
         return hami.health(settings, found)
+
+    def reset_steps(self, observed: Observation) -> list[JobStep]:
+        return [reset_step("resetting the GPUs", _RESET)]
 
     def on_baseboard(self, settings: Settings, observed: Observation) -> int:
         return health.on_baseboard(settings, observed)

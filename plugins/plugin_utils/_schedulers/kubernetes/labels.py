@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import hashlib
-import re
+import json
 from collections.abc import Mapping
 from dataclasses import replace
 
 from ....module_utils._errors import Refusal
 from ....module_utils._observation import Observation
-from ..._components import registry
+from ..._components import burn_in_evidence, hardware, registry
+from ..._components.hardware import Hardware
+from ..._core import burn_in_record
+from ..._core.burn_in_record import Record
 from ..._core.model import Change, Diff, Disruption
 from ..._core.settings import Settings
 from ..._kube.gate import Edit
 from ..._kube.node import POOL, PREFIX, STATE, VERIFIED, Node, edited
-from ..._plan.target import model_names
-from ..._workflows.burn_in import evidence
 from . import plugins
 from .monitoring import exporters
 from .monitoring import wanted as monitoring
@@ -23,38 +23,47 @@ from .monitoring import wanted as monitoring
 ROLE = "node_labels"
 GROUPS = f"{PREFIX}supplemental-groups"
 PRODUCT, MODEL, COUNT = f"{PREFIX}product", f"{PREFIX}model", f"{PREFIX}device-count"
+BURN_IN = f"{PREFIX}burn-in"  # the annotation holds the record, and the label the level that has been passed
+BURN_IN_FABRIC = f"{BURN_IN}-fabric"  # a label beside that one, with the record's `fabric`
 
 
-def label_value(text: str) -> str:
-    """A valid value. A hash keeps apart texts that lose characters; the exact stack is in the state annotation."""
-    safe = re.sub(r"[^A-Za-z0-9_.-]", "-", text).strip("_.-")
-    if safe == text and len(text) <= 63:
-        return text
-    return f"{safe[:54].rstrip('_.-')}-{hashlib.sha256(text.encode()).hexdigest()[:8]}".lstrip("-")
+def recorded_hardware(node: Node) -> Hardware | None:
+    """Read back what an earlier run has labelled a verified Node with."""
+    labels = node.labels
+    if labels.get(VERIFIED) != "true" or not labels.get(COUNT, "").isdecimal():
+        return None
+    return Hardware(labels.get(POOL, ""), labels.get(PRODUCT, ""), labels.get(MODEL, ""), int(labels[COUNT]))
 
 
-def hardware(settings: Settings, observed: Observation) -> dict[str, str]:
-    """Give the labels by which a node is compared with the like servers of its pool."""
-    values = {
-        PRODUCT: observed["machine"]["product"],
-        MODEL: "_".join(model_names(settings, observed)),
-        COUNT: str(len(observed["accelerators"])),
-    }
-    return {POOL: settings.accel_pool} | {key: label_value(text) for key, text in values.items() if text}
+def recorded_burn_in(node: Node) -> Record:
+    return burn_in_record.parse(node.annotations.get(BURN_IN), f"the annotation {BURN_IN} of Node {node.name}")
+
+
+def show_burn_in(settings: Settings, observed: Observation, node: Node, record: Record) -> None:
+    """Copy a burn-in's record to the Node, with the labels only for a pass that still holds."""
+    if record.run:
+        node.annotations[BURN_IN] = json.dumps(record.stored, sort_keys=True)
+    holds = not record.running and burn_in_evidence.state(settings, observed, record) == "passed"
+    for key, value in ((BURN_IN, record.level), (BURN_IN_FABRIC, record.fabric)):
+        if holds and value:
+            node.labels[key] = value
+        else:
+            node.labels.pop(key, None)
 
 
 def _described(settings: Settings, observed: Observation, stack: Mapping[str, str]) -> dict[str, str]:
+    """Return the labels that say what a node is. The exact stack is in the state annotation."""
+    made = hardware.describe(settings, observed)
     values = {
         "vendor": "_".join(sorted({device["vendor"] for device in observed["accelerators"]})),
         "rdma-adapters": str(len(observed["rdma_adapters"])),
         **stack,
-        **{
-            key: text
-            for each in registry.present(observed)
-            for key, text in each.description(settings, observed).items()
-        },
     }
-    return hardware(settings, observed) | {f"{PREFIX}{key}": label_value(text) for key, text in values.items() if text}
+    for vendor in registry.vendors_of(observed):
+        values |= vendor.description(settings, observed)
+    labels = {POOL: made.pool, PRODUCT: made.product, MODEL: made.models, COUNT: str(made.accelerators)}
+    labels |= {f"{PREFIX}{key}": hardware.label_value(text) for key, text in values.items()}
+    return {key: text for key, text in labels.items() if text}
 
 
 def _taint(text: str) -> dict[str, str]:
@@ -100,7 +109,7 @@ def edit(settings: Settings, scope: frozenset[str], observed: Observation, stack
     labels = _described(settings, observed, stack)
     keep = {VERIFIED}
     if "device_plugins" not in scope:
-        keep.update(plugins.SELECTOR_LABELS)
+        keep.update(plugins.selector_labels())
     else:
         labels |= plugins.selected_labels(settings, observed)
     if (monitored := monitoring.decided(settings, scope)) is None:
@@ -108,7 +117,7 @@ def edit(settings: Settings, scope: frozenset[str], observed: Observation, stack
     elif monitored:
         labels |= monitoring.labels(observed)
     providers = registry.present(observed)
-    gids = [gid for provider in providers for gid in provider.gids(settings, observed)]
+    gids = [gid for vendor in registry.vendors_of(observed) for gid in vendor.gids(settings, observed)]
     others = {key: value for provider in providers for key, value in provider.labels(settings, observed).items()}
 
     def apply(node: Node) -> None:
@@ -117,7 +126,7 @@ def edit(settings: Settings, scope: frozenset[str], observed: Observation, stack
         node.labels = {k: v for k, v in node.labels.items() if k in keep or not k.startswith(PREFIX)} | labels
         if waits:
             node.labels.pop(PRODUCT, None)
-        evidence.reflect(settings, observed, node)
+        show_burn_in(settings, observed, node, burn_in_evidence.recorded(observed, recorded_burn_in(node)))
         if gids:
             node.annotations[GROUPS] = ",".join(map(str, gids))
         if ROLE in scope:

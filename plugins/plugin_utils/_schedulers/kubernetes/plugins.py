@@ -6,10 +6,11 @@ from collections.abc import Mapping, Sequence
 
 from ....module_utils._errors import Refusal
 from ....module_utils._observation import Observation
-from ..._components import registry
+from ..._components import health, registry
+from ..._components.ascend.kubernetes import AscendPlugins
 from ..._components.base import Plugins
-from ..._core.model import Change, Disruption
-from ..._core.plans import Situation
+from ..._core.model import Change, Disruption, Health
+from ..._core.plans import PLUGINS_ROLE, Situation
 from ..._core.settings import Settings
 from ..._kube import manifests, pods
 from ..._kube.api import Object
@@ -18,9 +19,27 @@ from ..._kube.node import PREFIX, Node
 from ..._kube.pods import COMPONENT, DIGEST, Pod
 from . import earlier_defaults
 
-ROLE = "device_plugins"
-_COMPONENTS = tuple(component for provider in registry.ALL for component in provider.components)
-SELECTOR_LABELS = tuple(f"{PREFIX}{component}" for component in _COMPONENTS)
+ROLE = PLUGINS_ROLE
+
+
+def _components() -> list[str]:
+    return [name for each in registry.components() for name in each.components]
+
+
+def selector_labels() -> list[str]:
+    """List the labels by which the plugins' DaemonSets select their Nodes."""
+    return [f"{PREFIX}{component}" for component in _components()]
+
+
+def is_selected(node: Node) -> bool:
+    """Tell whether the Node is labelled for any of the plugins."""
+    return not node.labels.keys().isdisjoint(selector_labels())
+
+
+def judge(settings: Settings, observed: Observation) -> Health:
+    """Return the verdict on a host, with the resources that its plugins have to advertise."""
+    ascend = AscendPlugins()
+    return health.judge(settings, observed, [ascend.judge(settings, observed, 0)] if ascend.present(observed) else [])
 
 
 def _needed(settings: Settings, observed: Observation) -> Plugins:
@@ -95,7 +114,8 @@ def digests(settings: Settings, observed: Observation, running: Sequence[Pod] = 
 
 def _stale(running: Sequence[Pod], wanted: Mapping[str, str]) -> list[Pod]:
     """Our pods that are not what the inventory asks for."""
-    ours = [pod for pod in running if pod.labels.get(COMPONENT) in _COMPONENTS and not pod.leaving]
+    components = _components()
+    ours = [pod for pod in running if pod.labels.get(COMPONENT) in components and not pod.leaving]
     return [pod for pod in ours if pod.labels.get(DIGEST) != wanted.get(pod.labels[COMPONENT])]
 
 

@@ -5,18 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from ....module_utils._errors import Refusal
-from ....module_utils._observation import Observation
-from ..._components.base import ClusterTask, Provider
+from ..._components.base import Component
 from ..._core.plans import Member
 from ..._kube import manifests
 from ..._kube.api import Api
+from ..._kube.manifests import ClusterTask
 
 
-class PullSecret(Provider):
+class PullSecret(Component):
     role = "device_plugins"
-
-    def present(self, observed: Observation) -> bool:
-        return True
 
     def cluster_tasks(self, api: Api, members: Sequence[Member]) -> Mapping[str, Sequence[ClusterTask]]:
         users = {m.settings.accel_pool: m.settings for m in members if m.settings.device_plugins_pull_registry}

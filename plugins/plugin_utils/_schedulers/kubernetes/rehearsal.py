@@ -5,15 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 
 from ....module_utils._errors import Refusal
-from ..._components.base import ClusterTask
-from ..._core import burn_in_levels
 from ..._core.model import Probe
 from ..._core.settings import Settings
-from ..._flow.store import Run, Work
 from ..._kube import manifests, probe
 from ..._kube.api import Api, Object, Rejected
-from ..._kube.manifests import Manifest
+from ..._kube.manifests import ClusterTask, Manifest
+from ..base import Host
 from . import plugins
+from .objects import Shared
 
 # Admission looks these up, and a dry run does not create them.
 _REFERENCES = {
@@ -23,27 +22,27 @@ _REFERENCES = {
 }
 
 
-def _require_rights(api: Api, works: Sequence[Work]) -> None:
-    namespace = works[0].settings.accel_namespace
+def _require_rights(api: Api, hosts: Sequence[Host]) -> None:
+    namespace = hosts[0].settings.accel_namespace
     rights = [("patch", "", "nodes", ""), ("delete", "", "pods", namespace)]
-    if any(each.plan and each.plan.disruption for each in works):
+    if any(each.plan and each.plan.disruption for each in hosts):
         rights += [("create", "", "pods/eviction", ""), ("list", "policy", "poddisruptionbudgets", "")]
-    if any(each.mode == burn_in_levels.MODE and each.settings.burn_in_images for each in works):
+    if any(each.situation().policy.only_tests and each.settings.burn_in_images for each in hosts):
         rights.append(("get", "", "pods/log", namespace))
     api.require_rights([*rights, ("list", "apps", "daemonsets", "")])
 
 
-def _daemon_sets(works: Sequence[Work], wanted: Mapping[str, Mapping[str, Object]]) -> Iterator[Object]:
+def _daemon_sets(hosts: Sequence[Host], wanted: Mapping[str, Mapping[str, Object]]) -> Iterator[Object]:
     """Gives those of each pool. Where a chart runs the only plugin, one with a plugin's privileges stands for it."""
-    for pool, work in {work.settings.accel_pool: work for work in works}.items():
+    for pool, host in {host.settings.accel_pool: host for host in hosts}.items():
         own = [body for body in wanted.get(pool, {}).values() if body["kind"] == "DaemonSet"]
         yield from own
-        if not own and plugins.ROLE in work.scope and plugins.digests(work.settings, work.observed):
+        if not own and plugins.ROLE in host.scope and plugins.digests(host.settings, host.observed):
             container, mounts = (
-                {"image": work.settings.accel_verify_image},
+                {"image": host.settings.accel_verify_image},
                 {"plugins": "/var/lib/kubelet/device-plugins"},
             )
-            body = manifests.daemon_set(work.settings, "device-plugin", container, mounts, {})
+            body = manifests.daemon_set(host.settings, "device-plugin", container, mounts, {})
             del body["spec"]["template"]["spec"]["priorityClassName"]
             yield body
 
@@ -65,15 +64,14 @@ def _require_admission(api: Api, settings: Settings, daemon_set: Object, tasks: 
         ) from error
 
 
-def rehearse(api: Api, run: Run, works: Sequence[Work], wanted: Mapping[str, Mapping[str, Object]]) -> None:
-    """Tries all that `works` need as dry runs. `wanted` has each pool's objects, whether they are due or not."""
-    first = works[0]
-    _require_rights(api, works)
-    if first.node:
-        pod = probe.manifest(first.settings, first.node.name, "accel.nodes/rehearsal", 1, Probe(("true",)))
-        api.request("POST", probe.collection(first.settings), pod, dry_run="All")
-    tasks = list({task.title: task for due in run.cluster_tasks.values() for task in due}.values())
+def rehearse(api: Api, hosts: Sequence[Host], shared: Shared) -> None:
+    """Try all that the hosts need as dry runs."""
+    first = hosts[0]
+    _require_rights(api, hosts)
+    pod = probe.manifest(first.settings, first.placement.name, "accel.nodes/rehearsal", 1, Probe(("true",)))
+    api.request("POST", probe.collection(first.settings), pod, dry_run="All")
+    tasks = shared.tasks_for(shared.due)
     for task in tasks:
         task.apply(api, dry_run=True)
-    for daemon_set in _daemon_sets(works, wanted):
+    for daemon_set in _daemon_sets(hosts, shared.wanted):
         _require_admission(api, first.settings, daemon_set, tasks)

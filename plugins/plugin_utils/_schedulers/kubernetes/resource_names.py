@@ -5,16 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 
-from ..._components import health
 from ..._components.mellanox import kubernetes as rdma
 from ..._components.nvidia import host as nvidia
 from ..._components.nvidia import mig
 from ..._components.nvidia.kubernetes import RESOURCE as NVIDIA_GPU
+from ..._core import snapshots
 from ..._core.model import Offer
 from ..._core.plans import Situation
 from ..._kube.node import PREFIX, Node
-from ..._plan import rollback
-from ..._plan.node import Plan
+from ..._core.plans import Plan
 from . import plugins
 from .hami.values import NVIDIA_PLUGIN as HAMI_PLUGIN
 
@@ -34,7 +33,7 @@ def _new_layout(situation: Situation, plan: Plan) -> dict[int, tuple[str, ...]] 
         return None
     declared = settings.nvidia_mig_layout is not None and nvidia.ROLE in situation.scope
     wanted, present = mig.wanted(settings, observed) if declared else None, mig.in_the_units(observed)
-    if plan.host.direction == "forward" or not (before := rollback.snapshot(observed["journal"])):
+    if plan.host.direction == "forward" or not (before := snapshots.to_return_to(observed["journal"])):
         return wanted
     if before["files"].keys().isdisjoint(unit.path for unit in mig.units({0: ()})):
         return None
@@ -71,7 +70,7 @@ def changes(
     if layout is None and not (replaces_plugin(plan) or of_rdma):
         return set(), set()
     present = {name for name, amount in node.allocatable.items() if amount != "0"}.union(asked)
-    offers = health.judge(settings, situation.observed).offers
+    offers = plugins.judge(settings, situation.observed).offers
     coming = {offer.resource for offer in offers if _ACCELERATOR.fullmatch(offer.resource)}
     coming = coming if layout is None else _nvidia_names(situation, layout)
     going: set[str] = set()

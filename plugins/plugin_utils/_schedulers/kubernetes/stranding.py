@@ -7,12 +7,13 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 
 from ..._components.mellanox import kubernetes as rdma
-from ..._flow.store import Work
+from ..._core.errors import NotDrained
 from ..._kube import node, pods
 from ..._kube.api import Api, Rejected
-from ..._kube.drainable import NotDrained
 from ..._kube.pods import COMPONENT, Pod
+from ..base import Host
 from . import resource_names
+from .placement import in_cluster, pods_of
 
 
 class Names:
@@ -34,31 +35,32 @@ class Names:
             pass
         return None
 
-    def _of_rdma(self, work: Work) -> list[str]:
+    def _of_rdma(self, host: Host) -> list[str]:
         """List the names of the RDMA plugin that runs there. Without its configuration, the usual prefix tells them."""
         found = []
-        for pod in work.pods:
+        for pod in pods_of(host.placement):
             for name in pod.config_maps if pod.labels.get(COMPONENT) == rdma.COMPONENT else ():
                 if (path := f"/api/v1/namespaces/{pod.namespace}/configmaps/{name}") not in self._configured:
                     self._configured[path] = self._read_config(path)
-                usual = [each for each in (work.node.allocatable if work.node else ()) if each.startswith("rdma/")]
+                usual = [each for each in in_cluster(host.placement).node.allocatable if each.startswith("rdma/")]
                 found += self._configured[path] or usual
         return found
 
-    def changes(self, work: Work) -> tuple[set[str], set[str]]:
+    def changes(self, host: Host) -> tuple[set[str], set[str]]:
         """Give the names that go away, and those that the node will offer."""
-        if not work.node or work.mode == "uninstall":  # which is asked for, and needs its own consent to a drain
+        situation, own = host.situation(), in_cluster(host.placement).node
+        if situation.policy.removes_plugins:
             return set(), set()
-        asked = {name for pod in work.pods for name in pod.claims}
-        return resource_names.changes(work.situation(), work.planned, work.node, asked, self._of_rdma(work))
+        asked = {name for pod in pods_of(host.placement) for name in pod.claims}
+        return resource_names.changes(situation, host.planned, own, asked, self._of_rdma(host))
 
     @cached_property
     def _unscheduled(self) -> list[Pod]:
         return pods.unscheduled(self._api)
 
-    def queued_in_vain(self, losses: Sequence[tuple[Work, set[str]]]) -> list[Pod]:
+    def queued_in_vain(self, losses: Sequence[tuple[Host, set[str]]]) -> list[Pod]:
         """List the unscheduled pods that ask for a name which no Node will have any more."""
-        going = {work.node.name: names for work, names in losses if work.node and names}
+        going = {host.placement.name: names for host, names in losses if names}
         lost = set[str]().union(*going.values())
         if not (lost and _asking(self._unscheduled, lost)):
             return []
@@ -75,12 +77,12 @@ def _asking(found: Iterable[Pod], names: Collection[str]) -> list[Pod]:
     ]
 
 
-def require_consent(work: Work, going: set[str], coming: set[str], queued: Sequence[Pod] = ()) -> list[str]:
+def require_consent(host: Host, going: set[str], coming: set[str], queued: Sequence[Pod] = ()) -> list[str]:
     """Refuse to strand a workload unasked, and give the plan's remark on the names."""
     if not going:
         return []
     offered = ", ".join(sorted(coming)) or "no other"
-    if (stranded := _asking([*work.pods, *queued], going)) and not work.settings.accel_drain_force:
+    if (stranded := _asking([*pods_of(host.placement), *queued], going)) and not host.settings.accel_drain_force:
         asked = going.intersection(name for pod in stranded for name in pod.claims)
         raise NotDrained(
             f"{pods.names(stranded, most=20)} asks for {', '.join(sorted(asked))}, which this change takes from the "

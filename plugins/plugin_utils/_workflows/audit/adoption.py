@@ -9,21 +9,20 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ....module_utils._errors import Refusal
+from ..._components import registry
 from ..._components.amd import host as access
-from ..._components.audit_support import Vendor
+from ..._components.audit_support import AuditSupport
 from ..._core import settings as _settings
-from ..._core.plans import Member, Situation
-from ..._kube import probe
-from ..._kube.pods import COMPONENT, Pod
+from ..._core.plans import PLUGINS_ROLE, Member, Plan, Situation
+from ..._kube.pods import COMPONENT
 from ..._plan import node as planner
 from ..._plan.target import Fleet
-from ..._schedulers import occupants
-from ..._schedulers.kubernetes import plugins
-from . import siblings, vendors
+from ..._schedulers.kubernetes import occupants
+from ..._schedulers.kubernetes.placement import NodePlacement, pods_of
+from . import siblings
 from .case import SCOPE, Case
 
 Variables = dict[str, Any]
-Pods = Mapping[str, Sequence[Pod]]  # by host; none for a Node that was not read
 _SAMPLES = 4
 _CONSENT = {"accel_allow_drain": None, "accel_allow_reboot": True, "accel_allow_control_plane": True}
 
@@ -44,39 +43,39 @@ def _settings_with(case: Case, variables: Variables) -> _settings.Settings:
     return replace(case.inventory, **values)
 
 
-def _plan(case: Case, settings: _settings.Settings, pods: Pods) -> planner.Plan:
+def _plan(case: Case, settings: _settings.Settings) -> Plan:
     target = Fleet({case.host: Member(settings, SCOPE, case.observed)}, []).target(case.host)
     # As if it were idle and in no need of consent, since the question is whether it would be disrupted at all.
     observed = case.observed.copy()
     observed["activity"] = {**observed["activity"], "containers": 0, "holders": [], "slurm": None}
-    running = [pod for pod in pods.get(case.host, ()) if not pod.is_workload]
-    return planner.plan(
-        Situation(settings, SCOPE, observed, target), planner.Circumstances("setup", case.node, running)
-    )
+    placement = case.placement
+    if isinstance(placement, NodePlacement):
+        placement = replace(placement, pods=[pod for pod in placement.pods if not pod.is_workload])
+    return planner.plan(Situation(settings, SCOPE, observed, target), placement)
 
 
-def _obstacle(case: Case, variables: Variables, pods: Pods, *, healthy: bool = False) -> str | None:
+def _obstacle(case: Case, variables: Variables, *, healthy: bool = False) -> str | None:
     """What node_setup.yml would do, beyond holds, files and labels."""
     try:
         settings = _settings_with(case, variables)
-        plan = _plan(case, settings, pods)
+        plan = _plan(case, settings)
     except Refusal as refusal:
         return refusal.found
     if disruptive := [change.summary for change in plan.changes if change.disruption]:
         return f"It would need a drain ({'; '.join(disruptive)})"
     faults = list(plan.faults)
-    if case.node and not any(change.role == plugins.ROLE for change in plan.changes):  # so what it offers stays
-        faults += probe.node_faults(case.node, case.observed["boot_id"], case.health.offers)
-    if plan.condemned or (healthy and faults):
-        return f"node_setup.yml would gate it ({plan.condemned or faults[0]})"
+    if not any(change.role == PLUGINS_ROLE for change in plan.changes):  # so what it offers stays
+        faults += case.placement.faults(case.observed, case.health.offers)
+    if plan.quarantine_reason or (healthy and faults):
+        return f"node_setup.yml would gate it ({plan.quarantine_reason or faults[0]})"
     return None
 
 
-def _leaves_plugin(case: Case, vendor: Vendor, pods: Pods) -> bool:
+def _leaves_plugin(case: Case, vendor: AuditSupport) -> bool:
     """Someone else's plugin is in charge, or may be."""
     if case.node is None:
         return case.observed["activity"]["joined"]
-    running = [pod for pod in pods.get(case.host, ()) if vendor.is_plugin(pod)]
+    running = [pod for pod in pods_of(case.placement) if vendor.is_plugin(pod)]
     advertised = case.node.advertises(vendor.resources)
     return any(COMPONENT not in pod.labels for pod in running) or (advertised and not running)
 
@@ -87,22 +86,22 @@ def _choices(case: Case) -> Iterator[list[Variables]]:
     kernel = {"kernel_version": case.observed["kernel"]}
     yield [kernel | args | extra for args in ({}, {"kernel_vendor_args": False}) for extra in ({}, lean)]
     untested = {"accel_allow_untested": True}
-    for vendor in vendors.present(case.observed):
+    for vendor in registry.audits_of(case.observed):
         for plain in filter(None, vendor.declarations(case.settings, case.observed)):
             yield [each | concession for concession in ({}, untested, lean, untested | lean) for each in plain]
 
 
-def _describe(case: Case, pool: str, pods: Pods) -> tuple[Variables, list[str]]:
+def _describe(case: Case, pool: str) -> tuple[Variables, list[str]]:
     """As much of the node as can be declared, and remarks on the rest."""
     variables: Variables = {"accel_device_count": len(case.observed["accelerators"]), "accel_defer_verification": True}
     remarks = []
     if case.settings.accel_pool == _settings.defaults()["accel_pool"] and not case.observed["journal"]["evidence"]:
         variables["accel_pool"] = pool  # the nodes of one pool have to agree on their plugins
-    for vendor in vendors.present(case.observed):
-        if vendor.plugin_variable and _leaves_plugin(case, vendor, pods):
+    for vendor in registry.audits_of(case.observed):
+        if vendor.plugin_variable and _leaves_plugin(case, vendor):
             variables[vendor.plugin_variable] = False
             remarks.append(f"{vendor.plugin_variable} is off, which leaves the present plugin in charge.")
-    if labels := occupants.labels_to_pause(case.settings, case.observed, pods.get(case.host, ())):
+    if labels := occupants.labels_to_pause(case.settings, case.observed, pods_of(case.placement)):
         variables["accel_drain_pause_labels"] = sorted({*case.settings.accel_drain_pause_labels, *labels})
         remarks.append("accel_drain_pause_labels stops the DaemonSets that would keep a device open during a drain.")
     if case.observed["amdgpu"] and "rocm" not in case.stack:
@@ -110,7 +109,7 @@ def _describe(case: Case, pool: str, pods: Pods) -> tuple[Variables, list[str]]:
     for choices in _choices(case):
         obstacles = []
         for choice in choices:
-            if not (obstacle := _obstacle(case, variables | choice, pods)):
+            if not (obstacle := _obstacle(case, variables | choice)):
                 variables |= choice
                 break
             obstacles.append(obstacle)
@@ -141,7 +140,7 @@ def _difference(stack: Mapping[str, str], usual: Mapping[str, str]) -> str:
     return ", ".join(f"{part} {stack.get(part, 'none')} instead of {usual.get(part, 'none')}" for part in parts)
 
 
-def _fill(group: Group, cases: Sequence[Case], pods: Pods) -> None:
+def _fill(group: Group, cases: Sequence[Case]) -> None:
     # A proposal that declared such a count would make a dead device the standard.
     group.outliers = {case.host: f"node_setup.yml would refuse it ({case.shortage})" for case in cases if case.shortage}
     if not (cases := [case for case in cases if not case.shortage]):
@@ -155,9 +154,9 @@ def _fill(group: Group, cases: Sequence[Case], pods: Pods) -> None:
     group.outliers |= {case.host: f"It has {_difference(build(case), usual)}" for case in cases if build(case) != usual}
     sample = matching[:: -(-len(matching) // _SAMPLES)]
     pool = group.name.removeprefix("accel_").replace("_", "-")
-    drafts = {repr(draft[0]): draft for draft in (_describe(case, pool, pods) for case in sample)}
+    drafts = {repr(draft[0]): draft for draft in (_describe(case, pool) for case in sample)}
     trials = [
-        (variables, remarks, {case.host: _obstacle(case, variables, pods, healthy=True) for case in matching})
+        (variables, remarks, {case.host: _obstacle(case, variables, healthy=True) for case in matching})
         for variables, remarks in drafts.values()
     ]
 
@@ -173,7 +172,7 @@ def _fill(group: Group, cases: Sequence[Case], pods: Pods) -> None:
     group.remarks += _cautions(matching, group.variables)
 
 
-def groups(cases: Sequence[Case], pods: Pods) -> list[Group]:
+def groups(cases: Sequence[Case]) -> list[Group]:
     alike: dict[siblings.Kind, list[Case]] = defaultdict(list)
     for case in cases:
         if case.observed["accelerators"]:
@@ -185,5 +184,5 @@ def groups(cases: Sequence[Case], pods: Pods) -> list[Group]:
         names[name] += 1
         numbered = name if names[name] == 1 else f"{name}_{names[name]}"
         found.append(Group(numbered, f"{', '.join(kind.models)} on {kind.platform}"))
-        _fill(found[-1], members, pods)
+        _fill(found[-1], members)
     return found

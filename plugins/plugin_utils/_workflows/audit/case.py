@@ -8,15 +8,15 @@ from functools import cached_property
 
 from ....module_utils._errors import Refusal
 from ....module_utils._observation import Observation
-from ..._components import health
+from ..._components import registry
 from ..._core import settings as _settings
 from ..._core.model import Fault, Health
 from ..._core.plans import Member, Situation, Target
 from ..._core.settings import Settings
-from ..._kube.node import Node
-from ..._plan.target import Fleet, observed_stack
+from ..._plan.target import Fleet
 from ..._reports.model import Status
-from . import vendors
+from ..._schedulers.base import Placement
+from ..._schedulers.kubernetes.placement import node_of
 
 SCOPE = frozenset(_settings.ROLES)
 _STATE_VARIABLES = ("kernel_", "device_access_", "container_runtime_", "node_labels_", "mofed_", "nvidia_mig_")
@@ -59,31 +59,32 @@ def fleet_of(hosts: Mapping[str, tuple[Settings, Observation]]) -> Fleet:
 
 class Case:
     def __init__(
-        self, host: str, inventory: Settings, fleet: Fleet, node: Node | None, shortage: Fault | None = None
+        self, host: str, inventory: Settings, fleet: Fleet, placement: Placement, shortage: Fault | None = None
     ) -> None:
         member = fleet.members[host]
         self.inventory, self.shortage = inventory, shortage
-        self.host, self.settings, self.observed, self.node = host, member.settings, member.observed, node
+        self.host, self.settings, self.observed = host, member.settings, member.observed
+        self.placement, self.node = placement, node_of(placement)
         self.unresolved: Refusal | None = None
         self.unmet_kernel: str | None = None  # a partial version that no node runs
         try:
             fleet.kernel(member)
         except Refusal:
-            self.unmet_kernel, self.settings = member.kernel_text, replace(self.settings, kernel_version=None)
+            self.unmet_kernel, self.settings = member.declared_kernel, replace(self.settings, kernel_version=None)
             fleet = fleet_of({host: (self.settings, self.observed)})
         try:
             self.target = fleet.target(host)
         except Refusal as refusal:
-            self.unresolved, self.target = refusal, Target(self.observed["kernel"])
+            self.unresolved, self.target = refusal, Target.unchanged(self.observed)
 
     @cached_property
     def stack(self) -> dict[str, str]:
-        return observed_stack(self.observed)
+        return registry.observed_stack(self.observed)
 
     @cached_property
     def whole_stack(self) -> dict[str, str]:
         return self.stack | {
-            k: v for vendor in vendors.present(self.observed) for k, v in vendor.stack(self.observed).items()
+            k: v for vendor in registry.audits_of(self.observed) for k, v in vendor.stack(self.observed).items()
         }
 
     @cached_property
@@ -109,7 +110,7 @@ class Case:
 
     @cached_property
     def health(self) -> Health:
-        found = health.judge(self.settings, self.observed)
+        found = self.placement.judge(self.settings, self.observed)
         return replace(found, faults=tuple(dict.fromkeys(filter(None, (self.shortage, *found.faults)))))
 
     @property

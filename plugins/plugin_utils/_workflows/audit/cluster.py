@@ -1,65 +1,61 @@
-"""The Nodes of the audited hosts. A joined host whose Node cannot be read could not be checked."""
+"""Finding the audited hosts in their schedulers. A host that has one and cannot be found could not be checked."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from ....module_utils._errors import Refusal
-from ..._flow.session import Ansible
-from ..._flow.store import Work
-from ..._kube import node, pods
-from ..._kube.api import Api
+from ..._flow import survey
+from ..._flow.calls import Ansible
+from ..._flow.fleet_checks import outside_the_run
+from ..._flow.state import HostState
 from ..._reports.model import Status
+from ..._schedulers.base import Placement, Survey
 from .case import Finding, refused
 
 
 @dataclass
 class View:
-    """By host."""
+    """What the schedulers show."""
 
-    nodes: dict[str, node.Node] = field(default_factory=dict)
-    running: dict[str, list[pods.Pod]] = field(default_factory=dict)
-    findings: dict[str, Finding] = field(default_factory=dict)
-    others: list[node.Node] = field(default_factory=list)  # the Nodes of no audited host
+    findings: dict[str, Finding] = field(default_factory=dict)  # by host
+    others: list[Placement] = field(default_factory=list)  # their members that are no audited host
 
 
 def _unchecked(refusal: Refusal) -> Finding:
     found = refused(refusal, Status.UNKNOWN)
-    return replace(
-        found, next_step=f"{found.next_step.rstrip('.')}. To audit the hosts alone, set audit_cluster: false"
-    )
+    next_step = f"{found.next_step.rstrip('.')}. To audit the hosts alone, set audit_cluster: false"
+    return replace(found, next_step=next_step)
 
 
-def _read_one(view: View, hosts: Mapping[str, Work], api: Api, *, with_pods: bool) -> None:
-    every = node.read_all(api)
-    nodes, on_node = node.Index(every), defaultdict(list)
-    for pod in pods.live(api) if with_pods else ():
-        on_node[pod.node].append(pod)
-    for host, work in hosts.items():
-        try:
-            view.nodes[host] = found = nodes.find(work.observed, work.settings.accel_node_name)
-        except Refusal as refusal:
-            view.findings[host] = _unchecked(refusal)
+def _take_in(view: View, hosts: Sequence[HostState], found: Survey) -> None:
+    for host in hosts:
+        if host.name in found.refusals:
+            view.findings[host.name] = _unchecked(found.refusals[host.name])
             continue
-        view.running[host] = on_node[found.name]
-        ready = Finding("", status=Status.PASS)
-        view.findings[host] = ready if found.ready else Finding("The Node is not Ready", "See `journalctl -u kubelet`")
-    audited = {each.name for each in view.nodes.values()}
-    view.others += [each for each in every if each.name not in audited]
+        host.placement = found.placements[host.name]
+        if not host.placement.ready:
+            view.findings[host.name] = Finding("The Node is not Ready", "See `journalctl -u kubelet`")
+        elif host.placement.has_gate:
+            view.findings[host.name] = Finding("", status=Status.PASS)
+    view.others += outside_the_run(found.members, hosts)
 
 
-def read(ansible: Ansible, hosts: Mapping[str, Work], *, with_pods: bool) -> View:
-    clusters: dict[tuple[str | None, str | None], dict[str, Work]] = defaultdict(dict)
-    for host, work in hosts.items():
-        if work.observed["activity"]["joined"] and work.settings.audit_cluster:
-            clusters[work.settings.accel_kubeconfig, work.settings.accel_kube_context][host] = work
+def read(ansible: Ansible, hosts: Sequence[HostState], *, with_workloads: bool) -> View:
+    """Give each host its placement. Unlike a change, an audit may span several clusters."""
+    survey.assign(ansible.schedulers(), hosts)
+    clusters = defaultdict(list)
+    for host in hosts:
+        if host.settings.audit_cluster:
+            clusters[host.scheduler, host.settings.accel_kubeconfig, host.settings.accel_kube_context].append(host)
     view = View()
-    for members in clusters.values():
-        settings = next(iter(members.values())).settings
+    for (name, *_), members in clusters.items():
+        scheduler = next(each for each in ansible.schedulers() if each.name == name)
+        scheduler.attach(ansible.clock)
         try:
-            _read_one(view, members, ansible.connect(settings), with_pods=with_pods)
+            _take_in(view, members, scheduler.survey(members, with_workloads=with_workloads))
         except Refusal as refusal:
-            view.findings |= dict.fromkeys(members, _unchecked(refusal))
+            view.findings |= {host.name: _unchecked(refusal) for host in members}
     return view

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 
 from ....module_utils._boot.kernel_args import lacking as lacking_args
 from ....module_utils._errors import Refusal
+from ..._components import registry
 from ..._plan import drivers, forward, kernel_args, packages
 from ..._reports import text
 from ..._reports.model import Status
-from . import vendors
 from .case import Case, Finding, refused
 
 CONVERGE = "Run rolling_upgrade.yml, or change the inventory to what the node has"
@@ -39,7 +39,7 @@ def running(case: Case) -> Iterator[Finding]:
         yield Finding(f"The kernel runs without {' '.join(missing)}", CONVERGE)
     if misplaced := kernel_args.misplaced(observed, case.expected_args, _replaced_args(case)):
         yield _out_of_order(case, "The kernel", misplaced)
-    present = vendors.present(observed)
+    present = registry.audits_of(observed)
     yield from (Finding(found, _REBOOT) for vendor in present for found in vendor.stale(observed))
     yield from (Finding(found, _REBUILD) for found in drivers.unlike_installed(observed))
     foreign = {name for vendor in present for name in vendor.foreign_modules(observed)}
@@ -65,7 +65,7 @@ def installed(case: Case) -> Iterator[Finding]:
         )
     if not differing and (names := packages.moving(case.situation)):
         yield Finding(f"Missing, or of another release: {text.some(names, 6)}", CONVERGE)
-    for vendor in vendors.present(case.observed):
+    for vendor in registry.audits_of(case.observed):
         yield from (
             Finding(mix, "Install one release throughout") for mix in vendor.mismatches(case.settings, case.observed)
         )

@@ -6,14 +6,13 @@ from collections.abc import Callable, Iterable, Iterator
 
 from ....module_utils._errors import Refusal
 from ....module_utils._observation import Observation
-from ..._components import health
+from ..._components import burn_in_evidence, registry
 from ..._components.audit_support import Rating
 from ..._core.settings import Settings
-from ..._kube import probe
-from ..._kube.node import REASON, Node
+from ..._kube.node import REASON
 from ..._reports.model import Result, Status
-from ..burn_in import evidence
-from . import drift, upkeep, vendors
+from ..._schedulers.base import Placement
+from . import drift, upkeep
 from .case import Case, Finding, fleet_of, refused
 
 _STATUSES = {"green": Status.PASS, "yellow": Status.WARN, "red": Status.FAIL}
@@ -29,7 +28,7 @@ def _rated(rating: Rating, step: str) -> Finding:
 
 
 def _matrix(case: Case) -> Iterator[Finding]:
-    for vendor in vendors.present(case.observed):
+    for vendor in registry.audits_of(case.observed):
         if rating := vendor.rating(case.settings, case.observed):
             yield _rated(rating, "Move to a green stack, or add a row for what you have tested to accel_catalogue")
 
@@ -44,35 +43,39 @@ def _health(case: Case) -> Iterator[Finding]:
 
 
 def _verification(case: Case) -> Iterator[Finding]:
-    observed, node, journal = case.observed, case.node, case.observed["journal"]
+    observed, placement, journal = case.observed, case.placement, case.observed["journal"]
     step = "Run node_setup.yml"
-    if node and node.gated:
-        yield Finding("The Node is gated", f"Mend the cause. {step}", evidence=node.annotations.get(REASON, ""))
+    if placement.gated:
+        reason = case.node.annotations.get(REASON, "") if case.node else ""
+        yield Finding("The Node is gated", f"Mend the cause. {step}", evidence=reason)
     elif change := journal["change"]:
         yield Finding(
             f"A change {'failed' if change['failed'] else 'is unfinished'} in its {change['phase']} phase", step
         )
-    elif journal["evidence"] and (node or not observed["activity"]["joined"]):  # the evidence names the Node
-        if not health.has_passed(observed, case.health, node):
+    elif journal["evidence"] and (
+        placement.has_gate or not observed["activity"]["joined"]
+    ):  # the evidence names the Node
+        if not placement.has_passed(observed, case.health):
             yield Finding("The devices, the stack or the Node have changed since the last verification", step)
-        elif node:
-            faults = probe.node_faults(node, observed["boot_id"], case.health.offers)
+        else:
+            faults = placement.faults(observed, case.health.offers)
             yield from (Finding(str(fault), "Run diagnose.yml") for fault in faults)
     elif not journal["evidence"]:
         yield Finding("Never verified", status=Status.PASS)
 
 
 def _burn_in(case: Case) -> Iterator[Finding]:
-    settings, observed, node = case.settings, case.observed, case.node
-    state, record = evidence.state(settings, observed, node), evidence.recorded(observed, node)
+    settings, observed = case.settings, case.observed
+    record = burn_in_evidence.recorded(observed, case.placement.burn_in_record)
+    state = burn_in_evidence.state(settings, observed, record)
     last, step = f"The {record.level} burn-in of {record.at}", "Run burn_in.yml"
     if state == "failed":
         yield Finding(f"{last} failed", f"Repair the node. {step}", evidence=record.reason)
-    elif new := evidence.untested_devices(record, observed):
+    elif new := burn_in_evidence.untested_devices(record, observed):
         yield Finding(f"{last} is stale: {'; '.join(map(str, new))}", step)
     elif state == "stale":
         yield Finding(f"{last} is stale: the devices or the stack have changed", step)
-    elif settings.burn_in_level and not evidence.suffices(settings, observed, node):
+    elif settings.burn_in_level and not burn_in_evidence.suffices(settings, observed, record):
         yield Finding(f"The inventory asks for a {settings.burn_in_level} burn-in that the node has not passed", step)
     else:
         yield Finding(f"{last} holds" if state == "passed" else "None has run, or is asked for", status=Status.PASS)
@@ -108,15 +111,15 @@ def of_case(case: Case) -> list[Result]:
     return results
 
 
-def of_node(settings: Settings, observed: Observation, node: Node | None) -> list[Result]:
-    """At least one result for each of CHECKS. `node` is None where the cluster has not been read."""
+def of_node(settings: Settings, observed: Observation, placement: Placement) -> list[Result]:
+    """Return at least one result for each of CHECKS."""
     host = observed["hostname"]
-    return of_case(Case(host, settings, fleet_of({host: (settings, observed)}), node))
+    return of_case(Case(host, settings, fleet_of({host: (settings, observed)}), placement))
 
 
 def images(case: Case) -> Iterator[Result]:
     """Whether the node can run each of audit_images that is meant for its vendor."""
-    for vendor in vendors.present(case.observed):
+    for vendor in registry.audits_of(case.observed):
         for version in case.settings.audit_images.get(vendor.runtime, ()):
             rating = vendor.serves(case.settings, case.observed, version)
             step = "Change the driver, or keep that image off the node"

@@ -6,11 +6,10 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
+from ..._components import registry
 from ..._core.model import Platform
 from ..._core.plans import platform
-from ..._plan.target import model_names
 from ..._reports.model import Result, Status
-from . import vendors
 from .case import Case
 
 
@@ -35,7 +34,9 @@ class _Reading:
 def kind(case: Case) -> Kind:
     """The number of devices is left out, so that a node that has lost one stays among its siblings."""
     adapters = tuple(sorted({str(adapter["vendor"]) for adapter in case.observed["rdma_adapters"]}))
-    return Kind(case.settings.accel_pool, platform(case.observed), model_names(case.settings, case.observed), adapters)
+    return Kind(
+        case.settings.accel_pool, platform(case.observed), registry.model_names(case.settings, case.observed), adapters
+    )
 
 
 def _compared(check: str, readings: Sequence[_Reading], noun: str, step: str) -> Iterator[Result]:
@@ -69,7 +70,7 @@ def stacks(cases: Sequence[Case]) -> Iterator[Result]:
 def firmware(cases: Sequence[Case]) -> Iterator[Result]:
     alike: dict[Hashable, list[_Reading]] = defaultdict(list)
     for case in cases:
-        for found in (each for vendor in vendors.present(case.observed) for each in vendor.firmware(case.observed)):
+        for found in (each for vendor in registry.audits_of(case.observed) for each in vendor.firmware(case.observed)):
             if found.version:
                 key = case.settings.accel_pool, found.kind, found.part
                 alike[key].append(_Reading(case.host, found.device, found.part, found.version))

@@ -4,21 +4,22 @@ from __future__ import annotations
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from ....module_utils._errors import Refusal
 from ... import _reports
 from ..._components import registry
 from ..._core import redaction
 from ..._core import settings as _settings
+from ..._core.errors import Unreachable, anything_is_a_refusal
 from ..._core.model import Fault
+from ..._core.policy import Policy
 from ..._core.settings import Settings
 from ..._flow import observe, store
-from ..._flow.guards import anything_is_a_refusal
-from ..._flow.session import Ansible, Unreachable
-from ..._flow.store import Entry, Verdict, Work
+from ..._flow.calls import Ansible, TaskResult
+from ..._flow.state import HostResult, HostState, Verdict
 from ..._plan import peers
 from ..._reports import text
 from ..._reports.digest import Digest
@@ -26,36 +27,53 @@ from ..._reports.model import Report, Result, Status, Subject
 from . import adoption, cluster, findings, proposal, siblings
 from .case import Case, Finding, fleet_of, refused
 
-Outcome = dict[str, Any]
+POLICY = Policy("audit")
 _NEVER_RAN = Finding("Ansible could not run a task for this host", "See its error above", Status.UNKNOWN)
 
 
-def first(ansible: Ansible, host: str, read: Callable[[], Mapping[str, Any]]) -> Outcome:
-    entry, obstacle = Entry(host), None
+class _Observed(NamedTuple):
+    result: HostResult
+    obstacle: tuple[str, Finding] | None = None  # the check that it is reported under, and what kept the audit away
+
+
+# Of each host
+_OBSERVED = store.Key[_Observed]("audit", early=True)
+_VERDICT = store.Key[TaskResult]("audit verdict", early=True)
+
+
+def observe_host(ansible: Ansible, name: str) -> TaskResult:
+    """Read one host's variables and state."""
+    result, obstacle = HostResult(name), None
     try:
         with anything_is_a_refusal():
-            observe.observe(ansible, entry, read(), "audit", frozenset())
+            observe.observe(ansible, result, ansible.read_variables(), POLICY)
     except Refusal as refusal:
         obstacle = "connection" if isinstance(refusal, Unreachable) else "inspection", refused(refusal, Status.UNKNOWN)
-    store.put(f"audit {host}", (entry, obstacle))
+    _OBSERVED.of(name).put(_Observed(result, obstacle))
     return {}
 
 
 def _subject(case: Case) -> Subject:
-    models = Counter(registry.of_vendor(d["vendor"]).model(case.settings, d) for d in case.observed["accelerators"])
+    models = Counter(registry.vendor(d["vendor"]).model(case.settings, d) for d in case.observed["accelerators"])
     hardware = ", ".join(f"{count} x {model}" for model, count in models.items()) or "no accelerator"
-    return Subject(case.host, case.node.name if case.node else "", hardware, case.whole_stack, case.health.serials)
+    return Subject(
+        case.host,
+        case.placement.name if case.placement.has_gate else "",
+        hardware,
+        case.whole_stack,
+        case.health.serials,
+    )
 
 
 def _examine(
-    works: Mapping[str, Work], view: cluster.View, short: Mapping[str, Fault]
+    works: Mapping[str, HostState], view: cluster.View, short: Mapping[str, Fault]
 ) -> tuple[list[Case], list[Subject], list[Result]]:
     fleet = fleet_of({host: (work.settings, work.observed) for host, work in works.items()})
     cases, subjects, results = [], [], []
     for host, work in works.items():
         try:
             with anything_is_a_refusal():  # one odd node does not end the audit of the rest
-                case = Case(host, work.settings, fleet, view.nodes.get(host), short.get(host))
+                case = Case(host, work.settings, fleet, work.placement, short.get(host))
                 subject, own = _subject(case), [*findings.of_case(case), *findings.images(case)]
         except Refusal as refusal:
             subjects.append(Subject(host))
@@ -76,9 +94,9 @@ def _image_lines(results: Sequence[Result]) -> Iterator[str]:
                 yield f"{check} {verb} {text.counted(len(hosts), 'node')}: {text.some(hosts, 12)}"
 
 
-def _verdicts(digest: Digest) -> dict[str, Outcome]:
+def _verdicts(digest: Digest) -> dict[str, TaskResult]:
     """ansible-playbook exits with 4 for an unreachable host, and else with 2 for a failed one."""
-    outcomes: dict[str, Outcome] = {}
+    outcomes: dict[str, TaskResult] = {}
     for host, cells in digest.cells.items():
         outcomes[host] = {"msg": "clean"}
         for status, flag in ((Status.FAIL, "failed"), (Status.UNKNOWN, "unreachable")):
@@ -87,32 +105,34 @@ def _verdicts(digest: Digest) -> dict[str, Outcome]:
     return outcomes
 
 
-def _output_settings(works: Mapping[str, Work], read: Callable[[], Mapping[str, Any]]) -> Settings:
+def _output_settings(ansible: Ansible, works: Mapping[str, HostState]) -> Settings:
     """They are needed even when no host answered, or another variable is bad."""
     if works:
         return next(iter(works.values())).settings
-    return _settings.load({name: value for name, value in read().items() if name == "audit_report_dir"})
+    return _settings.load(
+        {name: value for name, value in ansible.read_variables().items() if name == "audit_report_dir"}
+    )
 
 
-def _report(ansible: Ansible, hosts: Sequence[str], read: Callable[[], Mapping[str, Any]]) -> dict[str, Outcome]:
+def _report(ansible: Ansible, hosts: Sequence[str]) -> dict[str, TaskResult]:
     works, obstacles, skipped, inspected = {}, {}, {}, {}
     for host in hosts:
-        entry, obstacle = store.get(f"audit {host}") or (Entry(host), ("inspection", _NEVER_RAN))
-        if entry.work and not obstacle:
-            inspected[host] = entry.work
+        entry, obstacle = _OBSERVED.of(host).get() or _Observed(HostResult(host), ("inspection", _NEVER_RAN))
+        if entry.state and not obstacle:
+            inspected[host] = entry.state
         if obstacle:
             obstacles[host] = findings.result(host, *obstacle)
         elif entry.verdict is Verdict.SKIPPED:
             skipped[host] = entry.reason
-        elif entry.work:
-            works[host] = entry.work
-            redaction.learn(entry.work.settings)
-    settings = _output_settings(works, read)
-    view = cluster.read(ansible, works, with_pods=bool(settings.audit_proposal))
+        elif entry.state:
+            works[host] = entry.state
+            redaction.learn(entry.state.settings)
+    settings = _output_settings(ansible, works)
+    view = cluster.read(ansible, list(works.values()), with_workloads=bool(settings.audit_proposal))
     short = peers.shortages({host: (work.settings, work.observed) for host, work in inspected.items()}, view.others)
     works |= {host: inspected[host] for host in short if skipped.pop(host, None)}  # a whole baseboard is gone
     cases, subjects, results = _examine(works, view, short)
-    parameters = {} if view.nodes else {"cluster": "not read"}
+    parameters = {} if any(work.placement.has_gate for work in works.values()) else {"cluster": "not read"}
     parameters |= {"skipped": text.some(list(skipped), 12)} if skipped else {}
     report = Report(
         kind="audit",
@@ -124,7 +144,7 @@ def _report(ansible: Ansible, hosts: Sequence[str], read: Callable[[], Mapping[s
     ansible.say("\n\n".join(filter(None, (_reports.terminal(report), "\n".join(_image_lines(results))))))
     paths = _reports.publish(report, Path(settings.audit_report_dir).expanduser(), ("json", "html", "csv"))
     if settings.audit_proposal:
-        groups = adoption.groups(cases, view.running)
+        groups = adoption.groups(cases)
         paths.append(Path(settings.audit_proposal).expanduser())
         unchecked = {r.host: r.summary for r in report.results if r.check in ("connection", "inspection")}
         proposal.write(paths[-1], proposal.render(groups, unchecked))
@@ -135,17 +155,16 @@ def _report(ansible: Ansible, hosts: Sequence[str], read: Callable[[], Mapping[s
     return _verdicts(Digest(report)) | {host: {"msg": f"skipped: {reason}"} for host, reason in skipped.items()}
 
 
-def report(ansible: Ansible, hosts: Sequence[str], read: Callable[[], Mapping[str, Any]]) -> Outcome:
+def report(ansible: Ansible, hosts: Sequence[str]) -> TaskResult:
     try:
         with anything_is_a_refusal():
-            outcomes = _report(ansible, hosts, read)
+            outcomes = _report(ansible, hosts)
     except Refusal as refusal:
         outcomes = {host: {"unreachable": True, "msg": text.line(str(refusal))} for host in hosts}
     for host, outcome in outcomes.items():
-        store.put(f"audit verdict {host}", outcome)
+        _VERDICT.of(host).put(outcome)
     return {}
 
 
-def verdict(host: str) -> Outcome:
-    outcome: Outcome = store.get(f"audit verdict {host}") or {"unreachable": True, "msg": "The audit did not run"}
-    return outcome
+def verdict(host: str) -> TaskResult:
+    return _VERDICT.of(host).get() or {"unreachable": True, "msg": "The audit did not run"}

@@ -11,15 +11,15 @@ from ..._components import registry
 from ..._containerd._config import RUNTIMES, Config
 from ..._containerd._toml import get
 from ..._core.model import Change
+from ..._core.operations import Build, CommitBoot, Hold, PackageTransaction, PinFallback
 from ..._plan import forward, packages
 from ..._reports import text
 from ..._reports.model import Status
 from ..._schedulers.kubernetes import labels
-from . import vendors
 from .case import SCOPE, Case, Finding, refused
 
 _SET_UP = "Run node_setup.yml"
-_TOLD_ELSEWHERE = ("hold", "pin", "commit", "build", "transaction")
+_TOLD_ELSEWHERE = (Hold, PinFallback, CommitBoot, Build, PackageTransaction)
 
 
 def holds(case: Case) -> Iterator[Finding]:
@@ -28,10 +28,11 @@ def holds(case: Case) -> Iterator[Finding]:
     versions, held = database["versions"], set(database["held"])
     asked = {name for names in observed["journal"]["owned"]["holds"].values() for name in names if name in versions}
     for change in packages.hold_changes(case.situation, None):
-        asked |= model.select(versions, change.args["args"]["selectors"])
+        if isinstance(change.operation, Hold):
+            asked |= model.select(versions, change.operation.selectors)
     if lost := sorted(asked - held):
         yield Finding(f"Not held: {text.some(lost, 6)}", _SET_UP, evidence=" ".join(lost) if lost[6:] else "")
-    families = (family for provider in registry.present(observed) for family in provider.families)
+    families = (family for vendor in registry.vendors_of(observed) for family in vendor.families)
     exposed = model.select(versions, (model.Selector(names=f.names, versions=f.versions) for f in families))
     exposed.update(database["kernel_metapackages"] if observed["dkms"] else ())
     if loose := sorted(exposed - asked - held):
@@ -48,7 +49,7 @@ def containerd(case: Case) -> Iterator[Finding]:
         return
     cri = Config.of(containerd).cri()
     if containerd["in_use"] and (containerd["active"] or containerd["owner"]) and not cri.get("enable_cdi"):
-        needed = [name for vendor in vendors.present(case.observed) for name in vendor.handlers(case.observed)]
+        needed = [name for vendor in registry.audits_of(case.observed) for name in vendor.handlers(case.observed)]
     else:
         needed = []
     present = get(cri, RUNTIMES) or {}
@@ -65,9 +66,9 @@ def containerd(case: Case) -> Iterator[Finding]:
 
 
 def _is_told_elsewhere(case: Case, change: Change) -> bool:
-    if change.module == _containerd.MODULE:
+    if isinstance(change.operation, _containerd.ConfigEdit):
         return any(True for _ in containerd(case))
-    return not change.summary or not change.module or change.args.get("name") in _TOLD_ELSEWHERE
+    return not change.summary or not change.operation or isinstance(change.operation, _TOLD_ELSEWHERE)
 
 
 def configuration(case: Case) -> Iterator[Finding]:
@@ -75,7 +76,7 @@ def configuration(case: Case) -> Iterator[Finding]:
     if case.observed.get("store_open"):
         found = "Every user can read the stored packages or their log, which can hold files that only root may read"
         yield Finding(found, _SET_UP, Status.WARN)
-    for vendor in vendors.present(case.observed):
+    for vendor in registry.audits_of(case.observed):
         if exposure := vendor.exposure(case.settings, case.observed):
             yield Finding(*exposure, Status.WARN)
     if case.unresolved:

@@ -54,7 +54,7 @@ def find(settings: Settings, observed: Observation, look: Mapping[str, Any]) -> 
     devices = []
     for address, index, handle, sensor, model in units:
         function, parts = functions[address], sharing[address]
-        known_as = model or _providers.of_vendor(name).model(settings, function)
+        known_as = model or _providers.vendor(name).model(settings, function)
         devices.append(
             Device(
                 name=address if parts == 1 else f"{address}/{index}",

@@ -6,7 +6,6 @@ import hashlib
 from collections.abc import Sequence
 
 from ....module_utils._burn_in.specification import ENDED, HOME, Spec, Task
-from ....module_utils._errors import Refusal
 from ..._core.model import Offer, Probe
 from ..._core.settings import Settings
 from ..._kube import pods, probe
@@ -93,13 +92,6 @@ def ensure(api: Api, settings: Settings, job: Object, *, dry_run: bool = False) 
     except Rejected as error:
         if error.status != 409:
             raise
-
-
-def require_node(settings: Settings, node: Node | None) -> Node:
-    if node is None:
-        found = f"burn_in_images has {', '.join(settings.burn_in_images)}, and this host is in no cluster"
-        raise Refusal(found, "a Node to run the Job on", "Join it first, or run the tools on the host")
-    return node
 
 
 def trouble(api: Api, settings: Settings, node: Node) -> str:

@@ -2,51 +2,63 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from ....module_utils._burn_in.specification import FORMAT, Spec, Task
 from ....module_utils._errors import Refusal
-from ..._components import health
-from ..._core import burn_in_levels
-from ..._flow import drain, store
-from ..._flow.session import Hung, Session, Unreachable
-from ..._flow.store import Verdict
+from ..._components import burn_in_evidence, health, registry, replacement
+from ..._core import burn_in_levels, burn_in_record
+from ..._core.burn_in_record import Record
+from ..._core.errors import Hung, Interruption, Unreachable
+from ..._core.operations import Note
+from ..._core.plans import BURN_IN_ROLE
+from ..._flow import drain, store, verify
+from ..._flow.session import Session
+from ..._flow.state import Verdict
 from ..._kube import gate, probe
-from ..._plan.target import observed_stack
 from ..._reports.model import Result, Status
-from . import devices, evidence, figures, jobs, loads, planning, remote, replacement, report, tools, verdicts
+from ..._schedulers.kubernetes.node_access import NodeAccess
+from ..._schedulers.kubernetes.scheduler import Kubernetes
+from . import devices, figures, floors, jobs, keys, loads, report, tools, verdicts
 from .fabric import coverage, needs, preflight
 from .figures import Medians
-from .verdicts import Findings
+from .operations import FollowLoad, RetryTasks, StartLoad
 
-MEDIANS = "burn-in medians"
+_SUPPLIES = store.Key[tools.Supplies]("burn-in supplies")  # of each host
 _POLL = 10
 _RECONNECT = 900  # long enough for a node that crashed to come back and say so
 _INLINE_PEERS = 64
 
 
-def findings(host: str) -> Findings | None:
-    found: Findings | None = store.get(f"burn-in findings {host}")
-    return found
+def _node_access(session: Session) -> NodeAccess:
+    """Return the way to the host's Node, on which tools from images run. A host that has none is refused."""
+    if not isinstance(session.scheduler, Kubernetes):
+        found = f"burn_in_images has {', '.join(session.settings.burn_in_images)}, and this host is in no cluster"
+        raise Refusal(found, "a Node to run the Job on", "Join it first, or run the tools on the host")
+    return session.scheduler.access(session)
+
+
+def _recorded(session: Session) -> Record:
+    return burn_in_evidence.recorded(session.host.observed, session.host.placement.burn_in_record)
 
 
 def _spec(session: Session, look: dict[str, Any]) -> Spec:
-    settings, observed = session.settings, session.work.observed
+    settings, observed = session.settings, session.host.observed
     (level, seconds), vendor, found = (
         burn_in_levels.asked(settings),
         devices.vendor(observed),
         devices.find(settings, observed, look),
     )
-    stack = observed_stack(observed)
+    stack = registry.observed_stack(observed)
     if not (steps := loads.steps(settings, vendor, found, look["free_mib"], stack, again=False)):
         raise Refusal("burn_in_skip leaves nothing to run on this host", "some load", "Leave the host out instead")
     return Spec(
         format=FORMAT,
-        run=store.get("burn-in resumes") or session.run.holder.id,
+        run=keys.RESUMED_RUN.get() or session.run.holder.id,
         boot_id=observed["boot_id"],
-        identity=evidence.identity(settings, observed),
+        identity=burn_in_evidence.identity(settings, observed),
         level=level,
         seconds=seconds,
         vendor=vendor,
@@ -66,65 +78,71 @@ def _uses_images(steps: Sequence[Sequence[Task]]) -> bool:
 
 def _ensure_job(session: Session, spec: Spec, number: int, steps: Sequence[Sequence[Task]], **options: bool) -> None:
     if _uses_images(steps):
-        settings, node = session.settings, jobs.require_node(session.settings, session.work.node)
-        offer = jobs.accelerators(health.judge(settings, session.work.observed).offers)
-        jobs.ensure(session.api, settings, jobs.manifest(settings, node, spec, offer, number, steps), **options)
+        access, offer = _node_access(session), jobs.accelerators(session.host.health().offers)
+        manifest = jobs.manifest(session.settings, access.node, spec, offer, number, steps)
+        jobs.ensure(access.api, session.settings, manifest, **options)
 
 
 def prepare(session: Session) -> None:
     """Refuse what can be refused, and download, before the drain."""
+    plan = session.host.planned
+    if not plan.rejoins_burn_in:
+        floors.rows(session.settings)  # which refuses bad rows
     report.require_writable(session.settings)
     preflight.check_variables(session)
-    plan = session.work.planned
-    if planning.attaches(plan.cluster_changes) or plan.host.direction != "forward":
+    if plan.rejoins_burn_in or plan.host.direction != "forward":
         return
     if plan.touches_host or plan.faults:
         tools.require_obtainable(session)  # they are fetched once the stack is in place
         return
     supplies = tools.fetch(session, None)
-    store.put(f"burn-in supplies {session.entry.host}", supplies)
+    _SUPPLIES.of(session.host.name).put(supplies)
     spec = _spec(session, supplies.look)
     _ensure_job(session, spec, 1, spec["steps"], dry_run=True)
     if supplies.transaction:
-        session.entry.notes.append(f"burn-in's tools: {', '.join(sorted(supplies.transaction['install']))}")
+        session.host.notes.append(f"burn-in's tools: {', '.join(sorted(supplies.transaction['install']))}")
 
 
 def _await_devices(session: Session) -> None:
-    """A pod that comes before its device plugin fails for good."""
-    work = session.work
-    node, offers = jobs.require_node(work.settings, work.node), health.judge(work.settings, work.observed).offers
-    jobs.remove(session.api, work.settings, node)
-    if work.settings.accel_drain_pause_labels:
-        session.edit_node(gate.lift_taint)
+    """Wait until the Node offers its devices. A pod that comes before its device plugin fails for good."""
+    host, access = session.host, _node_access(session)
+    jobs.remove(access.api, host.settings, access.node)
+    if host.settings.accel_drain_pause_labels:
+        access.edit(gate.lift_taint)
     with session.phase("waiting for the device plugin"):
-        arguments: dict[str, Any] = {"boot_id": work.observed["boot_id"], "offers": offers, "plugins": {}}
-        if faults := probe.verify(session.api, work.settings, node.name, **arguments, report=session.report):
-            raise health.failure(str(faults[0]))
-
-
-def _mirror(session: Session, record: evidence.Record, *first: gate.Edit) -> None:
-    session.edit_node(*first, lambda node: evidence.reflect(session.settings, session.work.observed, node, record))
+        faults = probe.verify(
+            access.api,
+            host.settings,
+            access.node.name,
+            boot_id=host.observed["boot_id"],
+            offers=host.health().offers,
+            plugins={},
+            report=session.report,
+        )
+    if faults:
+        raise health.failure(str(faults[0]))
 
 
 def start(session: Session) -> None:
-    work = session.work
-    if planning.attaches(work.planned.cluster_changes):
-        session.edit_node(gate.resume)
+    """Install the tools on a drained node and start its load, unless an earlier run has."""
+    host, scheduler = session.host, session.scheduler
+    if host.planned.rejoins_burn_in:
+        scheduler.resume(session)
         return
-    supplies = tools.fetch(session, store.get(f"burn-in supplies {session.entry.host}"))
-    drain.prove_drained(session)
+    supplies = tools.fetch(session, _SUPPLIES.of(host.name).get())
+    scheduler.require_idle(session)
     spec = _spec(session, tools.install(session, supplies))
-    session.edit_node(gate.resume, gate.close(f"In burn-in ({spec['level']}), started by {session.run.holder.name}"))
-    fabric_pods = needs.pods(work.settings, work.observed)
+    scheduler.gate(session, f"In burn-in ({spec['level']}), started by {session.run.holder.name}", resume=True)
+    fabric_pods = needs.pods(host.settings, host.observed)
     if _uses_images(spec["steps"]) or fabric_pods:
         _await_devices(session)
     if fabric_pods:
         preflight.try_image(session)
-    record = replace(evidence.recorded(work.observed, work.node), run=spec["run"], running=True)
-    session.fence()
-    remote.call(session, "start", spec=spec, record=record.stored)
-    session.did(planning.ROLE)
-    _mirror(session, record)
+    record = replace(_recorded(session), run=spec["run"], running=True)
+    session.require_lock()
+    session.call(StartLoad(spec, record.stored))
+    session.did(BURN_IN_ROLE)
+    scheduler.record_burn_in(session, record)
     _ensure_job(session, spec, 1, spec["steps"])
 
 
@@ -142,128 +160,164 @@ def _progress(host: str, answer: dict[str, Any]) -> str:
     )
 
 
-def follow(session: Session) -> None:
-    """Wait for the runner, which does not need this connection, and read what it left."""
-    host, contact, said, wait = session.entry.host, session.clock.monotonic(), float("-inf"), 0
+def _await_end(session: Session) -> dict[str, Any]:
+    """Wait for the runner, which does not need this connection, and return its last answer."""
+    name, contact, said, wait = session.host.name, session.clock.monotonic(), float("-inf"), 0
     while True:
-        session.fence()
+        session.require_lock()
         try:
-            answer, contact = remote.call(session, "follow", seconds=wait), session.clock.monotonic()
+            answer = session.ask(FollowLoad(wait))
         except Unreachable as lost:
             if isinstance(lost, Hung):
-                session.ansible.say(f"[{host}] {lost.found}")
+                session.ansible.say(f"[{name}] {lost.found}")
             if session.clock.monotonic() - contact > min(_RECONNECT, session.settings.accel_reboot_timeout):
                 raise
             session.clock.sleep(3)
             continue
-        spec, rounds = answer["spec"], answer["rounds"]
+        contact, spec, rounds = session.clock.monotonic(), answer["spec"], answer["rounds"]
         if not answer["active"] or not spec:
-            break
+            return answer
         if not wait:  # the run that started it may have died before it made the Job
             _ensure_job(session, spec, len(rounds), rounds[-1]["steps"])
         if contact - said >= max(_POLL, spec["seconds"] / 200):
-            session.ansible.say(_progress(host, answer))
+            session.ansible.say(_progress(name, answer))
             said = contact
         wait = _POLL
+
+
+def follow(session: Session) -> None:
+    """Wait for the load to end, and store what it has left."""
+    host, answer = session.host, _await_end(session)
+    spec = answer["spec"]
     session.observe()
-    if not spec or spec["run"] != evidence.recorded(session.work.observed, None).run:
-        store.put(f"burn-in findings {host}", None)
+    if not spec or spec["run"] != burn_in_evidence.recorded(host.observed, Record()).run:
+        keys.LOAD_FINDINGS.of(host.name).put(None)
         return
-    stack = observed_stack(session.work.observed)
-    found = verdicts.examine(host, session.settings, stack, spec=spec, rounds=rounds, boot_id=answer["boot_id"])
-    if session.work.node and _uses_images(spec["steps"]):
-        if not found.whole and (said_why := jobs.trouble(session.api, session.settings, session.work.node)):
+    stack = registry.observed_stack(host.observed)
+    found = verdicts.examine(
+        host.name, host.settings, stack, spec=spec, rounds=answer["rounds"], boot_id=answer["boot_id"]
+    )
+    if isinstance(session.scheduler, Kubernetes) and _uses_images(spec["steps"]):
+        access = _node_access(session)
+        if not found.whole and (said_why := jobs.trouble(access.api, host.settings, access.node)):
             explained = (replace(r, evidence=said_why) if r.check == "run" else r for r in found.results)
             found = replace(found, results=tuple(explained))
-        jobs.remove(session.api, session.settings, session.work.node)
-    store.put(f"burn-in findings {host}", found)
+        jobs.remove(access.api, host.settings, access.node)
+    keys.LOAD_FINDINGS.of(host.name).put(found)
 
 
-def peers(hosts: Sequence[str]) -> Medians:
-    return figures.medians(figure for host in hosts if (found := findings(host)) for figure in found.figures)
+def medians_of(hosts: Sequence[str]) -> Medians:
+    """Return the medians of the figures that these hosts have measured so far."""
+    every = filter(None, (keys.LOAD_FINDINGS.of(name).get() for name in hosts))
+    return figures.medians(figure for found in every for figure in found.figures)
 
 
 def retry(session: Session, medians: Medians) -> None:
-    found = findings(session.entry.host)
+    """Measure once more what has fallen short."""
+    found = keys.LOAD_FINDINGS.of(session.host.name).get()
     if found and (steps := verdicts.to_retry(found, medians, session.settings.burn_in_peer_gap)):
-        remote.call(session, "retry", steps=steps)
+        session.call(RetryTasks(steps))
         follow(session)
 
 
 def _after_the_load(session: Session, spec: Spec) -> list[Result]:
-    host, settings, observed = session.entry.host, session.settings, session.work.observed
+    host, settings, observed = session.host.name, session.settings, session.host.observed
     names: dict[str | None, str] = {device["sensor"]: device["name"] for device in spec["devices"]}
-    faults = (
-        replace(each, device=names.get(each.device, each.device)) for each in health.judge(settings, observed).faults
-    )
+    faults = (replace(each, device=names.get(each.device, each.device)) for each in session.host.health().faults)
     results = report.of_faults(host, faults)
-    if not results and evidence.identity(settings, observed) != spec["identity"]:
+    if not results and burn_in_evidence.identity(settings, observed) != spec["identity"]:
         summary = "the devices or the stack changed during the run"
         return [Result(host, "run", Status.FAIL, summary, next_step="Run burn_in.yml again")]
     return results or [Result(host, "health", Status.PASS, "verification finds no fault after the load")]
 
 
-def conclude(session: Session, medians: Medians, fabric: Sequence[Result], verify: Callable[[Session], None]) -> None:
-    """Record the verdict, and then release the node or keep it out."""
-    work, host, found = session.work, session.entry.host, findings(session.entry.host)
-    session.read_cluster()
-    earlier = evidence.recorded(work.observed, work.node)
+def _judge(session: Session, earlier: Record, medians: Medians, fabric: Sequence[Result]) -> Record:
+    """Keep all the host's results for the report, and return the verdict that they give."""
+    host, found = session.host, keys.LOAD_FINDINGS.of(session.host.name).get()
     if found:
-        results = verdicts.results(host, found, medians, work.settings.burn_in_peer_gap)
+        results = verdicts.results(host.name, found, medians, host.settings.burn_in_peer_gap)
         results += [*_after_the_load(session, found.spec), *fabric]
-        results += coverage.omissions(host, work.settings, work.observed, fabric)
+        results += coverage.omissions(host.name, host.settings, host.observed, fabric)
         level, seconds, identity = found.spec["level"], found.spec["seconds"], found.spec["identity"]
     else:
-        results = [Result(host, "run", Status.UNKNOWN, "its files are gone from the node", "", "Run burn_in.yml again")]
-        (level, seconds), identity = burn_in_levels.asked(work.settings), ""
-    for new in evidence.untested_devices(earlier, work.observed) or replacement.since_verification(work.observed):
-        results.append(Result(host, "replaced", Status.WARN, str(new), new.device))
-    report.keep(host, results, f"{level}, {burn_in_levels.spell(seconds)} of load")
+        results = [
+            Result(host.name, "run", Status.UNKNOWN, "its files are gone from the node", "", "Run burn_in.yml again")
+        ]
+        level, seconds = burn_in_levels.asked(host.settings)
+        identity = ""
+    for new in burn_in_evidence.untested_devices(earlier, host.observed) or replacement.since_verification(
+        host.observed
+    ):
+        results.append(Result(host.name, "replaced", Status.WARN, str(new), new.device))
+    keys.JUDGED.of(host.name).put(keys.Judged(results, f"{level}, {burn_in_levels.spell(seconds)} of load"))
     reason = report.reason(results)
-    at = report.stamp(session.clock.time())
-    verdict = evidence.Record("failed" if reason else "passed", level, seconds, at, identity, reason, earlier.run)
-    verdict = replace(verdict, fabric=coverage.extent(fabric), serials=replacement.present(work.observed))
-    record = evidence.after(earlier, verdict)
-    session.fence()
-    session.observe(("note", {"top": {"burn_in": record.stored}}))
-    session.did(planning.ROLE)
-    if reason:
-        _mirror(session, record, gate.condemn(f"Burn-in failed: {reason}"))
-        session.entry.end(Verdict.FAILED, f"Burn-in failed: {reason}")
-        return
-    if not burn_in_levels.covers(level, wanted := burn_in_levels.asked(work.settings)[0]):
-        _mirror(session, record)
-        session.entry.end(Verdict.INTERRUPTED, f"It passed an earlier run's {level} burn-in. Run again for {wanted}.")
-        return
-    # The Node says that the run is open until it is released, so a run that dies here is taken up, not repeated.
-    plan, work.plan = work.planned, replace(work.planned, cluster_changes=())
+    return Record(
+        outcome="failed" if reason else "passed",
+        level=level,
+        seconds=seconds,
+        at=report.stamp(session.clock.time()),
+        identity=identity,
+        reason=reason,
+        run=earlier.run,
+        fabric=coverage.extent(fabric),
+        serials=replacement.present(host.observed),
+    )
+
+
+def _release(session: Session, record: Record) -> None:
+    """Verify and release a node that has passed.
+
+    Its scheduler shows the burn-in as open until then, so a run that dies here is taken up, not repeated.
+    """
+    host, plan = session.host, session.host.planned
+    host.plan = replace(plan, cluster_changes=())
     try:
-        verify(session)
+        verify.verify(session)
     except Refusal as refusal:
-        if not drain.is_interruption(refusal):
-            _mirror(session, record)
+        if not isinstance(refusal, Interruption):
+            session.scheduler.record_burn_in(session, record)
         raise
     finally:
-        work.plan = plan
-    _mirror(session, record)
+        host.plan = plan
+    session.scheduler.record_burn_in(session, record)
 
 
-def inline(session: Session, verify: Callable[[Session], None]) -> None:
+def conclude(session: Session, medians: Medians, fabric: Sequence[Result]) -> None:
+    """Record the verdict, and then release the node or keep it out."""
+    session.scheduler.refresh(session)
+    earlier = _recorded(session)
+    verdict = _judge(session, earlier, medians, fabric)
+    record = burn_in_record.after(earlier, verdict)
+    session.require_lock()
+    session.observe(after=[Note(top={"burn_in": record.stored})])
+    session.did(BURN_IN_ROLE)
+    wanted = burn_in_levels.asked(session.settings)[0]
+    if verdict.reason:
+        session.scheduler.record_burn_in(session, record, f"Burn-in failed: {verdict.reason}")
+        session.end(Verdict.FAILED, f"Burn-in failed: {verdict.reason}")
+    elif not burn_in_levels.covers(verdict.level, wanted):
+        session.scheduler.record_burn_in(session, record)
+        session.end(Verdict.INTERRUPTED, f"It passed an earlier run's {verdict.level} burn-in. Run again for {wanted}.")
+    else:
+        _release(session, record)
+
+
+def within_a_wave(session: Session) -> None:
     """Load a node within a wave of set-up or upgrade. Its peers are the nodes of the run that have got this far.
 
     A node with a fabric is left without a verdict, for the tasks that test the wave's nodes against each other.
     """
-    if not planning.attaches(session.work.planned.cluster_changes):
+    host, names = session.host, session.run.hosts
+    if not host.planned.rejoins_burn_in:
         with session.phase("drain"):
-            drain.empty(session)
+            drain.evict(session)
         session.observe()
     start(session)
     follow(session)
-    hosts = session.run.hosts
-    place = hosts.index(session.entry.host)
-    medians = peers(hosts[max(0, place - _INLINE_PEERS) : place + _INLINE_PEERS])
+    position = names.index(host.name)
+    medians = medians_of(names[max(0, position - _INLINE_PEERS) : position + _INLINE_PEERS])
     retry(session, medians)
-    if needs.takes_part(session.settings, session.work.observed):
-        store.put(f"{MEDIANS} {session.entry.host}", medians)
+    if needs.takes_part(host.settings, host.observed):
+        keys.MEDIANS.of(host.name).put(medians)
     else:
-        conclude(session, medians, [], verify)
+        conclude(session, medians, [])

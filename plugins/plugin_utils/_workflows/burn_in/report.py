@@ -10,15 +10,13 @@ from pathlib import Path
 from ....module_utils._errors import Refusal
 from ....module_utils._system.secrets import scrub
 from ... import _reports
-from ..._components import health
+from ..._components import registry
 from ..._core.model import Fault
 from ..._core.settings import Settings
-from ..._flow import store
-from ..._flow.store import Entry, Verdict
-from ..._plan.target import model_names, observed_stack
+from ..._core.text import some
+from ..._flow.state import HostResult, Verdict, inspected
 from ..._reports.model import Report, Result, Status, Subject
-
-LINKS = "burn-in links"
+from . import keys
 
 
 def stamp(seconds: float | None = None) -> str:
@@ -39,15 +37,11 @@ def require_writable(settings: Settings) -> None:
         raise Refusal(found, "a writable directory on the controller", "Set burn_in_report_dir")
 
 
-def keep(host: str, results: Sequence[Result], level: str) -> None:
-    store.put(f"burn-in results {host}", (tuple(results), level))
-
-
 def reason(results: Iterable[Result]) -> str:
     """Empty for a pass."""
     bad = sorted((r for r in results if not r.status.good), key=lambda r: r.status is not Status.FAIL)
     texts = [str(Fault(result.check, scrub(result.summary)[:160], result.device)) for result in bad]
-    return "; ".join(texts[:5]) + (f"; and {len(texts) - 5} more" if len(texts) > 5 else "")
+    return some(texts, 5, separator="; ")
 
 
 def of_faults(host: str, faults: Iterable[Fault]) -> list[Result]:
@@ -55,44 +49,43 @@ def of_faults(host: str, faults: Iterable[Fault]) -> list[Result]:
     return [Result(host, "health", Status.FAIL, f"{f.check}: {f.message}", f.device or "", remedy) for f in faults]
 
 
-def _results(entry: Entry, kept: Sequence[Result]) -> list[Result]:
-    """A host that did not succeed has a result that says so, however far it came."""
+def _results(host: HostResult, kept: Sequence[Result]) -> list[Result]:
+    """Return a host's results. One that did not succeed has one that says so, however far it came."""
     results = list(kept)
-    if entry.work and entry.work.plan and entry.work.plan.condemned:
-        results += of_faults(entry.host, entry.work.plan.faults)
-    if not reason(results) and not (kept and entry.verdict and entry.verdict.good):
-        status = Status.FAIL if entry.verdict is Verdict.FAILED else Status.UNKNOWN
-        summary = f"{entry.verdict.value.lower() if entry.verdict else 'no verdict'}: {entry.reason}"
-        results.append(Result(entry.host, "release" if kept else "run", status, summary))
+    if host.state and host.state.plan and host.state.plan.quarantine_reason:
+        results += of_faults(host.name, host.state.plan.faults)
+    if not reason(results) and not (kept and host.succeeded):
+        status = Status.FAIL if host.verdict is Verdict.FAILED else Status.UNKNOWN
+        summary = f"{host.verdict_text.lower()}: {host.reason}"
+        results.append(Result(host.name, "release" if kept else "run", status, summary))
     return results
 
 
-def _subject(entry: Entry) -> Subject:
-    if (work := entry.work) is None:
-        return Subject(entry.host)
-    models = "+".join(model_names(work.settings, work.observed))
-    hardware = f"{len(work.observed['accelerators'])} x {models}" if models else ""
-    serials = health.judge(work.settings, work.observed).serials
-    return Subject(entry.host, work.node.name if work.node else "", hardware, observed_stack(work.observed), serials)
+def _subject(result: HostResult) -> Subject:
+    if (host := result.state) is None:
+        return Subject(result.name)
+    models = "+".join(registry.model_names(host.settings, host.observed))
+    hardware = f"{len(host.observed['accelerators'])} x {models}" if models else ""
+    node = host.placement.name if host.placement.has_gate else ""
+    return Subject(host.name, node, hardware, registry.observed_stack(host.observed), host.health().serials)
 
 
-def publish(entries: Sequence[Entry], *, alone: bool) -> str:
-    """Gives the text for the terminal. `alone` is for burn_in.yml, which accounts for every host."""
-    works = [entry.work for entry in entries if entry.work]
-    kept = {entry.host: store.get(f"burn-in results {entry.host}") or ((), "") for entry in entries}
-    covered = [e for e in entries if (e.verdict is not Verdict.SKIPPED if alone else kept[e.host][0])]
+def publish(hosts: Sequence[HostResult], *, alone: bool) -> str:
+    """Write the report, and return the text for the terminal. `alone` is for burn_in.yml, which covers every host."""
+    judged = {host.name: keys.JUDGED.of(host.name).get() or keys.Judged() for host in hosts}
+    covered = [host for host in hosts if (host.verdict is not Verdict.SKIPPED if alone else judged[host.name].results)]
     if not covered:
         return ""
-    ran = sorted({level for _, level in kept.values() if level})
+    levels = sorted({each.level for each in judged.values() if each.level})
     report = Report(
         kind="burn-in",
         created=stamp(),
         subjects=tuple(map(_subject, covered)),
-        results=tuple(result for entry in covered for result in _results(entry, kept[entry.host][0])),
-        links=tuple(store.get(LINKS) or ()),
-        parameters={"level": "; ".join(ran)} if ran else {},
+        results=tuple(result for host in covered for result in _results(host, judged[host.name].results)),
+        links=tuple(keys.LINKS.get() or ()),
+        parameters={"level": "; ".join(levels)} if levels else {},
     )
-    text, directory = _reports.terminal(report), _directory(works[0].settings)
+    text, directory = _reports.terminal(report), _directory(inspected(hosts)[0].settings)
     name = f"burn-in-{report.created.replace(':', '').replace('-', '')}"
     try:
         paths = _reports.publish(report, directory / name)

@@ -1,153 +1,142 @@
-"""The steps that burn_in.yml adds to the flow's. Each runs for a whole wave before the next begins."""
+"""The steps that burn-in adds to the flow's. Each runs for a whole wave before the next begins."""
 
 from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Sequence
-from typing import Any
+from functools import partial
 
 from ....module_utils._errors import Refusal
-from ..._components import health
+from ..._components import burn_in_evidence
 from ..._core import burn_in_levels
-from ..._flow import drain, on_failure, store, survey, verify
-from ..._flow.guards import anything_is_a_refusal, dying_with_the_controller
-from ..._flow.session import Ansible, Session, Unreachable
-from ..._flow.store import Entry, Run, Verdict
-from ..._kube.lease import Lease, LeaseLost
+from ..._core.clock import retry
+from ..._core.errors import Interruption, LockLost, anything_is_a_refusal
+from ..._flow import on_failure, runner, store
+from ..._flow.calls import Ansible, TaskResult
+from ..._flow.session import Session
+from ..._flow.state import HostState, Run, Verdict, inspected
 from ..._reports.model import Result, Status
-from . import company, evidence, node, report
+from . import keys, node
 from .fabric import needs
 
 
-def _resume(_: Ansible, run: Run, entries: Sequence[Entry]) -> None:
-    """The earlier waves of an interrupted run are not tested again."""
-    planned = [(entry, work) for entry, work in survey.pending(entries) if work.plan]  # others have an open change
-    hosts = [(entry, work, evidence.recorded(work.observed, work.node)) for entry, work in planned]
-    resumed = sorted({record.run for _, _, record in hosts if record.running})
-    store.put("burn-in resumes", resumed[0] if resumed else None)
-    for entry, work, record in hosts:
-        served = not (work.planned.condemned or record.running or (work.node and work.node.state.gated))
-        if served and record.run in resumed and evidence.suffices(work.settings, work.observed, work.node):
+def _pending(hosts: Sequence[HostState]) -> list[HostState]:
+    return [host for host in hosts if host.is_pending]
+
+
+def _resume(_run: Run, hosts: Sequence[HostState]) -> None:
+    """Take up an interrupted run, and skip the hosts that have passed in its earlier waves."""
+    planned = [host for host in _pending(hosts) if host.plan]  # the others have an open change
+    records = [(host, burn_in_evidence.recorded(host.observed, host.placement.burn_in_record)) for host in planned]
+    resumed = {record.run for _, record in records if record.running}
+    keys.RESUMED_RUN.put(min(resumed, default=None))
+    for host, record in records:
+        serves = not (host.planned.quarantine_reason or record.running or host.placement.gated_by_a_run)
+        if serves and record.run in resumed and burn_in_evidence.suffices(host.settings, host.observed, record):
             summary = f"it passed {record.level} at {record.at}, before this run was taken up again"
-            report.keep(entry.host, [Result(entry.host, "run", Status.PASS, summary)], "")
-            entry.end(Verdict.UNCHANGED, summary)
-            store.save(entry)
+            keys.JUDGED.of(host.name).put(keys.Judged([Result(host.name, "run", Status.PASS, summary)]))
+            host.result.end(Verdict.UNCHANGED, summary)
+            store.save(host.result)
 
 
-def _lease(ansible: Ansible, run: Run) -> Lease | None:
-    if run.cluster is None:
-        return None
-    return Lease(ansible.connect(run.cluster, patience=60), run.cluster.accel_namespace, run.holder)
+def _unlock(run: Run, _hosts: Sequence[HostState]) -> None:
+    """Free the cluster for other runs. The gate and the record protect the nodes under load."""
+    if locked := [scheduler for scheduler in run.schedulers if scheduler.is_locked]:
+        keys.UNLOCKED.put([scheduler.name for scheduler in locked])
+    for scheduler in locked:
+        scheduler.unlock()
 
 
-def _unlock(ansible: Ansible, run: Run, _: Sequence[Entry]) -> None:
-    """The gate and the record protect the nodes under load, so the cluster is free for other runs."""
-    if run.locked:
-        with contextlib.suppress(Refusal):  # it expires by itself
-            if lease := _lease(ansible, run):
-                lease.release()
-        run.locked = False
-        store.put("burn-in unlocked", True)
+def _lock_again(run: Run, hosts: Sequence[HostState]) -> None:
+    """Wait for the locks that were given up, and stop the run if another keeps one for too long."""
+    unlocked, timeout = keys.UNLOCKED.get() or [], hosts[0].settings.accel_drain_timeout if hosts else 0
+    try:
+        for scheduler in run.schedulers:
+            if scheduler.name in unlocked and not scheduler.is_locked:
+                own = [host for host in hosts if host.scheduler == scheduler.name]
+                retry(scheduler.clock, partial(scheduler.lock, own), LockLost, timeout, pause=5)
+    except Refusal as refusal:
+        run.stopped = f"{refusal} The next run of burn_in.yml takes up the finished loads."
+        for host in _pending(hosts):
+            host.result.end(Verdict.INTERRUPTED, run.stopped)
+            store.save(host.result)
 
 
-def _relock(ansible: Ansible, run: Run, entries: Sequence[Entry]) -> None:
-    if not (store.get("burn-in unlocked") and run.cluster):
-        return
-    deadline = ansible.clock.monotonic() + run.cluster.accel_drain_timeout
-    while not run.locked:
-        try:
-            if lease := _lease(ansible, run):
-                lease.acquire(None, next((e.work.node.name for e in entries if e.work and e.work.node), None))
-            run.locked = True
-        except Refusal as refusal:
-            if isinstance(refusal, LeaseLost) and ansible.clock.monotonic() < deadline:
-                ansible.clock.sleep(5)
-                continue
-            run.stopped = f"{refusal} The next run of burn_in.yml takes up the finished loads."
-            for entry, _ in survey.pending(entries):
-                entry.end(Verdict.INTERRUPTED, run.stopped)
-                store.save(entry)
-            return
+def _compare(run: Run, _hosts: Sequence[HostState]) -> None:
+    keys.MEDIANS.put(node.medians_of(run.hosts))
 
 
-def _compare(_ansible: Ansible, run: Run, _entries: Sequence[Entry]) -> None:
-    store.put(node.MEDIANS, node.peers(run.hosts))
+def _choose_members(_run: Run, hosts: Sequence[HostState]) -> None:
+    """Pick the hosts for the fabric tests. One that was stopped gets no more load, and a fault spoils an all-reduce."""
+    levels = {}
+    for host in _pending(hosts):
+        found = keys.LOAD_FINDINGS.of(host.name).get()
+        if found and found.whole and not (needs.all_reduce(host.settings) and host.health().faults):
+            levels[host.name] = found.spec["level"]
+    keys.FABRIC_HOSTS.put(list(levels))
+    keys.FABRIC_LEVEL.put(max(levels.values(), key=burn_in_levels.LEVELS.index, default="quick"))
+    keys.FABRIC_FINDINGS.put(None)
 
 
-def _choose_members(_ansible: Ansible, _run: Run, entries: Sequence[Entry]) -> None:
-    """A node that was stopped gets no more load, and one with a faulty device would spoil an all-reduce."""
-    fit = [
-        (entry.host, found.spec["level"])
-        for entry, work in survey.pending(entries)
-        if (found := node.findings(entry.host)) and found.whole
-        if not (needs.all_reduce(work.settings) and health.judge(work.settings, work.observed).faults)
-    ]
-    store.put("fabric members", [host for host, _ in fit])
-    store.put("fabric level", max((level for _, level in fit), key=burn_in_levels.LEVELS.index, default="quick"))
-    store.put("fabric findings", None)
-
-
-def _gather(ansible: Ansible, run: Run, entries: Sequence[Entry]) -> None:
-    results, links = store.get("fabric findings") or ((), ())
-    store.put(report.LINKS, [*(store.get(report.LINKS) or ()), *links])
-    by_host: dict[str, list[Result]] = {host: [] for host in store.get("fabric members") or ()}
-    for result in results:
+def _gather(run: Run, hosts: Sequence[HostState]) -> None:
+    """Hand each host its share of the fabric's findings, and take the locks again for the verdicts."""
+    found = keys.FABRIC_FINDINGS.get() or keys.FabricFindings()
+    keys.LINKS.put([*(keys.LINKS.get() or ()), *found.links])
+    by_host: dict[str, list[Result]] = {name: [] for name in keys.FABRIC_HOSTS.get() or ()}
+    for result in found.results:
         by_host.setdefault(result.host, []).append(result)
-    odd = company.odd_ports()
-    for entry, work in survey.pending(entries):
-        own = by_host.get(entry.host)
-        if own == [] and needs.perftests(work.settings) and needs.has_ports(work.settings, work.observed):
-            own = [Result(entry.host, "fabric", Status.UNKNOWN, "its ports were not tested", "", "Run again")]
-        behind = odd.get(entry.host, ()) if needs.perftests(work.settings) else ()
-        store.put(f"burn-in fabric {entry.host}", [*behind, *(own or ())])
-    _relock(ansible, run, entries)
+    odd_ports = keys.ODD_PORTS.get() or {}
+    for host in _pending(hosts):
+        own = by_host.get(host.name, [])
+        if needs.perftests(host.settings):
+            if host.name in by_host and not own and needs.has_ports(host.settings, host.observed):
+                own = [Result(host.name, "fabric", Status.UNKNOWN, "its ports were not tested", "", "Run again")]
+            own = [*odd_ports.get(host.name, ()), *own]
+        keys.FABRIC_RESULTS.of(host.name).put(own)
+    _lock_again(run, hosts)
 
 
 def _conclude(session: Session) -> None:
-    host = session.entry.host
-    medians = store.get(node.MEDIANS if session.work.mode == burn_in_levels.MODE else f"{node.MEDIANS} {host}")
-    node.conclude(session, medians, store.get(f"burn-in fabric {host}"), verify.verify)
+    host = session.host
+    medians = keys.MEDIANS if host.policy.only_tests else keys.MEDIANS.of(host.name)
+    node.conclude(session, medians.require(), keys.FABRIC_RESULTS.of(host.name).require())
 
 
-_ONCE: dict[str, Callable[[Ansible, Run, Sequence[Entry]], None]] = {
+_FOR_THE_WAVE: dict[str, Callable[[Run, Sequence[HostState]], None]] = {
     "resume": _resume,
     "unlock": _unlock,
     "compare": _compare,
     "members": _choose_members,
     "gather": _gather,
 }
-_EACH: dict[str, Callable[[Session], None]] = {
+_FOR_A_HOST: dict[str, runner.Step] = {
     "start": node.start,
     "follow": node.follow,
-    "retry": lambda session: node.retry(session, store.get(node.MEDIANS)),
+    "retry": lambda session: node.retry(session, keys.MEDIANS.require()),
     "conclude": _conclude,
 }
 
 
-def once(ansible: Ansible, step: str, hosts: Sequence[str]) -> dict[str, Any]:
-    run = store.current_run()
-    entries = [entry for entry in map(store.entry, hosts) if step == "resume" or (entry.work and entry.work.wave)]
-    _ONCE[step](ansible, run, entries)
-    store.save(run)
-    return {}
+def _end_host(session: Session, refusal: Refusal) -> None:
+    """Deal with a failure at once. Ansible would rescue a host only after the others' three days of load."""
+    if isinstance(refusal, Interruption):
+        runner.end_interrupted(session.host.result, refusal)
+        return
+    session.end(Verdict.FAILED, refusal)
+    with contextlib.suppress(Refusal):  # the gate is closed already
+        on_failure.roll_back_or_quarantine(session, str(refusal))
 
 
-def each(ansible: Ansible, step: str, host: str) -> dict[str, Any]:
-    """No failure is left to Ansible, which would rescue a host only after the others' three days of load."""
-    entry = store.entry(host)
-    if entry.verdict is not None or entry.work is None or not entry.work.wave:
+def run_step(ansible: Ansible, step: str, name: str) -> TaskResult:
+    """Run one of the steps, for the task's whole wave or for the host `name`."""
+    if step in _FOR_THE_WAVE:
+        run = store.RUN.require()
+        run.attach(ansible.clock, runner.OUTAGE_TIMEOUT)
+        hosts = [host for host in inspected(map(store.load, ansible.batch)) if host.wave or step == "resume"]
+        _FOR_THE_WAVE[step](run, hosts)
+        store.RUN.put(run)
+        return {}
+    if not (host := runner.load_pending(name)) or not host.wave:
         return {"skipped": True}
-    session = Session(ansible, store.current_run(), entry, entry.work)
-    try:
-        with dying_with_the_controller(ansible.clock), anything_is_a_refusal():
-            _EACH[step](session)
-    except Refusal as refusal:
-        if drain.is_interruption(refusal):
-            entry.end(Verdict.UNREACHABLE if isinstance(refusal, Unreachable) else Verdict.INTERRUPTED, refusal)
-        else:
-            entry.end(Verdict.FAILED, refusal)
-            with contextlib.suppress(Refusal):  # the gate is closed already
-                on_failure.recover(session, str(refusal))
-    finally:
-        store.save(entry)
-    return {"changed": session.changed}
+    outcome = runner.run_step(ansible, host, anything_is_a_refusal()(_FOR_A_HOST[step]), _end_host)
+    return {"changed": outcome["changed"]}

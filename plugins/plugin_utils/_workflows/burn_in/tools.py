@@ -15,16 +15,17 @@ from ..._components.amd import stack as amd_stack
 from ..._components.amd import vendor as amd
 from ..._core import burn_in_levels, catalogue
 from ..._core.model import Change, Disruption, Driver, Package
-from ..._core.plans import Member, Situation, operation
+from ..._core.operations import PackageTransaction, SolvePackages, WaitForPackageLock
+from ..._core.plans import BURN_IN_ROLE, Member, Situation
 from ..._core.settings import Settings
 from ..._flow import apply
-from ..._flow.session import Session, proxy_options
+from ..._flow.calls import proxy_options
+from ..._flow.session import Session
 from ..._plan import packages
-from ..._plan.target import observed_stack
-from . import devices, loads, packaging, remote
+from . import devices, loads, packaging
 from .fabric import needs
+from .operations import Inspect, ListNotPackaged, UndoWithTheStack
 from .packaging import Stack
-from .planning import ROLE
 
 _BLAME = "burn_in_packages, burn_in_images or burn_in_skip"
 _PINNED = r"linux-(image|modules)-.*|kernel(-core|-modules.*)?|kube(let|adm|ctl)|containerd(\.io)?|runc|.*-dkms"
@@ -77,24 +78,21 @@ def _absent(names: Iterable[str]) -> Refusal:
 
 
 def _look(session: Session, stack: Stack) -> dict[str, Any]:
-    work = session.work
+    work = session.host
     wanted, vendor = programs(work.settings, work.observed), devices.vendor(work.observed)
-    look: dict[str, Any] = remote.call(
-        session, "look", vendor=vendor, programs=wanted, paths=packaging.paths(work.settings, stack)
-    )
-    return look
+    return session.ask(Inspect(vendor, wanted, packaging.paths(work.settings, stack)))
 
 
 def vet(transaction: Transaction, observed: Observation) -> None:
     database = observed["packages"]
-    families = [Selector(names=f.names, versions=f.versions) for each in registry.ALL for f in each.families]
+    families = [Selector(names=f.names, versions=f.versions) for each in registry.VENDORS for f in each.families]
     pinned = {*database["held"], *select(database["versions"], families)}
     moved = {name for name, new in transaction["install"].items() if database["versions"].get(name) != new}
     moved = {name for name in moved if name in pinned or re.fullmatch(_PINNED, name)}
     after = observed.copy()
     after["packages"] = database.copy()
     after["packages"]["versions"] = {**database["versions"], **transaction["install"]}
-    now, then = observed_stack(observed), observed_stack(after)
+    now, then = registry.observed_stack(observed), registry.observed_stack(after)
     if changed := sorted({*moved, *transaction["remove"]}) or [key for key in now if now[key] != then.get(key)]:
         raise Refusal(
             f"Installing the burn-in's tools would change {', '.join(changed)}",
@@ -126,7 +124,7 @@ def _sdk_families(observed: Observation, stack: Stack) -> list[Family]:
     series, versions = packaging.sdk_series(stack), observed["packages"]["versions"]
     if not series or (base := f"amdrocm-base{'.'.join(series)}") not in versions:
         return []
-    families = (family for family in registry.of_vendor("amd").families if re.fullmatch(family.names, base))
+    families = (family for family in registry.vendor("amd").families if re.fullmatch(family.names, base))
     return [Family(names=each.names, versions=each.versions, wanted=versions[base], anchor="") for each in families]
 
 
@@ -151,12 +149,9 @@ def request(situation: Situation, stack: Stack, wanted: Sequence[Package], chang
 
 def _solve(session: Session, asked: Request, *, download: bool) -> Transaction:
     settings, download = session.settings, download and not session.ansible.check_mode
-    wait = [("wait_for_apt", {"seconds": settings.accel_package_lock_timeout})] * download
+    wait = [WaitForPackageLock(settings.accel_package_lock_timeout)] if download else []
     with session.phase(f"{'fetching' if download else 'solving'} the burn-in's tools"):
-        solved: Transaction = session.call(
-            *wait, ("prepare", {"request": asked, "download": download}), **proxy_options(settings)
-        )
-    return solved
+        return session.ask(SolvePackages(asked, download), wait, **proxy_options(settings))
 
 
 def _require_among(session: Session, names: list[str], solved: Transaction | None) -> None:
@@ -164,10 +159,10 @@ def _require_among(session: Session, names: list[str], solved: Transaction | Non
     own = session.settings.burn_in_packages
     if names and solved and solved["install"]:
         if session.ansible.check_mode:
-            session.entry.notes.append(f"not checked: whether the new packages hold {', '.join(names)}")
+            session.host.notes.append(f"not checked: whether the new packages hold {', '.join(names)}")
             return
         new = sorted(map(list, solved["install"].items()), key=lambda pair: pair[0] not in own)
-        names = remote.call(session, "not_packaged", programs=names, packages=new)
+        names = session.ask(ListNotPackaged(names, new))
     if names:
         raise _absent(names)
 
@@ -178,14 +173,14 @@ def _may_come(settings: Settings, wanted: Iterable[Package]) -> bool:
 
 def _comes_with_the_change(program: str, situation: Situation, stack: Stack) -> bool:
     if program == "ascend-dmi":
-        return stack.get("ascend-toolbox") != observed_stack(situation.observed).get("ascend-toolbox")
+        return stack.get("ascend-toolbox") != registry.observed_stack(situation.observed).get("ascend-toolbox")
     ours = packaging.packages(program, situation.observed, stack, burn_in_levels.asked(situation.settings)[0])
     return any(package.name in packages.moving(situation) for package in ours)
 
 
 def require_obtainable(session: Session) -> None:
     """Refuses a change of the host after which a tool could not be had."""
-    work, host = session.work, session.work.planned.host
+    work, host = session.host, session.host.planned.host
     lacking = needed(work.settings, work.observed, host.stack, _look(session, host.stack)["programs"])
     unpackaged = [name for name in lacking.unpackaged if not _comes_with_the_change(name, work.situation(), host.stack)]
     if not (_may_come(work.settings, lacking.packages) or (host.request and work.settings.rocm_packages)):
@@ -199,17 +194,17 @@ def require_obtainable(session: Session) -> None:
 
 def fetch(session: Session, earlier: Supplies | None) -> Supplies:
     """`earlier` is from before the drain, and saves solving again if no package has changed since."""
-    settings, observed = session.settings, session.work.observed
+    settings, observed = session.settings, session.host.observed
     if earlier and earlier.transaction and earlier.transaction["stamp"] == observed["packages"]["stamp"]:
         return earlier
-    stack = observed_stack(observed)
+    stack = registry.observed_stack(observed)
     look = _look(session, stack)
     lacking = needed(settings, observed, stack, look["programs"])
     if not _may_come(settings, lacking.packages):
         _require_among(session, lacking.unpackaged, None)
     if not lacking.packages:
         return Supplies(look)
-    solved = _solve(session, request(session.work.situation(), stack, lacking.packages), download=True)
+    solved = _solve(session, request(session.host.situation(), stack, lacking.packages), download=True)
     vet(solved, observed)
     _require_among(session, lacking.unpackaged, solved)
     return Supplies(look, solved)
@@ -218,21 +213,21 @@ def fetch(session: Session, earlier: Supplies | None) -> Supplies:
 def tied_to_the_last_change(observed: Observation, transaction: Transaction) -> list[str]:
     """New packages that depend on a ROCm which a rollback would take away, and so would be in its way."""
     previous = observed["journal"]["previous"]
-    if not previous or previous["stack"].get("rocm") == observed_stack(observed).get("rocm"):
+    if not previous or previous["stack"].get("rocm") == registry.observed_stack(observed).get("rocm"):
         return []
-    selectors = [Selector(names=each.names, versions=each.versions) for each in registry.of_vendor("amd").families]
+    selectors = [Selector(names=each.names, versions=each.versions) for each in registry.vendor("amd").families]
     selectors.append(Selector(names=packaging.VENDORS_OWN["rvs"], versions=".+"))
     return sorted(select(transaction["install"], selectors) - observed["packages"]["versions"].keys())
 
 
 def _holds(session: Session, transaction: Transaction) -> list[Change]:
     """New members of a pinned family are held with it, as the next set-up would."""
-    owned, changes = session.work.observed["journal"]["owned"]["holds"], []
-    for provider in registry.ALL:
-        selectors = [Selector(names=family.names, versions=family.versions) for family in provider.families]
-        if owned.get(provider.role) and (new := select(transaction["install"], selectors)):
-            together = [packages.named([*owned[provider.role], *new])]
-            changes.append(packages.hold(session.work.situation(), provider.role, "", together))
+    owned, changes = session.host.observed["journal"]["owned"]["holds"], []
+    for vendor in registry.VENDORS:
+        selectors = [Selector(names=family.names, versions=family.versions) for family in vendor.families]
+        if owned.get(vendor.role) and (new := select(transaction["install"], selectors)):
+            together = [packages.named([*owned[vendor.role], *new])]
+            changes.append(packages.hold(session.host.situation(), vendor.role, "", together))
     return changes
 
 
@@ -240,16 +235,22 @@ def install(session: Session, supplies: Supplies) -> dict[str, Any]:
     """Gives a look at the node that has all its tools."""
     look = supplies.look
     if solved := supplies.transaction:
-        arguments = {"install": solved["install"], "automatic": solved["automatic"], "remove": [], "may_remove": []}
         timeout, summary = session.settings.accel_package_lock_timeout, f"install {len(solved['install'])} packages"
-        change = operation(ROLE, summary, "transaction", Disruption.RESTART, None, **arguments, lock_timeout=timeout)
+        change = Change(
+            BURN_IN_ROLE,
+            summary,
+            Disruption.RESTART,
+            PackageTransaction(
+                install=solved["install"], remove=[], automatic=solved["automatic"], lock_timeout=timeout
+            ),
+        )
         with session.phase("installing the burn-in's tools"):
-            if tied := tied_to_the_last_change(session.work.observed, solved):
-                session.fence()
-                remote.call(session, "undo_with_the_stack", packages=tied)
+            if tied := tied_to_the_last_change(session.host.observed, solved):
+                session.require_lock()
+                session.call(UndoWithTheStack(tied))
             apply.carry_out(session, [change, *_holds(session, solved)])
         session.observe()
-        look = _look(session, observed_stack(session.work.observed))
+        look = _look(session, registry.observed_stack(session.host.observed))
     if missing := [name for name, path in look["programs"].items() if path is None]:
         raise _absent(missing)
     return look

@@ -9,7 +9,8 @@ from ..._kube import pods
 from ..._kube.api import Object
 from ..._kube.node import POOL, REASON, Node
 from ..._kube.pods import COMPONENT, Pod
-from ..burn_in import evidence
+from ..._components import burn_in_evidence
+from ..._schedulers.kubernetes.labels import recorded_burn_in
 from . import host
 from .cause import Cause
 from .fixes import SET_UP
@@ -71,7 +72,7 @@ def _no_plugin(vendor: str, node: Node, daemon_sets: Sequence[Object]) -> Cause:
 
 
 def _release(observed: Observation, node: Node) -> str:
-    burn_in = evidence.recorded(observed, node)
+    burn_in = burn_in_evidence.recorded(observed, recorded_burn_in(node))
     if burn_in.running:
         return "Wait for the burn-in; if its run was killed, run burn_in.yml again"
     held = burn_in.outcome == "failed" or evidence.untested_devices(burn_in, observed)

@@ -78,7 +78,7 @@ def on_its_node(raw: Object, settings: Settings, observed: Observation, handlers
     for container in spec["containers"]:
         context = shared | container.get("securityContext", {})
         groups = {*context.get("supplementalGroups", []), context.get("runAsGroup"), context.get("fsGroup")}
-        gids = [gid for provider in registry.present(observed) for gid in provider.gids(settings, observed)]
+        gids = [gid for vendor in registry.vendors_of(observed) for gid in vendor.gids(settings, observed)]
         if gids and gids[-1] not in groups and (context.get("runAsUser") or context.get("runAsNonRoot")):
             found = f"{pod} runs without root and outside gid {gids[-1]}, which owns the devices on its node"
             yield Cause("wrong gid", found, f"Set securityContext.supplementalGroups: {gids}")

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ..._components.base import ClusterTask
 from ..._core.settings import Settings
 from ..._kube.api import Api, Object, Rejected
-from ..._kube.manifests import MANAGER
+from ..._kube.manifests import MANAGER, ClusterTask
 from ..._kube.pods import COMPONENT
 from ..._schedulers.kubernetes.hami import helm
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
 from ....module_utils._boot import trial
@@ -17,17 +17,51 @@ from ... import _containerd
 from ..._components.ascend import foreign_plugins
 from ..._components.nvidia import toolkit
 from ..._core.model import Change, Disruption
-from ..._core.plans import HostPlan, Situation, operation
+from ..._core.operations import NodeOperation, Note, Query, RunCommands
+from ..._core.plans import HostPlan, Plan, Situation
+from ..._core.settings import Settings
 from ..._kube import gate, pods
 from ..._kube.node import PREFIX, REASON, Node, edited
 from ..._plan import packages
-from ..._plan.consent import require_consent
-from ..._plan.node import Circumstances, Plan
+from ..._plan.consent import with_consent
+from ..._schedulers.base import Placement
 from ..._schedulers.kubernetes import labels, plugins
+from ..._schedulers.kubernetes.monitoring import textfile
+from ..._schedulers.kubernetes.placement import NodePlacement, node_of, pods_of
 
 ROLE = "uninstall"
 GATED = "Being uninstalled"
 _STARTERS = r"^/etc/modules-load\.d/|\.service$"
+
+
+@dataclass(frozen=True)
+class FindTraces(Query[Traces]):
+    """Find what the collection has left beyond the observation's files. `files` are further places to look."""
+
+    name = "traces"
+    files: tuple[str, ...] = ()
+
+
+def find_traces(settings: Settings) -> FindTraces:
+    return FindTraces((f"{settings.monitoring_textfile_directory}/{textfile.NAME}",))
+
+
+class ForgetNode(NodeOperation):
+    """Remove the journal, the stores and the lock."""
+
+    name = "forget"
+
+
+class ReleaseBoot(NodeOperation):
+    """Remove the collection's GRUB settings, and keep the boot default."""
+
+    name = "release_boot"
+
+
+@dataclass(frozen=True)
+class RemoveFiles(NodeOperation):
+    name = "remove_files"
+    paths: list[str]
 
 
 def stays_out(node: Node) -> bool:
@@ -61,7 +95,7 @@ def _handlers(situation: Situation) -> tuple[Change, ...]:
     if not (owned := situation.observed["journal"]["owned"]["handlers"]):
         return ()
     wanted = _containerd.Wanted(owned=tuple(owned), take_over=situation.settings.container_runtime_take_over)
-    done = operation(ROLE, "", "note", owned={"handlers": []})
+    done = Change(ROLE, "", operation=Note(owned={"handlers": []}))
     return (*_containerd.plan(situation.observed["containerd"], wanted).changes, done)
 
 
@@ -73,21 +107,21 @@ def _host_changes(situation: Situation, traces: Traces) -> Iterator[Change]:
         for user in users:
             if group in observed["groups"] and user in observed["groups"][group]["members"]:
                 command = ["gpasswd", "--delete", user, group]
-                yield operation(ROLE, f"remove {user} from {group}", "commands", commands=[command])
+                yield Change(ROLE, f"remove {user} from {group}", operation=RunCommands([command]))
     for role, names in owned["holds"].items():
         if names:
             yield packages.hold(situation, role, f"lift {len(names)} holds of {role}", [])
     boot_files = observed["files"].keys() & {trial.DROP_IN, uninstall.LEAVING}
     if boot_files or owned["kernel_args"]:
         dropped = f", and with it {' '.join(owned['kernel_args'])} at the next boot" if owned["kernel_args"] else ""
-        yield operation(ROLE, f"remove {trial.DROP_IN}{dropped}", "release_boot")
+        yield Change(ROLE, f"remove {trial.DROP_IN}{dropped}", operation=ReleaseBoot())
     ours = [path for path in observed["files"] if "accel-nodes" in PurePosixPath(path).name and path not in boot_files]
     for path in (*ours, *traces["files"]):
-        yield operation(ROLE, f"remove {path}", "remove_files", paths=[path])
+        yield Change(ROLE, f"remove {path}", operation=RemoveFiles([path]))
 
 
 def _serving(running: Sequence[pods.Pod]) -> list[pods.Pod]:
-    return [pod for pod in running if f"{PREFIX}{pod.labels.get(pods.COMPONENT)}" in plugins.SELECTOR_LABELS]
+    return [pod for pod in running if f"{PREFIX}{pod.labels.get(pods.COMPONENT)}" in plugins.selector_labels()]
 
 
 def _node_changes(node: Node, running: Sequence[pods.Pod]) -> Iterator[Change]:
@@ -97,37 +131,33 @@ def _node_changes(node: Node, running: Sequence[pods.Pod]) -> Iterator[Change]:
         yield replace(change, summary="remove the collection's labels, taints and annotations from the Node")
 
 
-def _notes(observed: Observation, traces: Traces, around: Circumstances) -> Iterator[str]:
+def _notes(observed: Observation, traces: Traces, placement: Placement) -> Iterator[str]:
     if traces["default_moves"]:
         yield f"{uninstall.KEPT_DEFAULT} is left to you, to keep {observed['boot']['next_kernel']} the boot default"
     if starters := [PurePosixPath(path).name for path in observed["files"] if re.search(_STARTERS, path)]:
         yield f"the next boot lacks {', '.join(starters)}; load the modules and enable the services that you need"
-    if around.node:
-        if stays_out(around.node):
+    if isinstance(placement, NodePlacement):
+        if stays_out(placement.node):
             yield "it was gated, so it stays cordoned"
-        if _serving(around.pods) and (users := [pod for pod in around.pods if pod.claims and pod.is_workload]):
+        if _serving(placement.pods) and (users := [pod for pod in placement.pods if pod.claims and pod.is_workload]):
             asked = ", ".join(sorted({name for pod in users for name in pod.claims}))
             yield f"{pods.names(users)} asks for {asked}, and stays Pending unless another plugin or node offers that"
-        gone = around.node.labels.keys() - edited(around.node, unmark).labels.keys()
-        others = (pod for pod in around.pods if pods.COMPONENT not in pod.labels)
+        gone = placement.node.labels.keys() - edited(placement.node, unmark).labels.keys()
+        others = (pod for pod in placement.pods if pods.COMPONENT not in pod.labels)
         if tied := [pod for pod in others if not gone.isdisjoint(pod.node_selector)]:
             yield f"{pods.names(tied)} selects a label that goes"
 
 
-def plan(situation: Situation, traces: Traces, around: Circumstances) -> Plan:
+def plan(situation: Situation, traces: Traces, placement: Placement) -> Plan:
     """Raises for everything that can be refused."""
-    observed, node = situation.observed, around.node
+    observed, node = situation.observed, node_of(placement)
     _refuse_unfinished(observed, traces)
     host = tuple(_host_changes(situation, traces))
     last = (Change(ROLE, f"remove {journal.STATE}"),) if traces["state"] else ()
     result = Plan(
         HostPlan(
-            observed["kernel"], changes=host, after_verification=last, notes=tuple(_notes(observed, traces, around))
+            observed["kernel"], changes=host, after_verification=last, notes=tuple(_notes(observed, traces, placement))
         ),
-        cluster_changes=tuple(_node_changes(node, around.pods)) if node else (),
-        workloads=around.workloads,
-        control_plane=around.is_control_plane(observed),
+        cluster_changes=tuple(_node_changes(node, pods_of(placement))) if node else (),
     )
-    if result.disruption:
-        require_consent(situation, around, result)
-    return result
+    return with_consent(situation, placement, result)

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from .....module_utils._errors import Refusal
-from ...._components.base import ClusterTask
 from ...._core.plans import Member
 from ...._core.settings import Settings, options
 from ...._kube import manifests, node, pods
 from ...._kube.api import Api, Object, Rejected
+from ...._kube.manifests import ClusterTask
 from ...._kube.node import POOL, PREFIX, Node
 from . import catalogue, helm, rollout, values
 from .catalogue import Release

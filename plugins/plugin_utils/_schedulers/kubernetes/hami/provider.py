@@ -6,14 +6,15 @@ from collections.abc import Mapping, Sequence
 
 from .....module_utils._errors import Refusal
 from .....module_utils._observation import Observation
-from ...._components.base import ClusterTask, Peers, Provider, Resolution
+from ...._components.base import Component, Peers, Resolution
 from ...._core.plans import Member
 from ...._core.settings import Settings
 from ...._kube.api import Api
+from ...._kube.manifests import ClusterTask
 from . import catalogue, cluster, values
 
 
-class Hami(Provider):
+class Hami(Component):
     role = "device_plugins"
     components = (values.NVIDIA_PLUGIN,)
 

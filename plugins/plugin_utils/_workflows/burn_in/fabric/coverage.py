@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from .....module_utils._observation import Observation
+from ...._core.burn_in_record import LOOPBACK, TESTED, UNTESTED
 from ...._core.settings import Settings
 from ...._core.variables.burn_in_fabric import ALL_REDUCE, PERFTESTS
 from ...._reports.model import Result, Status
 from . import needs
-from .model import LOOPBACK, TESTED, UNTESTED
 
 
 def extent(results: Sequence[Result]) -> str:

@@ -9,10 +9,10 @@ from dataclasses import dataclass, field, replace
 from .....module_utils._burn_in.fabric import Inspection
 from .....module_utils._errors import Refusal
 from .....module_utils._observation import Observation
+from ...._components import registry
 from ...._components.mellanox.ports import Port, fabric_ports, named
 from ...._core.settings import Settings
 from ...._core.variables.burn_in_fabric import ALL_REDUCE, BANDWIDTHS, TOOL
-from ...._plan.target import model_names
 from ...._reports.model import Result, Status
 from . import needs
 from .campaign import Campaign
@@ -83,7 +83,7 @@ def member(host: str, settings: Settings, observed: Observation, node: str | Non
         settings,
         node,
         vendor=devices[0]["vendor"] if devices else "",
-        model="+".join(model_names(settings, observed)),
+        model="+".join(registry.model_names(settings, observed)),
         accelerators=len(devices),
         ports=tuple(ports),
         adapters={port.name: models.get(port.pci_address, "RDMA") for port in ports},

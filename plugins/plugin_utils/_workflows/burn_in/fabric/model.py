@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from enum import Enum
 
 NO_TCP = re.compile(r"Couldn't (connect to \S+:\d|listen to port)")  # which says nothing of the RDMA link
-UNTESTED, LOOPBACK, TESTED = EXTENTS = ("untested", "loopback", "tested")  # how much of a fabric, from the least
 
 
 class Reach(Enum):

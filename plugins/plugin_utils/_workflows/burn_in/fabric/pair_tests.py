@@ -10,12 +10,20 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ...._core.variables.burn_in_fabric import ALL_REDUCE, TOOL
-from ...._flow import store
-from ...._flow.session import Ansible
+from ...._flow.calls import Ansible
+from ...._flow.store import Key
 from . import all_reduce, perftest
 from .members import Member
 from .model import Meeting, Sample
 from .runners import Place, Pod, Unit
+
+# Of each host
+MEMBER = Key[Member]("fabric member")
+LOST = Key[str]("fabric lost")  # why it has dropped out
+# Of each order
+_SERVED = Key[tuple[str, str]]("fabric served")  # the server's address, and its log once it was ready
+_ENDED = Key[bool]("fabric ended")
+_LOG = Key[str]("fabric log")  # and of each side
 
 
 @dataclass(frozen=True)
@@ -47,9 +55,9 @@ class Order:
 
     def samples(self) -> list[Sample] | None:
         """One for each lane, or none at all if a host dropped out."""
-        logs = {host: store.get(f"{self.key} client {host}") for host in self.clients}
-        server_log = store.get(f"{self.key} server")
-        if server_log is None or None in logs.values():
+        logs = {host: log for host in self.clients if (log := _LOG.of(f"{self.key} client {host}").get()) is not None}
+        server_log = _LOG.of(f"{self.key} server").get()
+        if server_log is None or len(logs) < len(set(self.clients)):
             return None
         blank = Sample(self.clients[0], self.server, self.round)
         if self.jobs:
@@ -59,13 +67,11 @@ class Order:
 
 
 def member_of(host: str) -> Member:
-    found: Member = store.get(f"fabric member {host}")
-    return found
+    return MEMBER.of(host).require()
 
 
 def reason_for_loss(host: str) -> str | None:
-    found: str | None = store.get(f"fabric lost {host}")
-    return found
+    return LOST.of(host).get()
 
 
 class Part:
@@ -94,11 +100,11 @@ class Part:
             until = all_reduce.all_launched(len(order.clients))
         place = self._place("server")
         log = place.start(script, order.seconds, until)
-        store.put(f"{order.key} served", (place.address, log))
+        _SERVED.of(order.key).put((place.address, log))
 
     def start(self) -> None:
         order = self._order
-        if not self._visits or not (served := store.get(f"{order.key} served")):
+        if not self._visits or not (served := _SERVED.of(order.key).get()):
             return
         if order.jobs:
             script: str | None = perftest.client_script(self._member, order.jobs, order.level, *served)
@@ -109,9 +115,9 @@ class Part:
 
     def collect(self) -> None:
         order = self._order
-        if self._visits and store.get(f"{order.key} served") and not any(map(reason_for_loss, order.hosts)):
+        if self._visits and _SERVED.of(order.key).get() and not any(map(reason_for_loss, order.hosts)):
             self._place("client").wait()
-            store.put(f"{order.key} ended", True)
+            _ENDED.of(order.key).put(True)
 
     def close(self) -> None:
         order, logs = self._order, {}
@@ -121,5 +127,6 @@ class Part:
             if not order.jobs:  # mpirun ends just after its daemons, but would wait for ever for one that failed
                 Unit(self._ansible, self._member, "server").linger()
             logs["server"] = self._place("server").stop()
-        for name, log in logs.items() if store.get(f"{order.key} ended") else ():
-            store.put(f"{order.key} {name}", log)
+        if _ENDED.of(order.key).get():
+            for name, log in logs.items():
+                _LOG.of(f"{order.key} {name}").put(log)

@@ -8,6 +8,7 @@ import shlex
 from .....module_utils._errors import Refusal
 from ...._components.mellanox.ports import fabric_ports
 from ...._core.variables.burn_in_fabric import TOOL
+from ...._flow import calls
 from ...._flow.session import Session
 from . import members, needs, runners
 from .members import Member
@@ -18,19 +19,17 @@ _SECONDS = 60
 
 
 def check_variables(session: Session) -> None:
-    work = session.work
+    work = session.host
     if needs.takes_part(work.settings, work.observed):
-        addresses = runners.call(session.ansible, "addresses")
-        members.require_fitting_variables(
-            work.settings, work.observed, work.node.name if work.node else None, addresses
-        )
+        addresses = calls.ask(session.ansible, runners.ListAddresses())
+        members.require_fitting_variables(work.settings, work.observed, runners.node_name(work.placement), addresses)
 
 
 def try_image(session: Session) -> None:
     """Run a pod like those of the tests. The node's device plugins have to be up."""
-    work, settings = session.work, session.settings
+    work, settings = session.host, session.settings
     ports = tuple(fabric_ports(settings, work.observed))
-    member = Member(session.entry.host, settings, work.node.name if work.node else None, ports=ports)
+    member = Member(session.host.name, settings, runners.node_name(work.placement), ports=ports)
     programs = [*needs.perftests(settings), *_HELPERS]
     search = f'for name in {shlex.join(programs)}; do command -v "$name" >/dev/null && echo "has $name"; done'
     pod = runners.Pod(member, "server")

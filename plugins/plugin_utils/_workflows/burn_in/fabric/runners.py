@@ -3,24 +3,66 @@
 from __future__ import annotations
 
 import re
-from typing import Any, Protocol
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
 
-from .....module_utils._burn_in.fabric import Progress
+from .....module_utils._burn_in.fabric import Inspection, Progress
 from .....module_utils._errors import Refusal
 from .....module_utils._vendors.mellanox_ports import ETHERNET
+from ...._core.operations import Answer, Query
 from ...._core.variables.burn_in_fabric import TOOL
-from ...._flow import session
-from ...._flow.session import Ansible
+from ...._flow import calls
+from ...._flow.calls import Ansible
 from ...._kube import manifests, pods, probe
 from ...._kube.api import Api, Object
+from ...._schedulers.base import Placement
+from ...._schedulers.kubernetes.placement import node_of
 from .members import Member
 
 NEVER = "(?!)"
-_MODULE = "accel.nodes._fabric_node"
 
 
-def call(ansible: Ansible, operation: str, **arguments: object) -> Any:
-    return session.call(ansible, [(operation, arguments)], _MODULE)[0]
+class _FabricQuery(Query[Answer]):
+    module = "accel.nodes._fabric_node"
+
+
+class ListAddresses(_FabricQuery[dict[str, str]]):
+    name = "addresses"
+
+
+@dataclass(frozen=True)
+class InspectFabric(_FabricQuery[Inspection]):
+    name = "inspect"
+    programs: Sequence[str] = ()
+    paths: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class _StartScript(_FabricQuery[Progress]):
+    name = "start"
+    side: str
+    script: str
+    seconds: int
+    until: str
+
+
+@dataclass(frozen=True)
+class _AwaitScript(_FabricQuery[Progress]):
+    name = "wait"
+    side: str
+    until: str
+
+
+@dataclass(frozen=True)
+class _StopScript(_FabricQuery[str]):
+    name = "stop"
+    side: str
+
+
+def node_name(placement: Placement) -> str | None:
+    """Return the name of the Node on which a host's pods run, if it has one."""
+    return node.name if (node := node_of(placement)) else None
 
 
 class Place(Protocol):
@@ -43,23 +85,23 @@ class Unit:
         self.address = member.address
 
     def start(self, script: str, seconds: int, until: str = "") -> str:
-        progress = call(self._ansible, "start", side=self._side, script=script, seconds=seconds, until=until)
+        progress = calls.ask(self._ansible, _StartScript(self._side, script, seconds, until))
         return self._follow(progress, until)
 
     def wait(self, until: str = NEVER) -> str:
-        return self._follow(call(self._ansible, "wait", side=self._side, until=until), until)
+        return self._follow(calls.ask(self._ansible, _AwaitScript(self._side, until)), until)
 
     def linger(self) -> None:
         """Give the script a few seconds to end."""
-        call(self._ansible, "wait", side=self._side, until=NEVER)
+        calls.ask(self._ansible, _AwaitScript(self._side, NEVER))
 
     def _follow(self, progress: Progress, until: str) -> str:
         while progress["running"] and not re.search(until, progress["log"]):
-            progress = call(self._ansible, "wait", side=self._side, until=until)
+            progress = calls.ask(self._ansible, _AwaitScript(self._side, until))
         return progress["log"]
 
     def stop(self) -> str:
-        return str(call(self._ansible, "stop", side=self._side))
+        return calls.ask(self._ansible, _StopScript(self._side))
 
 
 def manifest(member: Member, side: str, script: str, seconds: int) -> Object:

@@ -6,21 +6,22 @@ import uuid
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from .....module_utils._burn_in.fabric import SIDES, Inspection
 from .....module_utils._errors import Refusal
+from ...._core.errors import anything_is_a_refusal
 from ...._core.variables.burn_in_fabric import TOOL
-from ...._flow import store
-from ...._flow.guards import anything_is_a_refusal, dying_with_the_controller
-from ...._flow.session import Ansible
+from ...._flow import calls, controller, store
+from ...._flow.calls import Ansible, TaskResult
 from ...._reports.model import Result, Status
+from .. import keys
 from . import counters, members, needs, runners
 from .campaign import Campaign
 from .members import Member
 from .model import Meeting, Reach, Round
-from .pair_tests import Order, Part, member_of, reason_for_loss
+from .pair_tests import LOST, MEMBER, Order, Part, member_of, reason_for_loss
 
+WAVE_STEPS = ("begin", "plan", "conclude")  # the others run for each host
 _DELAY, _DELAY_PER_HOST = 180, 5
 _TITLES = {Reach.LOOPBACK: "in loopback", Reach.PAIR: "in pairs", Reach.ALL: "all together"}
 
@@ -35,8 +36,15 @@ class _State:
     pending: list[tuple[Order, Meeting]] = field(default_factory=list)
 
 
+_STATE = store.Key[_State]("fabric state")
+# Of each host
+_ORDERS = store.Key[dict[int, Order]]("fabric orders")  # by their round's place among those that were planned together
+_BEFORE = store.Key[Inspection]("fabric before")
+_COUNTERS = store.Key[list[Result]]("fabric counters")
+
+
 def _hosts() -> list[str]:
-    return store.get("fabric members") or []
+    return keys.FABRIC_HOSTS.get() or []
 
 
 def _remove_pods(member: Member) -> None:
@@ -45,42 +53,42 @@ def _remove_pods(member: Member) -> None:
 
 
 def _inspect(ansible: Ansible, host: str) -> None:
-    for name in ("member", "lost", "orders", "counters"):
-        store.put(f"fabric {name} {host}", None)
-    work = store.entry(host).work
+    for key in (MEMBER, LOST, _ORDERS, _COUNTERS):
+        key.of(host).put(None)
+    work = store.load(host).state
     if work is None:
         raise Refusal("The node was not observed", "its state", "Run again")
     settings = work.settings
     if not needs.takes_part(settings, work.observed):
         return
     programs = members.programs(settings, work.observed)
-    found: Inspection = runners.call(ansible, "inspect", programs=programs, paths=settings.burn_in_paths)
-    member = members.member(host, settings, work.observed, work.node.name if work.node else None, found)
+    found = calls.ask(ansible, runners.InspectFabric(programs, settings.burn_in_paths))
+    member = members.member(host, settings, work.observed, runners.node_name(work.placement), found)
     _remove_pods(member)
-    store.put(f"fabric before {host}", found)
-    store.put(f"fabric member {host}", member)
+    _BEFORE.of(host).put(found)
+    MEMBER.of(host).put(member)
 
 
 def _finish(ansible: Ansible, member: Member) -> None:
-    after: Inspection = runners.call(ansible, "inspect", programs=[], paths=[])
+    after = calls.ask(ansible, runners.InspectFabric())
     _remove_pods(member)
-    judged = counters.results(member, store.get(f"fabric before {member.host}"), after)
-    store.put(f"fabric counters {member.host}", list(judged))
+    judged = counters.results(member, _BEFORE.of(member.host).require(), after)
+    _COUNTERS.of(member.host).put(list(judged))
 
 
-def each(ansible: Ansible, step: str, host: str, offset: int) -> dict[str, Any]:
-    if host not in _hosts() or (step != "inspect" and not member_of(host)):
+def for_a_host(ansible: Ansible, step: str, host: str, offset: int) -> TaskResult:
+    if host not in _hosts() or (step != "inspect" and not MEMBER.of(host).get()):
         return {"skipped": True}
     try:
-        with dying_with_the_controller(ansible.clock), anything_is_a_refusal():
+        with controller.dying_with_it(ansible.clock), anything_is_a_refusal():
             if step == "inspect":
                 _inspect(ansible, host)
             elif step == "finish":
                 _finish(ansible, member_of(host))
-            elif not reason_for_loss(host) and (order := store.get(f"fabric orders {host}").get(offset)):
+            elif not reason_for_loss(host) and (order := _ORDERS.of(host).require().get(offset)):
                 getattr(Part(ansible, host, order), step)()
     except Refusal as refusal:
-        store.put(f"fabric lost {host}", reason_for_loss(host) or str(refusal))
+        LOST.of(host).put(reason_for_loss(host) or str(refusal))
     return {}
 
 
@@ -107,7 +115,7 @@ def _announce(ansible: Ansible, first: int, rounds: Sequence[Round]) -> None:
 
 
 def _plan(ansible: Ansible, state: _State) -> int:
-    rounds, level = state.campaign.next_rounds(), store.get("fabric level")
+    rounds, level = state.campaign.next_rounds(), keys.FABRIC_LEVEL.require()
     if rounds:
         _announce(ansible, state.rounds + 1, rounds)
     orders: dict[str, dict[int, Order]] = defaultdict(dict)
@@ -119,7 +127,7 @@ def _plan(ansible: Ansible, state: _State) -> int:
             for host in order.hosts:
                 orders[host][offset] = order
     for host in state.hosts:
-        store.put(f"fabric orders {host}", orders[host])
+        _ORDERS.of(host).put(orders[host])
     return len(rounds)
 
 
@@ -127,27 +135,27 @@ def _conclude(state: _State) -> None:
     lost = {host: reason for host in _hosts() if (reason := reason_for_loss(host))} | state.campaign.lost
     results, links = state.campaign.findings()
     for host in state.hosts:
-        results += store.get(f"fabric counters {host}") or ()
+        results += _COUNTERS.of(host).get() or ()
     results += [
         Result(host, "fabric", Status.UNKNOWN, reason, next_step="Mend the cause, then run burn-in again.")
         for host, reason in lost.items()
     ]
-    store.put("fabric findings", ([*state.results, *results], links))
+    keys.FABRIC_FINDINGS.put(keys.FabricFindings([*state.results, *results], links))
 
 
-def once(ansible: Ansible, step: str, batch: Collection[str]) -> dict[str, Any]:
+def for_the_wave(ansible: Ansible, step: str, batch: Collection[str]) -> TaskResult:
     if step == "begin":
-        found = [member for host in _hosts() if (member := member_of(host))]
+        found = [member for host in _hosts() if (member := MEMBER.of(host).get())]
         campaign, results = members.campaign(found)
         if any(map(reason_for_loss, _hosts())):  # a node may be alone only because its partner has dropped out
             results = [replace(each, status=Status.UNKNOWN) if each.status is Status.WARN else each for each in results]
-        store.put("fabric state", _State(campaign, [member.host for member in found], results))
+        _STATE.put(_State(campaign, [member.host for member in found], results))
         return {}
-    state: _State = store.get("fabric state")
+    state = _STATE.require()
     _harvest(state, set(batch))
     if step == "conclude":
         _conclude(state)
         return {}
     rounds = _plan(ansible, state)
-    store.put("fabric state", state)
+    _STATE.put(state)
     return {"rounds": rounds}

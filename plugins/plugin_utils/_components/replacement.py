@@ -8,13 +8,13 @@ from dataclasses import asdict, dataclass
 from itertools import zip_longest
 from typing import Any
 
-from ....module_utils._observation import Observation
-from ..._components.amd import state as amd
-from ..._components.ascend import chips
-from ..._components.ascend import state as ascend
-from ..._components.nvidia import state as nvidia
+from ...module_utils._observation import Observation
+from .._core.burn_in_record import Ids
+from .amd import state as amd
+from .ascend import chips
+from .ascend import state as ascend
+from .nvidia import state as nvidia
 
-Ids = tuple[str, ...]  # of one device; the first is the one that verification stores
 _KEPT = 100  # replacements in the journal
 
 

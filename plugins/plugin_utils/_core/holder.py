@@ -10,31 +10,16 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from ...module_utils._errors import Refusal
 from ...module_utils._state import shape
 from ...module_utils._state.lock import SHAPE
 from ...module_utils._system.commands import boot_id, read_value
-from .api import Object
+from .errors import LockLost
 
 FORMAT = 1
-DURATION = 300  # seconds for which the cluster's lock outlasts its last renewal
-
-
-def annotation(item: Object, key: str) -> dict[str, Any]:
-    """Return the JSON object in an annotation, or an empty one if there is anything else."""
-    try:
-        stored = json.loads((item["metadata"].get("annotations") or {}).get(key, ""))
-    except ValueError:
-        return {}
-    return stored if isinstance(stored, dict) else {}
-
-
-class LeaseLost(Refusal):
-    """Another run holds the cluster."""
 
 
 def this_machine() -> str:
-    """Names the space in which process ids mean the same."""
+    """Name the space in which process ids mean the same."""
     namespace = os.readlink("/proc/self/ns/pid") if Path("/proc/self/ns/pid").exists() else ""
     return f"{socket.gethostname()} {boot_id()} {namespace}"
 
@@ -62,7 +47,7 @@ class Holder:
 
     @property
     def dead(self) -> bool:
-        """Only a run on this machine can be known to be dead."""
+        """Whether it has ended. Only of a run on this machine can that be known."""
         if self.machine != this_machine():
             return False
         try:
@@ -73,8 +58,8 @@ class Holder:
             return False
         return read_value(f"/proc/{self.pid}/stat").rpartition(") ")[2].startswith("Z")
 
-    def refusal(self, what: str) -> LeaseLost:
-        return LeaseLost(
+    def refusal(self, what: str) -> LockLost:
+        return LockLost(
             f"{what} is locked by {self.name}",
             "one run at a time",
             f"Wait for it. If that run is dead, set accel_lock_takeover={self.id}",

@@ -1,0 +1,116 @@
+"""What a step can ask of Ansible, and calling a node's operations through it."""
+
+from __future__ import annotations
+
+import signal
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Protocol, TypedDict, cast
+
+from ...module_utils._errors import Refusal
+from ...module_utils._system.secrets import scrub
+from .._core.clock import Clock
+from .._core.errors import Hung, LockLost, Unreachable
+from .._core.operations import Answer, NodeOperation, Query
+from .._core.settings import Settings
+from .._schedulers.base import Scheduler
+
+TaskResult = dict[str, object]  # what a step returns to Ansible
+_SSH_FAILED = 255
+_ENDED_FROM_OUTSIDE = {128 + each: each.name for each in (signal.SIGHUP, signal.SIGKILL, signal.SIGTERM)}
+
+
+class ModuleResult(TypedDict, total=False):
+    """The keys that steps read of what a module or a built-in action returns."""
+
+    failed: bool
+    msg: str
+    rc: int
+    module_stdout: str
+    module_stderr: str
+    rebooted: bool
+    # Of the collection's own modules
+    answers: list[object]
+    refusal: list[str]
+    lock_lost: bool
+    hung: str
+    texts: dict[str, str]
+
+
+class Power(Protocol):
+    """A way to restart a host."""
+
+    def reboot(self, timeout: int) -> ModuleResult:
+        """Restart the host, and wait up to `timeout` seconds for it to answer again."""
+
+
+class Ansible(Power, Protocol):
+    """The action plugin of the task that a step runs in. A step has no other way to the time or to any machine."""
+
+    @property
+    def check_mode(self) -> bool: ...
+
+    @property
+    def is_local(self) -> bool:
+        """Whether the task's host is reached without a connection."""
+
+    @property
+    def clock(self) -> Clock: ...
+
+    @property
+    def batch(self) -> list[str]:
+        """The hosts that the task runs for."""
+
+    def read_variables(self) -> Mapping[str, object]: ...
+
+    def schedulers(self) -> list[Scheduler]:
+        """Return a new one of each scheduler, in the order in which they are asked to claim a host."""
+
+    def module(self, name: str, args: Mapping[str, object], *, check: bool = False) -> ModuleResult:
+        """Run a module on the task's host. `check` asks for check mode even in a real run."""
+
+    def upload(self, source: Path, destination: str) -> None:
+        """Copy a file of the controller to the node, as root's."""
+
+    def say(self, text: str) -> None: ...
+
+
+def require_contact(result: ModuleResult) -> None:
+    """Raise Unreachable for a module that was cut off. Ansible reports that as the module's own failure."""
+    if not (result.get("failed") and "module_stdout" in result):
+        return
+    status = result.get("rc", 0)
+    if status == _SSH_FAILED or status < 0:
+        raise Unreachable(str(result.get("module_stderr") or "the connection was lost"))
+    if name := _ENDED_FROM_OUTSIDE.get(status):
+        raise Unreachable(f"its task got {name}, as in a shutdown or when memory runs out")
+
+
+def require_success(result: ModuleResult) -> None:
+    """Raise a refusal with the end of what a failed module said."""
+    if result.get("hung"):
+        raise Hung(result["hung"])
+    if result.get("failed"):
+        said = (scrub(str(result.get(key) or "")).strip()[-1500:] for key in ("msg", "module_stderr", "module_stdout"))
+        detail = " ".join(filter(None, said)) or "it gave no reason"
+        raise Refusal(f"A task failed on the node: {detail}", "it to succeed", "Fix the cause and run again")
+
+
+def run(ansible: Ansible, operations: Sequence[NodeOperation], **options: object) -> list[object]:
+    """Run operations of one module in one call, and return their answers. This takes no lock."""
+    result = ansible.module(operations[0].module, {"operations": [each.serialise() for each in operations], **options})
+    if result.get("refusal"):
+        error = LockLost if result["lock_lost"] else Refusal
+        raise error(*result["refusal"])
+    require_success(result)
+    return result["answers"]
+
+
+def ask(ansible: Ansible, query: Query[Answer], after: Sequence[NodeOperation] = (), **options: object) -> Answer:
+    """Return the answer to a query, which runs in the same call as the operations that it comes `after`."""
+    return cast(Answer, run(ansible, [*after, query], **options)[-1])
+
+
+def proxy_options(settings: Settings) -> dict[str, object]:
+    """Return the options of a call in which the node downloads."""
+    return {"proxy": settings.accel_proxy, "no_proxy": settings.accel_no_proxy}

@@ -1,0 +1,222 @@
+"""What a run knows about itself and about each of its hosts. The store carries it from step to step."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from enum import Enum
+
+from ...module_utils._observation import Observation
+from ...module_utils._packages.model import Transaction
+from .._core.clock import Clock
+from .._core.holder import Holder
+from .._core.model import Health
+from .._core.plans import Member, Plan, Situation, Target
+from .._core.policy import Policy
+from .._core.settings import Settings
+from .._plan import node
+from .._plan.waves import Wave
+from .._schedulers.base import Placement, Scheduler
+from .._schedulers.standalone import StandalonePlacement
+
+NO_ACCELERATOR = "It has no accelerator."
+
+
+class Verdict(Enum):
+    """How a host's run ended, in the words of the closing table."""
+
+    UNCHANGED = "ok"
+    SKIPPED = "skipped"
+    WOULD_CHANGE = "would change"
+    CONFIGURED = "configured"
+    HOST_VERIFIED = "host verified, not released"
+    VERIFIED = "verified"
+    REFUSED = "REFUSED"
+    UNREACHABLE = "UNREACHABLE"
+    NOT_STARTED = "NOT STARTED"
+    INTERRUPTED = "INTERRUPTED"
+    ROLLED_BACK = "ROLLED BACK"
+    FAILED = "FAILED"
+
+    @property
+    def good(self) -> bool:
+        return self in _GOOD
+
+
+# A verdict that is not listed here fails its host and stops a roll-out.
+_GOOD = (
+    Verdict.UNCHANGED,
+    Verdict.SKIPPED,
+    Verdict.WOULD_CHANGE,
+    Verdict.CONFIGURED,
+    Verdict.HOST_VERIFIED,
+    Verdict.VERIFIED,
+)
+
+
+@dataclass(eq=False)
+class HostResult:
+    """One host's line in the closing table. It has no verdict while there is work left."""
+
+    name: str
+    verdict: Verdict | None = None
+    reason: str = ""
+    state: HostState | None = None  # once the host has been observed
+    done: list[str] = field(default_factory=list)  # the roles and steps that changed something
+    notes: list[str] = field(default_factory=list)
+
+    def end(self, verdict: Verdict, reason: object = "") -> None:
+        self.verdict, self.reason = verdict, str(reason)
+
+    def refuse(self, reason: object) -> None:
+        """End the host as refused, unless it has a verdict already."""
+        if self.verdict is None:
+            self.end(Verdict.REFUSED, reason)
+
+    @property
+    def succeeded(self) -> bool:
+        return self.verdict is not None and self.verdict.good
+
+    @property
+    def failed(self) -> bool:
+        """Whether it has ended badly. One that is still at work has neither failed nor succeeded."""
+        return self.verdict is not None and not self.verdict.good
+
+    @property
+    def verdict_text(self) -> str:
+        return self.verdict.value if self.verdict else "NO VERDICT"
+
+    @property
+    def has_no_accelerator(self) -> bool:
+        return self.verdict is Verdict.SKIPPED and self.reason == NO_ACCELERATOR
+
+
+@dataclass(eq=False)
+class HostState:
+    """All that is known about a host that has been observed, by the step that first knows it."""
+
+    # observe
+    result: HostResult = field(repr=False)
+    settings: Settings
+    policy: Policy
+    scope: frozenset[str]  # the roles that the run covers
+    observed: Observation
+    planner: node.Planner = node.plan
+    is_controller: bool = False
+    observed_at: float = 0
+    kernels_on_offer: list[str] = field(default_factory=list)
+    packages_on_offer: dict[str, str] = field(default_factory=dict)
+    # survey
+    scheduler: str = ""  # its name
+    placement: Placement = field(default_factory=StandalonePlacement)
+    dead_lock_holder: str | None = None  # of the node's lock, which this run may take
+    target: Target | None = None
+    plan: Plan | None = None
+    # prepare
+    transaction: Transaction | None = None
+    locked: bool = False  # this run holds the node's lock
+    started: float = 0  # when the present phase of its run began, for progress lines
+    # schedule, and the waves
+    budgets: tuple[str, ...] = ()  # that it uses up during its wave
+    wave: int = 0  # counted from 1, once that is open
+    begun: bool = False  # this run has opened a change in the journal
+    just_booted: bool = False  # in this run, or in the one that it resumes
+    failure: str | None = None  # of a step, for `on_failure`
+
+    def __post_init__(self) -> None:
+        self.result.state = self
+
+    @property
+    def name(self) -> str:
+        return self.result.name
+
+    @property
+    def notes(self) -> list[str]:
+        return self.result.notes
+
+    @property
+    def is_pending(self) -> bool:
+        return self.result.verdict is None
+
+    def refuse(self, reason: object) -> None:
+        self.result.refuse(reason)
+
+    @property
+    def is_unfinished(self) -> bool:
+        """Whether its journal had an open change when it was last observed."""
+        return self.observed["journal"]["change"] is not None
+
+    @property
+    def is_serving(self) -> bool:
+        """Whether it runs workloads, or has been verified to take some."""
+        return bool(self.placement.workloads or self.observed["journal"]["evidence"])
+
+    def member(self) -> Member:
+        return Member(self.settings, self.scope, self.observed, self.kernels_on_offer, self.packages_on_offer)
+
+    def health(self) -> Health:
+        return self.placement.judge(self.settings, self.observed)
+
+    def situation(self) -> Situation:
+        return Situation(
+            settings=self.settings,
+            scope=self.scope,
+            observed=self.observed,
+            target=self.target or Target.unchanged(self.observed),
+            updates=self.settings.accel_os_updates if self.policy.os_updates else "none",
+            transaction=self.transaction,
+            policy=self.policy,
+            is_controller=self.is_controller,
+            observed_at=self.observed_at,
+        )
+
+    def replan(self) -> Plan:
+        self.plan = self.planner(self.situation(), self.placement)
+        return self.plan
+
+    @property
+    def planned(self) -> Plan:
+        """The plan, which is made now if there is none yet."""
+        return self.plan or self.replan()
+
+    @property
+    def changes_stack(self) -> bool:
+        """Whether the run puts something new to the test on it. Only then does its failure stop a roll-out."""
+        plan = self.planned
+        return not self.policy.only_tests and (plan.touches_host or bool(plan.disruption) or plan.burns_in)
+
+
+@dataclass
+class Run:
+    """One playbook's run over some hosts."""
+
+    holder: Holder
+    hosts: list[str]
+    schedulers: list[Scheduler]
+    waves: tuple[Wave, ...] = ()
+    opened: int = 0  # the number of the latest wave
+    stopped: str | None = None  # why no further wave opens
+
+    def attach(self, clock: Clock, outage_timeout: float = 0) -> None:
+        """Make the schedulers ready for a step. `outage_timeout` is how long their requests wait out a downtime."""
+        for scheduler in self.schedulers:
+            scheduler.attach(clock, outage_timeout)
+
+    def scheduler_of(self, host: HostState) -> Scheduler:
+        return next(each for each in self.schedulers if each.name == host.scheduler)
+
+    def by_scheduler(self, hosts: Iterable[HostState]) -> list[tuple[Scheduler, list[HostState]]]:
+        """Group hosts by their scheduler. One that has none of them is left out."""
+        every = list(hosts)
+        groups = [(each, [host for host in every if host.scheduler == each.name]) for each in self.schedulers]
+        return [(scheduler, members) for scheduler, members in groups if members]
+
+
+def inspected(results: Iterable[HostResult]) -> list[HostState]:
+    """List the hosts that have been observed, whatever their verdict."""
+    return [result.state for result in results if result.state]
+
+
+def pending(results: Iterable[HostResult]) -> list[HostState]:
+    """List the hosts that have been observed, and have no verdict yet."""
+    return [host for host in inspected(results) if host.is_pending]

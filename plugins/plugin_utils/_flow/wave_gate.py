@@ -1,0 +1,87 @@
+"""Opening a wave: the waves before it must have succeeded, and the budgets must still have room for it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ...module_utils._errors import Refusal
+from .._core.clock import Clock, wait_until
+from .._plan import budgets
+from .._schedulers.base import Scheduler
+from . import store
+from .state import HostResult, HostState, Run, Verdict, pending
+
+
+def require_room(scheduler: Scheduler, wave: Sequence[HostState]) -> None:
+    """Refuse a wave for which the scheduler has too much down, since that may have changed after the plan."""
+    leaving = [host for host in wave if host.scheduler == scheduler.name and host.budgets]
+    used = sorted({budget for host in leaving for budget in host.budgets})
+    control_plane = [host for host in wave if host.planned.control_plane and host.planned.disruption]
+
+    def read_problems() -> list[str]:
+        members = scheduler.capacity()
+        usage = budgets.usage(scheduler.budgets, members, leaving={host.placement.name for host in leaving})
+        problems = [usage.describe(budget) for budget in used if usage.room.get(budget, 0) < 0]
+        down = [member.name for member in members if member.control_plane and not member.ready]
+        for host in control_plane:
+            problems += [f"the control-plane Node {name} is not Ready" for name in down if name != host.placement.name]
+        return problems
+
+    if not used and not control_plane:
+        return
+    if left := wait_until(scheduler.clock, read_problems, lambda found: not found, scheduler.flap_timeout, pause=3):
+        raise Refusal(f"Too much would be down: {'; '.join(left)}", "room for the wave", "Bring those back")
+
+
+def _is_left_down(host: HostState) -> bool:
+    """Tell whether a host's wave has disrupted it and not brought it back."""
+    is_back = host.result.succeeded or host.result.verdict in (Verdict.REFUSED, Verdict.ROLLED_BACK)
+    return bool(host.planned.disruption) and not is_back
+
+
+def _stops_the_roll_out(result: HostResult) -> bool:
+    """Tell whether a host of an earlier wave speaks against going on. Silence is a failure."""
+    host = result.state
+    return not result.succeeded and (host is None or (host.changes_stack and host.policy.failure_stops_waves))
+
+
+def _review_earlier_waves(run: Run, number: int) -> None:
+    """Go through the hosts of the waves that have ended since the last one opened."""
+    for name in (name for wave in run.waves[max(run.opened - 1, 0) : number - 1] for name in wave):
+        result = store.load(name)
+        if result.state and _is_left_down(result.state):
+            run.scheduler_of(result.state).left_down(result.state.placement.name)
+        if _stops_the_roll_out(result):
+            run.stopped = f"The roll-out stopped because {name} did not succeed."
+            return
+
+
+def _require_leave_to_begin(run: Run, wave: Sequence[HostState]) -> None:
+    if not any(host.changes_stack or host.budgets for host in wave):
+        return
+    own = {host.scheduler for host in wave}
+    for scheduler in run.schedulers:
+        if scheduler.is_locked or scheduler.name in own:
+            scheduler.open_wave()
+            require_room(scheduler, wave)
+
+
+def open_wave(run: Run, batch: Sequence[str], clock: Clock) -> None:
+    """Open the wave that these hosts are in. If the roll-out has to stop, they end as not started."""
+    number = next((number for number, wave in enumerate(run.waves, 1) if not set(wave).isdisjoint(batch)), None)
+    if number is None:
+        return
+    if not run.stopped:
+        _review_earlier_waves(run, number)
+    run.opened = number
+    hosts = pending(map(store.load, run.waves[number - 1]))
+    if not run.stopped:
+        try:
+            _require_leave_to_begin(run, hosts)
+        except Refusal as refusal:
+            run.stopped = str(refusal)
+    for host in hosts:
+        host.wave, host.started = number, clock.time()
+        if run.stopped:
+            host.result.end(Verdict.NOT_STARTED, run.stopped)
+        store.save(host.result)

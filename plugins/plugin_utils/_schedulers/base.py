@@ -1,0 +1,351 @@
+"""What the planner and the flow ask of whatever places work on the hosts.
+
+A `Placement` is one host as its scheduler showed it when last read, and its methods are pure. A `Scheduler` does the
+reading and the writing, and raises when it cannot know.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar, Protocol, TypeVar
+
+from ...module_utils._errors import Refusal
+from ...module_utils._observation import Observation
+from ...module_utils._system.activity import Activity
+from .._components import health
+from .._components.hardware import Hardware
+from .._core.burn_in_record import Record
+from .._core.clock import SYSTEM, Clock
+from .._core.holder import Holder
+from .._core.model import Change, Fault, Health, Offer
+from .._core.plans import Plan, Situation
+from .._core.settings import Settings
+
+
+class Placement(ABC):
+    """One host's place in its scheduler. The defaults suit a scheduler that keeps no record of its hosts."""
+
+    has_gate: ClassVar[bool] = True  # the scheduler can be told to keep work off the host
+
+    @property
+    @abstractmethod
+    def name(self) -> str:
+        """The scheduler's name for the host, which need not be the inventory's."""
+
+    @property
+    @abstractmethod
+    def available(self) -> bool:
+        """Whether it takes work. One that does not counts against the budgets."""
+
+    @property
+    @abstractmethod
+    def gated_by_a_run(self) -> bool: ...
+
+    @property
+    @abstractmethod
+    def workloads(self) -> list[str]:
+        """The names of what a drain would evict."""
+
+    @abstractmethod
+    def require_drainable(self, situation: Situation) -> None:
+        """Refuse a host that a drain would not leave idle, or whose drain needs a consent that is not given."""
+
+    @property
+    def uid(self) -> str | None:
+        """What tells this registration from an earlier one of the same name. It is part of the evidence."""
+        return None
+
+    @property
+    def gated(self) -> bool:
+        """Whether it is gated, by a run or because it registered so."""
+        return self.gated_by_a_run
+
+    @property
+    def held_by_the_gate_alone(self) -> bool:
+        """Whether lifting the gate would return it to service."""
+        return self.gated
+
+    @property
+    def cordoned(self) -> bool:
+        """Whether anyone has closed it to new work."""
+        return self.gated
+
+    @property
+    def ready(self) -> bool:
+        """Whether the scheduler's agent on it is up."""
+        return True
+
+    @property
+    def control_plane(self) -> bool:
+        return False
+
+    @property
+    def is_equipped(self) -> bool:
+        """Whether the scheduler has been given what it needs to hand out the host's devices."""
+        return True
+
+    @property
+    def is_released(self) -> bool:
+        """Whether the scheduler shows it as verified and open."""
+        return not self.gated
+
+    @property
+    def pool(self) -> str | None:
+        """The pool that an earlier run recorded."""
+        return None
+
+    @property
+    def stack(self) -> Mapping[str, str]:
+        """The stack that an earlier run recorded."""
+        return {}
+
+    @property
+    def hardware(self) -> Hardware | None:
+        """What an earlier run recorded of its make, if it is verified."""
+        return None
+
+    @property
+    def burn_in_record(self) -> Record:
+        """The scheduler's copy of the journal's record."""
+        return Record()
+
+    def records(self, evidence: str) -> bool:
+        """Tell whether the scheduler's copy of the evidence, if it keeps one, is this."""
+        return True
+
+    def has_passed(self, observed: Observation, found: Health) -> bool:
+        """Tell whether the journal and the scheduler both record a pass for exactly this machine and stack."""
+        current, journal = health.evidence(observed, found, self.uid), observed["journal"]
+        return not journal["change"] and journal["evidence"] == current and self.records(current)
+
+    def judge(self, settings: Settings, observed: Observation) -> Health:
+        """Return the verdict on the host, with what the scheduler has to offer of its devices."""
+        return health.judge(settings, observed)
+
+    def faults(self, observed: Observation, offers: Sequence[Offer]) -> list[Fault]:
+        """Return what the scheduler's view shows to be wrong with a host that should serve."""
+        return []
+
+    def can_be_tested(self, offers: Sequence[Offer]) -> bool:
+        """Tell whether the workloads leave a device of each offer free for verification."""
+        return True
+
+    def changes(self, situation: Situation, stack: Mapping[str, str]) -> tuple[Change, ...]:
+        """Return what has to change in the scheduler for a host that will have this stack."""
+        return ()
+
+    def complete(self, situation: Situation, plan: Plan, *, proven: bool) -> Plan:
+        """Add the scheduler's own changes to the host, and put off those that may wait for consent to a drain.
+
+        `proven` says that the host has passed as it is.
+        """
+        return plan
+
+
+class Host(Protocol):
+    """One host of a run, as far as a scheduler deals with it."""
+
+    settings: Settings
+    scope: frozenset[str]
+    observed: Observation
+    placement: Placement
+    plan: Plan | None  # None until an unfinished change is planned, under the node's lock
+    begun: bool  # this run has written to its journal
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def notes(self) -> list[str]: ...
+
+    @property
+    def is_pending(self) -> bool:
+        """Whether it has no verdict yet."""
+
+    @property
+    def planned(self) -> Plan: ...
+
+    def situation(self) -> Situation: ...
+
+    def refuse(self, reason: object) -> None: ...
+
+
+class HostSession(Protocol):
+    """A step that is at work on one host."""
+
+    @property
+    def host(self) -> Host: ...
+
+    def require_lock(self) -> None: ...
+
+    def activity(self) -> Activity:
+        """Ask the host what runs on it."""
+
+    def report(self, detail: str) -> None:
+        """Say what the step is waiting for."""
+
+    def did(self, what: str) -> None:
+        """Record a change for the closing table."""
+
+
+@dataclass
+class Survey:
+    """What a scheduler knows of some hosts."""
+
+    placements: dict[str, Placement] = field(default_factory=dict)  # by inventory name
+    refusals: dict[str, Refusal] = field(default_factory=dict)  # for those that it cannot find
+    members: list[Placement] = field(default_factory=list)  # all that it has, perhaps without their workloads
+
+
+class Scheduler(ABC):
+    """One scheduler, for the length of a run. It is pickled between the steps.
+
+    What keeps a disruption safe is abstract. The other methods do nothing by default.
+    """
+
+    name: ClassVar[str]
+    has_lock: ClassVar[bool] = False  # one run at a time can be ensured there, and need not be on each host
+    flap_timeout: ClassVar[float] = 0  # seconds for which a member that has gone down may just be flapping
+    clock: Clock = SYSTEM
+    outage_timeout: float = 0
+
+    def attach(self, clock: Clock, outage_timeout: float = 0) -> None:
+        """Give it the step's clock, and the seconds of its own downtime that a request waits out."""
+        self.clock, self.outage_timeout = clock, outage_timeout
+
+    def __getstate__(self) -> dict[str, object]:
+        """Leave out what belongs to one step."""
+        return {name: value for name, value in vars(self).items() if name not in ("clock", "connection")}
+
+    # Before the waves, for all its hosts at once
+
+    @abstractmethod
+    def claims(self, observed: Observation) -> bool:
+        """Tell whether a host is one of its own."""
+
+    def begin(self, hosts: Sequence[Host], holder: Holder) -> None:
+        """Refuse a run that it cannot take, such as one beside another."""
+
+    @abstractmethod
+    def survey(self, hosts: Sequence[Host], *, with_workloads: bool = True) -> Survey:
+        """Find the hosts. This only reads."""
+
+    def plan_shared(self, hosts: Sequence[Host]) -> None:
+        """Work out what the hosts need in common, before each is planned."""
+
+    def reserve(self, hosts: Sequence[Host], *, check_mode: bool) -> None:
+        """If the plans have work in them, try the rights that it needs and take the lock."""
+
+    def review(self, hosts: Sequence[Host]) -> None:
+        """Note what the planned drains would cost, and refuse the hosts that cannot be drained."""
+
+    def apply_shared(self, hosts: Sequence[Host], *, check_mode: bool) -> list[str]:
+        """Make what these hosts need in common, and return the title of each thing."""
+        return []
+
+    # The budgets
+
+    @abstractmethod
+    def set_budgets(self, hosts: Sequence[Host]) -> None:
+        """Take the limits from the variables of all its hosts in the run, refused ones too."""
+
+    @abstractmethod
+    def budgets(self, placement: Placement) -> dict[str, str]:
+        """Return the budgets that a member counts against, each with its limit: a count or a percentage."""
+
+    @abstractmethod
+    def capacity(self) -> list[Placement]:
+        """Read all its members, also those outside the run."""
+
+    def left_down(self, name: str) -> None:
+        """Take note of a host that is out of service, where the scheduler cannot see that by itself."""
+
+    # The lock
+
+    @property
+    def is_locked(self) -> bool:
+        """Whether this run holds its lock."""
+        return False
+
+    def lock(self, hosts: Sequence[Host], takeover: str | None = None) -> None:
+        """Take its lock, from the run `takeover` if need be."""
+
+    def require_lock(self) -> None:
+        """Raise LockLost if this run has lost its lock, and renew it otherwise."""
+
+    def unlock(self) -> None:
+        """Give its lock up. This never raises: a lock expires by itself."""
+
+    def open_wave(self) -> None:
+        """Refuse to let a wave begin, for reasons other than the budgets."""
+        self.require_lock()
+
+    # In a wave, for one host. Each keeps the host's `placement` up to date.
+
+    @abstractmethod
+    def refresh(self, session: HostSession) -> None:
+        """Read the host's placement again."""
+
+    def review_again(self, session: HostSession) -> None:
+        """Refuse a drain that has lost its consent since `review`."""
+
+    @abstractmethod
+    def gate(self, session: HostSession, reason: str, *, resume: bool = False) -> None:
+        """Keep new work off the host. `resume` also restarts what `evict` has paused."""
+
+    def gate_after_boot(self, session: HostSession, reason: str) -> None:
+        """Close the gate again if the reboot may have lost it."""
+
+    @abstractmethod
+    def evict(self, session: HostSession, *, keep_plugins: bool = False) -> None:
+        """Move the workloads off a gated host, and pause its own programs that hold devices."""
+
+    def resume(self, session: HostSession) -> None:
+        """Restart what `evict` has paused. The gate stays."""
+
+    @abstractmethod
+    def require_idle(self, session: HostSession) -> None:
+        """Raise NotDrained unless the host is out of service and nothing runs on it."""
+
+    def admit(self, session: HostSession, reason: str) -> None:
+        """Make the changes of `Placement.changes`, and let in what verification needs."""
+
+    @abstractmethod
+    def verify(self, session: HostSession, offers: Sequence[Offer]) -> list[Fault]:
+        """Check that a host which has passed its own checks can run work."""
+
+    @abstractmethod
+    def release(self, session: HostSession, evidence: str, stack: dict[str, str]) -> None:
+        """Record a pass, and return the host to service."""
+
+    @abstractmethod
+    def reopen(self, session: HostSession, *, verified: bool) -> None:
+        """Lift the gate without a new pass. A quarantined host stays out."""
+
+    @abstractmethod
+    def quarantine(self, session: HostSession, reason: str, *, resume: bool = False) -> None:
+        """Gate the host so that only a new pass lets it back. `resume` is as for `gate`."""
+
+    def record_burn_in(self, session: HostSession, record: Record, failure: str | None = None) -> None:
+        """Keep a copy of the journal's record of a burn-in, and quarantine the host if there is a `failure`."""
+        if failure:
+            self.quarantine(session, failure)
+
+    # After the waves
+
+    def finish(self, verified: Sequence[Host]) -> list[str]:
+        """Do what the waves have made due, and return the title of each thing."""
+        return []
+
+
+AnyHost = TypeVar("AnyHost", bound=Host)
+
+
+def by_pool(hosts: Iterable[AnyHost]) -> dict[str, list[AnyHost]]:
+    pools = defaultdict(list)
+    for host in hosts:
+        pools[host.settings.accel_pool].append(host)
+    return pools

@@ -1,0 +1,213 @@
+"""Kubernetes behind the scheduler interface. The work itself is done in the files beside this one."""
+
+from __future__ import annotations
+
+import contextlib
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+from ....module_utils._errors import Refusal
+from ....module_utils._observation import Observation
+from ..._core.burn_in_record import Record
+from ..._core.clock import Clock, wait_until
+from ..._core.holder import Holder
+from ..._core.model import Fault, Offer
+from ..._core.settings import Settings
+from ..._kube import gate, kured, node, pods
+from ..._kube.api import Api
+from ..._kube.lease import Lease
+from ..base import Host, HostSession, Placement, Scheduler, Survey
+from . import eviction, labels, objects, obstacles, rehearsal, stranding, verification
+from .node_access import NodeAccess
+from .placement import NodePlacement, in_cluster
+
+_CLUSTER_WIDE = (
+    "accel_kubeconfig",
+    "accel_kube_context",
+    "accel_namespace",
+    "accel_zone_labels",
+    "accel_max_unavailable_per_zone",
+)
+
+
+class Kubernetes(Scheduler):
+    """One cluster. It logs in when it is first asked for something."""
+
+    name = "kubernetes"
+    has_lock = True
+    flap_timeout = 30
+    settings: Settings  # of any of its hosts, from `begin` or `survey` on
+    _holder: Holder
+
+    def __init__(self, connect: Callable[[Settings, float, Clock], Api] = Api) -> None:
+        self._connect = connect
+        self._locked = False
+        self._shared = objects.Shared()
+        self._pools: dict[str, str] = {}  # of this run's Nodes, which may not be labelled yet
+        self._pool_limits: dict[str, str] = {}
+
+    @cached_property
+    def connection(self) -> Api:
+        return self._connect(self.settings, self.outage_timeout, self.clock)
+
+    def attach(self, clock: Clock, outage_timeout: float = 0) -> None:
+        super().attach(clock, outage_timeout)
+        vars(self).pop("connection", None)
+
+    def access(self, session: HostSession) -> NodeAccess:
+        return NodeAccess(self.connection, session)
+
+    def _lease(self) -> Lease:
+        return Lease(self.connection, self.settings.accel_namespace, self._holder)
+
+    def claims(self, observed: Observation) -> bool:
+        return observed["activity"]["joined"]
+
+    def begin(self, hosts: Sequence[Host], holder: Holder) -> None:
+        objects.require_agreement(hosts, _CLUSTER_WIDE, "in a run, which handles one cluster")
+        self.settings, self._holder = hosts[0].settings, holder
+        self._lease().require_free(self.settings.accel_lock_takeover)
+
+    def survey(self, hosts: Sequence[Host], *, with_workloads: bool = True) -> Survey:
+        self.settings = hosts[0].settings
+        nodes = node.read_all(self.connection)
+        on_node = defaultdict(list)
+        if with_workloads:
+            for pod in pods.live(self.connection):
+                on_node[pod.node].append(pod)
+        found, index = Survey(members=[NodePlacement(each) for each in nodes]), node.Index(nodes)
+        for host in hosts:
+            try:
+                own = index.find(host.observed, host.settings.accel_node_name)
+                found.placements[host.name] = NodePlacement(own, on_node[own.name])
+            except Refusal as refusal:
+                found.refusals[host.name] = refusal
+        return found
+
+    def plan_shared(self, hosts: Sequence[Host]) -> None:
+        self._shared = objects.plan(self.connection, hosts)
+
+    def reserve(self, hosts: Sequence[Host], *, check_mode: bool) -> None:
+        self._shared.drop_pending(hosts)
+        busy = [host for host in hosts if objects.has_work(host) or self._shared.due.get(host.settings.accel_pool)]
+        if busy and not check_mode:
+            rehearsal.rehearse(self.connection, busy, self._shared)
+            self.lock(busy, busy[0].settings.accel_lock_takeover)
+        self._shared.wanted.clear()  # only the rehearsal reads them, and each later step would unpickle them
+
+    def review(self, hosts: Sequence[Host]) -> None:
+        obstacles.review(hosts, self.connection)
+
+    def apply_shared(self, hosts: Sequence[Host], *, check_mode: bool) -> list[str]:
+        tasks = self._shared.tasks_for(host.settings.accel_pool for host in hosts)
+        if not check_mode:
+            for task in tasks:
+                task.apply(self.connection, dry_run=False)
+        return [task.title for task in tasks]
+
+    def set_budgets(self, hosts: Sequence[Host]) -> None:
+        for host in hosts:
+            if isinstance(host.placement, NodePlacement):
+                self._pools[host.placement.name] = host.settings.accel_pool
+                self._pool_limits[host.settings.accel_pool] = host.settings.accel_max_unavailable
+
+    def budgets(self, placement: Placement) -> dict[str, str]:
+        """Return a Node's pool and zones. A pool that has no host in this run has no known limit."""
+        pool = self._pools.get(placement.name) or placement.pool
+        if pool is None:
+            return {}
+        found = {f"pool {pool}": self._pool_limits[pool]} if pool in self._pool_limits else {}
+        own = in_cluster(placement).node.labels
+        zones = [f"{key}={own[key]}" for key in self.settings.accel_zone_labels if key in own]
+        return found | dict.fromkeys(zones, self.settings.accel_max_unavailable_per_zone)
+
+    def capacity(self) -> list[Placement]:
+        return [NodePlacement(each) for each in node.read_all(self.connection)]
+
+    @property
+    def is_locked(self) -> bool:
+        return self._locked
+
+    def lock(self, hosts: Sequence[Host], takeover: str | None = None) -> None:
+        self._lease().acquire(takeover, hosts[0].placement.name if hosts else None)
+        self._locked = True
+
+    def require_lock(self) -> None:
+        if self._locked:
+            self._lease().keep()
+
+    def unlock(self) -> None:
+        if self._locked:
+            self._locked = False
+            with contextlib.suppress(Refusal):
+                self._lease().release()
+
+    def open_wave(self) -> None:
+        if self._locked:
+            self.require_lock()
+            kured.check(self.connection)
+
+    def refresh(self, session: HostSession) -> None:
+        self.access(session).refresh()
+
+    def review_again(self, session: HostSession) -> None:
+        stranding.require_consent(session.host, *stranding.Names(self.connection).changes(session.host))
+
+    def gate(self, session: HostSession, reason: str, *, resume: bool = False) -> None:
+        first = [gate.resume] if resume else []
+        self.access(session).edit(*first, gate.close(reason))
+
+    def gate_after_boot(self, session: HostSession, reason: str) -> None:
+        """Wait for the Node and gate it. One that was deleted meanwhile comes back with the kubelet, and open."""
+        access = self.access(session)
+
+        def is_registered() -> bool:
+            if not (found := self.connection.get(f"/api/v1/nodes/{access.node.name}")):
+                session.report("waiting for the Node to register")
+            return bool(found)
+
+        wait_until(self.clock, is_registered, bool, session.host.settings.accel_verify_timeout, pause=1)
+        access.edit(access.keep_gated(reason))
+
+    def evict(self, session: HostSession, *, keep_plugins: bool = False) -> None:
+        eviction.evict(self.access(session), keep_plugins=keep_plugins)
+
+    def resume(self, session: HostSession) -> None:
+        self.access(session).edit(gate.resume)
+
+    def require_idle(self, session: HostSession) -> None:
+        eviction.require_idle(self.access(session))
+
+    def admit(self, session: HostSession, reason: str) -> None:
+        verification.admit(self.access(session), reason)
+
+    def verify(self, session: HostSession, offers: Sequence[Offer]) -> list[Fault]:
+        return verification.verify(self.access(session), offers)
+
+    def release(self, session: HostSession, evidence: str, stack: dict[str, str]) -> None:
+        access = self.access(session)
+        access.edit(access.require_same_node, gate.record(evidence, stack), gate.release(verified=True))
+
+    def reopen(self, session: HostSession, *, verified: bool) -> None:
+        self.access(session).edit(gate.release(verified=verified))
+
+    def quarantine(self, session: HostSession, reason: str, *, resume: bool = False) -> None:
+        first = [gate.resume] if resume else []
+        self.access(session).edit(*first, gate.quarantine(reason))
+
+    def record_burn_in(self, session: HostSession, record: Record, failure: str | None = None) -> None:
+        host = session.host
+        first = [gate.quarantine(failure)] if failure else []
+        self.access(session).edit(*first, lambda each: labels.show_burn_in(host.settings, host.observed, each, record))
+
+    def finish(self, verified: Sequence[Host]) -> list[str]:
+        """Do what the waves have made due, such as removing an add-on that no Node needs any more."""
+        if not self._locked:
+            return []
+        due = objects.Shared(due=objects.add_on_tasks(self.connection, verified))
+        tasks = due.tasks_for(due.due)
+        for task in tasks:
+            self.require_lock()
+            task.apply(self.connection, dry_run=False)
+        return [task.title for task in tasks]

@@ -1,0 +1,45 @@
+"""Burn-in as the flow sees it: a check before the release.
+
+Most runs have no burn-in, and importing it is slow, so each method imports what it needs.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..._core.plans import BURN_IN_ROLE, Plan
+from ..._flow.checks import Layout
+from ..._flow.session import Session
+from ..._flow.state import HostResult, inspected
+from ..._plan.waves import Wave
+
+
+class BurnIn:
+    def is_due(self, plan: Plan) -> bool:
+        return plan.burns_in
+
+    def is_under_way(self, plan: Plan) -> bool:
+        return plan.rejoins_burn_in
+
+    def prepare(self, session: Session) -> None:
+        from . import node
+
+        node.prepare(session)
+
+    def arrange(self, results: Sequence[HostResult], layout: Layout) -> tuple[Wave, ...]:
+        from . import company
+
+        return company.arrange(results, layout)
+
+    def run(self, session: Session) -> None:
+        from . import node
+
+        node.within_a_wave(session)
+
+    def report(self, results: Sequence[HostResult]) -> str:
+        alone = any(host.policy.only_tests for host in inspected(results))
+        if not alone and not any(BURN_IN_ROLE in result.done for result in results):
+            return ""
+        from . import report
+
+        return report.publish(results, alone=alone)

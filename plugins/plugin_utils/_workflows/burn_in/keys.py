@@ -1,0 +1,36 @@
+"""What burn-in's steps tell each other through the run's store. Keys without `.of(host)` are for the whole run."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from ..._flow.store import Key
+from ..._reports.model import Link, Result
+from .figures import Medians
+from .verdicts import Findings
+
+
+class Judged(NamedTuple):
+    results: Sequence[Result] = ()
+    level: str = ""  # in words
+
+
+class FabricFindings(NamedTuple):
+    results: Sequence[Result] = ()
+    links: Sequence[Link] = ()
+
+
+RESUMED_RUN = Key[str]("burn-in resumes")  # the id of the interrupted run that this one takes up
+UNLOCKED = Key[list[str]]("burn-in unlocked")  # the schedulers whose lock is given up during the load
+ODD_PORTS = Key[Mapping[str, Sequence[Result]]]("burn-in odd ports")  # by host: those behind the ports of like nodes
+MEDIANS = Key[Medians]("burn-in medians")  # for the run in burn_in.yml, and of each host in a set-up or an upgrade
+LINKS = Key[Sequence[Link]]("burn-in links")
+LOAD_FINDINGS = Key[Findings]("burn-in findings")  # of each host
+FABRIC_RESULTS = Key[Sequence[Result]]("burn-in fabric")  # of each host
+JUDGED = Key[Judged]("burn-in results")  # of each host
+
+# Between burn-in and the fabric tests, for one wave
+FABRIC_HOSTS = Key[list[str]]("fabric members")
+FABRIC_LEVEL = Key[str]("fabric level")
+FABRIC_FINDINGS = Key[FabricFindings]("fabric findings")

@@ -1,0 +1,48 @@
+"""What each playbook that runs the flow does differently. Whatever is not named here is as in node_setup.yml."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from .._core.policy import Policy
+from .._flow.workflow import Workflow, Workflows
+from .._plan import burn_in
+from . import metrics, rollback
+from .burn_in.check import BurnIn
+from .recover import planning as recovery
+from .recover import steps as recovery_steps
+
+SETUP = Workflow(Policy("setup"), before_release=(BurnIn(),), at_the_end=metrics.publish)
+
+UPGRADE = replace(SETUP, policy=Policy("upgrade", all_or_nothing=True, os_updates=True, may_drain=True, paced=True))
+
+ROLLBACK = replace(
+    SETUP,
+    policy=Policy("rollback", resolves_target=False, burns_in=False, rolls_back=True, may_drain=True, paced=True),
+    select=rollback.select,
+)
+
+# A single role in the user's own play
+ROLE = replace(SETUP, policy=Policy("role", skips_cpu_hosts=False, burns_in=False, single_wave=True))
+
+RECOVER = replace(
+    SETUP,
+    policy=Policy(
+        "recover",
+        plans_roles=False,
+        resolves_target=False,
+        burns_in=False,
+        mends_faults=True,
+        may_drain=True,
+        failure_stops_waves=False,
+    ),
+    plan=recovery.plan,
+    apply=recovery_steps.reset,
+    reboot=recovery_steps.reboot_if_needed,
+    on_failure=recovery_steps.keep_out,
+)
+
+# Its waves have steps of their own after the drain, in burn_in/steps.py.
+BURN_IN = replace(SETUP, policy=Policy("burn-in", burns_in=False, only_tests=True, canaries=False), plan=burn_in.plan)
+
+WORKFLOWS: Workflows = {each.policy.name: each for each in (SETUP, UPGRADE, ROLLBACK, ROLE, RECOVER, BURN_IN)}
