@@ -2,6 +2,7 @@
 
 import dataclasses
 import importlib
+import typing
 from pathlib import Path
 
 import pytest
@@ -25,13 +26,25 @@ def test_a_roles_defaults_are_those_of_its_argument_spec(role):
     assert settings.load(defaults) == settings.load({})
 
 
+def spelt(hint):
+    return str(hint) if typing.get_args(hint) else hint.__name__
+
+
 def test_settings_has_a_field_of_the_right_type_for_each_variable():
-    fields = {field.name: field.type for field in dataclasses.fields(settings.Settings)}
+    fields = {name: spelt(hint) for name, hint in typing.get_type_hints(settings.Settings).items()}
+    assert fields.keys() == {field.name for field in dataclasses.fields(settings.Settings)}
     del fields["kubespray_manages_nvidia"]
     assert fields.keys() == settings.options().keys()
     for name, option in settings.options().items():
         assert fields[name].endswith("| None") == ("default" not in option), name
         assert fields[name].startswith({"path": "str", "raw": ""}.get(option["type"], option["type"])), name
+
+
+@pytest.mark.parametrize("role", sorted(path.name for path in (ROOT / "roles").iterdir()))
+def test_a_roles_variables_are_declared_in_the_module_of_its_name(role):
+    (declared,) = [base for base in settings.Settings.__bases__ if base.__module__.endswith(f".variables.{role}")]
+    defaults = yaml.safe_load((ROOT / "roles" / role / "defaults/main.yml").read_text())
+    assert {field.name for field in dataclasses.fields(declared)} == defaults.keys()
 
 
 class Declared(Exception):

@@ -20,7 +20,7 @@ def learn(settings: Settings) -> None:
         secrets.remember(secrets.find(json.dumps(settings.device_plugins_hami_values, ensure_ascii=False)))
 
 
-def scrubbed(value: Any) -> Any:
+def scrubbed(value: object) -> Any:
     """Return a copy of nested data in which each string has passed the redactor."""
     if isinstance(value, Mapping):
         return {key: scrubbed(each) for key, each in value.items()}

@@ -11,7 +11,7 @@ Key = tuple[tuple[int, str], ...]
 
 
 def clean(value: object, variable: str) -> str:
-    """The version as plain text. A number is refused, because its trailing zeros are already lost."""
+    """Return the version as plain text. Refuse a number, because its trailing zeros are already lost."""
     if not isinstance(value, str):
         if isinstance(value, int | float) and not isinstance(value, bool):
             found = f"{variable} was read as the number {value}, and a number drops zeros (6.10 becomes 6.1)"
@@ -31,17 +31,21 @@ def clean(value: object, variable: str) -> str:
 
 @lru_cache(maxsize=4096)
 def key(text: str) -> Key:
-    """Orders numbers by value, so 6.10 follows 6.9. Separators are ignored, and a word precedes a number."""
+    """Return a sort key for a version or a name, in which 6.10 follows 6.9 and n10 follows n2.
+
+    Separators are ignored, and a word precedes a number.
+    """
     parts = re.findall(r"[0-9]+|[A-Za-z]+", text)
     return tuple((int(part), "") if part.isdigit() else (-1, part) for part in parts)
 
 
 @lru_cache(maxsize=16384)
 def within(version: str, span: str) -> bool:
-    """Whether a span covers the version.
+    """Return whether a span covers the version.
 
     `6.4` covers all that begins with 6.4. `6.2..6.4` includes both ends in that sense, and either may be left out.
     """
     low, dots, high = span.partition("..")
-    first, last, actual = key(low), key(high if dots else low), key(version)
-    return first <= actual and actual[: len(last)] <= last
+    last = key(high if dots else low)
+    actual = key(version)
+    return key(low) <= actual and actual[: len(last)] <= last

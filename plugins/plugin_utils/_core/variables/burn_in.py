@@ -1,16 +1,12 @@
-"""The variables of burn-in."""
+"""The variables of the burn_in role."""
 
-from __future__ import annotations
-
+import ipaddress
 import re
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Annotated, Any
 
 from ....module_utils._errors import Refusal
 from . import burn_in_fabric, rules
-
-if TYPE_CHECKING:
-    from ..settings import Settings
 
 LEVELS = ("quick", "standard", "soak")
 # No level runs rocblas-bench any more. An inventory may still name an image for it.
@@ -22,37 +18,28 @@ OPTIONAL = (*LIMITED, "diagnostics", "self_check", "memory", "host", "kernel_log
 _RESERVED = (*OPTIONAL, *burn_in_fabric.CHECKS, "load", "run", "health", "temperature", "fabric", "release")
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _CHECK_KEYS = ("name", "command", "pattern", "min", "max", "unit", "per_device", "level", "timeout")
+# Other options choose the port or the rendezvous, add up two directions, or change what the table means.
+_PERFTEST_OPTIONS = (
+    *("-s", "--size", "-n", "--iters", "-q", "--qp", "-t", "--tx-depth", "-m", "--mtu", "-S", "--sl", "-x"),
+    *("--gid-index", "-o", "--outs", "-I", "--inline_size", "-u", "--qp-timeout", "--tclass", "--pkey_index"),
+    *("--use_hugepages", "--use_cuda", "--use_cuda_dmabuf", "--use_rocm", "--perform_warm_up"),
+)
 
 
-@dataclass(frozen=True)
-class Variables(burn_in_fabric.Variables):
-    burn_in_level: str | None
-    burn_in_duration: int | None
-    burn_in_skip: list[str]
-    burn_in_checks: list[dict[str, Any]]
-    burn_in_limits: dict[str, float]
-    burn_in_peer_gap: int
-    burn_in_max_temperature: int | None
-    burn_in_packages: list[str]
-    burn_in_paths: list[str]
-    burn_in_images: dict[str, str]
-    burn_in_report_dir: str
-
-
-def _seconds(name: str, value: Any) -> int:
+def _seconds(name: str, value: object) -> int:
     typed = rules.text(r"[1-9]\d{0,7}[smhd]?", "a time such as 90s, 30m, 72h or 7d")(name, value)
     digits = typed.rstrip("smhd")
-    seconds: int = rules.between(1, 365 * 86400)(f"{name}, in seconds,", int(digits) * _UNITS[typed[len(digits) :]])
-    return seconds
+    return rules.between(1, 365 * 86400)(f"{name}, in seconds,", int(digits) * _UNITS[typed[len(digits) :]])
 
 
-def _number(name: str, value: Any) -> float:
+def _number(name: str, value: object) -> float:
     if isinstance(value, bool) or not re.fullmatch(r"\d{1,18}(\.\d+)?(e-?\d\d?)?", str(value)):
         raise Refusal(f"{name} holds {value!r}", "a number that is not negative", "Correct it")
-    return float(value)
+    return float(str(value))
 
 
-def _command(where: str, value: Any) -> list[str]:
+def _command(where: str, value: object) -> list[str]:
+    """Return a command as its arguments. A line of text is run by sh."""
     argv = ["sh", "-c", value] if isinstance(value, str) and value.strip() else value
     if not (isinstance(argv, list) and argv and all(isinstance(a, (str, int)) and "\0" not in str(a) for a in argv)):
         raise Refusal(f"{where} is {value!r}", "a line for sh, or a list of arguments", "Correct it")
@@ -60,6 +47,7 @@ def _command(where: str, value: Any) -> list[str]:
 
 
 def _pattern(where: str, value: Any, *, needs_group: bool) -> str:
+    """Return a regular expression that can fail to match, with one group if that is needed."""
     try:
         groups = re.compile(value).groups
     except (re.error, TypeError) as error:
@@ -71,12 +59,17 @@ def _pattern(where: str, value: Any, *, needs_group: bool) -> str:
     return str(value)
 
 
-def _own_check(where: str, given: dict[str, Any]) -> dict[str, Any]:
+def _own_check(where: str, given: dict[str, object]) -> dict[str, object]:
+    """Return one of burn_in_checks with every key filled in.
+
+    The argument spec cannot do this: it would convert values that are refused here, and not say which check is wrong.
+    """
     for key in given:
         rules.one_of(*_CHECK_KEYS)(where, key)
     if missing := [key for key in _CHECK_KEYS[:3] if key not in given]:
         raise Refusal(f"{where} lacks {', '.join(missing)}", "a name, a command and a pattern", "Add it")
-    low, high = (None if given.get(key) is None else _number(f"{where}.{key}", given[key]) for key in ("min", "max"))
+    low = None if given.get("min") is None else _number(f"{where}.min", given["min"])
+    high = None if given.get("max") is None else _number(f"{where}.max", given["max"])
     if low is not None and high is not None and low > high:
         raise Refusal(f"{where} has min {low:g} and max {high:g}", "a range that a value can meet", "Swap them")
     if not isinstance(given.get("per_device", False), bool):
@@ -94,9 +87,9 @@ def _own_check(where: str, given: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _own_checks(name: str, values: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def _own_checks(name: str, values: list[dict[str, object]]) -> list[dict[str, object]]:
     checks = [_own_check(f"{name}[{index}]", given) for index, given in enumerate(values)]
-    taken = list(_RESERVED)
+    taken: list[object] = list(_RESERVED)
     for each in checks:
         if each["name"] in taken:
             raise Refusal(f"{name} has a second check called {each['name']}", "a name of its own", "Rename it")
@@ -104,22 +97,46 @@ def _own_checks(name: str, values: list[dict[str, Any]]) -> list[dict[str, Any]]
     return checks
 
 
-RULES: dict[str, rules.Rule] = {
-    "burn_in_duration": _seconds,
-    "burn_in_skip": rules.each(rules.one_of(*OPTIONAL, "fabric", *burn_in_fabric.CHECKS)),
-    "burn_in_checks": _own_checks,
-    "burn_in_limits": rules.mapping(rules.one_of(*LIMITED, *burn_in_fabric.CHECKS), _number),
-    "burn_in_peer_gap": rules.between(1, 99),
-    "burn_in_max_temperature": rules.between(30, 125),
-    "burn_in_packages": rules.each(rules.text(r"[a-z0-9][a-z0-9+._-]*[a-z0-9]", "a package name")),
-    "burn_in_paths": rules.each(rules.path),
-    "burn_in_images": rules.mapping(rules.one_of(*TOOLS, burn_in_fabric.TOOL), rules.image),
-    **burn_in_fabric.RULES,
-}
+def _perftest_options(name: str, value: object) -> list[str]:
+    typed = rules.text(r"(--?[A-Za-z][\w-]*((=| +)\d+)?( +|$))*", "options such as '-q 4 --tclass=106'")(name, value)
+    words = typed.split()
+    if refused := [word for word in words if word.startswith("-") and word.partition("=")[0] not in _PERFTEST_OPTIONS]:
+        raise Refusal(f"{name} has {refused[0]}", f"some of {', '.join(_PERFTEST_OPTIONS)}", "Remove it")
+    return words
 
 
-def check(settings: Settings) -> None:
+def _address(name: str, value: str) -> str:
+    try:
+        return str(ipaddress.IPv4Address(value))
+    except ValueError as error:
+        raise Refusal(f"{name} is {value!r}", "an IPv4 address of the node", "Correct it") from error
+
+
+@dataclass(frozen=True)
+class Variables:
+    burn_in_level: str | None
+    burn_in_duration: Annotated[int | None, _seconds]
+    burn_in_skip: Annotated[list[str], rules.each(rules.one_of(*OPTIONAL, "fabric", *burn_in_fabric.CHECKS))]
+    burn_in_checks: Annotated[list[dict[str, Any]], _own_checks]
+    burn_in_limits: Annotated[dict[str, float], rules.mapping(rules.one_of(*LIMITED, *burn_in_fabric.CHECKS), _number)]
+    burn_in_peer_gap: Annotated[int, rules.between(1, 99)]
+    burn_in_max_temperature: Annotated[int | None, rules.between(30, 125)]
+    burn_in_packages: Annotated[list[str], rules.each(rules.text(r"[a-z0-9][a-z0-9+._-]*[a-z0-9]", "a package name"))]
+    burn_in_paths: Annotated[list[str], rules.each(rules.path)]
+    burn_in_images: Annotated[dict[str, str], rules.mapping(rules.one_of(*TOOLS, burn_in_fabric.TOOL), rules.image)]
+    burn_in_report_dir: str
+    burn_in_fabric: str
+    burn_in_fabric_options: Annotated[
+        dict[str, list[str]], rules.mapping(rules.one_of(*burn_in_fabric.PERFTESTS), _perftest_options)
+    ]
+    burn_in_fabric_address: Annotated[str | None, _address]
+    burn_in_fabric_all_reduce: Annotated[str | None, rules.path]
+
+
+def check(settings: Variables) -> None:
     """Refuse values that contradict each other."""
-    burn_in_fabric.check(settings)
+    for test in burn_in_fabric.BANDWIDTHS:
+        if (share := settings.burn_in_limits.get(test, 0)) > 100:
+            raise Refusal(f"burn_in_limits.{test} is {share:g}", "a percentage of the port's rate", "Correct it")
     if both := sorted(settings.burn_in_limits.keys() & set(settings.burn_in_skip)):
         raise Refusal(f"burn_in_skip has {both[0]}, which has a limit too", "one or the other", "Remove one")

@@ -1,45 +1,34 @@
 """The variables of the cann role."""
 
-from __future__ import annotations
-
 import ipaddress
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Annotated
 
 from ....module_utils._errors import Refusal
 from . import rules
-
-if TYPE_CHECKING:
-    from ..settings import Settings
 
 INSTALLER = (r"\w[\w.-]*\.(run|zip)", "the name of a .run or .zip file")
 _PORT_KEYS = ("address", "gateway", "netdetect")
 
 
-@dataclass(frozen=True)
-class Variables:
-    cann_version: str | None
-    cann_driver_version: str | None
-    cann_components: list[str]
-    cann_allow_firmware: bool
-    cann_allow_no_rollback: bool
-    cann_repo_url: str | None
-    cann_installer_dir: str | None
-    cann_checksums: dict[str, str]
-    cann_uid: int
-    cann_gid: int
-    cann_install_for_all: bool | None
-    cann_hccn_ports: dict[str, dict[str, str]]  # by port, with the keys of hccn.conf
-
-
 def release(text: str) -> str:
-    """CANN and MindCluster write RC. The driver writes rc, so its versions are kept in lower case."""
+    """Return a release as CANN and MindCluster write it: with RC, and without a leading v."""
     return re.sub("rc", "RC", text.strip().removeprefix("v"), flags=re.IGNORECASE)
 
 
-def _port(name: str, value: Any) -> dict[str, str]:
+def _version(name: str, value: object) -> str:
+    return release(rules.version(name, value))
+
+
+def _driver_version(name: str, value: object) -> str:
+    """Return the version in lower case, since the driver writes rc."""
+    return rules.version(name, value).lower()
+
+
+def _port(name: str, value: object) -> dict[str, str]:
+    """Return a port's settings as hccn.conf has them, with the netmask apart from the address."""
     expected = "an IPv4 address such as 10.20.0.11/24, and at most a gateway in that network and a netdetect address"
     refusal = Refusal(f"{name} holds {value!r}", expected, "Correct it")
     if not isinstance(value, Mapping) or not set(value) <= set(_PORT_KEYS) or "/" not in str(value.get("address")):
@@ -54,19 +43,26 @@ def _port(name: str, value: Any) -> dict[str, str]:
     return {"address": str(interface.ip), "netmask": str(interface.netmask)} | {k: str(v) for k, v in others.items()}
 
 
-RULES: dict[str, rules.Rule] = {
-    "cann_version": lambda name, value: release(rules.version(name, value)),
-    "cann_driver_version": lambda name, value: rules.version(name, value).lower(),
-    "cann_repo_url": rules.url,
-    "cann_installer_dir": rules.path,
-    "cann_checksums": rules.mapping(rules.text(*INSTALLER), rules.sha256),
-    "cann_uid": rules.account_id,
-    "cann_gid": rules.account_id,
-    "cann_hccn_ports": rules.mapping(rules.text(r"[1-5]?\d", "a port's number"), _port),
-}
+@dataclass(frozen=True)
+class Variables:
+    cann_version: Annotated[str | None, _version]
+    cann_driver_version: Annotated[str | None, _driver_version]
+    cann_components: list[str]
+    cann_allow_firmware: bool
+    cann_allow_no_rollback: bool
+    cann_repo_url: Annotated[str | None, rules.url]
+    cann_installer_dir: Annotated[str | None, rules.path]
+    cann_checksums: Annotated[dict[str, str], rules.mapping(rules.text(*INSTALLER), rules.sha256)]
+    cann_uid: Annotated[int, rules.account_id]
+    cann_gid: Annotated[int, rules.account_id]
+    cann_install_for_all: bool | None
+    # By port, with the keys of hccn.conf.
+    cann_hccn_ports: Annotated[
+        dict[str, dict[str, str]], rules.mapping(rules.text(r"[1-5]?\d", "a port's number"), _port)
+    ]
 
 
-def check(settings: Settings) -> None:
+def check(settings: Variables) -> None:
     """Refuse values that contradict each other."""
     if settings.cann_driver_version and not settings.cann_version:
         raise Refusal("cann_driver_version is set alone", "cann_version beside it", "Set both, or neither")

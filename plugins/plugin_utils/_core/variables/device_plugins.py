@@ -1,50 +1,40 @@
-"""The variables of the device plugins."""
-
-from __future__ import annotations
+"""The variables of the device_plugins role."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Annotated, Any
 
 from ....module_utils._errors import Refusal
 from . import rules
 
-if TYPE_CHECKING:
-    from ..settings import Settings
+_REGISTRY = r"[a-z0-9][a-z0-9.-]*(:\d+)?"
+_FILE = r"[\w~./][\w./+-]*"
+# What YAML makes of Mellanox's ids when they have 0x and no quotes. Any other number stands for its digits.
+_CONVERTED_IDS = {0x15B3, *range(0x1000, 0x1100)}
 
 
-@dataclass(frozen=True)
-class Variables:
-    device_plugins_amd_enabled: bool
-    device_plugins_amd_image: str | None
-    device_plugins_amd_labeller_enabled: bool
-    device_plugins_amd_labeller_image: str | None
-    device_plugins_priority_class: str
-    device_plugins_priority: int | None
-    device_plugins_nvidia_enabled: bool
-    device_plugins_nvidia_image: str | None
-    device_plugins_nvidia_mig_strategy: str
-    device_plugins_nvidia_compat_with_cpu_manager: bool
-    device_plugins_nvidia_allow_unrequested: bool
-    device_plugins_ascend_enabled: bool
-    device_plugins_ascend_image: str | None
-    device_plugins_hami_version: str | None
-    device_plugins_hami_chart: str | None
-    device_plugins_hami_helm: str
-    device_plugins_hami_image_mirror: str | None
-    device_plugins_hami_ascend_image: str | None
-    device_plugins_hami_node_policy: str
-    device_plugins_hami_device_policy: str
-    device_plugins_hami_scheduler_resources: dict[str, Any]
-    device_plugins_hami_memory_scaling: float | None
-    device_plugins_hami_values: dict[str, Any]
-    device_plugins_pull_registry: str | None
-    device_plugins_pull_username: str | None
-    device_plugins_pull_password: str | None = field(repr=False)
-    device_plugins_rdma_enabled: bool | None
-    device_plugins_rdma_image: str | None
-    device_plugins_rdma_resource: str
-    device_plugins_rdma_hca_max: int
-    device_plugins_rdma_selectors: dict[str, Any]
+def _pci_id(name: str, value: object) -> str:
+    expected = "a quoted PCI id such as '15b3' or '0x1021'"
+    if isinstance(value, int) and value in _CONVERTED_IDS:
+        found = f"{name} holds the number {value}, which is how YAML reads {value:#x}"
+        raise Refusal(found, expected, f"Write '{value:x}', in quotes")
+    return rules.text("(0[xX])?[0-9a-fA-F]{4}", expected)(name, value)[-4:].lower()
+
+
+_SELECTORS: dict[str, rules.Rule[object, str]] = {
+    "vendors": _pci_id,
+    "deviceIDs": _pci_id,
+    "drivers": rules.text(r"[\w-]+", "a driver such as mlx5_core"),
+    "ifNames": rules.text(r"[\w.-]{1,15}", "an interface name such as ibs11"),
+    "linkTypes": rules.text("ether|infiniband", "ether or infiniband"),
+}
+
+
+def _selectors(name: str, given: dict[str, object]) -> dict[str, list[str]]:
+    """Return the RDMA plugin's selectors as lists, without the empty ones."""
+    if unknown := [str(key) for key in given if key not in _SELECTORS]:
+        raise Refusal(f"{name} has the key {', '.join(unknown)}", f"some of {', '.join(_SELECTORS)}", "Correct it")
+    lists = {key: rules.as_list(values) for key, values in given.items()}
+    return {key: rules.each(_SELECTORS[key])(f"{name}.{key}", values) for key, values in lists.items() if values}
 
 
 def _scaling(name: str, value: float) -> float:
@@ -53,7 +43,7 @@ def _scaling(name: str, value: float) -> float:
     return value
 
 
-def _resources(name: str, value: dict[str, Any]) -> Any:
+def _resources(name: str, value: dict[str, dict[object, object]]) -> dict[str, dict[str, str]]:
     amounts = rules.mapping(
         rules.text("cpu|memory|ephemeral-storage", "cpu, memory or ephemeral-storage"),
         rules.text(r"\d+(\.\d+)?([mkMGT]|[KMGT]i)?", "a quantity such as 500m or 1Gi"),
@@ -63,39 +53,62 @@ def _resources(name: str, value: dict[str, Any]) -> Any:
     return {key: amounts(name, part) for key, part in value.items()}
 
 
-_REGISTRY = r"[a-z0-9][a-z0-9.-]*(:\d+)?"
-_FILE = r"[\w~./][\w./+-]*"
+@dataclass(frozen=True)
+class Variables:
+    device_plugins_amd_enabled: bool
+    device_plugins_amd_image: Annotated[str | None, rules.image]
+    device_plugins_amd_labeller_enabled: bool
+    device_plugins_amd_labeller_image: Annotated[str | None, rules.image]
+    device_plugins_priority_class: Annotated[str, rules.text(f"({rules.DNS})?", "a PriorityClass name")]
+    device_plugins_priority: Annotated[int | None, rules.between(-(2**31), 10**9)]
+    device_plugins_nvidia_enabled: bool
+    device_plugins_nvidia_image: Annotated[str | None, rules.image]
+    device_plugins_nvidia_mig_strategy: str
+    device_plugins_nvidia_compat_with_cpu_manager: bool
+    device_plugins_nvidia_allow_unrequested: bool
+    device_plugins_ascend_enabled: bool
+    device_plugins_ascend_image: Annotated[str | None, rules.image]
+    device_plugins_hami_version: Annotated[str | None, rules.version]
+    device_plugins_hami_chart: Annotated[
+        str | None,
+        rules.text(
+            rf"https?://[\w.:\[\]-]+(/[\w.~%+/=-]*)?|{_FILE}\.(tgz|tar\.gz)",
+            "the URL of a Helm repository, with no password, or the path of a .tgz",
+        ),
+    ]
+    device_plugins_hami_helm: Annotated[str, rules.text(_FILE, "a program's name or path")]
+    device_plugins_hami_image_mirror: Annotated[
+        str | None, rules.text(rf"{_REGISTRY}(/[\w.-]+)*", "a registry with an optional path")
+    ]
+    device_plugins_hami_ascend_image: Annotated[str | None, rules.image]
+    device_plugins_hami_node_policy: str
+    device_plugins_hami_device_policy: str
+    device_plugins_hami_scheduler_resources: Annotated[dict[str, dict[str, str]], _resources]
+    device_plugins_hami_memory_scaling: Annotated[float | None, _scaling]
+    device_plugins_hami_values: dict[str, Any]
+    device_plugins_pull_registry: Annotated[str | None, rules.text(_REGISTRY, "a registry as HOST or HOST:PORT")]
+    device_plugins_pull_username: Annotated[
+        str | None, rules.text(r"[!-9;-~]+", "a user name without spaces or colons")
+    ]
+    device_plugins_pull_password: str | None = field(repr=False)
+    device_plugins_rdma_enabled: bool | None
+    device_plugins_rdma_image: Annotated[str | None, rules.image]
+    device_plugins_rdma_resource: Annotated[
+        str,
+        rules.text(
+            rf"{rules.DNS}/[A-Za-z0-9](\w{{0,61}}[A-Za-z0-9])?",
+            "a resource such as rdma/ib, with no dash after the slash",
+        ),
+    ]
+    device_plugins_rdma_hca_max: Annotated[int, rules.between(1, 10**5)]
+    device_plugins_rdma_selectors: Annotated[dict[str, list[str]], _selectors]
 
-RULES: dict[str, rules.Rule] = {
-    "device_plugins_ascend_image": rules.image,
-    "device_plugins_hami_version": rules.version,
-    "device_plugins_hami_chart": rules.text(
-        rf"https?://[\w.:\[\]-]+(/[\w.~%+/=-]*)?|{_FILE}\.(tgz|tar\.gz)",
-        "the URL of a Helm repository, with no password, or the path of a .tgz",
-    ),
-    "device_plugins_hami_helm": rules.text(_FILE, "a program's name or path"),
-    "device_plugins_hami_image_mirror": rules.text(rf"{_REGISTRY}(/[\w.-]+)*", "a registry with an optional path"),
-    "device_plugins_hami_ascend_image": rules.image,
-    "device_plugins_hami_scheduler_resources": _resources,
-    "device_plugins_hami_memory_scaling": _scaling,
-    "device_plugins_pull_registry": rules.text(_REGISTRY, "a registry as HOST or HOST:PORT"),
-    "device_plugins_pull_username": rules.text(r"[!-9;-~]+", "a user name without spaces or colons"),
-    "device_plugins_amd_image": rules.image,
-    "device_plugins_amd_labeller_image": rules.image,
-    "device_plugins_priority_class": rules.text(f"({rules.DNS})?", "a PriorityClass name"),
-    "device_plugins_priority": rules.between(-(2**31), 10**9),
-    "device_plugins_nvidia_image": rules.image,
-    "device_plugins_rdma_image": rules.image,
-    "device_plugins_rdma_resource": rules.text(
-        rf"{rules.DNS}/[A-Za-z0-9](\w{{0,61}}[A-Za-z0-9])?", "a resource such as rdma/ib, with no dash after the slash"
-    ),
-    "device_plugins_rdma_hca_max": rules.between(1, 10**5),
-}
 
-
-def check(settings: Settings) -> None:
+def check(settings: Variables) -> None:
+    """Refuse values that contradict each other."""
     login = [f"device_plugins_pull_{part}" for part in ("registry", "username", "password")]
-    if 0 < len(unset := [name for name in login if getattr(settings, name) is None]) < len(login):
+    unset = [name for name in login if getattr(settings, name) is None]
+    if 0 < len(unset) < len(login):
         raise Refusal(f"The pull secret lacks {' and '.join(unset)}", "all three of its variables", "Set them all")
     if settings.device_plugins_hami_memory_scaling is not None and not settings.device_plugins_hami_version:
         raise Refusal(

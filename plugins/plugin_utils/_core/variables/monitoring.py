@@ -1,8 +1,7 @@
 """The variables of the monitoring role."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
+from typing import Annotated
 
 from . import rules
 
@@ -10,17 +9,8 @@ from . import rules
 @dataclass(frozen=True)
 class Variables:
     monitoring_enabled: bool | None
-    monitoring_amd_image: str | None
-    monitoring_nvidia_image: str | None
-    monitoring_ascend_image: str | None
-    monitoring_textfile_directory: str
-    monitoring_operator_labels: dict[str, str]
-
-
-RULES: dict[str, rules.Rule] = {
-    "monitoring_amd_image": rules.image,
-    "monitoring_nvidia_image": rules.image,
-    "monitoring_ascend_image": rules.image,
-    "monitoring_textfile_directory": rules.path,
-    "monitoring_operator_labels": rules.mapping(rules.label_key, rules.label_value),
-}
+    monitoring_amd_image: Annotated[str | None, rules.image]
+    monitoring_nvidia_image: Annotated[str | None, rules.image]
+    monitoring_ascend_image: Annotated[str | None, rules.image]
+    monitoring_textfile_directory: Annotated[str, rules.path]
+    monitoring_operator_labels: Annotated[dict[str, str], rules.mapping(rules.label_key, rules.label_value)]

@@ -1,4 +1,4 @@
-"""Whole numbers that YAML reads as something else than was typed, such as 010, which is 8.
+"""Refuses whole numbers that YAML reads as something else than was typed, such as 010, which is 8.
 
 Only the source can tell 010 from 8. From 2.19, ansible-core notes where each value stands; before, only each key.
 """
@@ -8,12 +8,15 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING
 
 import yaml
 from ansible.errors import AnsibleError
 
 from ....module_utils._errors import Refusal
+
+if TYPE_CHECKING:
+    from ansible.parsing.dataloader import DataLoader
 
 try:
     from ansible._internal._datatag._tags import Origin
@@ -42,13 +45,13 @@ def _refuse_ambiguous(name: str, typed: str, *, is_text: bool, place: str = "") 
 
 
 def check_text(name: str, source: str) -> None:
-    """Check a list or a mapping that was given as text."""
+    """Refuse an ambiguous number in a list or a mapping that was given as text."""
     for token in yaml.scan(source):
         if isinstance(token, yaml.ScalarToken) and token.plain and re.fullmatch(_TOKEN, token.value):
             _refuse_ambiguous(name, token.value, is_text=False)
 
 
-def _numbers(name: str, key: object, value: Any) -> Iterator[tuple[object, int]]:
+def _numbers(name: str, key: object, value: object) -> Iterator[tuple[object, int]]:
     """Yield each whole number with its key. Refuse a key that is neither that nor text, such as `no`."""
     if isinstance(value, Mapping):
         for inner, item in value.items():
@@ -73,7 +76,7 @@ def _position(key: object, number: int) -> tuple[str | None, int | None, int | N
 
 
 @lru_cache(maxsize=64)
-def _lines(loader: Any, path: str) -> list[str]:
+def _lines(loader: DataLoader, path: str) -> list[str]:
     try:
         content: bytes = loader._get_file_contents(path)[0]  # which opens a vault
     except (AnsibleError, OSError):
@@ -81,8 +84,8 @@ def _lines(loader: Any, path: str) -> list[str]:
     return content.decode("utf-8-sig", "replace").split("\n")
 
 
-def check(name: str, value: Any, loader: Any, *, is_text: bool) -> None:
-    """Check the numbers in a value that Ansible's loader has read against the lines that they came from."""
+def check(name: str, value: object, loader: DataLoader, *, is_text: bool) -> None:
+    """Refuse an ambiguous number in a value that Ansible's loader has read, going by the line that it came from."""
     for key, number in _numbers(name, name, value):
         path, line, column = _position(key, number)
         if not path or not line:

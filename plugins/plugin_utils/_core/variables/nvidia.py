@@ -1,9 +1,7 @@
 """The variables of the nvidia role."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated
 
 from ....module_utils._errors import Refusal
 from . import rules
@@ -14,61 +12,53 @@ if TYPE_CHECKING:
 MIG_PROFILE = r"[1-7]g\.[1-9]\d{0,2}gb([+-][a-z]+(\.[a-z]+)?)?"
 
 
-@dataclass(frozen=True)
-class Variables:
-    nvidia_driver_version: str | None
-    nvidia_driver_source: str
-    nvidia_module_type: str | None
-    nvidia_fabric_manager: bool | None
-    nvidia_gpudirect: str | None
-    nvidia_mig_layout: dict[str, dict[str, int]] | None
-    nvidia_repo_url: str | None
-    nvidia_key_url: str | None
-    nvidia_key_fingerprints: list[str]
-    nvidia_toolkit_version: str | None
-    nvidia_toolkit_repo_url: str | None
-    nvidia_toolkit_key_url: str | None
-    nvidia_toolkit_key_fingerprints: list[str]
-    nvidia_verify_image: str | None
-    nvidia_xid_verdicts: dict[str, str]
-
-
-def _driver(name: str, value: Any) -> str:
-    """A whole number is a branch, and has lost no zero."""
+def _driver(name: str, value: object) -> str:
+    """Return a branch or a version. A whole number is accepted, since it is a branch and has lost no zero."""
     text = str(value) if type(value) is int else rules.version(name, value)
-    text = text.removesuffix(".x")
     # Kubespray's variable of this name may hold an older driver, which is no error on nodes that we leave to it.
-    return str(
-        rules.text(r"\d{3}(\.\d{2,3}(\.\d\d)?)?", "a branch such as 580, or a version such as 580.105.08")(name, text)
-    )
+    rule = rules.text(r"\d{3}(\.\d{2,3}(\.\d\d)?)?", "a branch such as 580, or a version such as 580.105.08")
+    return rule(name, text.removesuffix(".x"))
 
 
-def _toolkit(name: str, value: Any) -> str:
+def _toolkit(name: str, value: object) -> str:
     text = rules.version(name, value).removesuffix("-1")
-    return str(rules.text(r"\d+\.\d+\.\d+", "a version such as 1.20.0")(name, text))
+    return rules.text(r"\d+\.\d+\.\d+", "a version such as 1.20.0")(name, text)
 
 
-def _instances(name: str, value: Any) -> dict[str, int]:
+def _instances(name: str, value: object) -> dict[str, int]:
+    """Return one GPU's number of MIG instances, by profile."""
     if value is not None and not isinstance(value, dict):
         raise Refusal(f"{name} gives a GPU {value!r}", "profiles with their counts, such as {1g.10gb: 7}", "Correct it")
     counts = rules.mapping(rules.text(MIG_PROFILE, "a profile such as 1g.10gb"), rules.text("[0-7]", "a count up to 7"))
     return {profile: int(count) for profile, count in counts(name, value or {}).items()}
 
 
-RULES: dict[str, rules.Rule] = {
-    "nvidia_driver_version": _driver,
-    "nvidia_toolkit_version": _toolkit,
-    "nvidia_mig_layout": rules.mapping(rules.text(r"all|0|[1-9]\d?", "all, or a GPU's index"), _instances),
-    "nvidia_verify_image": rules.image,
-    "nvidia_xid_verdicts": rules.mapping(
-        rules.text(r"[1-9]\d{0,3}", "an Xid number"), rules.text("fault|warning", "fault or warning")
-    ),
-    **{f"{role}_{name}_url": rules.url for role in ("nvidia", "nvidia_toolkit") for name in ("repo", "key")},
-    **{f"{role}_key_fingerprints": rules.each(rules.fingerprint) for role in ("nvidia", "nvidia_toolkit")},
-}
+@dataclass(frozen=True)
+class Variables:
+    nvidia_driver_version: Annotated[str | None, _driver]
+    nvidia_driver_source: str
+    nvidia_module_type: str | None
+    nvidia_fabric_manager: bool | None
+    nvidia_gpudirect: str | None
+    nvidia_mig_layout: Annotated[
+        dict[str, dict[str, int]] | None,
+        rules.mapping(rules.text(r"all|0|[1-9]\d?", "all, or a GPU's index"), _instances),
+    ]
+    nvidia_repo_url: Annotated[str | None, rules.url]
+    nvidia_key_url: Annotated[str | None, rules.url]
+    nvidia_key_fingerprints: Annotated[list[str], rules.each(rules.fingerprint)]
+    nvidia_toolkit_version: Annotated[str | None, _toolkit]
+    nvidia_toolkit_repo_url: Annotated[str | None, rules.url]
+    nvidia_toolkit_key_url: Annotated[str | None, rules.url]
+    nvidia_toolkit_key_fingerprints: Annotated[list[str], rules.each(rules.fingerprint)]
+    nvidia_verify_image: Annotated[str | None, rules.image]
+    nvidia_xid_verdicts: Annotated[
+        dict[str, str],
+        rules.mapping(rules.text(r"[1-9]\d{0,3}", "an Xid number"), rules.text("fault|warning", "fault or warning")),
+    ]
 
 
-def check(settings: Settings) -> None:
+def check(settings: "Settings") -> None:
     """Refuse values that contradict each other."""
     sliced = any(any(counts.values()) for counts in (settings.nvidia_mig_layout or {}).values())
     if sliced and settings.device_plugins_nvidia_mig_strategy == "none":

@@ -1,10 +1,13 @@
-"""Building blocks for what a variable may hold. Users' text reaches shells, udev rules and labels."""
+"""Rules for what a variable may hold. They are strict, since users' text reaches shells, udev rules and labels.
+
+A rule takes a variable's name and its value. It returns the value in the form that the code reads, or refuses it.
+"""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeVar
 
 import yaml
 
@@ -13,7 +16,9 @@ from ....module_utils._system.secrets import REMOVED
 from .. import versions
 from . import numbers
 
-Rule = Callable[[str, Any], Any]
+Given = TypeVar("Given")
+Checked = TypeVar("Checked")
+Rule = Callable[[str, Given], Checked]
 
 NAME = r"[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?"
 DNS = r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?"
@@ -21,6 +26,7 @@ LABEL_KEY = rf"({DNS}/)?{NAME}"
 
 
 def structure(name: str, typed: str) -> Any:
+    """Return the list or mapping that was given as YAML text, as `-e key=value` gives it."""
     try:
         numbers.check_text(name, typed)
         return yaml.safe_load(typed)
@@ -35,11 +41,18 @@ def _shown(typed: str) -> str:
     address, mark, query = typed.partition("?")
     if "@" in query:  # either of the two may hold the other's mark
         return REMOVED
-    return re.sub(r"^(.*?//)?.*:.*@(?!sha256:)", "***@", address) + (mark and f"?{REMOVED}")
+    return re.sub(r"^(.*?//)?.*:.*@(?!sha256:)", "***@", address) + (f"?{REMOVED}" if mark else "")
 
 
-def text(pattern: str, expected: str) -> Rule:
-    def rule(name: str, value: Any) -> str:
+def as_list(value: object) -> list[object]:
+    """Return a list as it is, and any other value as a list of one."""
+    return value if isinstance(value, list) else [value]
+
+
+def text(pattern: str, expected: str) -> Rule[object, str]:
+    """Return a rule for text or a whole number that matches the pattern. `expected` describes it in a refusal."""
+
+    def rule(name: str, value: object) -> str:
         if isinstance(value, bool) or not isinstance(value, (str, int)):
             found = f"{name} holds {value!r}, which YAML read as {type(value).__name__}"
             raise Refusal(found, expected, "Put the value in quotes")
@@ -51,19 +64,25 @@ def text(pattern: str, expected: str) -> Rule:
     return rule
 
 
-def one_of(*names: str) -> Rule:
+def one_of(*names: str) -> Rule[object, str]:
     return text("|".join(map(re.escape, names)), f"one of {', '.join(names)}")
 
 
-def each(rule: Rule) -> Rule:
+def each(rule: Rule[object, str]) -> Rule[Iterable[object], list[str]]:
+    """Return a rule that applies `rule` to each item of a list, and drops repeats."""
     return lambda name, values: list(dict.fromkeys(rule(name, value) for value in values))
 
 
-def mapping(key_rule: Rule, value_rule: Rule) -> Rule:
+def mapping(
+    key_rule: Rule[object, str], value_rule: Rule[Given, Checked]
+) -> Rule[Mapping[object, Given], dict[str, Checked]]:
+    """Return a rule that applies one rule to each key of a mapping, and another to each value."""
     return lambda name, values: {key_rule(name, key): value_rule(name, value) for key, value in values.items()}
 
 
-def between(low: int, high: int) -> Rule:
+def between(low: int, high: int) -> Rule[int, int]:
+    """Return a rule for a whole number from `low` to `high`, both included."""
+
     def rule(name: str, value: int) -> int:
         if isinstance(value, bool) or not low <= value <= high:
             raise Refusal(f"{name} is {value}", f"a number from {low} to {high}", "Correct it")
@@ -72,12 +91,14 @@ def between(low: int, high: int) -> Rule:
     return rule
 
 
-def fingerprint(name: str, value: str) -> Any:
+def fingerprint(name: str, value: str) -> str:
+    """Return an OpenPGP fingerprint in upper case, without spaces or 0x."""
     digits = "".join(value.split()).upper().removeprefix("0X")
     return text("[0-9A-F]{40}", "a fingerprint of 40 hexadecimal digits")(name, digits)
 
 
-def sha256(name: str, value: Any) -> Any:
+def sha256(name: str, value: object) -> str:
+    """Return a checksum in lower case."""
     return text("[0-9a-fA-F]{64}", "a sha256 of 64 hexadecimal digits")(name, value).lower()
 
 
@@ -93,5 +114,6 @@ path = text(r"/[\w./+@-]+", "an absolute path")
 account_id = between(1, 2**31 - 1)  # a uid or a gid, other than root's
 
 
-def version(name: str, value: Any) -> str:
+def version(name: str, value: object) -> str:
+    """Return a version as plain text. Refuse a number, which has lost its trailing zeros."""
     return versions.clean(value, name)

@@ -1,4 +1,4 @@
-"""Names that were meant to be ours. Other roles share our words, so only what no role would choose is refused."""
+"""Finds names that were meant to be ours. Other roles share our words, so only what none would choose is refused."""
 
 from __future__ import annotations
 
@@ -23,6 +23,8 @@ _LONG_WORD = 5  # one letter turns a shorter word into another word, as in url a
 
 @dataclass(frozen=True)
 class _Likeness:
+    """The name of ours that a typed name resembles, and how much."""
+
     name: str
     misspelt: bool = False  # no role would choose it
     close: bool = False  # it differs in an ending, in the order of its words, or in up to two letters
@@ -44,12 +46,16 @@ def _gaps(name: str) -> Iterator[tuple[str, str]]:
 
 
 def _edits(typed: str, word: str) -> int:
+    """Return how many letters differ."""
     blocks = difflib.SequenceMatcher(None, typed, word, autojunk=False).get_opcodes()
     return sum(max(a2 - a1, b2 - b1) for kind, a1, a2, b1, b2 in blocks if kind != "equal")
 
 
 def _is_misspelling(typed: str, word: str) -> bool:
-    """Whether letters are jumbled, or one is wrong in a long word. Another ending or first letter makes a real word."""
+    """Return whether letters are jumbled, or one is wrong in a long word.
+
+    Another ending or first letter does not count, since it makes a real word.
+    """
     if sorted(typed) == sorted(word):
         return _edits(typed, word) <= 2
     other_start = typed[:1] != word[:1] and (word not in _UNMISTAKABLE or len(typed) > len(word))
@@ -71,6 +77,7 @@ class _Names:
                 self._by_gap[gap].append((name, word))
 
     def likeness(self, typed: str) -> _Likeness | None:
+        """Return the name of ours that is most like this one, if any is."""
         lower = typed.lower().replace("-", "_").lstrip("\ufeff")
         if _FOREIGN.fullmatch(lower):
             return None
@@ -94,11 +101,13 @@ def _names(known: tuple[str, ...]) -> _Names:
 
 def check(names: Iterable[str], known: Collection[str], given: Collection[str]) -> list[str]:
     """Refuse a name that can only be a slip for one of ours, and return a remark on each that might be one."""
-    ours, remarks = _names(tuple(known)), []
+    ours = _names(tuple(known))
+    remarks = []
     for typed in sorted(name for name in names if name not in known):
         if not (like := ours.likeness(typed)):
             continue
-        unset, only_ours = like.name not in given, like.name.startswith(_OURS_ALONE)
+        unset = like.name not in given
+        only_ours = like.name.startswith(_OURS_ALONE)
         in_our_space = typed.lower().startswith((*_OURS_ALONE, "accel"))
         if (like.misspelt and (unset or only_ours)) or (like.close and unset and in_our_space):
             way_out = "rename it" if like.misspelt and only_ours else f"rename it or set {like.name} too"

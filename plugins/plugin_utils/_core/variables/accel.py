@@ -1,0 +1,64 @@
+"""The variables that all roles share."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from . import rules
+
+_POOL = rules.text(r"[a-z0-9]([a-z0-9-]{0,28}[a-z0-9])?", "up to 30 lower-case letters, digits and dashes")
+_BUDGET = rules.text(r"[1-9]\d*|([1-9]\d?|100)%", "a number of nodes from 1, or a percentage")
+
+
+def _no_proxy(name: str, value: str) -> str:
+    """Return the hosts with commas alone between them, since not every program that reads no_proxy skips spaces.
+
+    A list arrives as its repr.
+    """
+    hosts = rules.structure(name, value) if value.startswith(("['", '["', "[]")) else [value]
+    return ",".join(word for host in hosts for word in str(host).replace(",", " ").split())
+
+
+def _process_names(name: str, values: list[str]) -> list[str]:
+    return [value.strip() for value in values if value.strip()]
+
+
+@dataclass(frozen=True)
+class Variables:
+    accel_pool: Annotated[str, _POOL]
+    accel_device_count: Annotated[int | None, rules.between(0, 1024)]
+    accel_include_cpu_hosts: bool
+    accel_catalogue: dict[str, Any]
+    accel_allow_untested: bool
+    accel_allow_drain: bool | None
+    accel_allow_reboot: bool
+    accel_allow_control_plane: bool
+    accel_retry_failed: bool
+    accel_os_updates: str
+    accel_kubeconfig: str | None
+    accel_kube_context: str | None
+    accel_node_name: Annotated[str | None, rules.object_name]
+    accel_namespace: Annotated[str, rules.object_name]
+    accel_lock_takeover: str | None
+    accel_proxy: Annotated[str | None, rules.text(r"https?://\S+", "an http or https URL")]
+    accel_no_proxy: Annotated[str | None, _no_proxy]
+    accel_artifact_cache: str
+    accel_image_pull_secrets: Annotated[list[str], rules.each(rules.object_name)]
+    accel_max_unavailable: Annotated[str, _BUDGET]
+    accel_zone_labels: Annotated[list[str], rules.each(rules.label_key)]
+    accel_max_unavailable_per_zone: Annotated[str, _BUDGET]
+    accel_max_quarantined: Annotated[int, rules.between(1, 10**6)]
+    accel_recover_attempts: Annotated[int, rules.between(1, 100)]
+    accel_recover_days: Annotated[int, rules.between(1, 3650)]
+    accel_drain_timeout: int
+    accel_drain_force: bool
+    accel_drain_delete_emptydir: bool
+    accel_drain_wait_labels: Annotated[dict[str, str], rules.mapping(rules.label_key, rules.label_value)]
+    accel_drain_wait_timeout: Annotated[int, rules.between(0, 10**7)]
+    accel_drain_pause_labels: Annotated[list[str], rules.each(rules.label_key)]
+    accel_drain_ignore_holders: Annotated[list[str], _process_names]
+    accel_package_lock_timeout: int
+    accel_reboot_timeout: int
+    accel_verify_timeout: int
+    accel_verify_image: Annotated[str, rules.image]
+    accel_verify_waive: list[str]
+    accel_defer_verification: bool
