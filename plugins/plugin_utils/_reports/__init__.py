@@ -28,11 +28,12 @@ def publish(report: Report, directory: Path, formats: Sequence[str] = ("json", "
 
 
 def terminal(report: Report) -> str:
+    """Return the summary to print."""
     return console.render(text.tidied(report))
 
 
 def write(path: Path, content: str) -> Path:
-    """A reader sees the old file or the new one, never half of one."""
+    """Write a file and return its path. A reader sees the old file or the new one, never half of one."""
     partial = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

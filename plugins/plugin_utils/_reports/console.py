@@ -13,6 +13,7 @@ _NAMES = 8
 
 
 def _problem(problem: Problem) -> Iterator[str]:
+    """Yield the lines of a problem's first findings. Neighbours with the same next step give it once."""
     yield f"{problem.status.value.upper()}  {problem.check}  ({text.counted(problem.hosts, 'node')})"
     shown = problem.findings[:_FINDINGS]
     for alike, following in zip(shown, [*shown[1:], None], strict=True):
@@ -27,11 +28,12 @@ def _problem(problem: Problem) -> Iterator[str]:
 def render(report: Report) -> str:
     digest = Digest(report)
     parameters = ", ".join(f"{name} {value}" for name, value in report.parameters.items())
-    lines = [f"{report.kind.capitalize()}{f' ({parameters})' if parameters else ''}: {digest.headline}", ""]
+    title = f"{report.kind.capitalize()} ({parameters})" if parameters else report.kind.capitalize()
+    lines = [f"{title}: {digest.headline}", ""]
     for problem in digest.problems():
         lines += [*_problem(problem), ""]
     for status in WORST_FIRST:
-        if hosts := [host for host in digest.hosts if digest.statuses[host] is status]:
+        if hosts := digest.hosts_with(status):
             names = text.some(hosts, _NAMES if status is Status.PASS else 3 * _NAMES)
             lines.append(f"{len(hosts):,} {digest.words[status]}: {names}")
     return "\n".join(lines).rstrip()

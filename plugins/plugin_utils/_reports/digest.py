@@ -21,16 +21,17 @@ _AUDIT_WORDS = _NODE_WORDS | {Status.FAIL: "drifted", Status.WARN: "clean with w
 
 
 def worst(statuses: Iterable[Status]) -> Status:
-    """Nothing at all is not a pass."""
+    """Return the worst of the statuses. Nothing at all is not a pass."""
     return min(statuses, key=WORST_FIRST.index, default=Status.UNKNOWN)
 
 
 def place(result: Result) -> str:
+    """Return the host, with the device if there is one."""
     return f"{result.host} {result.device}".rstrip()
 
 
 def measured(result: Result) -> str:
-    """The value against its limit, and the samples of a retry."""
+    """Return the value against its limit, and the samples of a retry."""
     parts = [text.number(result.value, result.unit)] if result.value is not None else []
     if parts and result.limit is not None:
         parts.append(f"{'floor' if result.higher_is_better else 'ceiling'} {text.number(result.limit, result.unit)}")
@@ -40,12 +41,13 @@ def measured(result: Result) -> str:
 
 
 def sentence(result: Result) -> str:
+    """Return the summary with its figures in brackets, or whichever of the two there is."""
     figures = measured(result)
     return f"{result.summary} ({figures})" if result.summary and figures else result.summary or figures
 
 
 def _margin(result: Result) -> float:
-    """How far the value is on the good side of its limit, as a share of the limit."""
+    """Return how far the value is on the good side of its limit, as a share of the limit."""
     if result.value is None or result.limit is None:
         return -math.inf
     return (result.value - result.limit) / (abs(result.limit) or 1) * (1 if result.higher_is_better else -1)
@@ -65,6 +67,8 @@ class Problem:
 
 
 class Digest:
+    """A report's results by host and check, and each host's status. A host with no result could not be checked."""
+
     def __init__(self, report: Report) -> None:
         self.report = report
         self.words = _AUDIT_WORDS if report.kind == "audit" else _NODE_WORDS
@@ -97,8 +101,12 @@ class Digest:
             return f"{len(self.hosts):,} of {total} {self.words[Status.PASS]}"
         return f"{self.counts[self.status]:,} of {total} {self.words[self.status]}"
 
+    def hosts_with(self, *statuses: Status) -> list[str]:
+        """Return the hosts that have each of these statuses in turn."""
+        return [host for status in statuses for host in self.hosts if self.statuses[host] is status]
+
     def problems(self) -> list[Problem]:
-        """The worst first."""
+        """Return the checks that did not pass, the worst first."""
         found: dict[tuple[Status, str], dict[tuple[str, ...], list[Result]]] = defaultdict(dict)
         bad = (result for result in self.results if result.status is not Status.PASS)
         for result in sorted(bad, key=lambda r: (_margin(r), text.natural(r.host), text.natural(r.device))):

@@ -5,21 +5,19 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import fields
-from typing import Any, TypeVar
+from typing import Any
 
 from ...module_utils._errors import Refusal
 from .digest import WORST_FIRST, Digest
-from .model import Link, Report, Result, Status, Subject
+from .model import Link, Record, Report, Result, Status, Subject
 
 FORMAT = 1
-
-Record = TypeVar("Record", Subject, Result, Link)
 
 _encode = json.JSONEncoder(allow_nan=False, default=lambda status: status.value).encode
 
 
-def _rows(rows: Iterable[Mapping[str, Any]]) -> str:
-    """One record on a line, for grep and diff."""
+def _rows(rows: Iterable[Mapping[str, object]]) -> str:
+    """Return a JSON array with one record on a line, for grep and diff."""
     lines = ",\n".join(f"    {_encode(row)}" for row in rows)
     return f"[\n{lines}\n  ]" if lines else "[]"
 
@@ -42,16 +40,16 @@ def dumps(report: Report) -> str:
     return "{\n" + ",\n".join(f'  "{key}": {value}' for key, value in parts.items()) + "\n}\n"
 
 
-def _records(kind: type[Record], rows: Iterable[Mapping[str, Any]]) -> tuple[Record, ...]:
-    names = {field.name for field in fields(kind)}
-
-    def value(name: str, stored: Any) -> Any:
-        return Status(stored) if name == "status" else tuple(stored) if isinstance(stored, list) else stored
-
-    return tuple(kind(**{name: value(name, row[name]) for name in names & row.keys()}) for row in rows)
+def _record(kind: type[Record], row: Mapping[str, Any]) -> Record:
+    names = {field.name for field in fields(kind)} & row.keys()
+    values: dict[str, Any] = {name: tuple(row[name]) if isinstance(row[name], list) else row[name] for name in names}
+    if "status" in names:
+        values["status"] = Status(row["status"])
+    return kind(**values)
 
 
 def loads(content: str) -> Report:
+    """Return the report in a JSON text. Keys that a later release has added are passed over."""
     try:
         stored = json.loads(content)
         if stored["format"] != FORMAT:
@@ -59,9 +57,9 @@ def loads(content: str) -> Report:
         return Report(
             stored["kind"],
             stored["created"],
-            _records(Subject, stored["subjects"]),
-            _records(Result, stored["results"]),
-            _records(Link, stored["links"]),
+            tuple(_record(Subject, row) for row in stored["subjects"]),
+            tuple(_record(Result, row) for row in stored["results"]),
+            tuple(_record(Link, row) for row in stored["links"]),
             stored["parameters"],
         )
     except (ValueError, KeyError, TypeError, AttributeError) as error:

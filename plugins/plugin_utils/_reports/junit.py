@@ -16,7 +16,7 @@ def _title(result: Result) -> str:
 
 
 def _account(result: Result) -> str:
-    step = result.next_step and f"Next: {result.next_step}"
+    step = f"Next: {result.next_step}" if result.next_step else ""
     return "\n".join(filter(None, (f"[{result.status.value}] {_title(result)}", step, result.evidence)))
 
 
@@ -32,6 +32,7 @@ def _case(suite: Element, host: str, check: str, results: Sequence[Result]) -> N
 
 
 def _count(element: Element) -> None:
+    """Set an element's totals of tests, failures and errors."""
     for attribute, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error")):
         element.set(attribute, str(sum(1 for _ in element.iter(tag))))
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from enum import Enum
+from typing import TypeVar
 
 
 class Status(Enum):
@@ -64,8 +65,13 @@ class Subject:
     serials: tuple[str, ...] = ()
 
 
+Record = TypeVar("Record", Subject, Result, Link)
+
+
 @dataclass(frozen=True)
 class Report:
+    """All that one burn-in or audit found."""
+
     kind: str  # burn-in or audit
     created: str  # ISO 8601, UTC
     subjects: tuple[Subject, ...]

@@ -15,6 +15,7 @@ _FORMULA = re.compile(r"""(^|[;\n])(?=[ "]*[=+\-@\t\r])""")
 
 
 def _cell(value: object) -> object:
+    """Return the value with a quote before whatever a spreadsheet would take for a formula."""
     return _FORMULA.sub(r"\1'", value) if isinstance(value, str) else value
 
 

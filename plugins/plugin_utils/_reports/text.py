@@ -10,7 +10,8 @@ from functools import lru_cache
 from typing import Any
 
 from ...module_utils._system.secrets import scrub
-from .model import Report
+from .._core import versions
+from .model import Record, Report
 
 _LINE_LIMIT = 1000
 _BLOCK_LIMIT = 4000
@@ -27,21 +28,23 @@ def _printable(raw: str) -> str:
 
 
 def shortened(words: str, limit: int) -> str:
-    """Both ends are kept, since a tool says what it does first and what went wrong last."""
+    """Return the text without its middle if it is too long. A tool says what it does first and what went wrong last."""
     half = (limit - 5) // 2
     return words if len(words) <= limit else f"{words[:half]} ... {words[-half:]}"
 
 
 @lru_cache(maxsize=2**16)
 def line(raw: str) -> str:
+    """Return a node's text as one printable line of bounded length, without secrets."""
     return shortened(" ".join(_printable(raw).split()), _LINE_LIMIT)
 
 
 def block(raw: str) -> str:
+    """Return a node's text as printable lines of bounded length, without secrets."""
     return shortened(_printable(raw).strip("\n"), _BLOCK_LIMIT) if raw else raw
 
 
-def _tidy(value: Any) -> Any:
+def _tidy(value: object) -> Any:
     if isinstance(value, str):
         return line(value)
     if isinstance(value, float):
@@ -53,13 +56,15 @@ def _tidy(value: Any) -> Any:
     return value
 
 
-def _record(record: Any) -> Any:
-    fields = {name: block(value) if name == "evidence" else _tidy(value) for name, value in vars(record).items()}
+def _record(record: Record) -> Record:
+    fields: dict[str, Any] = {
+        name: block(value) if name == "evidence" else _tidy(value) for name, value in vars(record).items()
+    }
     return record if fields == vars(record) else replace(record, **fields)
 
 
 def tidied(report: Report) -> Report:
-    """Without control characters, passwords, endless text, or numbers that are not finite."""
+    """Return the report without control characters, passwords, endless text, or numbers that are not finite."""
     return replace(
         report,
         subjects=tuple(map(_record, report.subjects)),
@@ -70,6 +75,7 @@ def tidied(report: Report) -> Report:
 
 
 def number(value: float | None, unit: str = "") -> str:
+    """Return a figure with its unit: whole from 1,000 up, and otherwise to four digits."""
     if value is None:
         return "no value"
     digits = f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
@@ -77,15 +83,17 @@ def number(value: float | None, unit: str = "") -> str:
 
 
 def counted(count: int, noun: str) -> str:
+    """Return a count with its noun, as in `1 node` and `1,200 nodes`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def some(names: Sequence[str], limit: int) -> str:
+    """Return the first `limit` names and the number of the others, as in `a, b and 3 more`."""
     more = len(names) - limit
     return ", ".join(names[:limit]) + (f" and {more:,} more" if more > 0 else "")
 
 
 @lru_cache(maxsize=2**14)
-def natural(name: str) -> tuple[tuple[int, str], ...]:
-    """A sort key that puts n2 before n10."""
-    return tuple((len(digits), digits + rest) for digits, rest in re.findall(r"([0-9]*)([^0-9]*)", name))
+def natural(name: str) -> tuple[versions.Key, str]:
+    """Return a sort key that puts n2 before n10. The name itself orders such as n-1 and n1, which would tie."""
+    return versions.key(name), name

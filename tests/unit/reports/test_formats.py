@@ -134,6 +134,23 @@ def test_text_from_a_node_stays_text(published, words):
         assert [cell for cell in cells if re.match(r"\s*[=+@-]", cell)] == []
 
 
+@pytest.mark.parametrize("words", HOSTILE[:3])
+def test_text_stays_text_in_the_parts_that_only_a_large_fleet_has(published, words):
+    def page(words):
+        one, hosts = saying(words), [f"{words}{index}" for index in range(120)]
+        results = [replace(one.results[0], host=host, summary=summary) for host in hosts for summary in (host, words)]
+        links = [
+            replace(one.links[0], check=check, host=host, status=Status.PASS)
+            for host in hosts
+            for check in (words, f"{words}2")
+        ]
+        return Page(published(replace(one, results=tuple(results), links=tuple(links)))["html"])
+
+    hostile, harmless = page(words), page("x")
+    assert hostile.having("svg", "band") and hostile.having("rect", "fail")
+    assert [(tag, list(names)) for tag, names in hostile.elements] == [(t, list(n)) for t, n in harmless.elements]
+
+
 def test_csv_leaves_numbers_alone(published):
     report = replace(SAMPLE, results=(replace(SAMPLE.results[0], value=-1.5),))
     assert next(csv.DictReader(io.StringIO(published(report)["csv"])))["value"] == "-1.5"
