@@ -34,7 +34,6 @@ _value:
 """
 
 from collections.abc import Callable, Iterable
-from typing import Any
 
 from ansible.errors import AnsibleFilterError
 
@@ -50,5 +49,5 @@ def pair_rounds(hosts: Iterable[str]) -> list[list[list[str]]]:
 
 
 class FilterModule:
-    def filters(self) -> dict[str, Callable[..., Any]]:
+    def filters(self) -> dict[str, Callable[..., object]]:
         return {"pair_rounds": pair_rounds}

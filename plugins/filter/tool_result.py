@@ -98,7 +98,6 @@ _value:
 """
 
 from collections.abc import Callable
-from typing import Any
 
 from ansible.errors import AnsibleFilterError
 
@@ -106,7 +105,7 @@ from ..module_utils._errors import Refusal
 from ..plugin_utils._tools import registry
 
 
-def tool_result(text: object, tool: object = None) -> dict[str, Any]:
+def tool_result(text: object, tool: object = None) -> dict[str, object]:
     try:
         return registry.tool_result(text, tool)
     except Refusal as refusal:
@@ -114,5 +113,5 @@ def tool_result(text: object, tool: object = None) -> dict[str, Any]:
 
 
 class FilterModule:
-    def filters(self) -> dict[str, Callable[..., Any]]:
+    def filters(self) -> dict[str, Callable[..., object]]:
         return {"tool_result": tool_result}

@@ -19,13 +19,15 @@ CDI: Key = ("enable_cdi",)
 
 @dataclass(frozen=True)
 class File:
+    """One configuration file. `text` is None if it does not exist."""
+
     path: str
     text: str | None
     table: Table
 
     @property
     def version(self) -> int:
-        """0 when the file does not say."""
+        """Return the config version, or 0 when the file does not say."""
         return int(self.table.get("version", 0))
 
     @property
@@ -51,6 +53,7 @@ class Config:
 
     @classmethod
     def of(cls, observed: Mapping[str, Any]) -> Config:
+        """Return the configuration that a node showed. Refuse an import that does not exist."""
         root, *imports = (read(each["path"], each["text"]) for each in observed["files"])
         for file in imports:
             if file.text is None:
@@ -62,6 +65,7 @@ class Config:
         return cls(root, tuple(imports), release(observed["version"]))
 
     def with_text(self, text: str) -> Config:
+        """Return this configuration with another text for the root file."""
         return replace(self, root=read(self.root.path, text))
 
     @property
@@ -70,27 +74,30 @@ class Config:
 
     @property
     def series(self) -> tuple[int, ...]:
-        """The minor release. Without a binary, the oldest one with CDI that reads the root file."""
+        """Return the minor release. Without a binary, the oldest one with CDI that reads the root file."""
         return self.release[:2] if self.release else {3: (2, 0), 4: (2, 3)}.get(self.root.version, (1, 7))
 
     @property
     def newest_version(self) -> int:
-        return 2 if self.series < (2, 0) else 3 if self.series < (2, 3) else 4
+        """Return the highest config version that this release reads."""
+        if self.series < (2, 0):
+            return 2
+        return 3 if self.series < (2, 3) else 4
 
     def cri(self) -> Table:
-        """The CRI runtime settings that take effect, without containerd's defaults."""
+        """Return the CRI runtime settings that take effect, without containerd's defaults."""
         if self.series < (2, 0):
             return self._replaced()
         return self._merged_then_migrated() if self.series < (2, 3) else self._migrated_then_merged()
 
     def _replaced(self) -> Table:
-        """1.x: the last file that has a plugin's table supplies all of it."""
+        """Return the settings as 1.x reads them: the last file that has a plugin's table supplies all of it."""
         version = next((file.version for file in reversed(self.files) if file.version), 1)
         name = CRI_V1 if version == 1 else CRI_V2
         return next((file.plugins[name] for file in reversed(self.files) if name in file.plugins), {})
 
     def _merged_then_migrated(self) -> Table:
-        """2.0 to 2.2: the last version line decides whether the version 2 table is read at all."""
+        """Return the settings as 2.0 to 2.2 read them: the last version line decides if the version 2 table counts."""
         version = 3
         plugins: Table = {}
         for file in self.files:
@@ -99,6 +106,7 @@ class Config:
         return _migrate(plugins) if version < 3 else plugins.get(CRI_V3, {})
 
     def _migrated_then_merged(self) -> Table:
+        """Return the settings as 2.3 and later read them: each file is migrated by its own version."""
         table: Table = {}
         for file in self.files:
             table = _merge(table, _migrate(_long_names(file)) if file.version < 3 else file.plugins.get(CRI_V3, {}))
@@ -118,12 +126,13 @@ def _merge(under: Table, over: Table) -> Table:
 
 
 def _migrate(plugins: Table) -> Table:
-    """The old table fills gaps in the new one, but `runtimes` comes whole from one or the other."""
+    """Return the old CRI table with the new one laid over it. `runtimes` comes whole from one or the other."""
     old, new = plugins.get(CRI_V2, {}), plugins.get(CRI_V3, {})
     return {**old, **new, "containerd": {**old.get("containerd", {}), **new.get("containerd", {})}}
 
 
 def read(path: str, text: str | None) -> File:
+    """Parse a file. Refuse one whose version, lists or runtime tables containerd would not accept."""
     table = parse(text or "", path)
     version = table.get("version", 1)
     if isinstance(version, bool) or not isinstance(version, int) or version not in CRI_TABLE:

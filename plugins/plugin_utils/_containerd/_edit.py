@@ -11,7 +11,7 @@ from ...module_utils._containerd.toml import BOM
 from ...module_utils._errors import Refusal
 from .._core.model import Diff
 from . import _owners
-from ._config import CDI, CRI_TABLE, DEFAULT, RUNTIMES, Config
+from ._config import CDI, CRI_TABLE, DEFAULT, RUNTIMES, Config, File
 from ._settings import BINARY, SYSTEMD, needed
 from ._toml import Key, Setting, Table, get, leaves, render, rewrite, updated
 from ._wanted import Wanted
@@ -19,7 +19,10 @@ from ._wanted import Wanted
 
 @dataclass(frozen=True)
 class Edit:
-    """`args` are those of the module `_containerd_config`. They hold no text but what is added."""
+    """An edit of the root file.
+
+    `args` are those of the module `_containerd_config`. They hold no text but what is added.
+    """
 
     args: dict[str, Any]
     summary: str
@@ -33,6 +36,11 @@ class Edit:
 
 
 def edit(observed: Mapping[str, Any], wanted: Wanted, *, take_over_option: str = "container_runtime_take_over") -> Edit:
+    """Return the edit of the root file that gives the wanted state. It may be empty.
+
+    Refuse a file that another program generates, and an edit that would not take effect. `take_over_option` is the
+    name by which the user can have Kubespray's file edited all the same.
+    """
     if observed["path"].endswith(".toml.tmpl"):
         raise Refusal(
             f"{observed['path']} is a template of k3s or RKE2, which is never edited",
@@ -44,9 +52,7 @@ def edit(observed: Mapping[str, Any], wanted: Wanted, *, take_over_option: str =
     owner = observed["owner"]
     foreign = owner is not None and not (owner == "kubespray" and wanted.take_over)
     present = get(before.cri(), RUNTIMES) or {}
-    in_root = get(Config(root, (), before.release).cri(), RUNTIMES) or {}
-    unwanted = [name for name in wanted.owned if name not in wanted.names and name in present and name in in_root]
-    unwanted = [] if foreign else unwanted
+    unwanted = [] if foreign else _unwanted(before, wanted, present)
     settings = needed(before, wanted, unwanted, observed["cgroup_driver"])
     if foreign and (settings or any(file.disables_cri for file in before.files)):
         raise _owners.refusal(observed, before, wanted, settings, take_over_option)
@@ -54,27 +60,42 @@ def edit(observed: Mapping[str, Any], wanted: Wanted, *, take_over_option: str =
     changes = _enable_cri(before) + _placed(before, settings)
     text, splices = rewrite(root.text or "", changes, root.path)
     after = before.with_text(text) if changes else before
+    notes = []
     if changes:
         _require_readable(after)
         _require_effect(before, after, settings, unwanted)
-
-    notes = _cgroup_notes(after, observed["cgroup_driver"]) if changes else []
-    if changes and owner:
-        notes.append(f"Kubespray generates {root.path}, and its next run undoes this edit.")
-    old = [leaf for key, _ in changes for leaf in leaves(get(root.table, key), key)]
+        notes = _cgroup_notes(after, observed["cgroup_driver"])
+        if owner:
+            notes.append(f"Kubespray generates {root.path}, and its next run undoes this edit.")
     return Edit(
         args={
             "path": root.path,
             "checksum": observed["checksum"],
             "splices": splices,
             "expect": _expected(after.cri(), wanted),
-            "touched": [list(key) for key in dict.fromkeys(key[:3] for key, _ in settings if not _is_runc(key))],
+            "touched": _touched(settings),
         },
         summary=_summary(before, settings),
-        diff=Diff(root.path, render(old), render([change for change in changes if change[1] is not None])),
+        diff=_diff(root, changes),
         notes=tuple(notes),
         owned=tuple(sorted({name for name in wanted.names if name in wanted.owned or name not in present})),
     )
+
+
+def _unwanted(config: Config, wanted: Wanted, present: Table) -> list[str]:
+    """Return the handlers to remove: those that earlier runs added to the root file, and that are wanted no more."""
+    in_root = get(Config(config.root, (), config.release).cri(), RUNTIMES) or {}
+    return [name for name in wanted.owned if name not in wanted.names and name in present and name in in_root]
+
+
+def _touched(settings: Sequence[Setting]) -> list[list[str]]:
+    """Return the key of each handler other than runc, and of each other setting, that the edit changes."""
+    return [list(key) for key in dict.fromkeys(key[:3] for key, _ in settings if not _is_runc(key))]
+
+
+def _diff(root: File, changes: Sequence[Setting]) -> Diff:
+    old = [leaf for key, _ in changes for leaf in leaves(get(root.table, key), key)]
+    return Diff(root.path, render(old), render([(key, value) for key, value in changes if value is not None]))
 
 
 def _is_runc(key: Key) -> bool:
@@ -94,7 +115,7 @@ def _enable_cri(config: Config) -> list[Setting]:
 
 
 def _placed(config: Config, settings: Sequence[Setting]) -> list[Setting]:
-    """The settings under the root file's name for the CRI table, after the version line that they need."""
+    """Return the settings under the root file's name for the CRI table, after the version line that they need."""
     if not settings:
         return []
     version = _version(config)
@@ -103,7 +124,10 @@ def _placed(config: Config, settings: Sequence[Setting]) -> list[Setting]:
 
 
 def _version(config: Config) -> int:
-    """A file without a version line is version 1. It becomes version 2 when that changes no name's meaning."""
+    """Return the config version to write in.
+
+    A file without a version line is version 1. It becomes version 2 when that changes no name's meaning.
+    """
     root = config.root
     if root.version > 1:
         return root.version
@@ -130,6 +154,7 @@ def _version(config: Config) -> int:
 
 
 def _require_readable(config: Config) -> None:
+    """Refuse files that this release of containerd would not start with."""
     root = config.root
     if config.release and root.version > config.newest_version:
         raise Refusal(
@@ -153,6 +178,7 @@ def _require_readable(config: Config) -> None:
 
 
 def _require_effect(before: Config, after: Config, settings: Sequence[Setting], removed: Sequence[str]) -> None:
+    """Refuse an edit whose effect, with the imports, is other than the settings."""
     # A handler that an import defines as well is not ours to remove there.
     ignore: list[Setting] = [((*RUNTIMES, name), None) for name in removed]
     if dict(leaves(updated(after.cri(), ignore))) == dict(leaves(updated(before.cri(), settings))):
@@ -177,7 +203,8 @@ def _require_effect(before: Config, after: Config, settings: Sequence[Setting], 
     )
 
 
-def _expected(cri: Table, wanted: Wanted) -> list[dict[str, Any]]:
+def _expected(cri: Table, wanted: Wanted) -> list[dict[str, object]]:
+    """Return the values that containerd must report after the edit."""
     keys = [(*RUNTIMES, name, *key) for name in wanted.names for key in (("runtime_type",), BINARY, SYSTEMD)]
     keys += [key for key, value in ((DEFAULT, wanted.default), (CDI, wanted.cdi)) if value is not None]
     return [{"key": list(key), "value": get(cri, key)} for key in keys if get(cri, key) is not None]
@@ -204,6 +231,6 @@ def _summary(config: Config, settings: Sequence[Setting]) -> str:
         elif key == CDI:
             parts.append("enable CDI" if value else "disable CDI")
         elif not _is_runc(key):
-            verb = "remove" if value is None else "update" if get(config.cri(), key[:3]) else "add"
-            parts.append(f"{verb} runtime {key[2]}")
+            verb = "update" if get(config.cri(), key[:3]) else "add"
+            parts.append(f"remove runtime {key[2]}" if value is None else f"{verb} runtime {key[2]}")
     return ", ".join(dict.fromkeys(parts))

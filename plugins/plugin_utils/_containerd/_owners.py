@@ -40,7 +40,9 @@ _PLACES = {
 def refusal(
     observed: Mapping[str, Any], config: Config, wanted: Wanted, settings: Sequence[Setting], take_over_option: str
 ) -> Refusal:
-    owner, values = observed["owner"], dict(settings)
+    """Return the refusal to edit a generated file, with the steps that make its owner write these settings."""
+    owner = observed["owner"]
+    values = dict(settings)
     handlers = [each for each in wanted.handlers if any(key[:3] == (*RUNTIMES, each.name) for key in values)]
     if owner == "kubespray":
         steps = _kubespray(config, handlers, settings)
@@ -63,7 +65,8 @@ def refusal(
 
 def _as_toml(owner: str, config: Config, settings: Sequence[Setting]) -> list[str]:
     place, then = _PLACES[owner]
-    place, version = place.format(folder=os.path.dirname(config.root.path)), max(config.root.version, 2)
+    place = place.format(folder=os.path.dirname(config.root.path))
+    version = max(config.root.version, 2)
     placed = [(("plugins", CRI_TABLE[version], *key), value) for key, value in settings]
     text = rewrite(f"version = {version}\n", placed, place)[0]
     return [f"In {place}, set\n{text}", then] if settings else [then]

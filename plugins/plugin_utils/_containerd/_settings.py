@@ -18,7 +18,7 @@ _RUNC: list[Setting] = [((*RUNTIMES, "runc", "runtime_type"), RUNC_TYPE), ((*RUN
 
 
 def needed(config: Config, wanted: Wanted, unwanted: list[str], cgroup_driver: str | None) -> list[Setting]:
-    """Keys are relative to the CRI table."""
+    """Return the settings that give the wanted state and remove the unwanted handlers, with keys from the CRI table."""
     cri = config.cri()
     runtimes = get(cri, RUNTIMES) or {}
     settings: list[Setting] = [((*RUNTIMES, name), None) for name in unwanted]
@@ -31,7 +31,7 @@ def needed(config: Config, wanted: Wanted, unwanted: list[str], cgroup_driver: s
 
 
 def _model(cri: Table) -> Table:
-    """The runtime that new handlers take after: runc, or else a default that is like it."""
+    """Return the runtime that new handlers take after: runc, or else a default that is like it."""
     for name in ("runc", get(cri, DEFAULT)):
         runtime = get(cri, (*RUNTIMES, name))
         if runtime and runtime.get("runtime_type", RUNC_TYPE) in _RUNC_TYPES:

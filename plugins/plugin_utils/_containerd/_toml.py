@@ -10,6 +10,7 @@ import copy
 import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 from ...module_utils._containerd.toml import BOM, MASK, Statement, dotted, splice, statements
@@ -25,7 +26,7 @@ except ImportError:
 
 Key = tuple[str, ...]
 Table = dict[str, Any]
-Setting = tuple[Key, Any]
+Setting = tuple[Key, object]
 """A key and its new value. None removes the key."""
 _Replacement = tuple[int, int, str]
 _DEEPEST = 50  # levels of tables and arrays. The parsers, and the functions here, recurse
@@ -39,6 +40,7 @@ else:
 
 
 def parse(text: str, path: str) -> Table:
+    """Return the table of a TOML text. Refuse a malformed one, with the line and the column."""
     if not _HAS_TOMLKIT:
         found = "The controller lacks the library that edits containerd's configuration"
         raise Refusal(found, "the Python package tomlkit", f"Run `{sys.executable} -m pip install tomlkit`")
@@ -64,14 +66,15 @@ def parse(text: str, path: str) -> Table:
 
 
 def _is_too_deep(table: Table) -> bool:
-    level: list[Any] = [table]
+    level: list[Table | list[object]] = [table]
     for _ in range(_DEEPEST + 1):
-        children = (child for each in level for child in (each.values() if isinstance(each, dict) else each))
+        children = chain.from_iterable(each.values() if isinstance(each, dict) else each for each in level)
         level = [child for child in children if isinstance(child, dict | list)]
     return bool(level)
 
 
 def _position(message: str, text: str) -> tuple[int, int]:
+    """Return the line and the column of a parser's error, counted from 1."""
     if found := re.search(r"line (\d+),? col(umn)? (\d+)", message):
         return int(found[1]), int(found[3]) + (found[2] is None)
     if "end of document" not in message:  # tomlkit gives no position for a duplicate
@@ -84,13 +87,15 @@ def _position(message: str, text: str) -> tuple[int, int]:
     return len(lines), len(lines[-1]) + 1
 
 
-def get(table: Any, key: Sequence[str]) -> Any:
+def get(table: object, key: Sequence[str]) -> Any:
+    """Return the value under a key, or None if any part of the key is missing."""
     for part in key:
         table = table.get(part) if isinstance(table, Mapping) else None
     return table
 
 
-def leaves(value: Any, key: Key = ()) -> Iterator[Setting]:
+def leaves(value: object, key: Key = ()) -> Iterator[Setting]:
+    """Yield each value that is no table, with its full key."""
     if isinstance(value, Mapping):
         for name, child in value.items():
             yield from leaves(child, (*key, name))
@@ -99,6 +104,7 @@ def leaves(value: Any, key: Key = ()) -> Iterator[Setting]:
 
 
 def updated(table: Table, settings: Sequence[Setting]) -> Table:
+    """Return a copy of the table with these settings."""
     result = copy.deepcopy(table)
     for key, value in settings:
         if value is None:
@@ -112,11 +118,12 @@ def updated(table: Table, settings: Sequence[Setting]) -> Table:
 
 
 def render(settings: Sequence[Setting]) -> str:
+    """Return the settings as lines with dotted keys."""
     return "".join(f"{dotted(key)} = {_item(value).as_string()}\n" for key, value in settings)
 
 
 def rewrite(text: str, settings: Sequence[Setting], path: str) -> tuple[str, list[dict[str, Any]]]:
-    """The text with these settings, and the replacements that lead to it."""
+    """Return the text with these settings, and the replacements that lead to it."""
     table = parse(text, path)
     splices: list[dict[str, Any]] = []
     for key, value in settings:
@@ -134,6 +141,7 @@ def rewrite(text: str, settings: Sequence[Setting], path: str) -> tuple[str, lis
 
 
 def _means(text: str, table: Table) -> bool:
+    """Return whether the text parses to exactly this table's values."""
     try:
         found = parse(text, "")
     except Refusal:
@@ -141,7 +149,7 @@ def _means(text: str, table: Table) -> bool:
     return {key: repr(value) for key, value in leaves(found)} == {key: repr(value) for key, value in leaves(table)}
 
 
-def _replacements(text: str, key: Key, value: Any) -> list[_Replacement]:
+def _replacements(text: str, key: Key, value: object) -> list[_Replacement]:
     found = list(statements(text))
     for statement in found:
         holds = statement.key and key[: len(statement.path)] == statement.path
@@ -151,11 +159,12 @@ def _replacements(text: str, key: Key, value: Any) -> list[_Replacement]:
         return [_remove(text, each) for each in reversed(found) if each.path[: len(key)] == key]
     position, lines = _insertion(text, found, key, value)
     newline = "\r\n" if "\r\n" in text else "\n"
-    unfinished = text[:position].removeprefix(BOM)[-1:] not in ("", "\n")
-    return [(position, position, newline * unfinished + "".join(line + newline for line in lines))]
+    if text[:position].removeprefix(BOM)[-1:] not in ("", "\n"):  # the last line has no end
+        lines = ["", *lines]
+    return [(position, position, "".join(line + newline for line in lines))]
 
 
-def _item(value: Any) -> Any:
+def _item(value: object) -> tomlkit.items.Item:
     if isinstance(value, Mapping):
         table = tomlkit.inline_table()
         table.update({name: _item(child) for name, child in value.items()})
@@ -167,7 +176,7 @@ def _item(value: Any) -> Any:
     return tomlkit.item(value)
 
 
-def _reassign(text: str, statement: Statement, key: Key, value: Any) -> _Replacement:
+def _reassign(text: str, statement: Statement, key: Key, value: object) -> _Replacement:
     """Change an assignment's value, or something inside its inline table."""
     old = text[statement.start : statement.end]
     document = tomlkit.parse(old)
@@ -193,7 +202,7 @@ def _reassign(text: str, statement: Statement, key: Key, value: Any) -> _Replace
 
 
 def _common(one: Sequence[str], other: Sequence[str]) -> int:
-    """The length of the shared beginning."""
+    """Return the length of the shared beginning."""
     differences = (index for index, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
     return next(differences, min(len(one), len(other)))
 
@@ -203,13 +212,9 @@ def _remove(text: str, statement: Statement) -> _Replacement:
     return blank.start() if blank else statement.start, statement.end, ""
 
 
-def _insertion(text: str, found: Sequence[Statement], key: Key, value: Any) -> tuple[int, list[str]]:
-    """Where a new key goes, and the lines to put there."""
+def _insertion(text: str, found: Sequence[Statement], key: Key, value: object) -> tuple[int, list[str]]:
+    """Return where a new key goes, and the lines to put there."""
     parent = key[:-1]
-
-    def indent(statement: Statement) -> str:
-        line = text[statement.start : statement.end]
-        return line[: len(line) - len(line.lstrip(" \t"))]
 
     def assignment(table: Key) -> str:
         return render([(key[len(table) :], value)]).rstrip("\n")
@@ -224,27 +229,37 @@ def _insertion(text: str, found: Sequence[Statement], key: Key, value: Any) -> t
         return _above_comments(text, found[0].start) if not found[0].key else found[0].start, [assignment(())]
     if section := [each for each in found if each.table == parent]:
         last = section[-1]
-        return last.end, [indent(last) + ("" if last.key else "  ") + assignment(parent)]
+        return last.end, [_indent(text, last) + ("" if last.key else "  ") + assignment(parent)]
     depth = max(map(shared, found))
     nearest = [each for each in found if shared(each) == depth]
     # A table that dotted keys define cannot get a header.
     if siblings := [each for each in nearest if len(each.table) < depth]:
-        return siblings[-1].end, [indent(siblings[-1]) + assignment(siblings[-1].table)]
+        return siblings[-1].end, [_indent(text, siblings[-1]) + assignment(siblings[-1].table)]
     headers = [each for each in nearest if not each.key]
     if depth == len(parent):
-        margin = indent(headers[0])[2:]
+        margin = _indent(text, headers[0])[2:]
         lines = [f"{margin}[{dotted(parent)}]", f"{margin}  {assignment(parent)}", ""]
         return _above_comments(text, headers[0].start), lines
-    margin = ""
-    if headers:
-        model = min(headers, key=lambda each: len(each.table))
-        margin = indent(model) and " " * max(len(indent(model)) + 2 * (len(parent) - len(model.table)), 0)
+    margin = _margin(text, headers, parent)
     lines = ["", f"{margin}[{dotted(parent)}]", f"{margin}  {assignment(parent)}"]
     return len(text) if nearest[-1] is found[-1] else nearest[-1].end, lines
 
 
+def _indent(text: str, statement: Statement) -> str:
+    line = text[statement.start : statement.end]
+    return line[: len(line) - len(line.lstrip(" \t"))]
+
+
+def _margin(text: str, headers: Sequence[Statement], table: Key) -> str:
+    """Return the indentation of a new table's header: two spaces a level, if the headers near it are indented."""
+    model = min(headers, key=lambda each: len(each.table), default=None)
+    if model is None or not (indent := _indent(text, model)):
+        return ""
+    return " " * max(len(indent) + 2 * (len(table) - len(model.table)), 0)
+
+
 def _above_comments(text: str, position: int) -> int:
-    """A comment right above a header belongs to it."""
+    """Return the position before the comments right above a header, since they belong to it."""
     floor = max((each.end for each in statements(text[:position])), default=int(text.startswith(BOM)))
     for line in reversed(re.findall(r".*\n", text[floor:position])):
         if not line.lstrip().startswith("#"):

@@ -33,7 +33,7 @@ class Handler:
 
 @dataclass(frozen=True)
 class Wanted:
-    """None leaves a setting alone. `owned` names the handlers that earlier runs added."""
+    """The wanted state. None leaves a setting alone, and `owned` names the handlers that earlier runs added."""
 
     handlers: tuple[Handler, ...] = ()
     default: str | None = None
@@ -62,6 +62,7 @@ class Wanted:
 
     @property
     def anything(self) -> bool:
+        """Return whether a handler, a default runtime or a CDI setting is asked for."""
         return bool(self.handlers or self.default) or self.cdi is not None
 
 

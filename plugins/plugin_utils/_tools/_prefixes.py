@@ -54,13 +54,17 @@ class Reader:
     leads: Callable[[str], bool] | None = None
 
     def read(self, text: str) -> Report:
+        """Return the report of a text, with or without prefixes. A process that the launcher lost is a gap in it."""
         report = self._read(text, _MOST_LAYERS)
         lost = dict.fromkeys(found[0] for found in _LOST_PROCESS.finditer(text))
         return replace(report, faults=(*map(cut_short, lost), *report.faults)) if lost else report
 
     def _read(self, text: str, layers: int) -> Report:
+        """Parse a text with up to `layers` prefixes on each line."""
+        if not layers:
+            return self.parse(text)
         text_lines = text.split("\n")
-        for form in _FORMS if layers else ():
+        for form in _FORMS:
             if peeled := self._peel(text_lines, form):
                 reports = {source: self._read(part, layers - 1) for source, part in self._parts(peeled).items()}
                 return _together(reports) if form.is_certain else _likelier(reports, self.parse(text))
@@ -73,7 +77,7 @@ class Reader:
         return (None, line) if source in (self.tool, *_PROGRAMS) else (source, line[found.end() :])
 
     def _peel(self, text_lines: list[str], form: _Form) -> list[_Line] | None:
-        """Takes one form of prefix off. One that could be the tool's own has to be on most lines."""
+        """Take one form of prefix off. One that could be the tool's own has to be on most lines."""
         peeled = [self._split(line, form) for line in text_lines]
         rests = [rest for source, rest in peeled if source is not None]
         if not rests or (not form.is_certain and 2 * len(rests) <= sum(bool(line.strip()) for line in text_lines)):
@@ -85,7 +89,7 @@ class Reader:
         return [(source, form.pattern.sub("", rest.removeprefix(blank))) for source, rest in peeled]
 
     def _parts(self, peeled: list[_Line]) -> dict[str, str]:
-        """Gives the outputs to read, by source. A single one keeps the lines that had no prefix."""
+        """Return the outputs to read, by source. A single one keeps the lines that had no prefix."""
         own = defaultdict(list)
         for source, line in peeled:
             if source is not None:
@@ -98,14 +102,17 @@ class Reader:
 
 
 def _likelier(peeled: Mapping[str, Report], plain: Report) -> Report:
-    """Takes a seeming prefix for the tool's own words, if nothing can be read without it or a fault would be lost."""
+    """Return the report of the peeled text, or the plain one if the seeming prefix is the tool's own words.
+
+    It is taken for those if nothing can be read without it, or if a fault would be lost.
+    """
     together = _together(peeled)
     is_readable = any(report.status != UNREADABLE or report.measurements for report in peeled.values())
-    return plain if not is_readable or plain.status == "fault" != together.status else together
+    return plain if not is_readable or (plain.status == "fault" and together.status != "fault") else together
 
 
 def _together(reports: Mapping[str, Report]) -> Report:
-    """Joins the reports of several sources. Each device is named with its source, and facts count where all agree."""
+    """Join the reports of several sources. Each device is named with its source, and facts count where all agree."""
     first, *others = reports.values()
     if not others:
         return first

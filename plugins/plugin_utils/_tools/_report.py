@@ -50,13 +50,14 @@ class Report:
 
     @property
     def status(self) -> str:
-        """A failure that the tool did report outranks the parts that could not be read."""
+        """Return `fault`, `unreadable` or `ok`. A failure that the tool reported outranks what could not be read."""
         if any(fault.check != UNREADABLE for fault in self.faults):
             return "fault"
         return UNREADABLE if self.faults else "ok"
 
 
 def verdict(findings: Sequence[Fault]) -> Health:
+    """Return the health that a node's findings amount to: advisories warn, and the others are faults."""
     return Health(
         faults=tuple(each for each in findings if not isinstance(each, Advisory)),
         warnings=tuple(str(each) for each in findings if isinstance(each, Advisory)),
@@ -64,38 +65,39 @@ def verdict(findings: Sequence[Fault]) -> Health:
 
 
 def gap(found: str, expected: str, device: str | None = None) -> Fault:
-    """Something that a complete output has and this one lacks."""
+    """Return the fault for something that a complete output has and this one lacks."""
     return Fault(UNREADABLE, f"found {found}, expected {expected}; run the tool again and pass all its output", device)
 
 
 def cut_short(line: str) -> Fault:
-    """A line that says why a run gave no whole result, and nothing about the devices."""
+    """Return the fault for a line that says why a run gave no whole result, and nothing about the devices."""
     return Fault(UNREADABLE, f"the run did not complete: {line[:300]}")
 
 
 def unknown_layout(expected: str) -> Fault:
-    """Output that may well be whole, so that running the tool again would not help."""
+    """Return the fault for output that may well be whole, so that running the tool again would not help."""
     return Fault(
         UNREADABLE, f"found a layout that is not known, expected {expected}; check the options and the release"
     )
 
 
 def unreadable(found: str, expected: str) -> Report:
+    """Return a report that holds nothing but one gap."""
     return Report(faults=(gap(found, expected),))
 
 
 def clean(text: str) -> str:
-    """Text without colour codes or a byte-order mark, and with one kind of line ending."""
+    """Return text without colour codes or a byte-order mark, and with one kind of line ending."""
     return _ESCAPE.sub("", text).lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def lines(text: str) -> list[str]:
-    """The non-blank lines, with runs of blanks as one space. Their length is capped to bound pattern matching."""
+    """Return the non-blank lines, with runs of blanks as one space. Their length is capped to bound matching."""
     return [" ".join(words)[:_MAX_LINE] for line in text.split("\n") if (words := line.split())]
 
 
 def number(value: object) -> float | None:
-    """A plain number. `N/A` and its relatives give None, never zero."""
+    """Return a plain number. `N/A` and its relatives give None, never zero."""
     text = str(value).strip()
     if not _NUMBER.fullmatch(text):
         return None
@@ -103,18 +105,18 @@ def number(value: object) -> float | None:
 
 
 def quantity(value: object) -> float | None:
-    """A number that may be followed by its unit, such as `52 C` or `16x`."""
+    """Return a number that may be followed by its unit, such as `52 C` or `16x`."""
     found = _QUANTITY.fullmatch(str(value).strip())
     return number(found[1]) if found else None
 
 
 def measured(device: str | None, figures: Iterable[tuple[str, float | None, str]]) -> list[Measurement]:
-    """Measurements for those (name, value, unit) that have a value."""
+    """Return measurements for those (name, value, unit) that have a value."""
     return [Measurement(name, device, value, unit) for name, value, unit in figures if value is not None]
 
 
 def pci_address(value: object) -> str | None:
-    """An address as sysfs writes it. NVIDIA pads the domain to eight digits and may leave out the function."""
+    """Return an address as sysfs writes it. NVIDIA pads the domain to eight digits and may leave out the function."""
     text = str(value).strip().lower()
     if not _ADDRESS.fullmatch(text):
         return None
@@ -122,8 +124,11 @@ def pci_address(value: object) -> str | None:
     return f"{int(domain, 16):04x}:{rest if '.' in rest else rest + '.0'}"
 
 
-def json_document(text: str) -> Any:
-    """The JSON document that starts on a line of its own, after any warnings. None if it is absent or cut short."""
+def json_document(text: str) -> object:
+    """Return the JSON document that starts on a line of its own, after any warnings.
+
+    None means that it is absent or cut short.
+    """
     start = re.search(r"^[ \t]{0,80}(\{|\[\s{0,80}[{\]])", text, re.MULTILINE)
     try:
         return json.JSONDecoder().raw_decode(text, start.start(1))[0] if start else None
@@ -131,13 +136,13 @@ def json_document(text: str) -> Any:
         return None
 
 
-def mapping(value: object) -> dict[str, Any]:
-    """A JSON object, or an empty one for anything else: vendors write `N/A` in place of whole sections."""
+def mapping(value: object) -> dict[str, object]:
+    """Return a JSON object, or an empty one for anything else: vendors write `N/A` in place of whole sections."""
     return value if isinstance(value, dict) else {}
 
 
 def error_lines(check: str, pattern: re.Pattern[str], text_lines: Iterable[str]) -> list[Fault]:
-    """One fault for each distinct line that matches."""
+    """Return one fault for each distinct line that matches."""
     return [Fault(check, line) for line in dict.fromkeys(text_lines) if pattern.search(line)]
 
 
@@ -145,17 +150,18 @@ def device_count(devices: Sized) -> Measurement:
     return Measurement("device_count", None, len(devices), "count")
 
 
-def known(**values: object) -> dict[str, Any]:
-    """Facts, without those that the tool left empty."""
+def known(**values: object) -> dict[str, object]:
+    """Return facts, without those that the tool left empty."""
     return {key: value for key, value in values.items() if value is not None and str(value) not in ("", "N/A", "NA")}
 
 
-def sequence(value: object) -> list[Any]:
+def sequence(value: object) -> list[object]:
+    """Return a JSON array, or an empty one for anything else."""
     return value if isinstance(value, list) else []
 
 
 def link_table(text_lines: list[str], column: str) -> dict[str, dict[str, str]] | None:
-    """The square table at the top of `text_lines`, as row to column to cell, without its diagonal.
+    """Return the square table at the top of `text_lines`, as row to column to cell, without its diagonal.
 
     `column` matches the names of the columns. None means that a row or a cell is missing.
     """

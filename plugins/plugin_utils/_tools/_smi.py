@@ -12,7 +12,7 @@ _PYTHON_ERROR = re.compile(r"^Traceback \(most recent|^[\w.]*(Error|Exception): 
 
 
 def errors(text_lines: Sequence[str], *, of_gpu: re.Pattern[str], of_call: re.Pattern[str]) -> tuple[Fault, ...]:
-    """The errors that the tool printed, even beside values. It may exit 0 all the same.
+    """Return the errors that the tool printed, even beside values. It may exit 0 all the same.
 
     `of_gpu` matches those about a GPU or its driver. `of_call` matches those that say nothing of either, such as a
     bad option or a missing library, and outranks it. They leave the output unreadable, as a crash does.
@@ -27,7 +27,7 @@ def errors(text_lines: Sequence[str], *, of_gpu: re.Pattern[str], of_call: re.Pa
 
 
 def unread_links(links: Mapping[str, Mapping[str, str]]) -> Iterator[Fault]:
-    """Both tools put a placeholder into their table where the query of a link failed."""
+    """Yield a gap for each GPU with links whose query failed. Both tools put a placeholder into their table there."""
     for device, row in links.items():
         if peers := [peer for peer, kind in row.items() if kind in ("N/A", "UNKNOWN", "XXXX")]:
             yield gap(f"no link type for {', '.join(peers)}", "XGMI or PCIE", device)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import Any
+from collections.abc import Iterator
 
 from .._core.model import Fault
 from . import _smi
@@ -72,9 +72,9 @@ def parse(text: str) -> Report:
     return _report([mapping(gpu) for gpu in sequence(mapping(document).get("gpu_data", document))])
 
 
-def _list(text_lines: list[str]) -> list[dict[str, Any]]:
-    """The text of `amd-smi list` as its JSON would be. Other text has sections, and gives nothing."""
-    gpus: list[dict[str, Any]] = []
+def _list(text_lines: list[str]) -> list[dict[str, object]]:
+    """Return the text of `amd-smi list` as its JSON would be. Other text has sections, and gives nothing."""
+    gpus: list[dict[str, object]] = []
     for line in text_lines:
         key, _, value = line.partition(": ")
         if key == "GPU":
@@ -85,28 +85,43 @@ def _list(text_lines: list[str]) -> list[dict[str, Any]]:
     return gpus if is_list else []
 
 
-def _get(gpu: dict[str, Any], path: str) -> str | None:
-    value: Any = gpu
+def _get(gpu: dict[str, object], path: str) -> str | None:
+    """Return the value at a dotted path as text, also where it is wrapped together with its unit."""
+    value: object = gpu
     for key in path.split("."):
         value = mapping(value).get(key)
     value = mapping(value).get("value", value)
     return str(value) if isinstance(value, str | int | float) else None
 
 
-def _figure(gpu: dict[str, Any], path: str) -> float | None:
+def _figure(gpu: dict[str, object], path: str) -> float | None:
     values = (_get(gpu, name) for name in (path, *_OLDER_NAMES.get(path, ())))
     return quantity(next((value for value in values if value is not None), None))
 
 
-def _report(gpus: list[dict[str, Any]]) -> Report:
+def _names(gpus: list[dict[str, object]]) -> list[str]:
+    """Return the GPUs' PCI addresses, or their indexes where partitions share an address."""
+    names = [pci_address(_get(gpu, "bdf") or _get(gpu, "bus.bdf")) or str(gpu["gpu"]) for gpu in gpus]
+    return names if len(set(names)) == len(names) else [str(gpu["gpu"]) for gpu in gpus]
+
+
+def _ecc_warnings(device: str, gpu: dict[str, object], counts: dict[str, float]) -> Iterator[Fault]:
+    if "ecc" in gpu and "ecc_uncorrectable" not in counts:
+        yield Fault("ecc", "the error counters are not reported", device)
+    for kind in ("correctable", "deferred"):
+        if errors := counts.get(f"ecc_{kind}"):
+            yield Fault("ecc", f"{errors} {kind} errors", device)
+
+
+def _report(gpus: list[dict[str, object]]) -> Report:
     expected = "amd-smi list, static or metric with --json, or list or topology as text"
     if not gpus or any(number(_get(gpu, "gpu")) is None for gpu in gpus):
         return unreadable("no complete list of GPUs", expected)
-    names = [pci_address(_get(gpu, "bdf") or _get(gpu, "bus.bdf")) or str(gpu["gpu"]) for gpu in gpus]
-    if len(set(names)) < len(names):  # Partitions can share an address.
-        names = [str(gpu["gpu"]) for gpu in gpus]
-    measurements, faults, warnings, devices = [device_count(gpus)], [], [], {}
-    for device, gpu in zip(names, gpus, strict=True):
+    measurements = [device_count(gpus)]
+    faults: list[Fault] = []
+    warnings: list[Fault] = []
+    devices = {}
+    for device, gpu in zip(_names(gpus), gpus, strict=True):
         figures = measured(device, [(name, _figure(gpu, path), unit) for name, path, unit in _FIGURES])
         measurements += figures
         devices[device] = known(
@@ -123,13 +138,9 @@ def _report(gpus: list[dict[str, Any]]) -> Report:
         counts = {figure.name: figure.value for figure in figures}
         if errors := counts.get("ecc_uncorrectable"):
             faults.append(Fault("ecc", f"{errors} uncorrectable errors, expected none; reboot the node", device))
-        elif "ecc" in gpu and errors is None:
-            warnings.append(Fault("ecc", "the error counters are not reported", device))
         if is_worn == "True":
             faults.append(Fault("ecc", "more retired memory pages than the driver's limit; replace the GPU", device))
-        for kind in ("correctable", "deferred"):
-            if errors := counts.get(f"ecc_{kind}"):
-                warnings.append(Fault("ecc", f"{errors} {kind} errors", device))
+        warnings += _ecc_warnings(device, gpu, counts)
     # With the distribution's own driver this field holds the kernel's banner.
     version = re.fullmatch(r"\d+(?:\.\d+)+", _get(gpus[0], "driver.version") or "")
     facts = {"driver_version": version[0]} if version else {}

@@ -45,7 +45,8 @@ def _flops(text_lines: list[str], faults: list[Fault]) -> Report:
     return Report(tuple(measurements), tuple(faults))
 
 
-def _diagnosis(text_lines: list[str], faults: list[Fault]) -> Report:
+def _items(text_lines: list[str]) -> dict[str, list[str]]:
+    """Return the lines under each item of the tree. The first of them is its verdict."""
     items: dict[str, list[str]] = {}
     body: list[str] = []
     for line in text_lines:
@@ -53,14 +54,19 @@ def _diagnosis(text_lines: list[str], faults: list[Fault]) -> Report:
             body = items.setdefault(line[:-1], [])
         elif line not in _SECTIONS:
             body.append(line)
+    return items
+
+
+def _diagnosis(text_lines: list[str], faults: list[Fault]) -> Report:
+    items = _items(text_lines)
     outcomes = {item: "".join(body[:1]) for item, body in items.items()}
     warnings = []
     for item, outcome in outcomes.items():
         details = [line.lstrip("* ") for line in items[item][1:]]
         if outcome in _BAD:
             named = {found[1]: line for line in details if (found := re.match(r"Device (\d{1,4}):", line))}
-            blamed = named or {None: "; ".join(details) or "no reason given"}
-            faults += [Fault("test", f"{item}: {outcome}: {why:.300}", device) for device, why in blamed.items()]
+            reasons = named or {None: "; ".join(details) or "no reason given"}
+            faults += [Fault("test", f"{item}: {outcome}: {why:.300}", device) for device, why in reasons.items()]
         elif outcome == "SKIP":
             warnings.append(Fault("skipped", f"{item} does not apply to this product"))
         elif outcome not in _GOOD or any(line in _BAD for line in details):

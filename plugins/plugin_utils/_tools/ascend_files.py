@@ -16,7 +16,10 @@ def _pairs(text: str) -> dict[str, str]:
 
 
 def parse_version(text: str) -> Report:
-    """`package_version` is the HDK's, also in the firmware's file. `version_dir` is the CANN release of the kernels."""
+    """Read a version.info, or the toolkit's install.info.
+
+    `package_version` is the HDK's, also in the firmware's file. `version_dir` is the CANN release of the kernels.
+    """
     pairs = {key.lower(): value for key, value in _pairs(text).items()}
     if not re.fullmatch(r"v?\d[\w.-]{0,60}", pairs.get("version", ""), re.ASCII):
         return unreadable("no version", "a line such as Version=25.2.0")
@@ -26,6 +29,7 @@ def parse_version(text: str) -> Report:
 
 
 def parse_install(text: str) -> Report:
+    """Read /etc/ascend_install.info."""
     pairs = _pairs(text)
     if not (pairs.get("UserName") and pairs.get("UserGroup")):
         return unreadable("no user and group", "the text of /etc/ascend_install.info")
@@ -40,7 +44,7 @@ def parse_install(text: str) -> Report:
 
 
 def parse_hccn(text: str) -> Report:
-    """A device is a port that has an address."""
+    """Read hccn.conf. A device is a port that has an address."""
     settings: dict[str, dict[str, str]] = {}
     for key, value in _pairs(text).items():
         if found := _PORT_KEY.fullmatch(key):

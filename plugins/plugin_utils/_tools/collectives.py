@@ -47,7 +47,7 @@ _UNCHECKED = Fault("data", "the results were not checked for wrong values; run w
 
 
 def has_table(text: str) -> bool:
-    """Says whether this is the output of a job's first rank."""
+    """Return whether this is the output of a job's first rank."""
     return "busbw" in text or "data_size(Bytes)" in text
 
 
@@ -64,7 +64,7 @@ def parse(text: str) -> Report:
 
 
 def _whole_rows(text_lines: list[str]) -> list[str]:
-    """Joins each row that a line of the library's log has cut in two."""
+    """Join each row that a line of the library's log has cut in two."""
     joined: list[str] = []
     start = None
     for line in text_lines:
@@ -72,16 +72,18 @@ def _whole_rows(text_lines: list[str]) -> list[str]:
             start = len(joined)
             joined.append(found[1])
         elif start is not None and _ROW_END.fullmatch(line):
-            joined[start], start = f"{joined[start]} {line}", None
+            joined[start] += f" {line}"
+            start = None
         else:
             joined.append(line)
     return joined
 
 
 def _separate_runs(text_lines: list[str]) -> list[Fault]:
-    """Finds the many first ranks of a program built without MPI. A job that is repeated has them in turn."""
+    """Find the many first ranks of a program built without MPI. A job that is repeated has them in turn."""
     firsts: dict[tuple[str, str], None] = {}
-    ended, overlap = 0, False
+    ended = 0
+    overlap = False
     for line in text_lines:
         if found := _FIRST_RANK.match(line):
             firsts[found[1], found[2]] = None
@@ -93,9 +95,10 @@ def _separate_runs(text_lines: list[str]) -> list[Fault]:
     return [gap(f"{len(firsts)} runs and {ended} footers", "a footer for each")] if len(firsts) > ended > 0 else []
 
 
-def _nccl(text_lines: list[str]) -> Report:
+def _nccl_table(text_lines: list[str]) -> Report | None:
+    """Return what the rows of the table say, or None if there is no heading with the known columns."""
     header: list[str] = []
-    measurements, faults, warnings = [], _separate_runs(text_lines), []
+    measurements, faults, warnings = [], [], []
     for line in _whole_rows(text_lines):
         if line.startswith("# size ") and "busbw" in line:
             header = line.split()[1:]
@@ -112,11 +115,19 @@ def _nccl(text_lines: list[str]) -> Report:
                 faults.append(Fault("data", f"wrong values at {cells[0][1]} bytes, expected none; test each GPU"))
             if any(cell == "N/A" for column, cell in cells if column in ("#wrong", "error")):
                 warnings.append(_UNCHECKED)
+    return Report(tuple(measurements), tuple(faults), tuple(warnings)) if header else None
+
+
+def _nccl_footer_faults(text_lines: list[str], table: Report | None) -> list[Fault]:
+    """Return what the footers object to, after a gap if they or the table are missing."""
+    faults = []
     bounds = [found for line in text_lines if (found := _OUT_OF_BOUNDS.match(line))]
     averages = [found for line in text_lines if (found := _AVERAGE.match(line))]
-    if bounds and averages and not header:
+    if bounds and averages and table is None:
         faults.append(unknown_layout("a table with the columns size and busbw"))
-    elif not measurements or not bounds or not averages or text_lines[-1].startswith("# Collective test starting"):
+    elif not (table and table.measurements and bounds and averages) or text_lines[-1].startswith(
+        "# Collective test starting"
+    ):
         faults.append(gap("no complete table", "rows followed by 'Out of bounds values' and 'Avg bus bandwidth'"))
     faults += [
         Fault("data", f"{found[1]} values out of bounds, expected none; test each GPU")
@@ -128,23 +139,32 @@ def _nccl(text_lines: list[str]) -> Report:
         for found in averages
         if found[2] == "FAILED"
     ]
-    measurements += [Measurement("bus_bandwidth_average", None, float(found[1]), "GB/s") for found in averages]
+    return faults
+
+
+def _nccl(text_lines: list[str]) -> Report:
+    table = _nccl_table(text_lines)
+    rows = table or Report()
+    averages = [float(found[1]) for line in text_lines if (found := _AVERAGE.match(line))]
     text = "\n".join(text_lines)
     asked = re.search(r"# nThread (\d{1,4}) nGpus (\d{1,4}) ", text)
     ranks = max(len(set(re.findall(r"# Rank (\d+) ", text))), int(asked[1]) * int(asked[2]) if asked else 0)
-    if ranks == 1:
-        warnings.append(Fault("ranks", "one rank ran alone, so no link was measured"))
+    alone = [Fault("ranks", "one rank ran alone, so no link was measured")] if ranks == 1 else []
     version = re.search(r"[NR]CCL version ?:? (\d[\d.]*)", text)
     return Report(
-        (*measured(None, [("device_count", ranks or None, "count")]), *measurements),
-        tuple(faults),
-        tuple(warnings),
+        (
+            *measured(None, [("device_count", ranks or None, "count")]),
+            *rows.measurements,
+            *(Measurement("bus_bandwidth_average", None, average, "GB/s") for average in averages),
+        ),
+        (*_separate_runs(text_lines), *rows.faults, *_nccl_footer_faults(text_lines, table)),
+        (*rows.warnings, *alone),
         known(version=version[1] if version else None),
     )
 
 
 def _nccl_figures(cells: list[tuple[str, str]]) -> list[Measurement] | None:
-    """Each column comes twice: out of place, then in place."""
+    """Return a row's figures, or None if one is no number. Each column comes twice: out of place, then in place."""
     size = number(cells[0][1])
     figures = []
     for columns, name, unit in (
@@ -180,7 +200,10 @@ def _hccl(text_lines: list[str]) -> Report:
 
 
 def _reaches(sizes: list[int], largest: int) -> bool:
-    """hccl_test has no footer. A sweep is over when its next step, by sum or by factor, would pass the limit."""
+    """Return whether a sweep is over: its next step, by sum or by factor, would pass the limit.
+
+    hccl_test has no footer that would tell.
+    """
     if len(sizes) < 3 or not sizes[-2]:
         return bool(sizes) and sizes[-1] >= largest
     first, second, last = sizes[-3:]

@@ -18,7 +18,8 @@ def _remedy(row: dkms_status.Row) -> str:
 
 
 def parse(text: str) -> Report:
-    modules, text_lines = [], lines(text)
+    text_lines = lines(text)
+    modules = []
     faults = [
         Fault("dkms", f"{error[:300]} The list is incomplete") for error in dkms_status.errors("\n".join(text_lines))
     ]

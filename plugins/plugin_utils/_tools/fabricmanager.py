@@ -19,7 +19,7 @@ _NO_START = re.compile(
 
 
 def parse(text: str) -> Report:
-    """Reads the errors. The log outlives restarts, so a failure to start that a start follows is only a warning."""
+    """Read the errors. The log outlives restarts, so a failure to start that a start follows is only a warning."""
     faults: list[Fault] = []
     warnings: list[Fault] = []
     no_starts: list[Fault] = []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 
 from .._core.model import Fault
 from ._report import Report, device_count, error_lines, gap, lines, measured, number
@@ -14,12 +15,25 @@ _KILLED = "a process did not end when it was told to, and was killed; read the k
 _VERDICT = re.compile(r"GPU (\d+): (OK|FAULTY)")
 
 
+def _worker_faults(progress: list[re.Match[str]]) -> Iterator[Fault]:
+    """Yield a fault for each worker that died or erred. The counts restart at each summary, so every line matters."""
+    for errors in dict.fromkeys(found[2] for found in progress):
+        for index, cell in enumerate(re.split(r" ?- ", errors)):
+            if "DIED" in cell:
+                yield Fault("run", "the worker died, expected it to finish; read the kernel log", str(index))
+            elif cell.strip() != "0":
+                yield Fault("data", "wrong results, expected none; replace the GPU", str(index))
+
+
 def _stalled(progress: list[re.Match[str]]) -> list[Fault]:
-    """A GPU that hangs keeps its last rate and ends OK, while each temperature update prints the line again."""
+    """Return a fault for each GPU that did no work in the last tenth of the run.
+
+    A GPU that hangs keeps its last rate and ends OK, while each temperature update prints the line again.
+    """
     late = {percent: line[1] for line in progress if (percent := number(line[0].partition("%")[0]) or 0) >= 90}
     if len(late) < _FEWEST_UPDATES:
         return []
-    first, last = (re.findall(r"(\d+) \(", late[end(late)]) for end in (min, max))
+    first, last = (re.findall(r"(\d+) \(", late[percent]) for percent in (min(late), max(late)))
     return [
         Fault("run", "no work was done in the last tenth of the run; read the kernel log", str(index))
         for index, (before, after) in enumerate(zip(first, last, strict=False))
@@ -31,14 +45,7 @@ def parse(text: str) -> Report:
     text_lines = lines(text)
     faults = error_lines("run", _ERROR, text_lines)
     progress = [found for line in text_lines if (found := _PROGRESS.match(line))]
-    # The error counts restart at each summary, so every line matters.
-    for errors in dict.fromkeys(found[2] for found in progress):
-        for index, cell in enumerate(re.split(r" ?- ", errors)):
-            if "DIED" in cell:
-                faults.append(Fault("run", "the worker died, expected it to finish; read the kernel log", str(index)))
-            elif cell.strip() != "0":
-                faults.append(Fault("data", "wrong results, expected none; replace the GPU", str(index)))
-    faults += _stalled(progress)
+    faults += [*_worker_faults(progress), *_stalled(progress)]
     verdicts = {found[1]: found[2] for line in text_lines if (found := _VERDICT.fullmatch(line))}
     faults += [
         Fault("data", "wrong results, expected none; replace the GPU", device)
@@ -57,5 +64,5 @@ def parse(text: str) -> Report:
         )
         if not number(rate):
             faults.append(Fault("compute", f"ended at {rate} GFLOP/s, expected more than 0; run for longer", device))
-    warnings = [Fault("data", _KILLED)] * ("Killing processes with SIGKILL (force kill)" in text_lines)
+    warnings = [Fault("data", _KILLED)] if "Killing processes with SIGKILL (force kill)" in text_lines else []
     return Report(tuple(measurements), tuple(faults), tuple(warnings))

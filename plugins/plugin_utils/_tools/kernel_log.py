@@ -7,8 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from ...module_utils._hardware import kernel_events
-from ...module_utils._hardware import kernel_patterns as known
+from ...module_utils._hardware import kernel_events, kernel_patterns
 from ...module_utils._hardware.kernel_events import Event
 from ...module_utils._vendors import nvidia_xids
 from .._core.model import Fault
@@ -25,12 +24,12 @@ _READER_ERROR = re.compile(r"dmesg: |Failed to (?:open|read|get|iterate) |No jou
 
 
 def events(text: str) -> list[Event]:
-    """The lines that matter, oldest first, without those that later lines cancel."""
+    """Return the lines that matter, oldest first, without those that later lines cancel."""
     return sorted(kernel_events.standing(lines(text)), key=lambda event: event.position)
 
 
 def summarize(found: Iterable[Event]) -> list[Fault]:
-    """One entry for each device and kind of event, quoting the first of them."""
+    """Return one entry for each device and kind of event, quoting the first of them."""
     first: dict[tuple[str | None, str], Event] = {}
     for event in found:
         first.setdefault((event.device, event.name), event)
@@ -41,7 +40,7 @@ def summarize(found: Iterable[Event]) -> list[Fault]:
 
 
 def findings(log: Mapping[str, Any], found: Sequence[Event]) -> Iterator[Fault]:
-    """The check `kernel_log`: what the node could not read of its `log`, and then the events that count."""
+    """Yield the findings of the check `kernel_log`: what the node could not read, and then the events that count."""
     if not log.get("source"):
         yield Fault("kernel_log", f"{UNREAD} ({log.get('error', 'not collected')}); run as root")
         return
@@ -57,7 +56,7 @@ def findings(log: Mapping[str, Any], found: Sequence[Event]) -> Iterator[Fault]:
 
 
 def adapter_findings(log: Mapping[str, Any]) -> Iterator[Fault]:
-    """The same for RDMA adapters. Their ports are judged as they are now, so slot power and heat only warn."""
+    """Yield RDMA adapters' findings. Their ports are judged as they are now, so slot power and heat only warn."""
     found = events("\n".join(log["lines"]))
     mild = [event for event in found if event.check in ("power", "temperature")]
     yield from (Advisory(entry.check, entry.message, entry.device) for entry in summarize(mild))
@@ -65,9 +64,11 @@ def adapter_findings(log: Mapping[str, Any]) -> Iterator[Fault]:
 
 
 def _faults(found: Sequence[Event]) -> list[Event]:
-    """The faults, as far as the log alone tells."""
+    """Return the faults, as far as the log alone tells."""
     # It cannot tell a GPU's slot from a disk's, unless the device's own driver logs the line.
-    faults = [each for each in found if each.is_fault and (each.check != known.SLOT or _OUR_DRIVER.match(each.text))]
+    faults = [
+        each for each in found if each.is_fault and (each.check != kernel_patterns.SLOT or _OUR_DRIVER.match(each.text))
+    ]
     # Nor whether a queued repair has had its reset. That adds nothing for a GPU that is faulty already.
     faulty = {event.device for event in faults}
     return faults + [

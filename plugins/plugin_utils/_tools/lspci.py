@@ -32,7 +32,7 @@ _ID = re.compile(r"\[[0-9a-f]{4}:([0-9a-f]{4})\]|Device ([0-9a-f]{4})\b")
 # With -n, or without pci.ids
 _NUMERIC_CLASS = re.compile(r"(?:Class )?\[?([0-9a-f]{4})\]?")
 _NUMERIC_IDS = re.compile(r"(?:Device )?\[?([0-9a-f]{4}):([0-9a-f]{4})\b")
-_UNSEEN = {"<access denied>": "run lspci as root", "<chain broken>": "run it again", "<chain looped>": "run it again"}
+_UNREAD = {"<access denied>": "run lspci as root", "<chain broken>": "run it again", "<chain looped>": "run it again"}
 _VENDORS = {
     "amd": ("[AMD/ATI]", ("Display controller", "Processing accelerators")),
     "nvidia": ("NVIDIA", ("3D controller", "VGA compatible controller")),
@@ -53,7 +53,8 @@ def parse(text: str) -> Report:
             functions[-1][1].append(line)
     if not functions:
         return unreadable("no PCI function", "the output of lspci")
-    measurements, findings, devices = [], [], {}
+    measurements, findings = [], []
+    devices = {}
     for heading, details in functions:
         address = pci_address(heading[1] if heading[1].count(":") == 2 else f"0000:{heading[1]}")
         vendor, device_id = _identify(heading[2], heading[3])
@@ -64,7 +65,7 @@ def parse(text: str) -> Report:
         if link := links.get("Sta"):
             figures = [("pcie_speed", float(link[2]), "GT/s"), ("pcie_width", int(link[3]), "lanes")]
             measurements += measured(address, figures)
-        findings += [*_answers(address, [heading[0], *details]), *_link(address, vendor, links)]
+        findings += [*_function_faults(address, [heading[0], *details]), *_link(address, vendor, links)]
     adapters = sum(device["vendor"] == "mellanox" for device in devices.values())
     counts = (
         Measurement("device_count", None, len(devices) - adapters, "count"),
@@ -75,21 +76,25 @@ def parse(text: str) -> Report:
     return Report((*counts, *measurements), faults, warnings, devices=devices)
 
 
-def _answers(address: str, text_lines: list[str]) -> Iterator[Fault]:
+def _function_faults(address: str, text_lines: list[str]) -> Iterator[Fault]:
     for line in text_lines:
         if "(rev ff)" in line or _ALL_ONES in line or line.startswith("!!! Unknown header type"):
             yield Fault("pcie", "the device does not answer; power-cycle the node", address)
         elif line.startswith("DevSta:") and " FatalErr+" in line:
             yield Fault("pcie", "FatalErr is set, expected it clear; read the kernel log", address)
-        elif line.startswith("Capabilities:") and (mark := next(filter(line.endswith, _UNSEEN), None)):
-            yield Fault(UNREADABLE, f"found {mark}, expected the state of the link; {_UNSEEN[mark]}", address)
+        elif line.startswith("Capabilities:") and (mark := next(filter(line.endswith, _UNREAD), None)):
+            yield Fault(UNREADABLE, f"found {mark}, expected the state of the link; {_UNREAD[mark]}", address)
 
 
 def _link(address: str, vendor: str, links: dict[str, re.Match[str]]) -> Iterator[Fault]:
-    """Compares the link with its capability too, since older releases do not say `downgraded`."""
+    """Yield a finding for a slow or narrow link.
+
+    It is compared with its capability too, since older releases do not say `downgraded`.
+    """
     if not (status := links.get("Sta")):
         return
-    best, line = links.get("Cap", status), status.string
+    best = links.get("Cap", status)
+    line = status.string
     if "downgraded" not in line and all(float(status[part]) >= float(best[part]) for part in (2, 3)):
         return
     if vendor == "nvidia":  # Its GPUs slow their links at idle, and have fewer lanes in working cloud guests.
@@ -99,10 +104,12 @@ def _link(address: str, vendor: str, links: dict[str, re.Match[str]]) -> Iterato
 
 
 def _identify(device_class: str, description: str) -> tuple[str | None, str | None]:
-    """Gives the vendor of an accelerator or an adapter, and the device id if the line has it."""
+    """Return the vendor of an accelerator or an adapter, and the device id if the line has it."""
     if (code := _NUMERIC_CLASS.fullmatch(device_class)) and (ids := _NUMERIC_IDS.match(description)):
         maker = VENDORS.get(ids[1])
-        return maker.name if maker and maker.model(ids[2], code[1]) and code[1][:2] != "06" else None, ids[2]
+        if maker and maker.model(ids[2], code[1]) and code[1][:2] != "06":
+            return maker.name, ids[2]
+        return None, ids[2]
     found = _ID.search(description)
     for vendor, (name, classes) in _VENDORS.items():
         # HiSilicon names the engines inside Kunpeng CPUs.

@@ -50,7 +50,8 @@ def _fields(pairs: list[tuple[str, str]]) -> Report:
 
 
 def _board(fields: dict[str, str], card: str) -> Report:
-    faults, warnings, compatibility = [], [], fields.get("Compatibility", "OK")
+    faults, warnings = [], []
+    compatibility = fields.get("Compatibility", "OK")
     if compatibility == "NOT SUPPORT":  # the board cannot tell, or the caller is not root
         warnings.append(
             Fault("firmware", "npu-smi cannot say whether the driver and the firmware suit each other", card)
@@ -77,11 +78,15 @@ def _board(fields: dict[str, str], card: str) -> Report:
 
 
 def _ecc(pairs: list[tuple[str, str]], card: str | None) -> Report:
-    """Each chip's counters end with its `Chip ID`. The 950 generation prints neither that nor `Chip Count`."""
+    """Read `info -t ecc`.
+
+    Each chip's counters end with its `Chip ID`. The 950 generation prints neither that nor `Chip Count`.
+    """
     keys = {key for key, _ in pairs}
     if card and keys.isdisjoint(("Chip Count", "Chip ID")) and "HBM Double Bit Isolated Pages Count" in keys:
         pairs = [*pairs, ("Chip ID", "0"), ("Chip Count", "1")]
-    measurements, faults, warnings, chips = [], [], [], 0
+    measurements, faults, warnings = [], [], []
+    chips = 0
     counts: dict[str, list[float | None]] = {"Single": [], "Double": []}
     for key, value in pairs:
         if (counter := _COUNTER.fullmatch(key)) and value != "NA":

@@ -6,10 +6,21 @@ The layouts are those of hicann/driver@ef377e9, src/custom/dev_prod/user/npucli/
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from .._core.model import Fault
-from ._report import UNREADABLE, Report, device_count, gap, known, measured, number, pci_address, unreadable
+from ._report import (
+    UNREADABLE,
+    Measurement,
+    Report,
+    device_count,
+    gap,
+    known,
+    measured,
+    number,
+    pci_address,
+    unreadable,
+)
 
 _HEADING = re.compile(r"NPU ID|NPU Util\S*|Slot ID|Chip (?:ID|Logic ID|Name)|Process (?:id|name|memory\S*)|\S+")
 _VALUE = re.compile(r"[^\s/]{1,30} ?/ ?[^\s/]{1,30}|\S+")  # such as `3133 / 65536`
@@ -21,6 +32,7 @@ Row = dict[str, str]  # by heading
 
 
 def unhealthy(health: str, device: str | None, detail: str = "") -> Fault:
+    """Return the fault for a health other than OK."""
     return Fault("health", f"health is {health[:40]}, expected OK; {detail or 'run npu-smi info -t health'}", device)
 
 
@@ -29,7 +41,7 @@ def _headings(cell: str) -> list[str]:
 
 
 def _row(heading_line: str, line: str) -> Row:
-    """A line's values by their headings, or nothing if it has other cells. A name may have several words."""
+    """Return a line's values by their headings, or nothing if it has other cells. A name may have several words."""
     row: Row = {}
     heading_cells, cells = heading_line.split("|"), line.split("|")
     if len(cells) != len(heading_cells):
@@ -43,7 +55,7 @@ def _row(heading_line: str, line: str) -> Row:
 
 
 def _device(row: Row) -> str | None:
-    """A card of the 950 generation has one chip, and most of its tables give that no number."""
+    """Return a row's `card/chip`. A card of the 950 generation has one chip, which most tables give no number."""
     card, chip = row.get("NPU", ""), row.get("Chip", "0")
     return f"{card}/{chip}" if _ID.fullmatch(card) and _ID.fullmatch(chip) else None
 
@@ -65,18 +77,22 @@ def _processes(text_lines: list[str]) -> dict[str | None, list[int]]:
     return found
 
 
-def _figures(chip: Row) -> list[tuple[str, float | None, str]]:
-    used, _, total = chip.get("HBM-Usage(MB)", chip.get("Memory-Usage(MB)", "")).partition("/")
-    return [
-        ("temperature", number(chip.get("Temp(C)")), "C"),
-        ("power", number(chip.get("Power(W)")), "W"),
-        ("memory_used", number(used), "MiB"),
-        ("memory_total", number(total), "MiB"),
-    ]
+def _figures(chips: dict[str, Row]) -> Iterator[Measurement]:
+    for device, chip in chips.items():
+        used, _, total = chip.get("HBM-Usage(MB)", chip.get("Memory-Usage(MB)", "")).partition("/")
+        yield from measured(
+            device,
+            [
+                ("temperature", number(chip.get("Temp(C)")), "C"),
+                ("power", number(chip.get("Power(W)")), "W"),
+                ("memory_used", number(used), "MiB"),
+                ("memory_total", number(total), "MiB"),
+            ],
+        )
 
 
 def _chips(headings: list[str], rows: list[str]) -> dict[str, Row]:
-    """Each chip takes as many rows as the headings do. One that lacks a value is left out."""
+    """Return each chip's values. It takes as many rows as the headings do, and one that lacks a value is left out."""
     columns = {heading for line in headings for heading in _headings(line.replace("|", " "))}
     chips = {}
     for at in range(0, len(rows), len(headings)):
@@ -86,25 +102,33 @@ def _chips(headings: list[str], rows: list[str]) -> dict[str, Row]:
     return chips
 
 
-def info(text_lines: list[str]) -> Report:
+def _sections(text_lines: list[str]) -> tuple[list[str], list[str], list[str]]:
+    """Return the head of the chips' table, its body, and the table of processes."""
     end = next((index for index, line in enumerate(text_lines) if "Process id" in line), len(text_lines))
     table = [line for line in text_lines[:end] if line[0] in "+|"]
     start = next((index for index, line in enumerate(table) if line.startswith("+=")), len(table))
-    headings = [line for line in table[:start] if line[0] == "|" and not line.startswith("| npu-smi")]
-    if start == len(table):
+    return table[:start], table[start:], text_lines[end:]
+
+
+def info(text_lines: list[str]) -> Report:
+    """Read the tables of `npu-smi info`."""
+    head, body, process_lines = _sections(text_lines)
+    headings = [line for line in head if line[0] == "|" and not line.startswith("| npu-smi")]
+    if not body:
         return unreadable("an incomplete table", "rows below its headings")
     if unknown := _unknown_layout(headings, ("NPU", "Name", "Health", "Bus-Id")):
         return unknown
-    rows = [line for line in table[start:] if line[0] == "|"]
-    chips, processes = _chips(headings, rows), _processes(text_lines[end:])
-    faults, is_closed = [], table[-1].startswith("+=" if end == len(text_lines) else "+")
+    rows = [line for line in body if line[0] == "|"]
+    chips = _chips(headings, rows)
+    processes = _processes(process_lines)
+    is_closed = body[-1].startswith("+" if process_lines else "+=")
+    faults = []
     if not chips or len(rows) != len(headings) * len(chips) or not is_closed:
         faults.append(gap("an incomplete table", "two rows for each chip and a closing border"))
     faults += [unhealthy(chip["Health"], device) for device, chip in chips.items() if chip["Health"] != "OK"]
-    figures = [figure for device, chip in chips.items() for figure in measured(device, _figures(chip))]
-    version = re.search(r"Version: (\S+)", "\n".join(table[:3]))
+    version = re.search(r"Version: (\S+)", "\n".join([*head, *body][:3]))
     return Report(
-        (device_count(chips), *figures) if chips else (),
+        (device_count(chips), *_figures(chips)) if chips else (),
         tuple(faults),
         tuple(Fault("driver", line) for line in text_lines if _UNFINISHED in line),
         known(driver_version=version[1] if version else None),
@@ -116,11 +140,18 @@ def info(text_lines: list[str]) -> Report:
 
 
 def mapping(text_lines: list[str]) -> Report:
-    """A management controller has `-` for its logic id. Where there is no such column, the card's id is that."""
-    heading, body = text_lines[0].replace("Chip Phy-ID", "Phy-ID"), text_lines[1:]  # two columns in the other table
+    """Read the table of `npu-smi info -m`.
+
+    A management controller has `-` for its logic id. Where there is no such column, the card's id is that.
+    """
+    heading = text_lines[0].replace("Chip Phy-ID", "Phy-ID")  # two columns in the other table
     if unknown := _unknown_layout([heading], ("NPU", "Chip", "Name")):
         return unknown
-    rows = [row for line in body if (row := _row(heading, line)).get("Chip Logic ID") != "-" or not row.get("Name")]
+    rows = [
+        row
+        for line in text_lines[1:]
+        if (row := _row(heading, line)).get("Chip Logic ID") != "-" or not row.get("Name")
+    ]
     logic_ids = [row.get("Chip Logic ID", row.get("NPU", "")) for row in rows]
     devices = {
         device: known(model=row["Name"], logic_id=int(logic_id))

@@ -11,13 +11,13 @@ from .._core.model import Fault
 from . import nvidia_smi_query
 from ._report import (
     NUMBER,
-    Measurement,
     Report,
     device_count,
     gap,
     known,
     lines,
     link_table,
+    measured,
     number,
     unreadable,
 )
@@ -39,7 +39,7 @@ _NO_LINKS = re.compile(r"Nvlink queries are not supported|Device does not have o
 
 
 def complaints(text_lines: Iterable[str]) -> list[Fault]:
-    """Finds the error messages among the lines of any subcommand."""
+    """Return the error messages among the lines of any subcommand."""
     found = ((_ERROR.search(line), line) for line in dict.fromkeys(text_lines))
     return [Fault(str(error.lastgroup), line) for error, line in found if error]
 
@@ -72,14 +72,16 @@ def _by_form(text: str, text_lines: list[str]) -> Report:
 
 
 def _listing(text_lines: list[str]) -> Report:
-    """`nvlink --status` is `-L` with links under each GPU."""
+    """Read `-L`, or `nvlink --status`, which is `-L` with links under each GPU."""
     devices: dict[str, dict[str, Any]] = {}
     rates: dict[str, list[float | None]] = {}  # of the links that are up; one that saves power shows none
-    faults, device = [], ""
+    faults = []
+    device = ""
     for line in text_lines:
         if found := _GPU.fullmatch(line):
             device = found[1]
-            devices[device], rates[device] = {"model": found[2]}, []
+            devices[device] = {"model": found[2]}
+            rates[device] = []
         elif found := _MIG.fullmatch(line):
             devices[device].setdefault("mig_devices", []).append(found[1])
         elif (found := _LINK.fullmatch(line)) and (found[2] or found[3]):
@@ -93,16 +95,22 @@ def _listing(text_lines: list[str]) -> Report:
             rates.pop(device, None)
         else:
             faults.append(gap(f"the line '{line[:80]}'", "a GPU, a MIG device or a link", device))
-    measurements = [device_count(devices)]
+    links = _nvlinks(rates, inactive={fault.device for fault in faults if fault.check == "nvlink"})
+    return Report((device_count(devices), *links.measurements), (*faults, *links.faults), devices=devices)
+
+
+def _nvlinks(rates: dict[str, list[float | None]], inactive: set[str | None]) -> Report:
+    """Return each GPU's figures, and a gap for one that lists fewer links than the others and none as inactive."""
     most = max(map(len, rates.values()), default=0)
-    inactive = {fault.device for fault in faults if fault.check == "nvlink"}
-    for device, active in rates.items() if most or inactive else ():
-        measurements.append(Measurement("nvlinks_active", device, len(active), "count"))
-        if known_rates := [rate for rate in active if rate is not None]:
-            measurements.append(Measurement("nvlink_rate", device, min(known_rates), "GB/s"))
+    if not most and not inactive:
+        return Report()
+    measurements, faults = [], []
+    for device, active in rates.items():
+        slowest = min((rate for rate in active if rate is not None), default=None)
+        measurements += measured(device, [("nvlinks_active", len(active), "count"), ("nvlink_rate", slowest, "GB/s")])
         if len(active) < most and device not in inactive:
             faults.append(gap(f"{len(active)} links", f"{most} as on the other GPUs", device))
-    return Report(tuple(measurements), tuple(faults), devices=devices)
+    return Report(tuple(measurements), tuple(faults))
 
 
 def _topology(text_lines: list[str]) -> Report:

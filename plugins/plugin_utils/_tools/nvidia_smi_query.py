@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from xml.etree import ElementTree
@@ -139,10 +139,8 @@ def parse_text(text: str) -> Report:
             if not separator:
                 sections.append((indent, key))
     # The list of processes closes a full query. A query of some sections (-d) has no product name.
-    if any("product_name" in gpu for gpu in gpus) and not all("processes" in gpu for gpu in gpus):
-        ending = [gap("a GPU whose report stops early", "each to end with its processes")]
-    else:
-        ending = []
+    stops_early = any("product_name" in gpu for gpu in gpus) and not all("processes" in gpu for gpu in gpus)
+    ending = [gap("a GPU whose report stops early", "each to end with its processes")] if stops_early else []
     return _report(gpus, top.get("kmd_version") or top.get("driver_version"), top.get("attached_gpus", ""), ending)
 
 
@@ -151,13 +149,15 @@ def _columns(line: str) -> list[str]:
 
 
 def is_csv_header(line: str) -> bool:
+    """Return whether a line names a column of `--query-gpu` that is read here."""
     return any(_name(column) or _rule(column) or column == "driver_version" for column in _columns(line))
 
 
 def parse_csv(text: str) -> Report:
     table = [line for line in text.split("\n") if line.strip()]
     start = next((index for index, line in enumerate(table) if is_csv_header(line)), 0)
-    header, rows = _columns(table[start]), [[cell.strip() for cell in line.split(",")] for line in table[start + 1 :]]
+    header = _columns(table[start])
+    rows = [[cell.strip() for cell in line.split(",")] for line in table[start + 1 :]]
     gpus = [dict(zip(header, row, strict=True)) for row in rows if len(row) == len(header)]
     damaged = [gap("a damaged row", f"{len(header)} columns")] if len(gpus) < len(rows) else []
     first = gpus[0] if gpus else {}
@@ -179,22 +179,21 @@ def _report(
     gpus: list[_Fields],
     version: str | None,
     attached: str | None,
-    gaps: list[Fault] | None = None,
+    gaps: Sequence[Fault] = (),
     *,
     may_be_bare: bool = False,
 ) -> Report:
-    """`may_be_bare` allows GPUs with no field that is judged, as in a query of names."""
+    """Judge the GPUs' fields. `may_be_bare` allows GPUs with no field that is judged, as in a query of names."""
     if not gpus:
         return unreadable("no GPU", "the fields of at least one")
-    measurements, faults, devices = [device_count(gpus)], list(gaps or ()), {}
+    measurements = [device_count(gpus)]
+    faults = list(gaps)
+    devices = {}
     warnings: list[Fault] = []
     if attached is not None and number(attached) != len(gpus):
         faults.append(gap(f"{len(gpus)} GPUs", f"all that are attached ({attached[:20] or 'not stated'})"))
     for index, fields in enumerate(gpus):
-        named: dict[str, list[str]] = {}
-        for path, value in fields.items():
-            if (name := _name(path)) and not _ABSENT.fullmatch(value):
-                named.setdefault(name, []).append(value)
+        named = _by_name(fields)
         first = {name: values[0] for name, values in named.items()}
         device = pci_address(first.get("address")) or fields.get("index") or str(index)
         if device in devices:  # A repeated query (-l) would otherwise count each GPU again.
@@ -216,8 +215,17 @@ def _report(
     return Report(tuple(measurements), tuple(faults), tuple(warnings), facts, devices)
 
 
+def _by_name(fields: _Fields) -> dict[str, list[str]]:
+    """Return the values that a GPU has for each name in `_PATHS`."""
+    named: dict[str, list[str]] = {}
+    for path, value in fields.items():
+        if (name := _name(path)) and not _ABSENT.fullmatch(value):
+            named.setdefault(name, []).append(value)
+    return named
+
+
 def _total(values: list[str]) -> float | None:
-    """ECC counters come by kind of memory. Every other figure comes once."""
+    """Return the sum of a figure's values. ECC counters come by kind of memory, and every other figure once."""
     figures = [figure for value in values if (figure := quantity(value)) is not None]
     return sum(figures) if figures else None
 
@@ -247,7 +255,10 @@ def _faults(
 
 
 def _is_broken(path: str, value: str) -> bool:
-    """A healthy GPU can have an error in a field that nothing here reads, such as the speed of a fan that it lacks."""
+    """Return whether a value is an error that shows a broken GPU.
+
+    A healthy GPU can have an error in a field that nothing here reads, such as the speed of a fan that it lacks.
+    """
     if _BROKEN.fullmatch(value):
         return bool(_name(path) or _rule(path) or _SECTIONS.fullmatch(path))
     return bool(_LOST.fullmatch(value))

@@ -84,7 +84,8 @@ def _table_rows(text_lines: list[str]) -> tuple[list[_Row], list[Fault]]:
     is_open = False
     for line in text_lines:
         if line.startswith("#bytes"):
-            header, is_open = _COLUMN.findall(line.replace("[usec]", "").replace("[Mpps]", "")), True
+            header = _COLUMN.findall(line.replace("[usec]", "").replace("[Mpps]", ""))
+            is_open = True
         elif line.startswith("---"):
             is_open = False
         elif header and line[0].isdigit():
@@ -94,11 +95,13 @@ def _table_rows(text_lines: list[str]) -> tuple[list[_Row], list[Fault]]:
             else:
                 gaps.append(gap(f"the row '{line[:80]}'", f"{len(header)} numbers"))
             is_open = True
-    return rows, [*gaps, gap("a table that does not end", "a closing line of dashes")] if is_open else gaps
+    if is_open:
+        gaps.append(gap("a table that does not end", "a closing line of dashes"))
+    return rows, gaps
 
 
 def _json_rows(text_lines: list[str]) -> tuple[list[_Row], list[Fault]]:
-    """Read line by line, because releases before 24.01 write something that only resembles JSON."""
+    """Read the JSON line by line, because releases before 24.01 write something that only resembles JSON."""
     row = {}
     for line in text_lines:
         if (found := _JSON_FIELD.fullmatch(line)) and (value := number(found[2])) is not None:
@@ -110,7 +113,7 @@ def _json_rows(text_lines: list[str]) -> tuple[list[_Row], list[Fault]]:
 
 
 def _bandwidth(row: _Row) -> list[tuple[str, float, str]]:
-    """The average. The peak is 0 in timed runs."""
+    """Return the average, in Gb/s. The peak is 0 in timed runs."""
     for column, value in row.items():
         if not column.startswith("BW average"):
             continue

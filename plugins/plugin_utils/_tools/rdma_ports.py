@@ -101,7 +101,7 @@ def _is_roce_v2_ipv4(key: str, gid: str) -> bool:
 def _adapters(
     text_lines: list[str], adapter_heading: str, port_heading: str
 ) -> list[tuple[str, _Fields, dict[str, _Fields]]]:
-    """Each adapter's name, its own fields and those of its ports."""
+    """Return each adapter's name, its own fields and those of its ports."""
     adapters: list[tuple[str, _Fields, dict[str, _Fields]]] = []
     fields: _Fields = {}
     for line in text_lines:
@@ -119,6 +119,23 @@ def _adapters(
     return adapters
 
 
+def _inactive_ports(ports: list[_Port], active: list[_Port]) -> tuple[list[Fault], list[Fault]]:
+    """Return the faults for inactive ports that look like part of the fabric, and the warnings for the others."""
+    fastest = max((port.rate or 0 for port in active), default=0)
+    fabric_parts = {port.part for port in active if (port.rate or 0) == fastest}
+    has_infiniband = any(port.layer == _INFINIBAND for port in ports)
+    faults, warnings = [], []
+    for port in ports:
+        if port.state == "active":
+            continue
+        if port.layer == _INFINIBAND or (not has_infiniband and (not active or port.part in fabric_parts)):
+            cause = "the subnet manager" if port.state in _AWAITS_MANAGER else "its cable and switch"
+            faults.append(Fault("link", f"the port is {port.state}, expected active; check {cause}", port.name))
+        else:
+            warnings.append(Fault("link", f"the port is {port.state}, and seems to be outside the fabric", port.name))
+    return faults, warnings
+
+
 def _report(
     text_lines: list[str], adapters: list[tuple[str, _Fields, dict[str, _Fields]]], ports: list[_Port], is_whole: bool
 ) -> Report:
@@ -130,18 +147,7 @@ def _report(
         faults.append(gap("no complete list of ports", "the state and link layer of each port of each adapter"))
     ports = [port for port in ports if port.state in _STATES and port.layer in _LAYERS]
     active = [port for port in ports if port.state == "active"]
-    fastest = max((port.rate or 0 for port in active), default=0)
-    fabric_parts = {port.part for port in active if (port.rate or 0) == fastest}
-    has_infiniband = any(port.layer == _INFINIBAND for port in ports)
-    for port in ports:
-        if port.state == "active":
-            continue
-        if port.layer == _INFINIBAND or (not has_infiniband and (not active or port.part in fabric_parts)):
-            cause = "the subnet manager" if port.state in _AWAITS_MANAGER else "its cable and switch"
-            message = f"the port is {port.state}, expected active; check {cause}"
-            faults.append(Fault("link", message, port.name))
-        else:
-            warnings.append(Fault("link", f"the port is {port.state}, and seems to be outside the fabric", port.name))
+    failed, unused = _inactive_ports(ports, active)
     measurements = [device_count(adapters), *measured(None, [("active_ports", len(active), "count")])]
     for port in active:  # A port that is down still reports a rate.
         measurements += measured(port.name, [("link_rate", port.rate, "Gb/s")])
@@ -156,4 +162,4 @@ def _report(
         )
         for port in ports
     }
-    return Report(tuple(measurements) if ports else (), tuple(faults), tuple(warnings), devices=devices)
+    return Report(tuple(measurements) if ports else (), (*faults, *failed), (*warnings, *unused), devices=devices)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import asdict
 from difflib import get_close_matches
-from typing import Any
 
 from ...module_utils._errors import Refusal
 from .._core.model import Fault
@@ -74,7 +73,7 @@ PARSERS: dict[str, Callable[[str], Report]] = {
 
 
 def parse(text: object, tool: object) -> Report:
-    """Bad output gives an unreadable report. Only a bad call is refused."""
+    """Return the report of a tool's output. Bad output gives an unreadable report; only a bad call is refused."""
     if not isinstance(tool, str) or tool not in PARSERS:
         near = get_close_matches(str(tool)[:60], PARSERS, n=1)
         raise Refusal(
@@ -93,12 +92,12 @@ def parse(text: object, tool: object) -> Report:
     cleaned = clean(text)
     if not cleaned.strip():
         return unreadable("no output", f"the text that {tool} prints")
-    return Reader(tool, PARSERS[tool], collectives.has_table if PARSERS[tool] is collectives.parse else None).read(
-        cleaned
-    )
+    leads = collectives.has_table if PARSERS[tool] is collectives.parse else None
+    return Reader(tool, PARSERS[tool], leads).read(cleaned)
 
 
-def tool_result(text: object, tool: object) -> dict[str, Any]:
+def tool_result(text: object, tool: object) -> dict[str, object]:
+    """Return the report of a tool's output as plain data."""
     report = parse(text, tool)
     return {
         "status": report.status,
@@ -110,7 +109,7 @@ def tool_result(text: object, tool: object) -> dict[str, Any]:
     }
 
 
-def _findings(findings: tuple[Fault, ...]) -> list[dict[str, Any]]:
-    """Each once, with what the tool reported ahead of what could not be read."""
+def _findings(findings: tuple[Fault, ...]) -> list[dict[str, object]]:
+    """Return each finding once, with what the tool reported ahead of what could not be read."""
     ordered = sorted(dict.fromkeys(findings), key=lambda finding: finding.check == UNREADABLE)
     return [asdict(finding) for finding in ordered[:MAX_FINDINGS]]

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
-from typing import Any
 
 from .._core.model import Fault
 from . import _smi
 from ._report import (
     NUMBER,
+    Measurement,
     Report,
     device_count,
     gap,
@@ -53,11 +53,30 @@ def parse(text: str) -> Report:
 
 
 def _lowered(section: object) -> dict[str, str]:
-    """Releases differ in the case of their keys."""
+    """Return a section with its keys in lower case, since releases differ in that."""
     return {key.lower(): str(value) for key, value in mapping(section).items()}
 
 
-def _json(document: dict[str, Any]) -> Report:
+def _figures(device: str, card: dict[str, str]) -> list[Measurement]:
+    link = re.search(rf"\(({NUMBER})GT/s x(\d{{1,2}})", card.get("pcie clock level", ""))
+    memory = number(card.get("vram total memory (b)"))
+    power = card.get("current socket graphics package power (w)") or card.get("average graphics package power (w)")
+    return measured(
+        device,
+        [
+            ("temperature", number(card.get("temperature (sensor junction) (c)")), "C"),
+            ("memory_temperature", number(card.get("temperature (sensor memory) (c)")), "C"),
+            ("power", number(power), "W"),
+            ("power_limit", number(card.get("max graphics package power (w)")), "W"),
+            ("memory_total", memory / 2**20 if memory else None, "MiB"),
+            ("pcie_speed", number(link[1]) if link else None, "GT/s"),
+            ("pcie_width", number(link[2]) if link else None, "lanes"),
+            ("pcie_replays", number(card.get("pcie replay count")), "count"),
+        ],
+    )
+
+
+def _json(document: dict[str, object]) -> Report:
     cards = {key[4:]: _lowered(value) for key, value in document.items() if re.fullmatch(r"card\d+", key)}
     if not cards or not all(cards.values()):
         return unreadable("JSON without the values of a card", "card0 and onwards")
@@ -69,24 +88,10 @@ def _json(document: dict[str, Any]) -> Report:
     for key, kind in system.items():
         if (pair := _LINK.fullmatch(key)) and pair[1] in cards and pair[2] in cards:
             links[pair[1]][names[pair[2]]] = links[pair[2]][names[pair[1]]] = kind
-    measurements, devices = [device_count(cards)], {}
+    measurements = [device_count(cards)]
+    devices = {}
     for index, card in cards.items():
-        link = re.search(rf"\(({NUMBER})GT/s x(\d{{1,2}})", card.get("pcie clock level", ""))
-        memory = number(card.get("vram total memory (b)"))
-        power = card.get("current socket graphics package power (w)") or card.get("average graphics package power (w)")
-        measurements += measured(
-            names[index],
-            [
-                ("temperature", number(card.get("temperature (sensor junction) (c)")), "C"),
-                ("memory_temperature", number(card.get("temperature (sensor memory) (c)")), "C"),
-                ("power", number(power), "W"),
-                ("power_limit", number(card.get("max graphics package power (w)")), "W"),
-                ("memory_total", memory / 2**20 if memory else None, "MiB"),
-                ("pcie_speed", number(link[1]) if link else None, "GT/s"),
-                ("pcie_width", number(link[2]) if link else None, "lanes"),
-                ("pcie_replays", number(card.get("pcie replay count")), "count"),
-            ],
-        )
+        measurements += _figures(names[index], card)
         devices[names[index]] = known(
             model=card.get("card series"),
             device_id=(card.get("device id") or card.get("gpu id", "")).removeprefix("0x"),
@@ -130,9 +135,6 @@ def _topology(text_lines: list[str]) -> Report:
     if table is None:
         return unreadable("an incomplete table of link types", "a row and a column for each GPU")
     numa = dict(re.findall(r"GPU\[? ?(\d+)\]? ?: \(Topology\) Numa Node: (\d+)", "\n".join(text_lines)))
-    devices = {
-        name[3:]: known(links={peer[3:]: kind for peer, kind in row.items()}, numa_node=number(numa.get(name[3:])))
-        for name, row in table.items()
-    }
-    unread = _smi.unread_links({name: facts["links"] for name, facts in devices.items()})
-    return Report((device_count(devices),), tuple(unread), devices=devices)
+    links = {name[3:]: {peer[3:]: kind for peer, kind in row.items()} for name, row in table.items()}
+    devices = {name: known(links=row, numa_node=number(numa.get(name))) for name, row in links.items()}
+    return Report((device_count(devices),), tuple(_smi.unread_links(links)), devices=devices)

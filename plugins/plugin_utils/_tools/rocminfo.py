@@ -18,6 +18,8 @@ _GFX = re.compile(r"gfx[0-9a-f]{3,4}")
 
 @dataclass(frozen=True)
 class Agent:
+    """A processor or a GPU, as rocminfo lists it. `location_id` is its BDFID."""
+
     number: int
     kind: str
     name: str
@@ -27,6 +29,7 @@ class Agent:
 
 
 def agents(text: str) -> list[Agent]:
+    """Return the agents in the order of the output, damaged ones too."""
     blocks: list[tuple[int, dict[str, str]]] = []
     for line in lines(text):
         if heading := _AGENT.fullmatch(line):

@@ -50,6 +50,8 @@ class _Action:
 
 @dataclass(frozen=True)
 class _Summary:
+    """The table that closes a log."""
+
     overview: dict[str, str]
     models: dict[str, str]
     addresses: dict[str, str]
@@ -64,7 +66,8 @@ def parse(text: str) -> Report:
     faults = error_lines("run", _ERROR, text_lines)
     if "Supported GPUs available:" in text_lines and not any(map(_LOG.match, text_lines)):
         return _gpu_list(text_lines[text_lines.index("Supported GPUs available:") + 1 :], faults)
-    actions, summary = _actions(text_lines), _summary(text_lines)
+    actions = _actions(text_lines)
+    summary = _summary(text_lines)
     addresses = dict(re.findall(rf"\[GPU:: +\d+ - +(\d+) - ({PCI_ADDRESS})\]", text))
     addresses.update(summary.addresses if summary else {})
     measurements: list[Measurement] = []
@@ -79,13 +82,7 @@ def parse(text: str) -> Report:
             faults.append(gap("no result of any action", "the log of an rvs run, or rvs -g"))
         warnings.append(Fault("summary", "there is no summary table, so whole actions or GPUs may be missing"))
         return Report(tuple(measurements), tuple(faults), tuple(warnings))
-    if not summary.is_complete or actions.keys() - summary.results.keys() - {"module_terminate"}:
-        faults.append(gap("an incomplete summary table", "every GPU and a result for every action"))
-    faults += [
-        Fault("action", f"{name} ended with {result}, expected PASS; read its lines in the log")
-        for name, result in summary.results.items()
-        if result != "PASS"
-    ]
+    faults += _summary_faults(summary, actions)
     if unlogged := [name for name in summary.results if name not in actions]:
         warnings.append(Fault("summary", f"only the summary vouches for {', '.join(unlogged)}"))
     facts = known(
@@ -96,6 +93,14 @@ def parse(text: str) -> Report:
     )
     devices = {addresses.get(gpu, gpu): known(model=model, kfd_id=number(gpu)) for gpu, model in summary.models.items()}
     return Report((device_count(devices), *measurements), tuple(faults), tuple(warnings), facts, devices)
+
+
+def _summary_faults(summary: _Summary, actions: dict[str, _Action]) -> Iterator[Fault]:
+    if not summary.is_complete or actions.keys() - summary.results.keys() - {"module_terminate"}:
+        yield gap("an incomplete summary table", "every GPU and a result for every action")
+    for name, result in summary.results.items():
+        if result != "PASS":
+            yield Fault("action", f"{name} ended with {result}, expected PASS; read its lines in the log")
 
 
 def _gpu_list(text_lines: list[str], faults: list[Fault]) -> Report:
@@ -133,19 +138,25 @@ def _summary(text_lines: list[str]) -> _Summary | None:
         return None
     table = [line for line in text_lines[start:] if line[0] in "+|"]
     rows = [[cell.strip() for cell in line.strip("|").split("|")] for line in table if line[0] == line[-1] == "|"]
-    cells = [cell for row in rows for cell in row]
-    models = {found[2]: found[1] for cell in cells if (found := re.fullmatch(r"(.*) - (\d+)", cell))}
-    places = [found[1] for cell in cells if (found := re.fullmatch(rf"\d+ - \d+ - ({PCI_ADDRESS})", cell))]
+    models, addresses = _summary_gpus([cell for row in rows for cell in row])
     overview = {row[0]: row[1] for row in rows if len(row) == 2}
     results = {row[0]: row[2] for row in rows if len(row) == 3 and row[0] != "Action Name"}
     is_closed = bool(results) and table[-1].startswith("+-")
     return _Summary(
         overview=overview,
         models=models,
-        addresses=dict(zip(models, places, strict=True)) if len(models) == len(set(places)) == len(places) else {},
+        addresses=addresses,
         results=results,
         is_complete=is_closed and number(overview.get("GPUs")) == len(models),
     )
+
+
+def _summary_gpus(cells: list[str]) -> tuple[dict[str, str], dict[str, str]]:
+    """Return the GPUs' models, and their PCI addresses if each has one of its own, both by KFD id."""
+    models = {found[2]: found[1] for cell in cells if (found := re.fullmatch(r"(.*) - (\d+)", cell))}
+    places = [found[1] for cell in cells if (found := re.fullmatch(rf"\d+ - \d+ - ({PCI_ADDRESS})", cell))]
+    addresses = dict(zip(models, places, strict=True)) if len(models) == len(set(places)) == len(places) else {}
+    return models, addresses
 
 
 def _gpus(message: str) -> list[str]:
@@ -156,9 +167,11 @@ def _faults(name: str, action: _Action, addresses: dict[str, str], summary: _Sum
     judged: set[str] = set()
     has_result = False
     for message in action.messages:
-        gpus, verdict = _gpus(message), _VERDICT.search(message)
+        gpus = _gpus(message)
+        verdict = _VERDICT.search(message)
         has_result |= bool(verdict or _TRANSFER.search(message) or _BABEL.fullmatch(message) or " peers:" in message)
-        judged.update(gpus if verdict else ())
+        if verdict:
+            judged.update(gpus)
         if (verdict and verdict[1].lower() not in ("true", "pass")) or _VIOLATION.search(message):
             yield Fault("action", f"{name} failed: {message[:200]}", addresses.get(gpus[0], gpus[0]) if gpus else None)
     if action.module in _RESULT_NEEDED and not has_result:

@@ -2,22 +2,31 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from .._core.model import Fault
 from ._report import Measurement, Report, gap, json_document, mapping, measured, number, sequence, unreadable
 
 
-def _flattened(row: dict[str, Any]) -> list[dict[str, Any]]:
-    """A GPU's row, or one for each of its kernels where babel nests those."""
+def _flattened(row: dict[str, object]) -> list[dict[str, object]]:
+    """Return a GPU's row, or one for each of its kernels where babel nests those."""
     return [row | mapping(kernel) for kernel in sequence(row.get("results"))] or [row]
 
 
-def _copy_rate(row: dict[str, Any]) -> float | None:
+def _copy_rate(row: dict[str, object]) -> float | None:
     for key, size in (("mbytes_per_sec", 10**6), ("mibytes_per_sec", 2**20)):
         if row.get("subtest") == "Copy" and (rate := number(row.get(key))) is not None:
             return round(rate * size / 1e9, 3)
     return None
+
+
+def _figures(device: str | None, row: dict[str, object]) -> list[Measurement]:
+    return measured(
+        device,
+        [
+            ("compute", number(row.get("gflops")), "GFLOP/s"),
+            ("power", number(row.get("averagepower")), "W"),
+            ("memory_bandwidth", _copy_rate(row), "GB/s"),
+        ],
+    )
 
 
 def parse(text: str) -> Report:
@@ -33,9 +42,7 @@ def parse(text: str) -> Report:
                 faults.append(gap(f"no results of {action:.60}", "a verdict for each GPU"))
             for row in (each for result in results for each in _flattened(result)):
                 device = next((f"{row[key]!s:.20}".strip() for key in ("gpu_id", "dstgpu") if key in row), None)
-                figures = (("compute", row.get("gflops"), "GFLOP/s"), ("power", row.get("averagepower"), "W"))
-                measurements += measured(device, [(name, number(value), unit) for name, value, unit in figures])
-                measurements += measured(device, [("memory_bandwidth", _copy_rate(row), "GB/s")])
+                measurements += _figures(device, row)
                 if row.get("pass") == "false" or "err" in row:
                     faults.append(
                         Fault("action", f"{action:.60} failed: {row.get('err', 'pass is false')!s:.200}", device)

@@ -17,16 +17,20 @@ _SKIPPED = re.compile(r"skipped: [1-9]|skipping stressor|will be skipped|aborted
 _DOUBTFUL = re.compile(r"finished prematurely|untrustworthy|data may be incorrect")
 
 
+def _stressors(messages: list[str]) -> set[str]:
+    """Return the names of the stressors that were started."""
+    started = [found[1] for message in messages if (found := _HOGS.match(message))]
+    return {name for listed in started for name in re.findall(r"\d (\S+)\b", listed)}
+
+
 def parse(text: str) -> Report:
     messages = [(found[1], found[2]) for line in lines(text) if (found := _LINE.fullmatch(line))]
     faults = [Fault("run", said[:300]) for kind, said in messages if kind in ("fail", "error") or _FAILED.match(said)]
     faults += [Fault("skipped", said[:300]) for _, said in messages if _SKIPPED.search(said)]
-    hogs = [
-        name for _, said in messages if (found := _HOGS.match(said)) for name in re.findall(r"\d (\S+)\b", found[1])
-    ]
+    hogs = _stressors([said for _, said in messages])
     rows = {row[1]: row for _, said in messages if (row := _ROW.fullmatch(said))}
     completed = any(re.match(r"successful run completed in \d", said) for _, said in messages)
-    if not completed or not hogs or rows.keys() != set(hogs):
+    if not completed or not hogs or rows.keys() != hogs:
         faults.append(gap("no complete run", "a row of metrics for each stressor, and 'successful run completed'"))
     faults += [Fault("run", "no work was done, expected some", name) for name, row in rows.items() if not int(row[2])]
     measurements = [Measurement("operations", name, float(row[3]), "1/s") for name, row in rows.items()]
