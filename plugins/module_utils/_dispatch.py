@@ -5,17 +5,18 @@ from __future__ import annotations
 import contextlib
 import os
 from functools import partial
-from typing import Any, Callable, Collection, Iterator
+from typing import Callable, Collection, Iterator
 
 from ansible.module_utils.basic import AnsibleModule
 
 from ._errors import Hung, Refusal, described
-from ._state import lock as _lock
+from ._state import lock
 from ._system.commands import boot_id
-from ._system.watchdog import Task, supervise
+from ._system.watchdog import Call, supervise
 
 
-def serve(find: Callable[[str], Callable[..., Any]], *, never_in_check_mode: Collection[str] = ()) -> None:
+def serve(find: Callable[[str], Callable[..., object]], *, never_in_check_mode: Collection[str] = ()) -> None:
+    """Be a module that runs the operations which it is asked for, under the lock if it is given a holder."""
     module = AnsibleModule(
         argument_spec={
             "operations": {"type": "list", "elements": "dict", "required": True},
@@ -34,17 +35,17 @@ def serve(find: Callable[[str], Callable[..., Any]], *, never_in_check_mode: Col
     if params["proxy"]:
         os.environ.update(http_proxy=params["proxy"], https_proxy=params["proxy"], no_proxy=params["no_proxy"] or "")
     os.umask(0o022)
-    tasks = [
-        Task(each["name"], partial(_perform, find, each["name"], each["args"]), inquiry=each["name"] == "observe")
+    calls = [
+        Call(each["name"], partial(_perform, find, each["name"], each["args"]), inquiry=each["name"] == "observe")
         for each in params["operations"]
     ]
-    lock = _lock.held(params["holder"], params["replaces"]) if params["holder"] else contextlib.nullcontext()
-    with reporting(module), lock:
-        answers = supervise(tasks, wary=bool(params["wary"]) and params["wary"] == boot_id())
+    claim = lock.held(params["holder"], params["replaces"]) if params["holder"] else contextlib.nullcontext()
+    with reporting(module), claim:
+        answers = supervise(calls, wary=bool(params["wary"]) and params["wary"] == boot_id())
     module.exit_json(changed=False, answers=answers)
 
 
-def _perform(find: Callable[[str], Callable[..., Any]], name: str, args: dict[str, Any]) -> Any:
+def _perform(find: Callable[[str], Callable[..., object]], name: str, args: dict[str, object]) -> object:
     return find(name)(**args)
 
 
@@ -56,7 +57,7 @@ def reporting(module: AnsibleModule) -> Iterator[None]:
     except Hung as refusal:
         module.fail_json(msg=str(refusal), hung=refusal.found)
     except Refusal as refusal:
-        module.fail_json(msg=str(refusal), refusal=list(refusal.args), lock_lost=isinstance(refusal, _lock.LockLost))
+        module.fail_json(msg=str(refusal), refusal=list(refusal.args), lock_lost=isinstance(refusal, lock.LockLost))
     except OSError as error:
         module.fail_json(msg=f"The node's system refused: {error}")
     except Exception as error:

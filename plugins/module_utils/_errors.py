@@ -9,7 +9,7 @@ from ._system.secrets import scrub
 
 
 class Refusal(Exception):
-    """Says what was found, what was expected and what the operator should do. It never holds a credential."""
+    """An error that says what was found, what was expected and what the operator should do. It holds no credential."""
 
     def __init__(self, found: str, expected: str, remedy: str) -> None:
         found, expected, remedy = scrub(found), scrub(expected), scrub(remedy)

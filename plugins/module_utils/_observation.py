@@ -4,28 +4,22 @@ from __future__ import annotations
 
 import contextlib
 import grp
-import importlib
 import os
 import pwd
 import re
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, Mapping, Sequence, TypedDict
 
-from ._boot import dkms as _dkms
-from ._boot import secure_boot, trial
-from ._containerd import reader as _containerd
+from ._boot import dkms, secure_boot, trial
+from ._containerd import reader
 from ._errors import Hung, Refusal
-from ._hardware import machine as _machine
-from ._hardware import pci
+from ._hardware import machine, pci
 from ._packages import managers, private_store
 from ._packages.model import Database
-from ._state import journal as _journal
-from ._state import lock as _lock
-from ._system import activity as _activity
-from ._system import job, timeouts
-from ._system import platform as _platform
+from ._state import journal, lock
+from ._system import activity, job, platform, timeouts
 from ._system.commands import boot_id, kernel_words, read, read_value
-from ._vendors import amd as _amdgpu
+from ._vendors import registry
 
 # A file in these directories is the collection's own when its name says so.
 _OWNED_DIRECTORIES = (
@@ -45,7 +39,6 @@ _OWNED_DIRECTORIES = (
     "/etc/yum.repos.d",
 )
 _FILES = (*(f"{directory[1:]}/*accel-nodes*" for directory in _OWNED_DIRECTORIES), "etc/dnf/modules.d/*.module")
-_VENDORS = ("nvidia", "mellanox", "ascend")  # packed by _operations
 
 
 class Group(TypedDict):
@@ -62,25 +55,25 @@ class Unanswered(TypedDict):
 class _Trouble(TypedDict, total=False):
     hung: Unanswered
     store_open: bool  # to other users than root
-    dkms_damaged: list[_dkms.Build]
+    dkms_damaged: list[dkms.Build]
     dkms_error: list[str] | None
 
 
 class Observation(_Trouble):
-    platform: dict[str, str]
+    platform: platform.System
     cpu_vendor: str
     machine_id: str
     boot_id: str
     hostname: str
-    machine: _machine.Machine
-    accelerators: list[dict[str, Any]]
-    rdma_adapters: list[dict[str, Any]]
+    machine: machine.Machine
+    accelerators: Sequence[Mapping[str, Any]]  # each a pci.PciDevice
+    rdma_adapters: Sequence[Mapping[str, Any]]
     amdgpu: dict[str, Any] | None
     vendors: dict[str, dict[str, Any]]  # the others' own state, where their hardware is
     kernel: str
     cmdline: list[str]
-    modules: dict[str, _dkms.Module]
-    dkms: list[_dkms.Build]
+    modules: dict[str, dkms.Module]
+    dkms: list[dkms.Build]
     signing: secure_boot.Signing
     boot: trial.Boot
     packages: Database
@@ -92,10 +85,10 @@ class Observation(_Trouble):
     gid_owners: dict[str, str]
     users: list[str]
     device_nodes: dict[str, list[int]]  # gid and mode
-    containerd: dict[str, Any]
-    activity: _activity.Activity
-    journal: _journal.Journal
-    lock: dict[str, Any] | None
+    containerd: reader.Containerd
+    activity: activity.Activity
+    journal: journal.Journal
+    lock: lock.Claim | None
     job_running: bool
 
 
@@ -126,8 +119,28 @@ def _existing_users(names: list[str]) -> list[str]:
 
 
 def _device_nodes() -> dict[str, list[int]]:
-    paths = [*Path("/dev").glob("kfd"), *Path("/dev/dri").glob("renderD*"), *Path("/dev/dri").glob("card*")]
+    paths = [path for each in registry.VENDORS for pattern in each.access_nodes for path in Path("/dev").glob(pattern)]
     return {str(path): [path.stat().st_gid, path.stat().st_mode & 0o777] for path in paths}
+
+
+def _owned_files() -> dict[str, str]:
+    """Return the text of each of the collection's files. That of a key is left out."""
+    paths = [path for pattern in _FILES for path in sorted(Path("/").glob(pattern))]
+    return {str(path): "" if path.suffix in (".gpg", ".asc") else read(path) or "" for path in paths}
+
+
+def _cpu_vendor() -> str:
+    found = re.search(r"^vendor_id\s*: (\w+)", read("/proc/cpuinfo") or "", re.MULTILINE)
+    return {"GenuineIntel": "intel", "AuthenticAMD": "amd"}.get(found[1] if found else "", "")
+
+
+def _by_vendor(hardware: pci.Hardware) -> dict[str, list[pci.PciDevice]]:
+    """Return the devices of each vendor that has some, in the registry's order."""
+    found = {
+        each.name: [device for device in hardware[each.fact] if device["vendor"] == each.name]
+        for each in registry.VENDORS
+    }
+    return {name: devices for name, devices in found.items() if devices}
 
 
 def _sysctl(key: str) -> str | None:
@@ -142,63 +155,60 @@ def observe(
     gids: list[int],
     users: list[str],
     containerd_path: str | None,
-    vendors: dict[str, dict[str, Any]],
+    vendors: Mapping[str, Mapping[str, object]],
 ) -> Observation | None:
-    """None for an unsupported system that has no accelerator, which is no error."""
+    """Observe the node. `vendors` holds further arguments for each vendor's reader.
+
+    Return None for an unsupported system that has no accelerator, which is no error.
+    """
     if os.geteuid() != 0:
         raise Refusal(f"Tasks run as uid {os.geteuid()}", "root", "Connect as root, or as a user who may `become` it")
-    platform, hardware = _platform.observe(), pci.discover()
+    system = platform.observe()
+    hardware = pci.discover()
     if (inquiry := timeouts.current) and inquiry.files and not hardware["accelerators"]:  # it would count as none
         raise Hung(f"A read of {inquiry.files[0]} does not return", "the PCI bus to answer", "Reboot the node")
-    if refusal := _platform.unsupported(platform):
+    if refusal := platform.unsupported(system):
         if not hardware["accelerators"]:
             return None
         raise refusal
-    manager = managers.current()
-    kernel, journal = read_value("/proc/sys/kernel/osrelease"), _journal.load()
-    amd = any(device["vendor"] == "amd" for device in hardware["accelerators"])
-    devices = [*hardware["accelerators"], *hardware["rdma_adapters"]]
-    own = {name: mine for name in _VENDORS if (mine := [device for device in devices if device["vendor"] == name])}
-    readers = {name: importlib.import_module(f"{__package__}._vendors.{name}") for name in own}
-    modules = [*(["amdgpu"] if amd else []), *(module for reader in readers.values() for module in reader.MODULES)]
-    cpu = re.search(r"^vendor_id\s*: (\w+)", read("/proc/cpuinfo") or "", re.MULTILINE)
-    dkms = _dkms.survey()
+    packages = managers.reader()
+    kernel = read_value("/proc/sys/kernel/osrelease")
+    record = journal.load()
+    present = _by_vendor(hardware)
+    modules = [module for vendor in registry.VENDORS if vendor.name in present for module in vendor.modules]
+    survey = dkms.survey()
     observed = Observation(
-        platform=platform,
-        cpu_vendor={"GenuineIntel": "intel", "AuthenticAMD": "amd"}.get(cpu[1] if cpu else "", ""),
+        platform=system,
+        cpu_vendor=_cpu_vendor(),
         machine_id=read_value("/etc/machine-id"),
         boot_id=boot_id(),
         hostname=os.uname().nodename,
-        machine=_machine.observe(hardware["accelerators"]),
-        accelerators=[dict(device) for device in hardware["accelerators"]],
-        rdma_adapters=[dict(device) for device in hardware["rdma_adapters"]],
-        amdgpu=dict(_amdgpu.observe()) if amd else None,
-        vendors={name: readers[name].observe(mine, **vendors.get(name, {})) for name, mine in own.items()},
+        machine=machine.observe(hardware["accelerators"]),
+        accelerators=hardware["accelerators"],
+        rdma_adapters=hardware["rdma_adapters"],
+        amdgpu=registry.load("amd").observe() if present.pop("amd", None) else None,  # it has a key of its own
+        vendors={name: registry.load(name).observe(own, **vendors.get(name, {})) for name, own in present.items()},
         kernel=kernel,
         cmdline=kernel_words(read_value("/proc/cmdline").replace("'", "")),
-        modules={name: _dkms.module(name, kernel) for name in modules},
-        dkms=dkms.builds,
-        dkms_damaged=dkms.damaged,
-        dkms_error=dkms.error,
-        signing=secure_boot.signing(platform["distribution"]),
+        modules={name: dkms.module(name, kernel) for name in modules},
+        dkms=survey.builds,
+        dkms_damaged=survey.damaged,
+        dkms_error=survey.error,
+        signing=secure_boot.signing(system["distribution"]),
         boot=trial.observe(),
-        packages=manager.observe(),
-        foreign_sources=manager.foreign_sources(),
-        automatic_updates=manager.automatic_updates(),
-        files={
-            str(path): "" if path.suffix in (".gpg", ".asc") else read(path) or ""
-            for pattern in _FILES
-            for path in sorted(Path("/").glob(pattern))
-        },
+        packages=packages.observe(),
+        foreign_sources=packages.foreign_sources(),
+        automatic_updates=packages.automatic_updates(),
+        files=_owned_files(),
         sysctls={key: _sysctl(key) for key in sysctls},
-        groups=_groups([*groups, *journal["owned"]["members"]]),
+        groups=_groups([*groups, *record["owned"]["members"]]),
         gid_owners=_gid_owners(gids),
         users=_existing_users(users),
         device_nodes=_device_nodes(),
-        containerd=dict(_containerd.observe(containerd_path)),
-        activity=_activity.observe(),
-        journal=_journal.without_contents(journal),
-        lock=_lock.observe(),
+        containerd=reader.observe(containerd_path),
+        activity=activity.observe(),
+        journal=journal.without_contents(record),
+        lock=lock.observe(),
         job_running=job.running(),
         store_open=private_store.is_open(),
     )

@@ -7,22 +7,23 @@ from __future__ import annotations
 
 import importlib
 from pathlib import Path
-from typing import Any, Callable
+from types import ModuleType
+from typing import Callable, Mapping
 
 from ._system.commands import check, write
 
 
 def _packed() -> None:
-    """Never called: Ansible sends a node the modules that it sees imported."""
+    """Show Ansible the modules that are loaded by name, so that it sends them to the node. It is never called."""
     from . import _observation  # noqa: F401
-    from ._boot import dkms, initramfs, trial  # noqa: F401
-    from ._packages import managers, model  # noqa: F401
+    from ._boot import dkms, initramfs, secure_boot, trial  # noqa: F401
+    from ._packages import managers, model, private_store  # noqa: F401
     from ._state import artifacts, journal, lock  # noqa: F401
     from ._system import activity, job, uninstall, writable  # noqa: F401
-    from ._vendors import ascend, mellanox, nvidia  # noqa: F401
+    from ._vendors import payload  # noqa: F401
 
 
-def _module(name: str) -> Any:
+def _module(name: str) -> ModuleType:
     return importlib.import_module(f"{__package__}.{name}")
 
 
@@ -42,12 +43,12 @@ def _commands(*, commands: list[list[str]]) -> None:
         check(argv, timeout=300)
 
 
-def _run_job(*, steps: list[dict[str, Any]]) -> Any:
+def _run_job(*, steps: list[Mapping[str, object]]) -> object:
     job = _module("_system.job")
     return job.start([job.Step(**step) for step in steps])
 
 
-_OWN: dict[str, Callable[..., Any]] = {"file": _file, "key": _key, "commands": _commands, "job": _run_job}
+_OWN: dict[str, Callable[..., object]] = {"file": _file, "key": _key, "commands": _commands, "job": _run_job}
 FUNCTIONS = {
     "observe": "_observation.observe",
     "activity": "_system.activity.observe",
@@ -62,23 +63,37 @@ FUNCTIONS = {
     "close_store": "_packages.private_store.close",
     "require_writable": "_system.writable.require",
     "unlock": "_state.lock.release",
+    "lacking_artifacts": "_state.artifacts.lacking",
+    "make_room": "_state.artifacts.make_room",
+    "tag_artifacts": "_state.artifacts.tag",
+    "prune_artifacts": "_state.artifacts.prune",
+    **{name: f"_system.uninstall.{name}" for name in ("traces", "release_boot", "remove_files", "forget")},
 }
 OF_THE_MANAGER = {
     "wait_for_apt": "wait_for_lock",
     "transaction": "start",
     **{name: name for name in ("kernels_on_offer", "prepare", "require_stored", "prune", "hold")},
 }
-_WITH_TABLES = ("_state.artifacts", "_vendors.ascend", "_vendors.nvidia", "_vendors.mellanox", "_system.uninstall")
 
 
-def find(name: str) -> Callable[..., Any]:
-    found: Callable[..., Any]
+def _location(name: str) -> str:
+    """Return MODULE.FUNCTION for an operation that is generic or a vendor's."""
     if name in FUNCTIONS:
-        module, function = FUNCTIONS[name].rsplit(".", 1)
-        found = getattr(_module(module), function)
+        return FUNCTIONS[name]
+    from ._vendors.registry import VENDORS
+
+    operations = {operation: place for vendor in VENDORS for operation, place in vendor.operations.items()}
+    return f"_vendors.{operations[name]}"
+
+
+def find(name: str) -> Callable[..., object]:
+    """Return the function of an operation."""
+    found: Callable[..., object]
+    if name in _OWN:
+        found = _OWN[name]
     elif name in OF_THE_MANAGER:
         found = getattr(_module("_packages.managers").current(), OF_THE_MANAGER[name])
     else:
-        tables = (_module(module).OPERATIONS for module in _WITH_TABLES)
-        found = _OWN.get(name) or next(table[name] for table in tables if name in table)
+        module, _, function = _location(name).rpartition(".")
+        found = getattr(_module(module), function)
     return found

@@ -80,16 +80,15 @@ backup_file:
 """
 
 from functools import partial
-from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._containerd.change import RestartFailed, apply
 from ..module_utils._containerd.reader import observe
 from ..module_utils._errors import Hung, Refusal
-from ..module_utils._system.watchdog import Task, supervise
+from ..module_utils._system.watchdog import Call, supervise
 
-ARGUMENT_SPEC: dict[str, dict[str, Any]] = {
+ARGUMENT_SPEC: dict[str, dict[str, object]] = {
     "state": {"type": "str", "choices": ["edited", "observed"], "default": "edited"},
     "path": {"type": "path"},
     "checksum": {"type": "str"},
@@ -109,9 +108,9 @@ def main() -> None:
     arguments = dict(module.params)
     try:
         if arguments.pop("state") == "observed":
-            (observed,) = supervise([Task("reading containerd", partial(observe, arguments["path"]), inquiry=True)])
+            (observed,) = supervise([Call("reading containerd", partial(observe, arguments["path"]), inquiry=True)])
             module.exit_json(changed=False, observed=observed)
-        (result,) = supervise([Task("editing containerd", partial(apply, **arguments, check_mode=module.check_mode))])
+        (result,) = supervise([Call("editing containerd", partial(apply, **arguments, check_mode=module.check_mode))])
         module.exit_json(**result)
     except Hung as refusal:
         module.fail_json(msg=str(refusal), hung=refusal.found)

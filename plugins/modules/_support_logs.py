@@ -32,13 +32,13 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._dispatch import reporting
 from ..module_utils._system.support import gather
-from ..module_utils._system.watchdog import Task, supervise
+from ..module_utils._system.watchdog import Call, supervise
 
 
 def main() -> None:
     module = AnsibleModule(argument_spec={"wary": {"type": "bool", "default": False}}, supports_check_mode=True)
     with reporting(module):
-        (texts,) = supervise([Task("gathering the logs", gather, inquiry=True)], wary=module.params["wary"])
+        (texts,) = supervise([Call("gathering the logs", gather, inquiry=True)], wary=module.params["wary"])
     module.exit_json(changed=False, texts=texts)
 
 

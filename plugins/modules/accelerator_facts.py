@@ -133,7 +133,7 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._dispatch import reporting
 from ..module_utils._hardware.pci import discover
-from ..module_utils._system.watchdog import Task, supervise
+from ..module_utils._system.watchdog import Call, supervise
 from ..module_utils._vendors.mellanox_topology import facts as topology
 
 
@@ -145,7 +145,7 @@ def _facts() -> dict[str, object]:
 def main() -> None:
     module = AnsibleModule(argument_spec={}, supports_check_mode=True)
     with reporting(module):
-        (facts,) = supervise([Task("reading the PCI bus", _facts)])
+        (facts,) = supervise([Call("reading the PCI bus", _facts)])
     module.exit_json(changed=False, ansible_facts=facts)
 
 

@@ -66,7 +66,8 @@ def builds(*, weak: bool = True) -> list[Build]:
     output = run(["dkms", "status"], timeout=600)
     if output.rc == NOT_FOUND and not which("dkms"):
         return []
-    rows, linked = dkms_status.rows(output.stdout), {place.parts[-4:-2] for place in _places()}
+    rows = dkms_status.rows(output.stdout)
+    linked = {place.parts[-4:-2] for place in _places()}
     errors = dkms_status.errors(output.stderr)
     errors += [f"{r.name}/{r.version}: broken" for r in rows if r.state == "broken" and (r.name, r.version) in linked]
     if errors or output.rc != 0:
@@ -82,7 +83,7 @@ def builds(*, weak: bool = True) -> list[Build]:
 
 
 def observe() -> list[Build]:
-    """What `builds` gives, from DKMS's own records, since `dkms status` runs each dkms.conf for each kernel.
+    """Return what `builds` does, from DKMS's own records, since `dkms status` runs each dkms.conf for each kernel.
 
     Weak links, a tree in another place, a stale directory and a build that is not wholly installed are left to the
     program.
@@ -132,11 +133,12 @@ def _stale() -> list[Path]:
 
 
 def _is_moved() -> bool:
+    """Tell whether DKMS's configuration puts its trees elsewhere."""
     return re.search(r"^[^#\n]*\b(dkms|install)_tree=", framework(), re.MULTILINE) is not None
 
 
 def _is_what_loads(build: Build) -> bool:
-    """The kernel would load each module of the build, or one of the same version and source."""
+    """Tell whether the kernel would load each module of the build, or one of the same version and source."""
     pairs = [
         (_identity(modinfo(str(file), build["kernel"])), _identity(modinfo(_stem(file.name), build["kernel"])))
         for file in _directory(build).glob("*/module/*.ko*")
@@ -145,13 +147,14 @@ def _is_what_loads(build: Build) -> bool:
 
 
 def _is_whole(build: Build) -> bool:
-    """No power cut has emptied a module of the build, or come before depmod. `dkms status` sees neither."""
+    """Tell whether a build is intact. `dkms status` sees no power cut that emptied a module or came before depmod."""
     return _is_what_loads(build) and all(map(_is_in_place, _directory(build).glob("*")))
 
 
 def _is_in_place(build: Path) -> bool:
-    """Each module of the build is among the kernel's, however it is compressed."""
-    kernel, names = _MODULES / build.parent.name, {_stem(path.name) for path in build.glob("module/*.ko*")}
+    """Tell whether each module of the build is among the kernel's, however it is compressed."""
+    kernel = _MODULES / build.parent.name
+    names = {_stem(path.name) for path in build.glob("module/*.ko*")}
     listed = (line.partition(":")[0] for line in (read(kernel / "modules.dep") or "").splitlines())
     present = {_stem(path) for path in listed if _stem(path) in names and (kernel / path).exists()}
     return bool(names) and names == present
@@ -199,7 +202,9 @@ def _packaged_module(file: str, kernel: str) -> Packaged | None:
 
 
 def module(name: str, kernel: str) -> Module:
-    directory, info = Path("/sys/module", name), modinfo(name, kernel)
+    """Identify the module that is loaded under this name, and the one that this kernel would load."""
+    directory = Path("/sys/module", name)
+    info = modinfo(name, kernel)
     found = Module(
         loaded="/".join(read_value(directory / key) for key in _IDENTITY) if directory.is_dir() else None,
         on_disk=_identity(info),
@@ -257,7 +262,7 @@ def _owned(paths: Sequence[Path]) -> list[Path]:
 
 
 def _source_version(name: str, installed: Sequence[Build]) -> str | None:
-    """The version that a package ships, or else one that was registered by hand."""
+    """Return the version that a package ships, or else one that was registered by hand."""
     sources = sorted(_SOURCES.glob(f"{name}-[0-9]*/dkms.conf"))
     versions = {source: source.parent.name[len(name) + 1 :] for source in sources}
     known = {build["version"] for build in installed if build["name"] == name}
@@ -322,15 +327,20 @@ def start(*, names: list[str], kernel: str, fallback: str | None, rebuilt: Seque
     return job.start(steps)
 
 
+def _built_for(kernel: str, names: list[str]) -> set[str]:
+    """Name the modules that are built for a kernel. Where DKMS fails, its records have to prove all of `names`."""
+    try:
+        return {build["name"] for build in builds() if build["kernel"] == kernel}
+    except Refusal:
+        built = {build["name"] for build in _recorded() if build["kernel"] == kernel}
+        if not built.issuperset(names):
+            raise
+        return built
+
+
 def require(*, names: list[str], loadable: list[str], kernel: str, signed: bool) -> None:
     """Refuse a reboot into a kernel that lacks a module, or would reject one."""
-    try:
-        installed = builds()
-    except Refusal:
-        installed = _recorded()
-        if not {build["name"] for build in installed if build["kernel"] == kernel}.issuperset(names):
-            raise
-    built = {build["name"] for build in installed if build["kernel"] == kernel}
+    built = _built_for(kernel, names)
     found = {name: modinfo(name, kernel) for name in loadable}
     missing = {name for name in names if name not in built} | {name for name, info in found.items() if info is None}
     if missing:

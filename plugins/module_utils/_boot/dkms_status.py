@@ -25,7 +25,7 @@ class Row(NamedTuple):
 
     @property
     def only_differs(self) -> bool:
-        """The one complaint is that an installed file is not, byte for byte, the built one."""
+        """Tell whether the one complaint is that an installed file is not, byte for byte, the built one."""
         return bool(self.damage) and not _DIFFERS.sub("", self.damage).strip()
 
 

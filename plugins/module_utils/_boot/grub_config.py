@@ -30,12 +30,12 @@ class Entry:
     @property
     def kernel(self) -> str | None:
         line = _LINUX.search(self.body)
-        release = line and re.search(r"vmlinu[xz]-(.+?)(\.efi\.signed)?$", line[2])
+        release = re.search(r"vmlinu[xz]-(.+?)(\.efi\.signed)?$", line[2]) if line else None
         return release[1] if release else None
 
     @property
     def args(self) -> list[str]:
-        """As written, with GRUB's quoting."""
+        """Return the kernel's arguments as written, with GRUB's quoting."""
         lines = _LINUX.findall(self.with_initramfs().body)
         return str(lines[-1][2]).split() if lines else []
 
@@ -44,11 +44,13 @@ class Entry:
         return replace(self, body=_NOTE_ATTEMPT.sub("", _TWO_ATTEMPTS.sub(r"\1", self.body)))
 
     def render(self, identifier: str, title: str, args: Sequence[str]) -> str:
+        """Return the text of a copy with another id, title and arguments."""
         body = _LINUX.sub(lambda line: f"{line[1]} {' '.join(args)}", self.body)
         return f"menuentry '{title}'{self.access} --id '{identifier}' {{\n{body}}}\n"
 
 
 def entries(config: str) -> list[Entry]:
+    """Parse a menu into its entries, those of submenus included."""
     found = []
     menus: list[tuple[str, str, str]] = []
     counts = [0]
@@ -83,7 +85,7 @@ def environment(grubenv: str) -> dict[str, str]:
 
 
 def default(config: str, env: Mapping[str, str]) -> str:
-    """What selects the entry when no one-shot is pending."""
+    """Return what selects the entry when no one-shot is pending."""
     values = [value for value in re.findall(r'^\s*set default="(.*)"', config, re.MULTILINE) if "_entry}" not in value]
     if 'set default="${saved_entry}"' in config:
         return env.get("saved_entry") or "0"
@@ -91,7 +93,7 @@ def default(config: str, env: Mapping[str, str]) -> str:
 
 
 def select(menu: Sequence[Entry], choice: str) -> Entry | None:
-    """GRUB takes the first entry when the choice names none."""
+    """Return the entry that a choice selects. GRUB takes the first when the choice names none."""
     wanted = choice.split(">")
     for entry in menu:
         if len(wanted) <= len(entry.names) and all(part in name for part, name in zip(wanted, entry.names)):
@@ -100,5 +102,5 @@ def select(menu: Sequence[Entry], choice: str) -> Entry | None:
 
 
 def regular_entry(menu: Sequence[Entry], kernel: str) -> Entry | None:
-    """The generated entry that names this kernel, and so does not move when another is installed."""
+    """Return the generated entry that names this kernel, and so does not move when another is installed."""
     return next((entry for entry in menu if entry.kernel == kernel and f"-{kernel}-advanced-" in entry.path), None)

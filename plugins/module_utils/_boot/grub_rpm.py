@@ -31,7 +31,7 @@ _OWNED = (FALLBACK, TRIAL)
 
 
 def _rewrite(path: Path, edit: Callable[[str], str]) -> None:
-    """Someone else's file keeps its mode, its encoding, and the link that leads to it."""
+    """Edit someone else's file, which keeps its mode, its encoding, and the link that leads to it."""
     old = read(path, errors="surrogateescape")
     if (new := edit(old or "")) != (old or ""):
         mode = 0o644 if old is None else path.stat().st_mode & 0o7777
@@ -51,10 +51,11 @@ def _edit_defaults(edit: Callable[[str], str]) -> None:
 
 
 def unhook() -> None:
+    """Take the lines that read the drop-in out of the defaults."""
     _edit_defaults(lambda text: text.replace(_HOOK, ""))
 
 
-class _Rpm(Grub):
+class _RpmGrub(Grub):
     prefix = "grub2"
     escapes = ("panic=10", "rd.shell=0", "rd.emergency=reboot")  # dracut's shell pays no heed to panic=
     generator = "the kernel's package"
@@ -97,7 +98,7 @@ class _Rpm(Grub):
 
         self._configure(wanted)
         self._edit_arguments(exchange)
-        _rewrite(_CMDLINE, lambda text: text and f"{exchange(text)}\n")
+        _rewrite(_CMDLINE, lambda text: f"{exchange(text)}\n" if text else "")
         self.set_default(path)
         self._remove_owned()
 
@@ -139,7 +140,9 @@ def _title(identifier: str, entry: Entry) -> str:
     return f"{identifier.rpartition('-')[2].capitalize()}: {entry.kernel}"
 
 
-class Bls(_Rpm):
+class Bls(_RpmGrub):
+    """A menu of Boot Loader Specification entries, each in a file."""
+
     def menu(self) -> list[Entry]:
         files = sorted(_BLS.glob("*.conf"), key=lambda path: rpm.order(path.stem), reverse=True)
         entries: list[Entry] = []
@@ -171,8 +174,8 @@ class Bls(_Rpm):
             (_BLS / f"{identifier}.conf").unlink(missing_ok=True)
 
 
-class Plain(_Rpm):
-    """The owned entries are in custom.cfg, where grubby does not take them as the pattern for a new kernel's."""
+class Plain(_RpmGrub):
+    """A menu in one file. The owned entries are in custom.cfg, where grubby does not copy them for a new kernel."""
 
     @property
     def _custom(self) -> Path:
@@ -184,7 +187,7 @@ class Plain(_Rpm):
         )
 
     def menu(self) -> list[Entry]:
-        """Paths are titles, because grubby gives a new kernel's entry the id of the one that it copied."""
+        """Return the entries with titles for paths, as grubby gives a new entry the id of the one that it copied."""
         return [
             entry if entry.path in _OWNED else replace(entry, names=tuple((n, i, t) for n, t, i in entry.names))
             for entry in grub_config.entries(_ended(self.text()) + (read(self._custom) or ""))
@@ -213,10 +216,14 @@ class Plain(_Rpm):
 
 
 def find() -> Grub:
-    """Before EL 9, the menu of a UEFI machine is on its system partition. Since then a stub there leads to /boot."""
+    """Find the node's menu and its kind.
+
+    Before EL 9, the menu of a UEFI machine is on its system partition. Since then a stub there leads to /boot.
+    """
     usual = Path("/boot/grub2/grub.cfg")
     efi = [Path("/etc/grub2-efi.cfg").resolve(), *sorted(Path("/boot/efi/EFI").glob("*/grub.cfg"))]
-    for config in [*(efi if Path("/sys/firmware/efi").is_dir() else ()), usual]:
+    candidates = [*efi, usual] if Path("/sys/firmware/efi").is_dir() else [usual]
+    for config in candidates:
         text = read(config) or ""
         if _BLSCFG.search(text):
             return Bls(config)

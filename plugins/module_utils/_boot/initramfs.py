@@ -28,7 +28,7 @@ def missing_tools() -> list[str]:
 
 
 def build(kernel: str) -> list[str]:
-    """The command that builds the image of this kernel, and of no other."""
+    """Return the command that builds the image of this kernel, and of no other."""
     if _tools()[0] == "dracut":
         return ["dracut", "--force", str(path(kernel)), kernel]
     return ["update-initramfs", "-u" if path(kernel).exists() else "-c", "-k", kernel]
@@ -39,7 +39,7 @@ def _module_names(text: str) -> set[str]:
 
 
 def _drivers(block: Path) -> set[str]:
-    """The modules behind a block device, through device-mapper and RAID layers."""
+    """Name the modules behind a block device, through device-mapper and RAID layers."""
     device = block.resolve()
     links = [parent / "driver/module" for parent in (device, *device.parents)]
     found = {link.resolve().name for link in links if link.exists()}
@@ -47,7 +47,9 @@ def _drivers(block: Path) -> set[str]:
 
 
 def require_root_drivers(*, kernel: str) -> None:
-    image, lister = path(kernel), _tools()[1]
+    """Refuse a reboot into an image that lacks a driver of the root disk."""
+    image = path(kernel)
+    lister = _tools()[1]
     setting = "add_drivers in /etc/dracut.conf.d" if lister == "lsinitrd" else "/etc/initramfs-tools/modules"
     if not Path(f"/boot/vmlinuz-{kernel}").exists():
         return  # the node does not boot from /boot

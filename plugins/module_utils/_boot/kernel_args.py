@@ -65,7 +65,7 @@ def ends_with(whole: Sequence[str], part: Sequence[str]) -> bool:
 
 
 def has_replaced(line: Sequence[str], old: Sequence[str], new: Sequence[str]) -> bool:
-    """Whether one family's arguments on a line end with the new ones, and not with a longer list of old ones."""
+    """Tell whether one family's arguments on a line end with the new ones, and not with a longer list of old ones."""
     return ends_with(line, new) and not (len(old) > len(new) and ends_with(line, old))
 
 

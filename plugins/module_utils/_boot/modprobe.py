@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import TypedDict
 
 from .._system.commands import read
+from .._vendors import registry
 
 # In the order of kmod's libkmod.c: a file hides those of its name in the later directories.
 _DIRECTORIES = tuple(Path(top, "modprobe.d") for top in ("/etc", "/run", "/usr/local/lib", "/usr/lib", "/lib"))
 _NOTHING = r"(\S*/)?(true|false|:|exit( \d+)?)"
 # Files that a package's postinst writes at its start and removes at its end, each with that package.
-WHILE_CONFIGURING = {"blacklist-amdgpu.conf": "amdgpu-dkms"}
+WHILE_CONFIGURING = {name: package for each in registry.VENDORS for name, package in each.while_configuring.items()}
 
 
 class Bans(TypedDict):

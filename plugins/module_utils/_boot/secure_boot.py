@@ -79,7 +79,9 @@ def _test_key(certificate: str) -> tuple[str, str]:
 
 
 def signing(distribution: str) -> Signing:
-    enforced, certificate = _is_enforced(), _certificate(distribution, read_value("/proc/sys/kernel/osrelease"))
+    """Tell whether signatures are enforced, and what the firmware knows of DKMS's key."""
+    enforced = _is_enforced()
+    certificate = _certificate(distribution, read_value("/proc/sys/kernel/osrelease"))
     state, answer = _test_key(certificate) if enforced else ("", "")
     return Signing(enforced=enforced, certificate=certificate, enrolled=state == "enrolled", state=state, answer=answer)
 

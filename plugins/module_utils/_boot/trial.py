@@ -16,8 +16,7 @@ from .._errors import Refusal
 from .._state import journal
 from .._system import platform
 from .._system.commands import boot_id, check, kernel_words, read_value, run, write
-from . import grub_config, initramfs
-from . import modprobe as _modprobe
+from . import grub_config, initramfs, modprobe
 from .grub import DROP_IN, FALLBACK, PROVEN_IMAGE, TRIAL, Grub, drop_in, token_argument, trial_marks
 from .kernel_args import cut_at, quoted, received, without
 
@@ -35,7 +34,7 @@ class Boot(TypedDict):
     one_shot_obstacle: str | None
     unreadable_defaults: list[str]
     missing_tools: list[str]  # for the initramfs
-    modprobe: _modprobe.Bans
+    modprobe: modprobe.Bans
     next_kernel: str | None
     next_args: list[str]  # as the kernel gets them
     cut_at: str | None  # an argument of the next boot whose bare `;` ends GRUB's command
@@ -82,7 +81,8 @@ def _one_shot_obstacle(grub: Grub) -> str | None:
 
 def observe() -> Boot:
     grub = _grub()
-    choice, obstacle = grub.next_choice(), _obstacle(grub)
+    choice = grub.next_choice()
+    obstacle = _obstacle(grub)
     entry = None if obstacle else grub_config.select(grub.menu(), choice)
     words = grub.expand(entry.args) if entry else []
     images = [Path(f"/boot/vmlinuz-{_running()}"), initramfs.path(_running())]
@@ -91,7 +91,7 @@ def observe() -> Boot:
         one_shot_obstacle=obstacle or _one_shot_obstacle(grub),
         unreadable_defaults=grub.unreadable_defaults(),
         missing_tools=initramfs.missing_tools() if images[0].exists() else [],
-        modprobe=_modprobe.observe(),
+        modprobe=modprobe.observe(),
         next_kernel=entry.kernel if entry else None,
         next_args=received(words),
         cut_at=cut_at(words),
@@ -111,6 +111,7 @@ def _regular(grub: Grub, kernel: str) -> grub_config.Entry:
 
 
 def _expect_next(grub: Grub, path: str) -> None:
+    """Refuse unless the next boot takes this entry, and flush it to the disk."""
     entry = grub_config.select(grub.menu(), grub.next_choice())
     if entry is None or entry.path != path:
         raise Refusal(
@@ -141,7 +142,8 @@ def pin() -> None:
     disarm()
     grub = _grub()
     if not grub.has_fallback():
-        entry, image = _regular(grub, _running()), initramfs.path(_running())
+        entry = _regular(grub, _running())
+        image = initramfs.path(_running())
         grub.set_default(entry.path)
         if image.exists():
             _copy_proven(image)
@@ -159,7 +161,7 @@ def trial_args(
     token: str,
     escapes: Sequence[str] = Grub.escapes,
 ) -> list[str]:
-    """The generated arguments with the owned ones exchanged for the wanted ones."""
+    """Return the generated arguments with the owned ones exchanged for the wanted ones."""
     rest = without(generated, [*owned, *trial_marks(generated, escapes)])
     return [*rest, *quoted(wanted), *escapes, token_argument(token)]
 
@@ -167,7 +169,8 @@ def trial_args(
 def arm(*, kernel: str, args: list[str], token: str, timeout: int, one_shot: bool) -> None:
     """Send the next boot to the trial entry, with a timer that reboots it unless the controller makes contact."""
     grub = _grub()
-    entry, owned = _regular(grub, kernel), journal.load()["owned"]["kernel_args"]
+    entry = _regular(grub, kernel)
+    owned = journal.load()["owned"]["kernel_args"]
     grub.add_trial(entry, trial_args(grub.expand(entry.args), owned, args, token, grub.escapes))
     if one_shot:
         # No default dependencies: the timer has to fire in the emergency shell too.
@@ -199,7 +202,7 @@ def disarm() -> None:
 
 
 def confirm(*, previous: str) -> str:
-    """The boot id. If it is a new one, contact is made and the trial's timer is no longer needed."""
+    """Return the boot id. If it is a new one, contact is made, and the trial's timer is stopped."""
     if boot_id() != previous:
         disarm()
     return boot_id()
@@ -209,7 +212,8 @@ def commit(*, kernel: str, args: list[str]) -> None:
     """Make a kernel and its arguments the default, and remove what the transition needed."""
     disarm()
     grub = _grub()
-    entry, owned = _regular(grub, kernel), journal.load()["owned"]["kernel_args"]
+    entry = _regular(grub, kernel)
+    owned = journal.load()["owned"]["kernel_args"]
     grub.settle(entry.path, owned, args)
     journal.note(owned={"kernel_args": args})
     _remove(PROVEN_IMAGE)

@@ -13,12 +13,10 @@ from pathlib import Path
 from typing import Any, Callable
 
 from .._errors import Refusal
-from .._hardware import pci
 from .._state import journal
 from .._system import platform
-from .._system.commands import boot_id, check, read, read_value, run, search_path, write
-from . import runner as _burn_in_runner
-from . import sensors
+from .._system.commands import boot_id, check, read, run, search_path, write
+from . import runner, sensors
 from .specification import ENDED, FORMAT, HOME, UNIT, Round, Spec, Task
 
 CUT = "\n[the middle of the output was left out]\n"
@@ -28,16 +26,19 @@ _MODULE_UTILS = __name__.rsplit(".", 2)[0]
 _PACKAGE = "accel_nodes_load"  # a namespace package, which holds the runner's copy of the code
 
 
-def look(*, vendor: str, programs: list[str], paths: list[str]) -> dict[str, Any]:
-    """What it takes to plan the load. It changes nothing."""
+def _packed() -> None:
+    """Show Ansible the modules that are loaded by name, so that it sends them to the node. It is never called."""
+    from .._vendors import payload  # noqa: F401
+
+
+def inspection(*, vendor: str, programs: list[str], paths: list[str]) -> dict[str, object]:
+    """Return what it takes to plan the load: each program's path, the free memory, and the vendor's own keys."""
     path = os.pathsep.join([*paths, search_path()])
     free = re.search(r"^MemAvailable: +(\d+)", read("/proc/meminfo") or "", re.MULTILINE)
-    nodes = pci.entries(pci.SYSFS / "class/kfd/kfd/topology/nodes")
     return {
         "programs": {name: shutil.which(name, path=path) for name in programs},
         "free_mib": int(free[1]) // 1024 if free else 0,
-        "kfd_ids": {node.name: read_value(node / "gpu_id") for node in nodes},
-        "npu_smi": [sensors.npu_smi("info", *more) for more in ((), ("-m",)) if vendor == "ascend"],
+        **sensors.of_vendor(vendor).inspect(),
     }
 
 
@@ -58,7 +59,7 @@ def _stem(path: str) -> str:
 
 
 def not_packaged(*, programs: list[str], packages: list[list[str]]) -> list[str]:
-    """The programs that none of these downloaded packages holds. mpirun.openmpi counts, since it gets a link."""
+    """Return the programs that none of these downloaded packages holds. mpirun.openmpi counts, since it gets a link."""
     for name, version in packages:
         if programs:
             held = set(map(_stem, _stored_files(name, version)))
@@ -67,7 +68,7 @@ def not_packaged(*, programs: list[str], packages: list[list[str]]) -> list[str]
 
 
 def undo_with_the_stack(*, packages: list[str]) -> None:
-    """Has a rollback of the last change remove these too. They depend on what that change installed."""
+    """Have a rollback of the last change remove these too. They depend on what that change installed."""
     if previous := journal.load()["previous"]:
         previous["packages"] = {**dict.fromkeys(packages), **previous["packages"]}
         previous["drivers"] = sorted({*previous["drivers"], *packages})
@@ -87,7 +88,10 @@ def _rounds() -> list[Path]:
 
 
 def _copy_code() -> None:
-    """Ansible deletes its payload when this call ends, and the runner lives on."""
+    """Copy the imported modules for the runner, which lives on after Ansible has deleted its payload.
+
+    The runner is among them, and imports at its start all that it needs.
+    """
     for name, module in list(sys.modules.items()):
         if name.startswith(f"{_MODULE_UTILS}.") and not hasattr(module, "__path__"):
             path = _in_the_copy(name).replace(".", "/")
@@ -102,17 +106,17 @@ def _in_the_copy(module: str) -> str:
 def _launch(spec: Spec, steps: list[list[Task]]) -> None:
     directory = HOME / f"round-{len(_rounds()) + 1}"
     write(directory / "steps.json", json.dumps(steps), 0o600)
-    waits = [max(task["timeout"] for task in step) + spec["pod_patience"] * bool(step[0]["image"]) for step in steps]
+    for_tasks = sum(max(task["timeout"] for task in step) for step in steps)
+    for_pods = sum(spec["pod_patience"] for step in steps if step[0]["image"])
     properties = {
         "WorkingDirectory": HOME,
-        "RuntimeMaxSec": sum(waits) + 600,
+        "RuntimeMaxSec": for_tasks + for_pods + 600,
         "KillMode": "mixed",
         "LimitMEMLOCK": "infinity",
         "ExecStopPost": f"{shutil.which('touch')} {directory / ENDED}",
     }
-    runner = _in_the_copy(_burn_in_runner.__name__)
     options = [f"--property={name}={value}" for name, value in properties.items()]
-    command = [sys.executable, "-B", "-m", runner, str(directory)]
+    command = [sys.executable, "-B", "-m", _in_the_copy(runner.__name__), str(directory)]
     check(["systemd-run", "--quiet", "--collect", f"--unit={UNIT}", *options, *command])
 
 
@@ -121,8 +125,8 @@ def _require_idle() -> None:
         raise Refusal(f"{UNIT} is running already", "one load at a time", f"Wait for it, or `systemctl stop {UNIT}`")
 
 
-def start(*, spec: Spec, record: dict[str, Any]) -> None:
-    """The journal learns of the run in the same call, so that no load runs without a record."""
+def start(*, spec: Spec, record: dict[str, object]) -> None:
+    """Start the load. The journal learns of the run in the same call, so that no load runs without a record."""
     _require_idle()
     shutil.rmtree(HOME, ignore_errors=True)
     HOME.mkdir(mode=0o700, parents=True)
@@ -133,11 +137,15 @@ def start(*, spec: Spec, record: dict[str, Any]) -> None:
 
 
 def retry(*, steps: list[list[Task]]) -> None:
+    """Start another round of the same run."""
     _require_idle()
-    _launch(_spec(), steps)
+    spec = _spec()
+    _copy_code()  # the release that started the run may have laid its copy out otherwise
+    _launch(spec, steps)
 
 
 def _spec() -> Any:
+    """Return the run's Spec, or None where there is no run. Refuse one of another format."""
     spec = _load(HOME / "spec.json")
     if spec and spec.get("format") != FORMAT:
         found = f"The burn-in in {HOME} has format {spec.get('format')}"
@@ -146,6 +154,7 @@ def _spec() -> Any:
 
 
 def _output(path: Path) -> str:
+    """Return a log, without its middle if it is long."""
     if path.is_symlink() or not path.is_file():  # a pod can write here too
         return ""
     with path.open("rb") as stream:
@@ -159,16 +168,16 @@ def _output(path: Path) -> str:
 
 def _round(directory: Path, *, whole: bool) -> Round:
     steps = _load(directory / "steps.json") or []
-    counters = [_load(directory / f"counters-{name}.json") for name in ("before", "after") if whole]
-    return Round(
-        steps=steps,
-        status=_load(directory / "status.json"),
-        outputs={task["id"]: _output(directory / f"{task['id']}.log") for step in steps for task in step if whole},
-        counters=list(filter(None, counters)),
-    )
+    found = Round(steps=steps, status=_load(directory / "status.json"), outputs={}, counters=[])
+    if whole:
+        found["outputs"] = {task["id"]: _output(directory / f"{task['id']}.log") for step in steps for task in step}
+        found["counters"] = [
+            each for name in ("before", "after") if (each := _load(directory / f"counters-{name}.json"))
+        ]
+    return found
 
 
-def follow(*, seconds: float) -> dict[str, Any]:
+def follow(*, seconds: float) -> dict[str, object]:
     """Wait a while for the unit to end. Outputs and counters come once it has."""
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline and not all((directory / ENDED).exists() for directory in _rounds()):
@@ -182,6 +191,11 @@ def follow(*, seconds: float) -> dict[str, Any]:
     }
 
 
-OPERATIONS: dict[str, Callable[..., Any]] = {
-    each.__name__: each for each in (look, not_packaged, undo_with_the_stack, start, retry, follow)
+OPERATIONS: dict[str, Callable[..., object]] = {
+    "look": inspection,
+    "not_packaged": not_packaged,
+    "undo_with_the_stack": undo_with_the_stack,
+    "start": start,
+    "retry": retry,
+    "follow": follow,
 }

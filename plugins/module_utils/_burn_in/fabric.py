@@ -7,7 +7,7 @@ import os
 import re
 import shutil
 import time
-from typing import Any, Callable, TypedDict
+from typing import Callable, TypedDict
 
 from .._hardware.pci import SYSFS
 from .._state.journal import STATE
@@ -39,6 +39,7 @@ def _unit(side: str) -> str:
 
 
 def addresses() -> dict[str, str]:
+    """Return the interface of each global IPv4 address, and first those of the default route."""
     default = [route.get("dev") for route in json.loads(check(["ip", "-j", "-4", "route", "show", "default"]) or "[]")]
     links = [link for link in json.loads(check(["ip", "-j", "-4", "address"]) or "[]") if "ifname" in link]
     return {
@@ -55,7 +56,7 @@ def _local_cpus(device: str) -> str:
 
 
 def stop(*, side: str) -> str:
-    """Gives the log."""
+    """End one side's script, and return its log."""
     log = read_end(DIRECTORY / f"{side}.log", _LONGEST_LOG)
     if (DIRECTORY / f"{side}.sh").exists():
         run(["systemctl", "stop", _unit(side)])
@@ -65,11 +66,12 @@ def stop(*, side: str) -> str:
 
 
 def inspect(*, programs: list[str], paths: list[str]) -> Inspection:
-    """It first ends whatever this run or a killed one has left, so it serves before the tests and after them."""
+    """End whatever this run or a killed one has left, and describe the node. It serves before the tests and after."""
     for side in SIDES:
         stop(side=side)
     shutil.rmtree(DIRECTORY, ignore_errors=True)
-    ports, path = mellanox_ports.ports(), os.pathsep.join([*paths, search_path()])
+    ports = mellanox_ports.ports()
+    path = os.pathsep.join([*paths, search_path()])
     return Inspection(
         ports=ports,
         cpus={port["device"]: _local_cpus(port["device"]) for port in ports},
@@ -81,8 +83,9 @@ def inspect(*, programs: list[str], paths: list[str]) -> Inspection:
 
 
 def wait(*, side: str, until: str) -> Progress:
-    """Returns once the log matches `until` or the script has ended, and soon in any case."""
-    deadline, pause = time.monotonic() + _LONGEST_CALL, 0.1
+    """Return once the log matches `until` or the script has ended, and soon in any case."""
+    deadline = time.monotonic() + _LONGEST_CALL
+    pause = 0.1
     while True:
         running = run(["systemctl", "is-active", _unit(side)]).stdout.strip() in ("active", "activating")
         log = read_end(DIRECTORY / f"{side}.log", _LONGEST_LOG)
@@ -93,6 +96,7 @@ def wait(*, side: str, until: str) -> Progress:
 
 
 def start(*, side: str, script: str, seconds: int, until: str) -> Progress:
+    """Start one side's script, which may last `seconds`, and wait as `wait` does."""
     stop(side=side)
     DIRECTORY.mkdir(mode=0o700, parents=True, exist_ok=True)
     write(DIRECTORY / f"{side}.sh", f"exec >>{DIRECTORY}/{side}.log 2>&1\n{script}", 0o600)
@@ -102,5 +106,5 @@ def start(*, side: str, script: str, seconds: int, until: str) -> Progress:
     return wait(side=side, until=until)
 
 
-CHANGING: dict[str, Callable[..., Any]] = {"inspect": inspect, "start": start, "wait": wait, "stop": stop}
-OPERATIONS: dict[str, Callable[..., Any]] = {"addresses": addresses, **CHANGING}
+CHANGING: dict[str, Callable[..., object]] = {"inspect": inspect, "start": start, "wait": wait, "stop": stop}
+OPERATIONS: dict[str, Callable[..., object]] = {"addresses": addresses, **CHANGING}

@@ -22,6 +22,8 @@ _BLIND_SAMPLES = 5
 
 
 class HostTask:
+    """A task's script as a process of the host, on the processors near its device."""
+
     def __init__(self, directory: Path, task: Task) -> None:
         allowed = os.sched_getaffinity(0)
         near = sensors.cpus_near(task["near"]) & allowed if task["near"] else set()
@@ -50,7 +52,7 @@ class HostTask:
 
 
 class PodTask:
-    """A container of the Job waits for the step's `go` file, runs the scripts, and exits at its `stop` file."""
+    """A task in a container of the Job, which waits for the step's `go` file, runs the scripts, and exits at `stop`."""
 
     def __init__(self, directory: Path, task: Task) -> None:
         near = sensors.cpus_near(task["near"]) if task["near"] else set()
@@ -59,7 +61,7 @@ class PodTask:
 
     @property
     def cpus(self) -> int:
-        """The container empties the file if it may not run there."""
+        """Count the processors that the task is bound to. The container empties the file if it may not run there."""
         return len(list(filter(None, read_value(self._cpus).split(","))))
 
     def poll(self) -> int | None:
@@ -71,6 +73,8 @@ class PodTask:
 
 
 class Runner:
+    """Runs the steps of one round, and keeps their status in its directory."""
+
     def __init__(self, directory: Path, spec: Spec) -> None:
         self._directory, self._spec = directory, spec
         self._started = time.monotonic()
@@ -95,12 +99,14 @@ class Runner:
         )
 
     def stop(self, check: str, why: str, device: str = "") -> None:
+        """Have the load end. The first reason is kept."""
         self.status["stop"] = self.status["stop"] or Stop(check=check, device=device, why=why)
 
     def _save(self) -> None:
         self._log.poll()
         self.status["elapsed"] = time.monotonic() - self._started
-        self.status["kernel_log"], self.status["kernel_log_error"] = list(self._log.lines.values()), self._log.error
+        self.status["kernel_log"] = list(self._log.lines.values())
+        self.status["kernel_log_error"] = self._log.error
         write(self._directory / "status.json", json.dumps(self.status), 0o600)
 
     @timeouts.inquiring(wary=True, times_programs=False)
@@ -120,8 +126,7 @@ class Runner:
             self._blind[name] = 0 if "temperature" in reading else self._blind[name] + 1
             if self._blind[name] >= _BLIND_SAMPLES:
                 self.stop("temperature", "its temperature could not be read, so the load was stopped", name)
-            if "temperature" in reading:
-                degrees = reading["temperature"]
+            if (degrees := reading.get("temperature")) is not None:
                 watched["limit"] = self._spec["max_temperature"] or reading.get("critical", watched["limit"])
                 watched["peak"] = max(watched["peak"] or degrees, degrees)
                 if degrees >= watched["limit"]:
@@ -143,7 +148,8 @@ class Runner:
 
     def _step(self, number: int, tasks: list[Task]) -> None:
         self.status["step"] = f"{tasks[0]['check']} ({tasks[0]['tool'] or 'your own'})"
-        in_pod, flag = bool(tasks[0]["image"]), self._directory / f"step-{number}"
+        in_pod = bool(tasks[0]["image"])
+        flag = self._directory / f"step-{number}"
         for task in tasks:
             for name, content in {**task["files"], f"{task['id']}.sh": task["script"]}.items():
                 write(self._directory / name, content, 0o600)
@@ -168,9 +174,8 @@ class Runner:
 
     @timeouts.inquiring(wary=True, times_programs=False)
     def _count(self, name: str) -> None:
-        devices, vendor = self._spec["devices"], self._spec["vendor"]
-        cards = sorted({device["sensor"].partition("/")[0] for device in devices if vendor == "ascend"})
-        found = sensors.counters(vendor, [device["address"] for device in devices], cards)
+        addresses = [device["address"] for device in self._spec["devices"]]
+        found = sensors.counters(self._spec["vendor"], addresses, [each["sensor"] for each in self._spec["devices"]])
         write(self._directory / f"counters-{name}.json", json.dumps(found), 0o600)
 
     def run(self, steps: list[list[Task]]) -> None:

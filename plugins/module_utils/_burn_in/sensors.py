@@ -3,20 +3,15 @@
 from __future__ import annotations
 
 import re
-from pathlib import Path
-from typing import Any, TypedDict
+from typing import Iterable
 
 from .._hardware import kernel_events, pci
-from .._system.commands import read_value, run, which
-from .._vendors import amd, mellanox_ports
+from .._system.commands import read_value, run
+from .._vendors import mellanox_ports, registry
+from .._vendors.ascend_sensors import parse as parse_ascend  # noqa: F401 (for a test of the parsers)
+from .specification import Counters
+from .vendor_sensors import TIMEOUT, Reading, Sensors
 
-_TIMEOUT = 30
-# The first name is deprecated, and the second unknown to old drivers. One unknown field fails the whole query.
-_NVIDIA_MASKS = (",clocks_throttle_reasons.active", ",clocks_event_reasons.active", "")
-_NVIDIA_ROW = re.compile(r"^\w*(\w{4}:\w\w:\w\w\.\d), *(\d+)(?:, *(0x[0-9A-Fa-f]+))?", re.MULTILINE)
-_NPU_ROWS = re.compile(
-    r"^\| *(\d+) +\|?[^|]+\|[^|]+\| *\S+ +(\d+) .*\n\| *(?:(\d+)\b[^|]*|\| *)\| *(?:\w{4}:|NA)", re.MULTILINE
-)
 KERNEL_CRASH = r"\bBUG:|Oops|hard LOCKUP|general protection fault.*\[#\d"
 _OF_THE_HOST = re.compile(rf"Hardware Error|EDAC|{KERNEL_CRASH}")
 _TIME = re.compile(r"^\[[^]]*\]")
@@ -24,104 +19,63 @@ _MAX_LINES = 2000
 _CURSOR = "-- cursor: "
 
 
-class Reading(TypedDict, total=False):
-    temperature: float
-    critical: float
-    events: int  # NVIDIA's reasons for lower clocks
-
-
-def _function(address: str) -> Path:
-    return pci.SYSFS / "bus/pci/devices" / address
-
-
-def npu_smi(*arguments: str) -> str:
-    output = run([which("npu-smi") or "/usr/local/Ascend/driver/tools/npu-smi", *arguments], timeout=_TIMEOUT)
-    return output.stdout + output.stderr
-
-
-def _hwmon(address: str) -> Reading:
-    """The junction sensor where there is one. The others have limits of their own, and run cooler."""
-    sensors = {
-        read_value(str(path).replace("_input", "_label")): str(path)
-        for path in sorted(_function(address).glob("hwmon/hwmon*/temp*_input"))
-    }
-    path = sensors.get("junction") or next(iter(sensors.values()), "")
-    value, critical = read_value(path), read_value(path.replace("_input", "_crit"))
-    reading = Reading(temperature=int(value) / 1000) if value.isdecimal() else Reading()
-    if critical.isdecimal() and int(critical):
-        reading["critical"] = int(critical) / 1000
-    return reading
-
-
-def parse_nvidia(text: str) -> dict[str, Reading]:
-    readings = {}
-    for address, temperature, mask in _NVIDIA_ROW.findall(text):
-        readings[address.lower()] = reading = Reading(temperature=float(temperature))
-        if mask:
-            reading["events"] = int(mask, 16)
-    return readings
-
-
-def parse_ascend(text: str) -> dict[str, Reading]:
-    """The 950's table has no chip number."""
-    rows = _NPU_ROWS.findall(text)
-    return {f"{card}/{chip or 0}": Reading(temperature=float(degrees)) for card, degrees, chip in rows}
-
-
-def _nvidia() -> dict[str, Reading]:
-    for mask in _NVIDIA_MASKS:
-        query = ["nvidia-smi", f"--query-gpu=pci.bus_id,temperature.gpu{mask}", "--format=csv,noheader,nounits"]
-        output = run(query, timeout=_TIMEOUT)
-        if "not a valid field" not in output.stdout + output.stderr:
-            break
-    return parse_nvidia(output.stdout)
-
-
-def sample(vendor: str, sensors: list[str]) -> dict[str, Reading]:
-    """A sensor is a PCI address, or an Ascend card and chip."""
-    if vendor == "nvidia":
-        return _nvidia()
-    return parse_ascend(npu_smi("info")) if vendor == "ascend" else {address: _hwmon(address) for address in sensors}
-
-
-def link(address: str) -> dict[str, float | None]:
-    """The narrowest point between the device and its slot, now and at best."""
-    card, above = pci.card_and_host(_function(address))
-    links = [pci.link(path) for path in card]
-    slot = [pci.link(path) for path in above[:1]]
-    found = {}
-    for figure in ("speed", "width"):
-        for name, tense, parts in ((figure, "current", links), (f"max_{figure}", "max", links + slot)):
-            found[name] = min(filter(None, (part[f"{tense}_link_{figure}"] for part in parts)), default=None)
+def _sensors_class(name: str) -> type[Sensors]:
+    module, _, member = name.partition(".")
+    found: type[Sensors] = getattr(registry.load(module), member)
     return found
 
 
+# Loaded at import, since the runner's copy of the code holds what is imported when it is made.
+_SENSORS = {vendor.name: _sensors_class(vendor.sensors) for vendor in registry.VENDORS if vendor.sensors}
+
+
+def of_vendor(vendor: str) -> Sensors:
+    """Return a vendor's sensors. The name is empty on a node without accelerators."""
+    return _SENSORS[vendor](run) if vendor else Sensors(run)
+
+
+def sample(vendor: str, names: list[str]) -> dict[str, Reading]:
+    """Read the named sensors, and perhaps the vendor's others. One that does not answer has no temperature."""
+    return of_vendor(vendor).sample(names)
+
+
+def _least(figures: Iterable[float | None]) -> float | None:
+    return min(filter(None, figures), default=None)
+
+
+def link(address: str) -> dict[str, float | None]:
+    """Return the speed and the width of the narrowest point between the device and its slot, now and at best."""
+    card, above = pci.card_and_host(pci.function_at(address))
+    links = [pci.link(path) for path in card]
+    with_slot = links + [pci.link(path) for path in above[:1]]
+    return {
+        "speed": _least(each["current_link_speed"] for each in links),
+        "max_speed": _least(each["max_link_speed"] for each in with_slot),
+        "width": _least(each["current_link_width"] for each in links),
+        "max_width": _least(each["max_link_width"] for each in with_slot),
+    }
+
+
 def bridges(address: str) -> list[str]:
-    return [bridge.name for bridge in pci.bridges(_function(address))]
+    return [bridge.name for bridge in pci.bridges(pci.function_at(address))]
 
 
 def cpus_near(address: str) -> set[int]:
-    """Empty where the firmware names no NUMA node."""
-    function = _function(address)
+    """Return the processors of a device's NUMA node; none where the firmware names no node."""
+    function = pci.function_at(address)
     spans = re.findall(r"(\d+)(?:-(\d+))?", read_value(function / "local_cpulist"))
     cpus = {cpu for first, last in spans for cpu in range(int(first), int(last or first) + 1)}
     return cpus if read_value(function / "numa_node").isdecimal() else set()
 
 
-def _counter_files(function: Path) -> dict[str, str]:
-    """The text of each, by its name. amdgpu's go by their older names, whichever the driver uses."""
-    paths = [*function.glob("aer_dev_*"), *function.glob("pcie_replay_count")]
-    blocks = {f"{block}_err_count": text for block, text in amd.error_counters(function).items()}
-    return {**{path.name: read_value(path) for path in paths}, **blocks}
-
-
-def counters(vendor: str, addresses: list[str], cards: list[str]) -> dict[str, Any]:
-    """Raw text, which the controller reads."""
-    files = {address: _counter_files(_function(address)) for address in addresses}
-    reports = [npu_smi("info", "-t", "ecc", "-i", card) for card in cards]
-    if vendor == "nvidia":
-        reports.append(re.sub(r">\s+<", "><", run(["nvidia-smi", "-q", "-x"], timeout=4 * _TIMEOUT).stdout))
-    return {"files": files, "reports": reports, "ports": mellanox_ports.counters()}
+def counters(vendor: str, addresses: list[str], names: list[str]) -> Counters:
+    """Read the error counters of the devices that have these addresses and these sensors, and of every RDMA port."""
+    sensors = of_vendor(vendor)
+    files = {}
+    for function in map(pci.function_at, addresses):
+        paths = [*function.glob("aer_dev_*"), *function.glob("pcie_replay_count")]
+        files[function.name] = {**{path.name: read_value(path) for path in paths}, **sensors.counter_files(function)}
+    return Counters(files=files, reports=sensors.counter_reports(names), ports=mellanox_ports.counters())
 
 
 class KernelLog:
@@ -136,7 +90,7 @@ class KernelLog:
 
     def _journal(self, start: str) -> list[str]:
         argv = ["journalctl", "-k", "-b", "--quiet", "--no-pager", "--output=short-monotonic", "--show-cursor", start]
-        output = run(argv, timeout=_TIMEOUT)
+        output = run(argv, timeout=TIMEOUT)
         lines = output.stdout.splitlines()
         # With nothing new, some versions exit with 1 and say nothing.
         self.error = output.stderr.strip()[-200:] if output.rc else ""
@@ -145,11 +99,12 @@ class KernelLog:
         return lines
 
     def _dmesg(self) -> list[str]:
-        output = run(["dmesg"], timeout=_TIMEOUT)
+        output = run(["dmesg"], timeout=TIMEOUT)
         self.error = (output.stderr.strip()[-200:] or "dmesg failed") if output.rc else ""
         return output.stdout.splitlines()
 
     def poll(self) -> None:
+        """Add the notable lines that have come since the last call."""
         if self._cursor:
             fresh = self._journal(f"--after-cursor={self._cursor}")
         else:

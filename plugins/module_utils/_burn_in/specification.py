@@ -92,10 +92,18 @@ class Status(TypedDict):
     kernel_log_error: str
 
 
+class Counters(TypedDict):
+    """Error counters, mostly as raw text, which the controller reads."""
+
+    files: dict[str, dict[str, str]]  # by PCI address and by name
+    reports: list[str]  # of the vendor's tool
+    ports: dict[str, dict[str, int]]
+
+
 class Round(TypedDict):
     """One start of the runner. The second holds the retries."""
 
     steps: list[list[Task]]
     status: Status | None
     outputs: dict[str, str]
-    counters: list[dict[str, Any]]  # before and after
+    counters: list[Counters]  # before and after

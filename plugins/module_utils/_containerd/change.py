@@ -35,7 +35,7 @@ class Kept:
 
 
 def kept(path: str, current: str | None) -> Kept | None:
-    """What an interrupted run left for this file, unless someone else has edited the file since."""
+    """Return what an interrupted run left for this file, unless someone else has edited the file since."""
     try:
         record = Kept(**json.loads(commands.read(KEPT) or ""))
     except (ValueError, TypeError):
@@ -54,9 +54,13 @@ def apply(
     backup: bool = False,
     timeout: float = 60,
     check_mode: bool = False,
-) -> dict[str, Any]:
+) -> dict[str, object]:
+    """Make a planned edit that containerd accepts, and return the module's result.
+
+    With `restart`, the previous file is put back if CRI does not come up.
+    """
     units = service.units(service.UNIT, *owners.UNITS)
-    unit, binary = units[service.UNIT], owners.binary_for(path, units)
+    binary = owners.binary_for(path, units)
     version = config.version_of(binary) if binary else None
     files = config.load(path, version)
     _require_unchanged(path, files, checksum)
@@ -67,14 +71,8 @@ def apply(
             binary=binary, version=version, path=path, files=files, text=new or "", expect=expect, touched=touched
         )
     texts = [text or "" for text in files.values()]
-    ctr = service.ctr_command(unit, texts) if restart else None
-    if restart and not (ctr and unit.loaded):
-        raise Refusal(
-            f"This node has no {'ctr' if unit.loaded else service.UNIT}",
-            "it, to restart containerd and see CRI come up",
-            "Nothing was changed. Install it and run again",
-        )
-    result: dict[str, Any] = {"changed": new != old or restart, "validated": bool(binary)}
+    ctr = _require_ctr(units[service.UNIT], texts) if restart else None
+    result: dict[str, object] = {"changed": new != old or restart, "validated": bool(binary)}
     if check_mode:
         return result
 
@@ -82,8 +80,8 @@ def apply(
     previous = kept(path, old)
     if new != old:
         if backup and old is not None:
-            result["backup_file"] = f"{path}.{os.getpid()}.{time.strftime('%Y-%m-%d@%H:%M:%S')}~"
-            commands.write(result["backup_file"], config.encode(old), 0o600)
+            result["backup_file"] = copy = f"{path}.{os.getpid()}.{time.strftime('%Y-%m-%d@%H:%M:%S')}~"
+            commands.write(copy, config.encode(old), 0o600)
         if restart:
             previous = Kept(path, previous.text, [*previous.written, new]) if previous else Kept(path, old, [new])
             commands.write(KEPT, json.dumps(asdict(previous)), 0o600)
@@ -91,6 +89,18 @@ def apply(
     if ctr:
         _restart(path, ctr, timeout, previous, texts)
     return result
+
+
+def _require_ctr(unit: service.Unit, texts: Sequence[str]) -> list[str]:
+    """Return the command that reaches the daemon, and refuse a node on which a restart could not be checked."""
+    ctr = service.ctr_command(unit, texts)
+    if not (ctr and unit.loaded):
+        raise Refusal(
+            f"This node has no {'ctr' if unit.loaded else service.UNIT}",
+            "it, to restart containerd and see CRI come up",
+            "Nothing was changed. Install it and run again",
+        )
+    return ctr
 
 
 def _require_unchanged(path: str, files: Mapping[str, str | None], checksum: str) -> None:

@@ -21,11 +21,11 @@ CRI_V3 = "io.containerd.cri.v1.runtime"
 CRI_PLUGINS = (CRI_V1, CRI_V2, CRI_V3, "io.containerd.cri.v1.images")
 
 # What a dump shows for a setting that nobody made. 1.7 fills in the last one only after it has dumped.
-_UNSET: tuple[Any, ...] = (None, "", False, "0", [], "podsandbox")
+_UNSET: tuple[object, ...] = (None, "", False, "0", [], "podsandbox")
 
 
 def read(path: str) -> str | None:
-    """A file's exact text, or None when there is no such file."""
+    """Return a file's exact text, or None when there is no such file."""
     try:
         return commands.read_bytes(path).decode("utf-8", "surrogateescape")
     except FileNotFoundError:
@@ -43,6 +43,7 @@ def encode(text: str) -> bytes:
 
 
 def release(version: str | None) -> tuple[int, ...] | None:
+    """Return the numbers of a version."""
     return tuple(int(part) for part in version.split(".")) if version else None
 
 
@@ -52,7 +53,7 @@ def version_of(binary: str) -> str | None:
 
 
 def load(path: str, version: str | None) -> dict[str, str | None]:
-    """The root file and all that it imports, in the order in which containerd merges them."""
+    """Return the root file and all that it imports, in the order in which containerd merges them."""
     files: dict[str, str | None] = {}
     pending = [path]
     while pending:
@@ -75,9 +76,10 @@ def _imported(parent: str, text: str, version: str | None) -> list[str]:
     number = release(version)
     # These releases expand a relative glob in the daemon's working directory.
     globs_from_root = number is not None and (number < (1, 6, 29) or (1, 7) <= number < (1, 7, 16))
-    statement = _imports(text)
+    if (statement := _imports(text)) is None:
+        return []
     paths = []
-    for entry in statement.strings if statement else []:
+    for entry in statement.strings:
         base = "/" if "*" in entry and globs_from_root else os.path.dirname(parent)
         path = os.path.normpath(os.path.join(base, entry))
         paths += _glob(path) if "*" in path else [path]
@@ -85,7 +87,7 @@ def _imported(parent: str, text: str, version: str | None) -> list[str]:
 
 
 def _glob(pattern: str) -> list[str]:
-    """Go's filepath.Glob, which unlike Python's matches hidden files."""
+    """Match as Go's filepath.Glob does, which unlike Python's matches hidden files."""
     matches = ["/"]
     for part in pattern.strip("/").replace("[^", "[!").split("/"):
         matches = [os.path.join(parent, name) for parent in matches for name in _entries(parent, part)]
@@ -106,7 +108,7 @@ def dump(binary: str, path: str) -> commands.Output:
 
 
 def dump_candidate(binary: str, version: str | None, path: str, text: str) -> commands.Output:
-    """The dump that `text` would give if it were at `path`.
+    """Return the dump that `text` would give if it were at `path`.
 
     The copy names its imports in full. A copy beside the file would not do: a file made by `config dump` imports
     itself, so the copy would import the old text.
@@ -166,13 +168,17 @@ def validate(
         )
 
 
-def _cri_disabled(settings: Mapping[tuple[str, ...], Any]) -> bool:
-    return any(name in CRI_PLUGINS for name in settings.get(("disabled_plugins",), []))
+def _cri_disabled(settings: Mapping[tuple[str, ...], object]) -> bool:
+    disabled = settings.get(("disabled_plugins",))
+    return isinstance(disabled, list) and any(name in CRI_PLUGINS for name in disabled)
 
 
 def _moved(
-    before: Mapping[tuple[str, ...], Any], after: Mapping[tuple[str, ...], Any], touched: Sequence[tuple[str, ...]]
+    before: Mapping[tuple[str, ...], object],
+    after: Mapping[tuple[str, ...], object],
+    touched: Sequence[tuple[str, ...]],
 ) -> list[tuple[str, ...]]:
+    """List the keys whose values differ between two dumps and were not meant to."""
     # 1.x echoes a version 1 table beside its decoded form, and a dump does not decode a disabled plugin.
     ignored = [*touched, ("imports",), ("plugins", CRI_V1)]
     if _cri_disabled(before):

@@ -45,7 +45,8 @@ def _tokens(text: str) -> Iterator[_Token]:
     while match := (_IN_VALUE if in_value else _IN_KEY).match(text, position):
         kind, token, position = match.lastgroup, match[0], match.end()
         if kind in ("string", "bare"):
-            key += () if in_value else (unquote(token),)
+            if not in_value:
+                key += (unquote(token),)
             yield "value" if in_value else "name", key, token
             continue
         yield {"comment": "comment", "space": "sign", "sign": "sign"}.get(kind or "", "junk"), key, token
@@ -122,7 +123,10 @@ class _Outliner:
             return token
         return _blank_value(token)
 
-    def show(self, kind: str, key: _Key, token: str) -> str:
+    def outline(self, mark: str, tokens: list[_Token]) -> str:
+        return _UNDECODABLE.sub(MASK, mark + "".join(self._show(*each) for each in tokens))
+
+    def _show(self, kind: str, key: _Key, token: str) -> str:
         if kind == "name":
             return self._name(key, token)
         if kind == "value":
@@ -145,7 +149,4 @@ def outlines(files: Mapping[str, str | None]) -> dict[str, str | None]:
             if kind == "value" and key[5:] == ("runtime_type",) and not re.search(r"^..$|\.runc\.v\d", token)
         }
     )
-    return {
-        path: text and _UNDECODABLE.sub(MASK, marks[path] + "".join(outliner.show(*each) for each in tokens[path]))
-        for path, text in files.items()
-    }
+    return {path: None if text is None else outliner.outline(marks[path], tokens[path]) for path, text in files.items()}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import glob
 import os
 import time
-from typing import Any, Iterable
+from typing import Iterable, TypedDict
 
 from .._errors import Refusal
 from . import config_files as config
@@ -18,8 +18,32 @@ _KUBELET = "kubelet.service"
 _KUBELET_CONFIGS = ("/var/lib/kubelet/config.yaml", "/etc/kubernetes/kubelet-config.yaml")
 
 
-def observe(path: str | None = None) -> dict[str, Any]:
-    """containerd's state, for the file at `path` or else the one in use. Of the texts, only outlines."""
+class Outline(TypedDict):
+    path: str
+    text: str | None  # None for a file that does not exist
+
+
+class Containerd(TypedDict):
+    binary: str | None  # that can judge the file
+    version: str | None
+    service: bool
+    active: bool
+    service_path: str  # the root file that the daemon reads
+    in_use: bool  # that is the one at `path`
+    path: str
+    files: list[Outline]  # the root file first
+    checksum: str
+    owner: str | None  # the program that generates it
+    undiscovered: dict[str, bool]
+    fixed_template: str | None
+    cgroup_driver: str | None  # the kubelet's
+    cri: bool | None  # whether it is up; None where it cannot be asked
+    stale: bool  # a file is newer than the daemon
+    interrupted: bool  # an edit still awaits its restart
+
+
+def observe(path: str | None = None) -> Containerd:
+    """Return containerd's state, for the file at `path` or else the one in use. Of the texts it has only outlines."""
     if path and not os.path.isabs(path):
         raise Refusal(f"The configuration path is {path!r}", "an absolute path", "Give the full path of config.toml")
     units = service.units(service.UNIT, _KUBELET, *owners.UNITS)
@@ -28,8 +52,8 @@ def observe(path: str | None = None) -> dict[str, Any]:
     service_path = embedded.path if embedded else service.config_of(unit)
     path = os.path.normpath(path) if path else service_path
     in_use = os.path.realpath(path) == os.path.realpath(service_path)
-    text = config.read(path)
-    owner, reader = owners.of_file(path, text, units, in_use=in_use), embedded if in_use else None
+    owner = owners.of_file(path, config.read(path), units, in_use=in_use)
+    reader = embedded if in_use else None
     if reader or owner in owners.EMBEDDING:
         unit = Unit()  # a containerd.service beside them is Docker's, and says nothing about this file
     binary = None if owner in owners.EMBEDDING else owners.binary_for(path, units)
@@ -58,7 +82,7 @@ def observe(path: str | None = None) -> dict[str, Any]:
 
 
 def _cgroup_driver(kubelet: Unit) -> str | None:
-    """None when no kubelet is configured yet."""
+    """Return the kubelet's cgroup driver, or None when no kubelet is configured yet."""
     named = service.option(kubelet.argv, "config")
     paths = [path for path in ([named] if named else _KUBELET_CONFIGS) if os.path.exists(path)]
     directory = service.option(kubelet.argv, "config-dir")

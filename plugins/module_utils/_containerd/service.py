@@ -31,7 +31,7 @@ class Unit:
 
 
 def units(*names: str) -> dict[str, Unit]:
-    """The named services, in one call. Without systemd none is loaded."""
+    """Describe the named services, in one call. Without systemd none is loaded."""
     output = commands.run(["systemctl", "show", f"--property={_PROPERTIES}", *names], timeout=30)
     found = dict.fromkeys(names, Unit())
     for block in output.stdout.split("\n\n"):
@@ -60,7 +60,7 @@ def _unit(values: dict[str, str]) -> Unit:
 
 
 def option(argv: Sequence[str], *names: str) -> str | None:
-    """The last value of a Go program's option, which may have one dash or two."""
+    """Return the last value of a Go program's option, which may have one dash or two."""
     value = None
     for word, following in zip(argv, [*argv[1:], None]):
         name, equals, attached = word.partition("=")
@@ -75,23 +75,24 @@ def binary_of(unit: Unit) -> str | None:
 
 
 def config_of(unit: Unit) -> str:
+    """Return the path of the root file that the daemon reads."""
     return os.path.normpath(os.path.join("/", option(unit.argv, "config", "c") or DEFAULT_CONFIG))
 
 
 def ctr_command(unit: Unit, texts: Sequence[str]) -> list[str] | None:
-    """How to reach this daemon with its own client, or None when the node has no ctr."""
+    """Return the command that reaches this daemon with its own client, or None when the node has no ctr."""
     ctr = commands.which(os.path.join(os.path.dirname(binary_of(unit) or ""), "ctr")) or commands.which("ctr")
     address = _DEFAULT_ADDRESS
     for text in texts:
         settings = flatten(text)
         for key in _ADDRESS_KEYS:
-            address = settings.get(key) or address
+            address = str(settings.get(key) or address)
     address = option(unit.argv, "address", "a") or address
     return [ctr, "--address", address, "--connect-timeout", "3s"] if ctr else None
 
 
 def cri_problem(ctr: Sequence[str]) -> str | None:
-    """Why CRI is not up, or None when it is."""
+    """Say why CRI is not up, or return None when it is."""
     output = commands.run([*ctr, "plugins", "ls"], timeout=15)
     if output.rc != 0:
         return commands.tail(output.stderr, 1) or "ctr got no answer"
@@ -102,18 +103,18 @@ def cri_problem(ctr: Sequence[str]) -> str | None:
 
 
 def restart(ctr: Sequence[str], timeout: float) -> str | None:
-    """Restart containerd and wait for CRI. Returns why it did not come up, or None."""
+    """Restart containerd and wait for CRI. Return why it did not come up, or None."""
     since = time.time()
     deadline = time.monotonic() + timeout
     # A daemon that failed in a loop has used up its start limit.
     commands.run(["systemctl", "reset-failed", UNIT], timeout=30)
     output = commands.run(["systemctl", "restart", UNIT], timeout=timeout)
     problem = _wait(ctr, deadline) if output.rc == 0 else f"`systemctl restart {UNIT}` failed"
-    return problem and "\n".join([problem, *_complaints(since)])
+    return "\n".join([problem, *_complaints(since)]) if problem else None
 
 
 def _wait(ctr: Sequence[str], deadline: float) -> str | None:
-    """CRI can load and then take the daemon down, so the same process has to answer twice."""
+    """Wait for CRI. It can load and then take the daemon down, so the same process has to answer twice."""
     answered = 0
     while True:
         problem = cri_problem(ctr)

@@ -17,6 +17,7 @@ MASK = "\u2588"
 
 STRING = r'''"""(?:\\.|[^\\])*?"{3,5}|\'\'\'.*?'{3,5}|"(?:\\[^\n]|[^"\\\n])*"|'[^'\n]*\''''
 _TOKEN = re.compile(rf"{STRING}|#[^\r\n]*|[\w+:-]+|.", re.DOTALL)
+_NESTING = {"[": 1, "{": 1, "]": -1, "}": -1}
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def _logical_lines(text: str) -> Iterator[tuple[list[str], int, int]]:
             tokens, start, depth = [], match.end(), 0
         elif not token.isspace() and token[0] != "#":
             tokens.append(token)
-            depth += (token in ("[", "{")) - (token in ("]", "}"))
+            depth += _NESTING.get(token, 0)
     if tokens:
         yield tokens, start, len(text)
 
@@ -71,6 +72,7 @@ def _key(tokens: Sequence[str]) -> tuple[str, ...]:
 
 
 def unquote(token: str) -> str:
+    """Return what a string or a bare word stands for."""
     if token[0] not in "\"'":
         return token
     body = token[3:-3].lstrip("\r\n") if token[:3] == token[0] * 3 else token[1:-1]
@@ -83,17 +85,21 @@ def unquote(token: str) -> str:
 
 
 def dotted(path: Sequence[str]) -> str:
+    """Spell a key as TOML does."""
     return ".".join(
         part if re.fullmatch(r"[A-Za-z0-9_-]+", part) else json.dumps(part, ensure_ascii=False) for part in path
     )
 
 
-def flatten(text: str) -> dict[tuple[str, ...], Any]:
-    """The assignments of a machine-written document. Numbers stay text, and an array is the list of its strings."""
+def flatten(text: str) -> dict[tuple[str, ...], object]:
+    """Return the assignments of a machine-written document.
+
+    Numbers stay text, and an array is a list of its strings.
+    """
     return {statement.path: _value(statement) for statement in statements(text) if statement.value}
 
 
-def _value(statement: Statement) -> Any:
+def _value(statement: Statement) -> bool | list[str] | str:
     first = statement.value[0]
     if first in ("true", "false"):
         return first == "true"

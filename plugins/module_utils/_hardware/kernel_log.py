@@ -1,4 +1,4 @@
-"""Reads this boot's kernel log and keeps the few lines that a verdict needs."""
+"""Read this boot's kernel log, and keep the few lines that a verdict needs."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import subprocess
 import tempfile
 import threading
 from dataclasses import dataclass, field
-from typing import Any, Iterable, Iterator
+from typing import Iterable, Iterator, TypedDict
 
 from .._system import commands
 from . import kernel_events
@@ -23,32 +23,40 @@ _JOURNAL = ("journalctl", "-k", "-b", "--quiet", "--no-pager", "--output=short-m
 _SECONDS = re.compile(r"\[ *(\d+)\.\d+\]")
 
 
+class Log(TypedDict):
+    source: str | None  # None when none of the log could be read
+    error: str | None  # why it could not be read in full
+    lines: list[str]
+    dropped: int  # how many messages did not fit
+    wrapped: bool  # its oldest lines are gone
+
+
 @dataclass(frozen=True)
-class _Reading:
+class _Excerpt:
     source: str
     start: float = math.inf  # the time of its first line; infinite when it has none
     messages: list[str] = field(default_factory=list)
     error: str = ""
 
 
-def _sift(source: str, lines: Iterable[str], subject: re.Pattern[str]) -> _Reading:
+def _sift(source: str, lines: Iterable[str], subject: re.Pattern[str]) -> _Excerpt:
     """Keep the first message of each device, kind and verdict, so that a flood of one cannot push out another."""
     # Some versions of journalctl print "-- No entries --" whatever the options.
     entries = (line for line in lines if line.strip() and not line.startswith("-- "))
     first = next(entries, None)
     if first is None:
-        return _Reading(source)
+        return _Excerpt(source)
     kinds: dict[object, kernel_events.Event] = {}
     for event in kernel_events.standing(filter(subject.search, itertools.chain([first], entries))):
         kinds.setdefault((event.device, event.name, event.is_fault, event.advice), event)
     stamp = _SECONDS.match(first)
     kept = sorted(kinds.values(), key=lambda event: event.position)
-    return _Reading(source, int(stamp[1]) if stamp else 0, [event.text for event in kept])
+    return _Excerpt(source, int(stamp[1]) if stamp else 0, [event.text for event in kept])
 
 
-def _reading(source: str, output: commands.Output, subject: re.Pattern[str]) -> _Reading:
+def _reading(source: str, output: commands.Output, subject: re.Pattern[str]) -> _Excerpt:
     if output.rc != 0 and (output.stderr or output.stdout).strip():
-        return _Reading(source, error=commands.tail(output.stderr, 1)[:300] or f"{source} exited with {output.rc}")
+        return _Excerpt(source, error=commands.tail(output.stderr, 1)[:300] or f"{source} exited with {output.rc}")
     return _sift(source, output.stdout.splitlines(), subject)
 
 
@@ -80,7 +88,7 @@ class _Flow:
         self._process.kill()
 
 
-def _long_journal(subject: re.Pattern[str]) -> _Reading:
+def _long_journal(subject: re.Pattern[str]) -> _Excerpt:
     """Read a journal of any length as it comes."""
     source = _JOURNAL[0]
     argv = [commands.which(source) or source, *_JOURNAL[1:]]
@@ -96,25 +104,21 @@ def _long_journal(subject: re.Pattern[str]) -> _Reading:
         complaints.seek(0)
         said = commands.tail(complaints.read(), 1)[:300]
     if status:
-        return _Reading(source, error=said or f"{source}: {flow.complaint or f'exited with {status}'}")
+        return _Excerpt(source, error=said or f"{source}: {flow.complaint or f'exited with {status}'}")
     return reading
 
 
-def _journal(subject: re.Pattern[str]) -> _Reading:
+def _journal(subject: re.Pattern[str]) -> _Excerpt:
     output = commands.run([*_JOURNAL, f"--lines={MAX_READ}"], timeout=_TIMEOUT)
     if output.rc == commands.NOT_FOUND:
-        return _Reading(_JOURNAL[0])
+        return _Excerpt(_JOURNAL[0])
     if output.rc in (commands.TOO_LONG, commands.TIMED_OUT) or output.stdout.count("\n") >= MAX_READ:
         return _long_journal(subject)
     return _reading(_JOURNAL[0], output, subject)
 
 
-def read(subjects: Iterable[str]) -> dict[str, Any]:
-    """The messages that matter, of the lines that contain any of `subjects`.
-
-    `error` says why the log could not be read in full, and `source` is None when none of it could. `wrapped` means that
-    its oldest lines are gone, and `dropped` counts the messages that did not fit.
-    """
+def read(subjects: Iterable[str]) -> Log:
+    """Return the messages that matter, of the lines that contain any of `subjects`."""
     subject = re.compile("|".join(map(re.escape, [*subjects, kernel_events.RESET_BEGINS, kernel_events.RESET_ENDS])))
     # The journal comes first because it still has what the kernel's ring buffer has overwritten.
     readings = [_journal(subject)]

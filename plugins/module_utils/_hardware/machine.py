@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
-from typing import Any, Sequence, TypedDict
+from typing import Sequence, TypedDict
 
 from .._system.commands import read, read_value
 from . import pci
@@ -27,16 +27,20 @@ class Machine(TypedDict):
     graphics_cards: list[str]  # the accelerators that are desktop or workstation cards
 
 
-def observe(accelerators: Sequence[dict[str, Any]], sysfs: Path = pci.SYSFS, cpuinfo: Path = CPUINFO) -> Machine:
+def has_hypervisor_flag(cpuinfo: Path = CPUINFO) -> bool:
+    """Tell whether the processor says that it is a guest's. Only x86 has the flag."""
+    return re.search(r"^flags\s*:.* hypervisor\b", read(cpuinfo) or "", re.MULTILINE) is not None
+
+
+def observe(accelerators: Sequence[pci.PciDevice], sysfs: Path = pci.SYSFS, cpuinfo: Path = CPUINFO) -> Machine:
     dmi = {name: read_value(sysfs / "class/dmi/id" / name) for name in _DMI_FILES}
     product = dmi["product_name"]
     generic = any(text.startswith(_HYPERVISORS) for text in dmi.values())
     instance = dmi["sys_vendor"] == "Amazon EC2" and ".metal" not in product  # the product is the instance type
-    flagged = re.search(r"^flags\s*:.* hypervisor\b", read(cpuinfo) or "", re.MULTILINE)  # only x86 has the flag
-    functions = [sysfs / "bus/pci/devices" / device["pci_address"] for device in accelerators]
+    functions = [pci.function_at(device["pci_address"], sysfs) for device in accelerators]
     return Machine(
         product="" if generic or product.lower() in _PLACEHOLDERS else product,
-        virtual=generic or instance or bool(flagged),
+        virtual=generic or instance or has_hypervisor_flag(cpuinfo),
         slot_widths={
             function.name: int(width)
             for function in functions

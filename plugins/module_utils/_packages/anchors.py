@@ -13,7 +13,7 @@ from .model import Database, Family, Request, satisfied, select
 def _arriving(
     family: Family, request: Request, offers: Sequence[Mapping[str, str]], database: Database
 ) -> dict[str, str]:
-    """Gives the anchor's repository. While the anchor is in place nothing moves, whatever has been published since."""
+    """Return the anchor's repository. While the anchor is in place nothing moves, whatever has been published since."""
     wants = [want for want in request["wants"] if want["name"] == family["anchor"]]
     # After a power cut it can be unpacked while its members are still the old release's.
     if all(satisfied(want, database) for want in wants) and family["anchor"] not in database["broken"]:
@@ -25,7 +25,7 @@ def _arriving(
 
 
 def companions(request: Request, offers: Sequence[Mapping[str, str]], database: Database) -> dict[str, str]:
-    """Gives all that the repository of a moving anchor has: the versions to take where a dependency asks for a package.
+    """Return all that the repository of a moving anchor has: the versions to take where a dependency asks for one.
 
     The anchor may need any of them exactly. None is moved for its own sake, since such a repository also has builds of
     DKMS and Open vSwitch.
@@ -44,11 +44,9 @@ def _members(family: Family, request: Request, offers: Sequence[Mapping[str, str
 
 
 def spelled_out(request: Request, offers: Sequence[Mapping[str, str]], database: Database) -> Request:
-    """The request with one exact family for each such member. `offers` has each repository's newest versions."""
+    """Return the request with one exact family for each such member. `offers` has each repository's newest versions."""
     result = request.copy()
-    result["families"] = [
-        each
-        for family in request["families"]
-        for each in (_members(family, request, offers, database) if family.get("anchor") else [family])
-    ]
+    result["families"] = []
+    for family in request["families"]:
+        result["families"] += _members(family, request, offers, database) if family.get("anchor") else [family]
     return result

@@ -15,7 +15,7 @@ from .._system.commands import run, tail, write
 from . import apt_scripts, apt_status, deb_store, dpkg
 from .apt_prepare import parse_simulation
 from .apt_sources import EXACTLY_AS_ASKED, pins
-from .model import require_files
+from .model import Database, require_files
 
 _PINS = journal.STATE / "job.preferences"
 _DPKG = ("env", f"PATH={apt_scripts.PATH}", "dpkg")
@@ -48,36 +48,55 @@ def require_stored(*, install: dict[str, str]) -> None:
     require_files(install, deb_store.path)
 
 
+def _outstanding(install: dict[str, str], remove: list[str], database: Database) -> dict[str, str]:
+    """Return what is still to be installed, with each other torn package whose file is stored."""
+    todo = {n: v for n, v in install.items() if database["versions"].get(n) != v or n in database["torn"]}
+    for name in set(database["torn"]).difference(todo, remove):
+        if deb_store.path(name, database["versions"][name]).exists():
+            todo[name] = database["versions"][name]
+    return todo
+
+
+def _repairs(install: dict[str, str], torn: list[str], *, interrupted: bool, more_follows: bool) -> list[job.Step]:
+    """Return the steps that clear what a cut has left in apt's way. `torn` names half-installed packages that go."""
+    steps = []
+    if staying := sorted(install.keys() & dpkg.marked_for_removal()):  # by a killed apt; dpkg configures none of them
+        argv = ["sh", "-c", 'printf "%s install\\n" "$@" | dpkg --set-selections', "sh", *staying]
+        steps.append(job.Step("keeping packages that were to be removed", argv))
+    if torn:  # apt would first want to install them again
+        argv = [*_DPKG, "--remove", "--force-remove-reinstreq", "--force-depends", *torn]
+        steps.append(job.Step("removing half-installed packages", argv))
+    if interrupted:
+        # A package that cannot be configured may be one that the next step replaces or removes.
+        configure = [*_DPKG, "--configure", "--pending", "--force-confdef", "--force-confold"]
+        steps.append(job.Step("finishing an interrupted dpkg run", configure, optional=more_follows))
+    return steps
+
+
+def _install_command(todo: dict[str, str], database: Database, lock_timeout: int) -> list[str]:
+    argv = [*_INSTALL, f"-oDPkg::Lock::Timeout={lock_timeout}"]
+    argv += [str(deb_store.path(name, version)) for name, version in todo.items()]
+    if database["interrupted"]:  # given files alone, apt refuses to start from broken dependencies
+        argv += [f"{name}={version}" for name, version in todo.items()]
+    return argv
+
+
 def start(
     *, install: dict[str, str], remove: list[str], may_remove: list[str], automatic: list[str], lock_timeout: int
 ) -> job.Status:
     """Do whatever part of the transaction is not done yet."""
     dpkg.wait_for_lock(seconds=lock_timeout)
     database = dpkg.observe()
-    todo = {n: v for n, v in install.items() if database["versions"].get(n) != v or n in database["torn"]}
     remove = [name for name in remove if name in database["versions"]]
-    for name in set(database["torn"]).difference(todo, remove):
-        if deb_store.path(name, database["versions"][name]).exists():
-            todo[name] = database["versions"][name]
+    todo = _outstanding(install, remove, database)
     require_stored(install=todo)
     steps = dkms.registrations(dpkg.dkms_sources({*todo, *remove, *may_remove}))
-    if staying := sorted(install.keys() & dpkg.marked_for_removal()):  # by a killed apt; dpkg configures none of them
-        argv = ["sh", "-c", 'printf "%s install\\n" "$@" | dpkg --set-selections', "sh", *staying]
-        steps.append(job.Step("keeping packages that were to be removed", argv))
-    if torn := [name for name in remove if name in database["torn"]]:  # apt would first want to install them again
-        argv = [*_DPKG, "--remove", "--force-remove-reinstreq", "--force-depends", *torn]
-        steps.append(job.Step("removing half-installed packages", argv))
-        remove = [name for name in remove if name not in torn]
-    if database["interrupted"]:
-        # A package that cannot be configured may be one that the next step replaces or removes.
-        configure = [*_DPKG, "--configure", "--pending", "--force-confdef", "--force-confold"]
-        steps.append(job.Step("finishing an interrupted dpkg run", configure, optional=bool(todo or remove)))
+    torn = [name for name in remove if name in database["torn"]]
+    remove = [name for name in remove if name not in torn]
+    steps += _repairs(install, torn, interrupted=database["interrupted"], more_follows=bool(todo or remove))
     if todo or remove:
         write(_PINS, pins(todo))  # apt mends a torn package with its candidate only, which an older file is not
-        argv = [*_INSTALL, f"-oDPkg::Lock::Timeout={lock_timeout}"]
-        argv += [str(deb_store.path(name, version)) for name, version in todo.items()]
-        # Given files alone, apt refuses to start from broken dependencies.
-        argv += [f"{name}={version}" for name, version in todo.items() if database["interrupted"]]
+        argv = _install_command(todo, database, lock_timeout)
         spare = [name for name in may_remove if name in database["versions"] and name not in torn]
         remove = _removals(argv, remove, spare, gone=torn)
         argv += [f"{name}-" for name in remove]
@@ -89,9 +108,9 @@ def start(
     finally_ = [["apt-mark", "hold", *holds]] if holds else []
     if steps:
         apt_scripts.guard()
-        finally_.append(apt_scripts.TIDY)
-    if steps and dkms.suspend_autoinstall():
-        finally_.append(["rm", "-f", str(dkms.NO_AUTOINSTALL)])
+        finally_ += map(list, apt_scripts.AFTERWARDS)
+        if dkms.suspend_autoinstall():
+            finally_.append(["rm", "-f", str(dkms.NO_AUTOINSTALL)])
     return job.start(steps, finally_)
 
 

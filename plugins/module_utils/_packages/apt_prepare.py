@@ -34,20 +34,22 @@ from .model import (
 
 
 def parse_simulation(text: str) -> tuple[dict[str, str], list[str]]:
-    """What `apt-get -s` would install and remove."""
+    """Return what `apt-get -s` would install and remove."""
     installs = re.findall(r"^Inst (\S+) (?:\[\S+\] )?\((\S+) ", text, re.MULTILINE)
     return dict(installs), re.findall(r"^(?:Remv|Purg) (\S+)", text, re.MULTILINE)
 
 
 def _available(apt: PrivateApt, *names: str) -> list[tuple[str, str, str]]:
-    """The name, version and origin of each offer, newest first."""
+    """Return the name, version and origin of each offer, newest first."""
     listing = apt.ask("apt-cache", "madison", *names) if names else ""
     rows = re.findall(r"^ *(\S+) \| +(\S+) \| (.*) Packages$", listing, re.MULTILINE)
     return [row for row in rows if row[0] in names]
 
 
 def _argument(apt: PrivateApt, want: Want, vendor: dict[str, str]) -> str | None:
-    name, available = want["name"], [version for _, version, _ in _available(apt, want["name"])]
+    """Return apt's argument for a wanted package, or None for an optional one that is not on offer."""
+    name = want["name"]
+    available = [version for _, version, _ in _available(apt, name)]
     if name in vendor and fnmatchcase(vendor[name], want["version"]):
         return f"{name}={vendor[name]}"
     if matching := [version for version in available if fnmatchcase(version, want["version"])]:
@@ -57,10 +59,14 @@ def _argument(apt: PrivateApt, want: Want, vendor: dict[str, str]) -> str | None
     raise not_on_offer(want, available, apt.update_errors)
 
 
+def _mending(database: Database) -> list[str]:
+    return ["--fix-broken"] if database["interrupted"] else []
+
+
 def _updates(apt: PrivateApt, request: Request, database: Database) -> dict[str, str]:
     if request["updates"] == "none":
         return {}
-    output = apt.run("apt-get", "-s", "upgrade", "--with-new-pkgs", *["--fix-broken"] * database["interrupted"])
+    output = apt.run("apt-get", "-s", "upgrade", "--with-new-pkgs", *_mending(database))
     if apt.update_errors or output.rc != 0:
         raise Refusal(
             f"The pending updates cannot be listed: {apt.update_errors or tail(output.stderr)}",
@@ -88,7 +94,7 @@ def _updates(apt: PrivateApt, request: Request, database: Database) -> dict[str,
 
 
 def _members_elsewhere(apt: PrivateApt, request: Request, offered: dict[str, str]) -> list[tuple[str, str]]:
-    """The wanted release of each family that no planned repository has, such as a distribution's driver."""
+    """Find the wanted release of each family that no planned repository has, such as a distribution's driver."""
     families = [family for family in request["families"] if not select(offered, [family])]
     known = apt.ask("apt-cache", "pkgnames").split() if families else []
     found = []
@@ -108,10 +114,12 @@ def _completed(
     """
     exact = dict(argument.split("=") for argument in arguments.values() if "=" in argument)
     apt.prefer({**preferred, **kept, **exact})
-    needs = [
-        f"{name} (= {exact[name]})" if name in exact else name if argument == name else f"Conflicts: {name}"
-        for name, argument in arguments.items()
-    ]
+    needs = []
+    for name, argument in arguments.items():
+        if name in exact:
+            needs.append(f"{name} (= {exact[name]})")
+        else:
+            needs.append(name if argument == name else f"Conflicts: {name}")
     needs += [f"{name} (= {version})" for name, version in kept.items()]
     flags = ["-s", "--no-install-recommends", "--allow-downgrades", "--allow-change-held-packages", "--ignore-hold"]
     output = apt.run("apt-get", "satisfy", *flags, *(needs or ["dpkg"]))  # a failure adds nothing, so the first stands
@@ -121,6 +129,28 @@ def _completed(
         **{name: f"{name}={v}" for name, v in install.items()},
         **arguments,
     }
+
+
+def _simulate(
+    apt: PrivateApt, arguments: dict[str, str], request: Request, database: Database, preferred: dict[str, str]
+) -> tuple[dict[str, str], list[str]]:
+    """Return what apt would install and remove for these arguments, or refuse where it finds no solution."""
+    flags = ["-s", "--reinstall", "--no-install-recommends", "--allow-downgrades", "--allow-change-held-packages"]
+    flags.append("--ignore-hold")  # so that a held package can give way to its rival; _vet guards others' holds
+    flags += _mending(database)
+    output = apt.run("apt-get", "install", *flags, *arguments.values())
+    if output.rc != 0 and database["interrupted"]:
+        staying = {want["name"] for want in request["wants"]}.union(database["broken"]).difference(arguments)
+        kept = {name: version for name, version in database["versions"].items() if name in staying}
+        completed = _completed(apt, arguments, kept, preferred)
+        output = apt.run("apt-get", "install", *flags, *completed.values())
+    if output.rc != 0:
+        raise Refusal(
+            f"apt cannot install the stack: {tail(output.stdout + output.stderr)}",
+            "a solvable set of packages",
+            "Mend the conflict on the node or in your mirror",
+        )
+    return parse_simulation(output.stdout)
 
 
 def _solve(apt: PrivateApt, request: Request) -> Transaction:
@@ -142,22 +172,7 @@ def _solve(apt: PrivateApt, request: Request) -> Transaction:
     updates = _updates(apt, request, database)
     apt.prefer({**companions, **vendor})  # only now, or they would count as updates
     arguments = {**{name: f"{name}={version}" for name, version in updates.items()}, **arguments}
-    flags = ["-s", "--reinstall", "--no-install-recommends", "--allow-downgrades", "--allow-change-held-packages"]
-    flags.append("--ignore-hold")  # so that a held package can give way to its rival; _vet guards others' holds
-    flags += ["--fix-broken"] if database["interrupted"] else []
-    output = apt.run("apt-get", "install", *flags, *arguments.values())
-    if output.rc != 0 and database["interrupted"]:
-        staying = {want["name"] for want in request["wants"]}.union(database["broken"]).difference(arguments)
-        kept = {name: version for name, version in database["versions"].items() if name in staying}
-        completed = _completed(apt, arguments, kept, {**companions, **vendor})
-        output = apt.run("apt-get", "install", *flags, *completed.values())
-    if output.rc != 0:
-        raise Refusal(
-            f"apt cannot install the stack: {tail(output.stdout + output.stderr)}",
-            "a solvable set of packages",
-            "Mend the conflict on the node or in your mirror",
-        )
-    install, remove = parse_simulation(output.stdout)
+    install, remove = _simulate(apt, arguments, request, database, {**companions, **vendor})
     _require_mended(database, {*install, *remove})
     _vet(install, remove, request, database, set(arguments))
     was_automatic = set(apt.ask("apt-mark", "showauto").split())
@@ -214,6 +229,7 @@ def _private_apt(sources: Sequence[Source]) -> Iterator[PrivateApt]:
 
 
 def prepare(*, request: Request, download: bool) -> Transaction:
+    """Solve a request. With `download`, store what it installs, and what a rollback would need."""
     with _private_apt(request["sources"]) as apt:
         transaction = _solve(apt, request)
         _check_space(apt, transaction)
@@ -230,7 +246,7 @@ def prepare(*, request: Request, download: bool) -> Transaction:
 
 
 def kernels_on_offer() -> list[str]:
-    """Kernel releases for which the node's repositories have both the image and the headers."""
+    """List the kernel releases for which the node's repositories have both the image and the headers."""
     with _private_apt([]) as apt:
         names = set(apt.ask("apt-cache", "pkgnames", "linux-").split())
     releases = (name[len("linux-image-") :] for name in names if re.match(r"linux-image-\d", name))

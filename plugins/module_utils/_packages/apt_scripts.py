@@ -1,27 +1,31 @@
-"""What vendors' Debian package scripts need in order to succeed while DKMS builds nothing.
-
-The postinst of amdgpu-dkms runs `update-initramfs -u -k KERNEL` for each line of `dkms status`, and lists those kernels
-for its postrm. It takes no output for one line with no kernel, and `added` for a kernel, and fails at either.
-"""
+"""What vendors' Debian package scripts need in order to succeed while DKMS builds nothing."""
 
 from __future__ import annotations
 
+from typing import Sequence
+
 from .._state import journal
 from .._system.commands import write
+from .._vendors import registry
 
 _GUARDS = journal.STATE / "bin"
 _SYSTEM = "/usr/sbin:/usr/bin:/sbin:/bin"  # apt's own default for DPkg::Path
 PATH = f"{_GUARDS}:{_SYSTEM}"
-_GUARD = f"""#!/bin/sh
-case "$*" in "-u -k" | "-u -k added") exit 0 ;; esac
+AFTERWARDS = [argv for vendor in registry.VENDORS for argv in vendor.after_apt]
+
+
+def _guard(program: str, skipped: Sequence[str]) -> str:
+    cases = " | ".join(f'"{arguments}"' for arguments in skipped)
+    return f"""#!/bin/sh
+case "$*" in {cases}) exit 0 ;; esac
 PATH={_SYSTEM}
-command -v update-initramfs >/dev/null || exit 0
-exec update-initramfs "$@"
+command -v {program} >/dev/null || exit 0
+exec {program} "$@"
 """
-# Afterwards, so that the postrm also succeeds when someone else's apt runs it.
-TIDY = ["sh", "-c", '[ ! -f "$0" ] || sed -i -e "/^$/d" -e "/^added$/d" "$0"', "/var/tmp/amdgpu-dkms-kernels"]
 
 
 def guard() -> None:
-    """Put an update-initramfs on PATH that passes over those two calls. The build step makes the real image."""
-    write(_GUARDS / "update-initramfs", _GUARD, 0o755)
+    """Put programs on PATH that pass over the calls at which a vendor's scripts would fail, and run all others."""
+    for program in {program for vendor in registry.VENDORS for program in vendor.skipped_calls}:
+        skipped = [call for vendor in registry.VENDORS for call in vendor.skipped_calls.get(program, ())]
+        write(_GUARDS / program, _guard(program, skipped), 0o755)

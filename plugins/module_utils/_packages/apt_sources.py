@@ -18,6 +18,7 @@ EXACTLY_AS_ASKED = "-oAPT::Get::Upgrade-By-Source-Package=false"
 
 
 def render(sources: Sequence[Source], key_directory: Path | None = None) -> str:
+    """Return the deb822 text of the sources that the node does not have already."""
     return "\n".join(
         f"Types: deb\nURIs: {source['url']}\nSuites: {source['suite']}\n"
         + (f"Components: {' '.join(source['components'])}\n" if source["components"] else "")
@@ -33,7 +34,7 @@ def pins(versions: Mapping[str, str]) -> str:
 
 
 def parse(text: str) -> list[list[str]]:
-    """The URL and suite of each enabled binary source, in either of apt's formats."""
+    """Return the URL and suite of each enabled binary source, in either of apt's formats."""
     found = [list(pair) for pair in re.findall(r"^\s*deb\s+(?:\[[^]]*\]\s*)?(\S+)\s+(\S+)", text, re.MULTILINE)]
     for stanza in re.split(r"\n\s*\n", text):
         fields = {key.lower(): value.split() for key, value in re.findall(r"^([\w-]+):(.*)", stanza, re.MULTILINE)}
@@ -51,12 +52,13 @@ def _parts() -> list[Path]:
 
 
 def foreign() -> list[list[str]]:
+    """Return the URL and suite of each source that is not the collection's."""
     files = [_ETC / "sources.list", *(path for path in _parts() if not path.name.startswith("accel-nodes-"))]
     return [pair for path in files for pair in parse(read(path) or "")]
 
 
 def _names(source: Source, url: str, suite: str) -> bool:
-    """Whether apt means this source. For a flat repository it gives the suite as part of the URL."""
+    """Tell whether apt means this source. For a flat repository it gives the suite as part of the URL."""
     if source["components"]:
         return (_public(url), suite) == (source["url"], source["suite"])
     return re.sub(r"/\.$", "", _public(url)) == source["url"]
@@ -111,6 +113,7 @@ class PrivateApt:
         return output.stdout
 
     def update(self) -> None:
+        """Fetch the keys and the indexes. What fails of the indexes is kept in `update_errors`."""
         for name in ("sources", "lists/partial", "archives/partial"):
             (self.directory / name).mkdir(parents=True, exist_ok=True)
         (self.directory / "sources").chmod(0o700)  # a source can hold a password, and only root's apt-get reads them
@@ -139,7 +142,7 @@ class PrivateApt:
         write(self.directory / "preferences", pins(versions) + (read(_ETC / "preferences") or ""))
 
     def offers(self, source: Source) -> list[tuple[str, str]]:
-        """The name and version of each package in one repository."""
+        """Return the name and version of each package in one repository."""
         fields = "$(REPO_URI)\t$(RELEASE)\t$(FILENAME)"
         targets = self.ask("apt-get", "indextargets", "--format", fields, "Identifier: Packages")
         files = [

@@ -20,7 +20,7 @@ def path(name: str, version: str) -> Path:
 
 
 def download(apt: PrivateApt, versions: Mapping[str, str]) -> str | None:
-    """Fetch what the store lacks, checked against the signed index. Returns apt's complaint, if any."""
+    """Fetch what the store lacks, checked against the signed index. Return apt's complaint, if any."""
     missing = {name: version for name, version in versions.items() if not path(name, version).exists()}
     if not missing:
         return None
@@ -45,7 +45,7 @@ def keep_installed(apt: PrivateApt, versions: Mapping[str, str]) -> None:
 
 
 def _installed_files(name: str) -> dict[str, str]:
-    """Each path of a package, and where a diversion has put it."""
+    """Return each path of a package, and where a diversion has put it."""
     files: dict[str, str] = {}
     for line in check(["dpkg-query", "--listfiles", name]).splitlines():
         if line.startswith("/") and line != "/.":
@@ -56,6 +56,7 @@ def _installed_files(name: str) -> dict[str, str]:
 
 
 def repack(name: str, target: Path) -> None:
+    """Make a package file of an installed package, from its files as they are now."""
     if ":" not in name:  # the bare name is ambiguous when another architecture is installed too
         name = _native_name(name)
     files = _installed_files(name)

@@ -14,7 +14,7 @@ from .._state import journal
 from .._system import job
 from .._system.commands import check, write
 from . import dnf_sources, rpm, rpm_store
-from .model import require_files
+from .model import Database, require_files
 from .rpm import Rpm
 
 _SCRIPT = journal.STATE / "job.dnf"
@@ -32,7 +32,10 @@ def _files(versions: Mapping[str, str]) -> list[str]:
 
 
 def _repairs(torn: Mapping[str, str], installed: Mapping[str, Rpm]) -> list[job.Step]:
-    """dnf cannot: it takes a package that is listed for done, and one that is listed twice for a conflict."""
+    """Return the steps that mend torn packages with rpm.
+
+    dnf cannot: it takes a package that is listed for done, and one that is listed twice for a conflict.
+    """
     steps = []
     for flag, kernels in (("--upgrade", False), ("--install", True)):
         if files := _files({key: version for key, version in torn.items() if installed[key].is_kernel == kernels}):
@@ -42,13 +45,14 @@ def _repairs(torn: Mapping[str, str], installed: Mapping[str, Rpm]) -> list[job.
 
 
 def _proofs(install: Mapping[str, str], gone: Sequence[str]) -> list[list[str]]:
-    """dnf's shell exits with 0 whatever happens."""
+    """Return commands that fail unless the transaction was made. dnf's shell exits with 0 whatever happens."""
     new = 'rpm -qp --nosignature "$@" | xargs rpm -q --quiet'
     old = 'for package; do ! rpm -q --quiet "$package" || exit 1; done'
     return [["sh", "-c", test, "sh", *items] for test, items in ((new, _files(install)), (old, gone)) if items]
 
 
 def _require_fit(install: Sequence[str], remove: Sequence[str], allowed: set[str]) -> None:
+    """Refuse a transaction that dnf cannot solve now, or that removes more than is allowed."""
     with tempfile.TemporaryDirectory(prefix="accel-nodes-") as scratch:
         solution = dnf_sources.simulate(_OFFLINE, install, remove, Path(scratch))
     others = sorted({package.key for package in solution.remove} - allowed)
@@ -60,20 +64,35 @@ def _require_fit(install: Sequence[str], remove: Sequence[str], allowed: set[str
         )
 
 
+def _left_to_rpm(install: Mapping[str, str], packages: Sequence[Rpm], database: Database) -> dict[str, str]:
+    """Return the torn packages that dnf would not replace: those listed twice, or at the wanted version already."""
+    listed = Counter(package.key for package in packages)
+    return {
+        key: version
+        for key, version in install.items()
+        if key in database["torn"] and (listed[key] > 1 or database["versions"][key] == version)
+    }
+
+
+def _guard_the_boot() -> list[list[str]]:
+    """Keep package scripts from building modules, and return the commands that undo that and restore the default."""
+    finally_ = [["rm", "-f", str(dkms.NO_AUTOINSTALL)]] if dkms.suspend_autoinstall() else []
+    grub = grub_rpm.find()
+    if grub.has_fallback():  # whatever a kernel's scripts did to it
+        default = f"saved_entry={grub.environment().get('saved_entry', '')}"
+        finally_.append(["grub2-editenv", str(grub.environment_file), "set", default])
+    return finally_
+
+
 def start(
     *, install: dict[str, str], remove: list[str], may_remove: list[str], automatic: list[str], lock_timeout: int
 ) -> job.Status:
     """Do whatever part of the transaction is not done yet. dnf keeps its own record of what is `automatic`."""
     rpm.wait_for_lock(seconds=lock_timeout)
-    packages, unfinished = rpm.installed(), rpm.unfinished()
-    database, installed = rpm.observe(packages), {package.key: package for package in packages}
-    # dnf replaces a torn package as any other, unless it is listed twice or has the wanted version already.
-    listed = Counter(package.key for package in packages)
-    torn = {
-        key: version
-        for key, version in install.items()
-        if key in database["torn"] and (listed[key] > 1 or database["versions"][key] == version)
-    }
+    packages = rpm.installed()
+    unfinished = rpm.unfinished()
+    database = rpm.observe(packages)
+    torn = _left_to_rpm(install, packages, database)
     todo = {
         key: version for key, version in install.items() if database["versions"].get(key) != version and key not in torn
     }
@@ -81,7 +100,7 @@ def start(
     require_stored(install={**torn, **todo})
     leaving = [package for package in packages if package.key in {*torn, *todo, *remove}]
     steps = dkms.registrations(check(["rpm", "-ql", *(package.spec for package in leaving)])) if leaving else []
-    steps += _repairs(torn, installed)
+    steps += _repairs(torn, {package.key: package for package in packages})
     if todo or going:
         # The files to repair are named too: without them, the node as it is now may have no solution.
         files = _files({**torn, **todo})
@@ -97,9 +116,4 @@ def start(
     touched = [*(unfinished or ()), *torn.items(), *todo.items(), *old]
     write(rpm.UNFINISHED, json.dumps({"format": 1, "packages": touched}))
     steps.append(job.Step("recording the end of the transaction", [*_SYNC_AND_REMOVE, str(rpm.UNFINISHED)]))
-    finally_ = [["rm", "-f", str(dkms.NO_AUTOINSTALL)]] if dkms.suspend_autoinstall() else []
-    grub = grub_rpm.find()
-    if grub.has_fallback():  # whatever a kernel's scripts did to it
-        default = f"saved_entry={grub.environment().get('saved_entry', '')}"
-        finally_.append(["grub2-editenv", str(grub.environment_file), "set", default])
-    return job.start(steps, finally_)
+    return job.start(steps, _guard_the_boot())

@@ -37,7 +37,7 @@ def _refuse_locked(packages: Sequence[Rpm]) -> None:
 
 class _Solver:
     def __init__(self, dnf: PrivateDnf, request: Request) -> None:
-        self.dnf, self.request = dnf, request
+        self.dnf = dnf
         packages = rpm.installed()
         self.installed = {package.key: package for package in packages}
         self.database: Database = rpm.observe(packages)
@@ -79,7 +79,7 @@ class _Solver:
         return install, [package for package in remove if package.key not in install]
 
     def _exclusions(self, asked: dict[str, Rpm]) -> list[str]:
-        """Out of the solver's sight: other releases of the driver, other kernels, and what someone else has locked out.
+        """Return options that hide other releases of the driver, other kernels, and what someone else has locked out.
 
         dkms requires kernel-devel-matched, whose newest version would bring the newest kernel.
         """
@@ -112,7 +112,9 @@ class _Solver:
             )
         pinned = select(self.database["versions"], [*self.request["never_update"], *self.request["families"]])
         names = sorted({self.installed[key].name for key in pinned})
-        arguments = [*exclusions, *(f"--exclude={name}" for name in names), *(["--security"] * (kind == "security"))]
+        arguments = [*exclusions, *(f"--exclude={name}" for name in names)]
+        if kind == "security":
+            arguments.append("--security")
         output = self.dnf.run("--assumeno", "--setopt=debuglevel=6", "upgrade", *arguments)
         if output.rc != 0 and "Operation aborted" not in output.stderr:
             raise Refusal(
@@ -146,7 +148,8 @@ class _Solver:
         asked = {**updates, **asked}
         solution = Solution([], [], "")
         if asked or going:
-            argv, specs = [*self.dnf.argv, "--allowerasing", *exclusions], [p.spec for p in asked.values()]
+            argv = [*self.dnf.argv, "--allowerasing", *exclusions]
+            specs = [package.spec for package in asked.values()]
             solution = dnf_sources.simulate(argv, specs, [p.spec for p in going], self.dnf.directory)
         if skipped := sorted({*asked.values(), *going}.difference(solution.install, solution.remove)):
             raise Refusal(
@@ -178,6 +181,7 @@ class _Solver:
 
 
 def prepare(*, request: Request, download: bool) -> Transaction:
+    """Solve a request. With `download`, store what it installs, and what a rollback would need."""
     if request["wants"]:
         versionlock.require_enabled()
     with _private_dnf(request["sources"]) as dnf:
@@ -199,7 +203,7 @@ def prepare(*, request: Request, download: bool) -> Transaction:
 
 
 def kernels_on_offer() -> list[str]:
-    """Kernel releases for which the node's repositories have both the image and the headers."""
+    """List the kernel releases for which the node's repositories have both the image and the headers."""
     with _private_dnf([]) as dnf:
         keys = {offer.package.key for offer in dnf.offers() if offer.package.is_kernel}
     images = (re.fullmatch(r"(kernel(?:-(64k|rt|debug))?)-(\d.*)", key) for key in keys)

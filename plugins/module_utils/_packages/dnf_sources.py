@@ -9,8 +9,7 @@ from typing import NamedTuple, Sequence
 
 from .._errors import Refusal
 from .._system.commands import Output, read, run, tail, write
-from . import keys as _keys
-from . import openpgp, rpm
+from . import keys, openpgp, rpm
 from .model import Source
 from .rpm import Rpm
 
@@ -51,7 +50,10 @@ def identifier(source: Source) -> str:
 
 
 def render(sources: Sequence[Source], key_directory: Path | None = None) -> str:
-    """With a key directory it is for solving: the versions are named, so every module stream has to be in sight."""
+    """Return the text of a .repo file.
+
+    With a key directory it is for solving: the versions are named, so every module stream has to be in sight.
+    """
     sections = []
     for source in sources:
         key = key_directory / Path(source["key_path"]).name if key_directory else source["key_path"]
@@ -74,21 +76,22 @@ def automatic_updates() -> bool:
 
 
 def complaint(output: Output) -> str:
+    """Return the end of dnf's error, without the credentials of URLs."""
     return re.sub(r"//[^/\s]*@", "//", tail(output.stderr or output.stdout))
 
 
 def script(install: Sequence[str], remove: Sequence[str], last: str) -> str:
-    """For `dnf shell`, the one way to install and to remove in a single transaction."""
+    """Return a script for `dnf shell`, the one way to install and to remove in a single transaction."""
     lines = [f"{verb} {' '.join(specs)}" for verb, specs in (("install", install), ("remove", remove)) if specs]
     return "".join(f"{line}\n" for line in (*lines, last))
 
 
 def parse_solution(output: Output) -> Solution:
-    """From dnf's debug lines, which unlike its table are never wrapped. Its shell exits with 0 whatever happens."""
+    """Read dnf's debug lines, which unlike its table are never wrapped. Its shell exits with 0 whatever happens."""
     steps = [(Rpm(name, version, arch), verb) for name, arch, version, verb in _STEP.findall(output.stdout)]
     install = {package for package, verb in steps if verb in ("installed", "upgrade", "downgrade", "obsoleting")}
-    keys = {package.key for package in install}
-    remove = {package for package, verb in steps if verb in ("erased", "obsoleted") and package.key not in keys}
+    arriving = {package.key for package in install}
+    remove = {package for package, verb in steps if verb in ("erased", "obsoleted") and package.key not in arriving}
     text = f"{output.stdout}\n{output.stderr}"
     failure = _FAILED.search(text)
     error = "\n".join(text[failure.start() :].strip().splitlines()[:12]) if failure else ""
@@ -107,7 +110,7 @@ def simulate(argv: Sequence[str], install: Sequence[str], remove: Sequence[str],
 
 
 class PrivateDnf:
-    """Solving and downloading leave the node's configuration and caches alone."""
+    """dnf with its own cache, so that solving and downloading leave the node's configuration and caches alone."""
 
     def __init__(self, directory: Path, sources: Sequence[Source], cache: Path) -> None:
         self.directory = directory
@@ -122,7 +125,7 @@ class PrivateDnf:
                 shutil.copy(path, own)
         for source in sources:
             if source["key_url"] and not self.key(source).exists():
-                write(self.key(source), openpgp.armour(_keys.fetch(source)))
+                write(self.key(source), openpgp.armour(keys.fetch(source)))
         write(own / "accel-nodes-planned.repo", render(sources, self.keys), 0o600)
         configured = re.findall(r"^reposdir\s*=(.*)", read("/etc/dnf/dnf.conf") or "", re.MULTILINE)
         others = configured[-1].replace(",", " ").split() if configured else _OTHER_DIRECTORIES
@@ -142,7 +145,7 @@ class PrivateDnf:
         return run([*self.argv, *arguments], timeout=7200)
 
     def offers(self) -> list[Offer]:
-        """Oldest first."""
+        """List what the repositories have, oldest first."""
         fields = rpm.query_format("repoid", "downloadsize", "installsize")
         output = self.run("--assumeyes", "repoquery", "--available", "--queryformat", fields)
         if output.rc != 0:

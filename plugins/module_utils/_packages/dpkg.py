@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Collection, Mapping, Sequence
 
 from .._errors import Refusal
-from .._state import journal as _journal
+from .._state import journal
 from .._system.commands import check, run, tail
 from .model import Database, Selector, await_lock, hold_changes, lock_holder, select
 
@@ -41,7 +41,7 @@ def parse(listing: str, architecture: str) -> Database:
 
 
 def _metapackages(depends: Mapping[str, set[str]]) -> list[str]:
-    """Packages that follow the newest kernel, whatever the flavour calls them."""
+    """List the packages that follow the newest kernel, whatever the flavour calls them."""
     versioned = {name for name in depends if re.search(r"\d+\.\d+\.\d+", name)}
     found: set[str] = set()
     while True:
@@ -84,15 +84,17 @@ def wait_for_lock(*, seconds: int) -> None:
 
 
 def hold(*, owner: str, selectors: Sequence[Selector], lock_timeout: int) -> None:
+    """Hold the selected packages for a role, and release its others. Someone else's holds stay as they are."""
     wait_for_lock(seconds=lock_timeout)
-    database, journal = observe(), _journal.load()
-    owned = journal["owned"]["holds"].get(owner, [])
+    database = observe()
+    record = journal.load()
+    owned = record["owned"]["holds"].get(owner, [])
     wanted = select(database["versions"], selectors)
     add, drop = hold_changes(database["held"], owned, wanted)
     if drop:
         check(["apt-mark", "unhold", *drop])
-    journal["owned"]["holds"][owner] = sorted({*add, *wanted.intersection(owned)})
-    _journal.save(journal)
+    record["owned"]["holds"][owner] = sorted({*add, *wanted.intersection(owned)})
+    journal.save(record)
     if add:
         check(["apt-mark", "manual", *add])  # out of autoremove's reach
         check(["apt-mark", "hold", *add])

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .._errors import Refusal
+from .._state.journal import STATE
 from .._system.commands import read_bytes, run
-from .._vendors.mellanox_tarball import TREES
+from .._vendors import registry
 from . import openpgp
 
 if TYPE_CHECKING:
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 _LIMIT = 1 << 20
 _APT = Path("/etc/apt")
+_CHECKED_TREES = [STATE / name for vendor in registry.VENDORS for name in vendor.checked_trees]
 
 
 def _download(source: Source) -> bytes:
@@ -52,8 +54,9 @@ def _installed(source: Source) -> set[str]:
 
 
 def fetch(source: Source) -> bytes:
-    """Give the keyring of a repository, or refuse one that nothing vouches for."""
-    url, variable, pinned = source["key_url"], f"{source['role']}_key_fingerprints", source["fingerprints"]
+    """Return the keyring of a repository, or refuse one that nothing vouches for."""
+    url, pinned = source["key_url"], source["fingerprints"]
+    variable = f"{source['role']}_key_fingerprints"
     if not pinned and (in_use := _stored(Path(source["key_path"]))):
         return in_use
     keyring = _download(source)
@@ -64,7 +67,7 @@ def fetch(source: Source) -> bytes:
             f"the fingerprint {' or '.join(pinned)}" if pinned else "a public key",
             f"Check the URL. If your mirror signs with its own key, list it in {variable}",
         )
-    has_checksum = url.startswith(f"file://{TREES}/")  # it came in a tarball that was checked
+    has_checksum = any(url.startswith(f"file://{tree}/") for tree in _CHECKED_TREES)  # that of its tarball
     if not (pinned or has_checksum or set(found) <= _installed(source)):
         raise Refusal(
             f"{url} holds the key {', '.join(found)}, which is new to this node, and no fingerprint is known for it",

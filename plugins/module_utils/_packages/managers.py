@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Callable
+from typing import Callable, NamedTuple
 
 from .._system import platform
 from .._system.job import Status
 from .model import Database, Transaction
 
 
-@dataclass(frozen=True)
-class Manager:
+class Reader(NamedTuple):
+    """What an observation asks of a package manager."""
+
     observe: Callable[[], Database]
     foreign_sources: Callable[[], list[list[str]]]  # those that must not be listed a second time
     automatic_updates: Callable[[], bool]
+
+
+class Manager(NamedTuple):
+    """What a change asks of it."""
+
     kernels_on_offer: Callable[[], list[str]]
     wait_for_lock: Callable[..., None]
     prepare: Callable[..., Transaction]
@@ -24,13 +29,34 @@ class Manager:
     prune: Callable[[], None]
 
 
-def _apt() -> Manager:
-    from . import apt_apply, apt_prepare, apt_sources, deb_store, dpkg
+def reader() -> Reader:
+    """Return the node's reader. It imports no solver, since a node compiles what it imports on every call."""
+    if platform.is_rpm():
+        from . import dnf_sources, versionlock
+
+        return Reader(versionlock.observe, list, dnf_sources.automatic_updates)
+    from . import apt_sources, dpkg
+
+    return Reader(dpkg.observe, apt_sources.foreign, apt_sources.automatic_updates)
+
+
+def current() -> Manager:
+    """Return the node's manager, and import no other."""
+    if platform.is_rpm():
+        from . import dnf_apply, dnf_prepare, rpm, rpm_store, versionlock
+
+        return Manager(
+            kernels_on_offer=dnf_prepare.kernels_on_offer,
+            wait_for_lock=rpm.wait_for_lock,
+            prepare=dnf_prepare.prepare,
+            require_stored=dnf_apply.require_stored,
+            start=dnf_apply.start,
+            hold=versionlock.hold,
+            prune=rpm_store.prune,
+        )
+    from . import apt_apply, apt_prepare, deb_store, dpkg
 
     return Manager(
-        observe=dpkg.observe,
-        foreign_sources=apt_sources.foreign,
-        automatic_updates=apt_sources.automatic_updates,
         kernels_on_offer=apt_prepare.kernels_on_offer,
         wait_for_lock=dpkg.wait_for_lock,
         prepare=apt_prepare.prepare,
@@ -39,25 +65,3 @@ def _apt() -> Manager:
         hold=dpkg.hold,
         prune=deb_store.prune,
     )
-
-
-def _dnf() -> Manager:
-    from . import dnf_apply, dnf_prepare, dnf_sources, rpm, rpm_store, versionlock
-
-    return Manager(
-        observe=versionlock.observe,
-        foreign_sources=list,
-        automatic_updates=dnf_sources.automatic_updates,
-        kernels_on_offer=dnf_prepare.kernels_on_offer,
-        wait_for_lock=rpm.wait_for_lock,
-        prepare=dnf_prepare.prepare,
-        require_stored=dnf_apply.require_stored,
-        start=dnf_apply.start,
-        hold=versionlock.hold,
-        prune=rpm_store.prune,
-    )
-
-
-def current() -> Manager:
-    """Only the node's own is imported, since a node compiles what it imports on every call."""
-    return _dnf() if platform.is_rpm() else _apt()

@@ -41,6 +41,7 @@ class Selector(TypedDict):
 
 
 def select(versions: Mapping[str, str], selectors: Iterable[Selector]) -> set[str]:
+    """Name the packages that any of the selectors matches."""
     return {
         name
         for selector in selectors
@@ -65,12 +66,14 @@ class Want(TypedDict):
     name: str
     version: str  # a glob
     optional: bool
-    variable: str  # the one to blame when the package does not exist
+    variable: str  # the one to correct when the package does not exist
 
 
 class Family(Selector):
+    """The packages of one driver, whose versions all have to match the glob `wanted`."""
+
     wanted: str
-    anchor: str  # see _anchors
+    anchor: str  # see anchors.py
 
 
 class Request(TypedDict):
@@ -99,7 +102,7 @@ def satisfied(want: Want, database: Database) -> bool:
 
 
 def strays(families: Sequence[Family], database: Database) -> dict[str, str]:
-    """Installed members of another release, each with the glob of the wanted one."""
+    """Return the installed members of another release, each with the glob of the wanted one."""
     versions = database["versions"]
     return {
         name: family["wanted"]
@@ -110,12 +113,12 @@ def strays(families: Sequence[Family], database: Database) -> dict[str, str]:
 
 
 def hold_changes(held: Iterable[str], owned: Iterable[str], wanted: set[str]) -> tuple[list[str], list[str]]:
-    """The packages to hold and to let go. Someone else's hold is neither."""
+    """Return the packages to hold and to let go. Someone else's hold is neither."""
     return sorted(wanted.difference(held)), sorted(set(owned).intersection(held) - wanted)
 
 
 def vendor_versions(offered: Iterable[tuple[str, str]], request: Request, database: Database) -> dict[str, str]:
-    """One version of each package of the wanted release, from offers that come oldest first.
+    """Choose one version of each package of the wanted release, from offers that come oldest first.
 
     An installed one stays, so that a rerun never moves it.
     """
@@ -129,10 +132,11 @@ def vendor_versions(offered: Iterable[tuple[str, str]], request: Request, databa
 
 
 def not_on_offer(want: Want, available: Sequence[str], errors: str) -> Refusal:
+    """Return the refusal for a wanted package that no repository has."""
     name = want["name"]
+    offered = f"only {name} {', '.join(available)}" if available else f"no {name}"
     return Refusal(
-        f"The node's repositories have {f'only {name} ' + ', '.join(available) if available else f'no {name}'}"
-        + (f" ({errors})" if errors else ""),
+        f"The node's repositories have {offered}" + (f" ({errors})" if errors else ""),
         name if want["version"] == "*" else f"{name} {want['version']}",
         f"Correct {want['variable']}, or add the package to your mirror",
     )
@@ -167,7 +171,10 @@ def vet(
 
 
 def require_space(*, packed: int, unpacked: int) -> None:
-    """The download lands on a node that serves, so it must not push the kubelet into evicting pods."""
+    """Refuse a transaction that does not fit.
+
+    It lands on a node that serves, and must not make the kubelet evict pods.
+    """
     stored = 2 * packed + eviction_margin("/var/lib")  # the old packages are kept too
     needs = {"/usr": unpacked, "/opt": unpacked, "/var/lib": max(stored, 2 * packed + unpacked + _BUILD_SPACE)}
     for directory, need in needs.items():
@@ -192,6 +199,7 @@ def require_kernels(releases: list[str], errors: str) -> list[str]:
 
 
 def lock_holder(paths: Iterable[Path]) -> int | None:
+    """Return the process that has locked one of these files, if one has."""
     layout = "hhqqi4x"  # struct flock
     for path in paths:
         if path.exists():
@@ -204,6 +212,7 @@ def lock_holder(paths: Iterable[Path]) -> int | None:
 
 
 def await_lock(manager: str, holder: Callable[[], int | None], seconds: int) -> None:
+    """Wait until `holder` names no process, and refuse after `seconds`."""
     deadline = time.monotonic() + seconds
     while (pid := holder()) is not None:
         if time.monotonic() >= deadline:
@@ -216,19 +225,13 @@ def await_lock(manager: str, holder: Callable[[], int | None], seconds: int) -> 
 
 
 def require_files(install: Mapping[str, str], path: Callable[[str, str], Path]) -> None:
+    """Refuse unless the store has the file of each package."""
     if missing := [f"{name} {version}" for name, version in install.items() if not path(name, version).exists()]:
         raise Refusal(
             f"{STORE} lacks {', '.join(missing)}",
             "the files that were stored before the change",
             "Put the wanted versions in the inventory and run rolling_upgrade.yml",
         )
-
-
-def keep(file: Path, target: Path) -> None:
-    """Move a file into the store, where a power cut must not leave an empty one under its name."""
-    with open(file, "rb") as stream:
-        os.fsync(stream.fileno())
-    file.replace(target)
 
 
 def prune_store(installed: Mapping[str, str], path: Callable[[str, str], Path]) -> None:

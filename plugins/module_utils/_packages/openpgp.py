@@ -11,6 +11,7 @@ _PUBLIC_KEY = 6
 
 
 def dearmour(data: bytes) -> bytes:
+    """Return the binary form of a keyring that is in either form."""
     blocks = re.findall(rb"-----BEGIN PGP PUBLIC KEY BLOCK-----(.*?)-----END", data, re.DOTALL)
     if not blocks:
         return data
@@ -21,7 +22,7 @@ def dearmour(data: bytes) -> bytes:
 
 
 def armour(keyring: bytes) -> str:
-    """rpm imports keys in this form only."""
+    """Return a keyring as text, the only form in which rpm imports keys."""
     checksum = 0xB704CE
     for byte in keyring:
         checksum ^= byte << 16
@@ -33,7 +34,7 @@ def armour(keyring: bytes) -> str:
 
 
 def _packets(data: bytes) -> Iterator[tuple[int, bytes]]:
-    """RFC 9580, section 4.2."""
+    """Yield the tag and the body of each packet, as in RFC 9580, section 4.2."""
     at = 0
     while at < len(data):
         head, first = data[at], data[at + 1]
@@ -57,7 +58,7 @@ def _packets(data: bytes) -> Iterator[tuple[int, bytes]]:
 
 
 def fingerprints(keyring: bytes) -> list[str]:
-    """Of every primary key; none when the data is not a keyring."""
+    """Return the fingerprint of every primary key; none when the data is not a keyring."""
     try:
         return [
             hashlib.sha1(b"\x99" + len(body).to_bytes(2, "big") + body).hexdigest().upper()

@@ -1,12 +1,12 @@
-"""Keeps the stored packages and the job's log to root. A package that is packed from a node holds its secrets."""
+"""Keep the stored packages and the job's log to root. A package that is packed from a node holds its secrets."""
 
 from __future__ import annotations
 
 import contextlib
+import os
 from pathlib import Path
 
 from .._system.job import LOG
-from . import model
 from .model import STORE
 
 
@@ -28,6 +28,8 @@ def create(store: Path) -> None:
 
 
 def keep(file: Path, target: Path) -> None:
-    """Move a file into the store."""
+    """Move a file into the store, where a power cut must not leave an empty one under its name."""
     file.chmod(0o600)
-    model.keep(file, target)
+    with open(file, "rb") as stream:
+        os.fsync(stream.fileno())
+    file.replace(target)

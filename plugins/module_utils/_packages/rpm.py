@@ -34,7 +34,10 @@ class Rpm(NamedTuple):
 
     @property
     def key(self) -> str:
-        """Unique among the installed packages. As on Debian, it holds a kernel's release or a foreign architecture."""
+        """Return a name that no other installed package has.
+
+        As on Debian, it holds a kernel's release or a foreign architecture.
+        """
         if self.is_kernel:
             return f"{self.name}-{self.version.rpartition(':')[2]}.{self.arch}"
         return self.name if self.arch in ("noarch", os.uname().machine) else f"{self.name}:{self.arch}"
@@ -49,7 +52,7 @@ def query_format(*more: str) -> str:
 
 
 def parse(listing: str) -> list[tuple[Rpm, list[str]]]:
-    """The lines of `query_format`, each with its further fields."""
+    """Parse the lines of `query_format`, each with its further fields."""
     rows = (line.split("\t") for line in listing.splitlines() if line.count("\t") >= 4)
     return [
         (Rpm(name, ("" if epoch in ("0", "(none)") else f"{epoch}:") + f"{version}-{release}", arch), more)
@@ -59,7 +62,7 @@ def parse(listing: str) -> list[tuple[Rpm, list[str]]]:
 
 
 def order(version: str) -> list[list[tuple[int, int, str]]]:
-    """A sort key that agrees with rpmvercmp: ~ is before the end, then ^, letters and numbers."""
+    """Return a sort key that agrees with rpmvercmp: ~ is before the end, then ^, letters and numbers."""
     epoch, _, rest = version.rpartition(":")
     ranks = {"~": 0, "^": 2}
     return [
@@ -84,7 +87,7 @@ def _query(*arguments: str, may_miss: bool = False) -> str:
 
 
 def installed() -> list[Rpm]:
-    """In the order of installation."""
+    """List the packages in the order of installation."""
     rows = parse(_query("-qa", "--qf", query_format("installtid") + "\n"))
     return [package for package, _ in sorted(rows, key=lambda row: (int(row[1][0]), row[0]))]
 
@@ -92,7 +95,10 @@ def installed() -> list[Rpm]:
 def database(
     packages: Sequence[Rpm], unfinished: Iterable[Sequence[str]] | None, side_by_side: Iterable[str]
 ) -> Database:
-    """An interrupted upgrade leaves both versions listed, and an interrupted install may have skipped its scripts."""
+    """Describe the packages, and find the torn ones.
+
+    An interrupted upgrade leaves both versions listed, and an interrupted install may have skipped its scripts.
+    """
     versions = {package.key: package.version for package in packages}
     torn = {key for key, count in Counter(package.key for package in packages).items() if count > 1}
     torn.difference_update(side_by_side)
@@ -110,6 +116,7 @@ def database(
 
 
 def unfinished() -> list[list[str]] | None:
+    """Return the key and version of each package that an interrupted transaction touches, or None without one."""
     text = read(UNFINISHED)
     return None if text is None else list(json.loads(text)["packages"])
 
@@ -124,7 +131,8 @@ def _dnf_lock_holder() -> int | None:
     """Return the process that holds dnf's lock. The file outlasts a power cut, and its number then goes to another."""
     pid = read_value(_DNF_LOCK)
     try:
-        written, status = _DNF_LOCK.stat().st_mtime, Path(f"/proc/{int(pid)}/stat").read_text()
+        written = _DNF_LOCK.stat().st_mtime
+        status = Path(f"/proc/{int(pid)}/stat").read_text()
     except (OSError, ValueError):
         return None
     name, _, fields = status.rpartition(")")

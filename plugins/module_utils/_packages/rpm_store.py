@@ -63,9 +63,9 @@ def _require_signed(dnf: PrivateDnf, offers: Sequence[Offer], files: Mapping[Rpm
         if unproven := sorted(own & bad):
             bad -= _signed(dnf, source, unproven)
     if sources := [source for source, own in offered if own & bad]:
-        names, urls, roles = (
-            dict.fromkeys(each) for each in zip(*((s["name"], s["key_url"], s["role"]) for s in sources))
-        )
+        names = dict.fromkeys(source["name"] for source in sources)
+        urls = dict.fromkeys(source["key_url"] for source in sources)
+        roles = dict.fromkeys(source["role"] for source in sources)
         raise Refusal(
             f"{', '.join(sorted(file.name for file in bad))} from {' or '.join(names)} lack a good signature",
             f"packages signed by the key at {' or '.join(urls)}",

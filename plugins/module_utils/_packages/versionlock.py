@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Iterable, Sequence
 
 from .._errors import Refusal
-from .._state import journal as _journal
+from .._state import journal
 from .._system.commands import read, write
 from . import rpm
 from .model import Database, Selector, hold_changes, select
@@ -35,6 +35,7 @@ def _lines() -> list[str]:
 
 
 def require_enabled() -> None:
+    """Refuse a node on which dnf would pay no heed to the list."""
     for path, key in ((_SETTINGS, "enabled"), (Path("/etc/dnf/dnf.conf"), "plugins")):
         if _setting(path, key).lower() in ("0", "false", "no", "off"):
             raise Refusal(
@@ -43,7 +44,7 @@ def require_enabled() -> None:
 
 
 def entry(package: Rpm) -> str:
-    """With the version: a bare name that is not installed locks every version, and so none."""
+    """Return the line that holds a package. A bare name that is not installed would lock every version, and so none."""
     return f"{package.name}-{'' if ':' in package.version else '0:'}{package.version}.*"
 
 
@@ -60,7 +61,7 @@ def _covers(line: str, package: Rpm) -> bool:
 
 
 def _name(line: str) -> str:
-    """The name, which may be a glob, in a line of any form that the plugin takes."""
+    """Return the name, which may be a glob, in a line of any form that the plugin takes."""
     line = re.sub(r"^\d+:", "", line)
     found = re.fullmatch(r"(.+)-\d+:.*|(.+)-\d[^-]*-[\d*][^-]*|(.+)-\d[^-]*", line)
     return next(filter(None, found.groups())) if found else line
@@ -79,9 +80,11 @@ class Locks:
         return [line for name, line in self._locked if fnmatchcase(package.name, name)]
 
     def holds(self, package: Rpm) -> bool:
+        """Tell whether a line locks the package at its version."""
         return any(line != _name(line) and _covers(line, package) for line in self._of(package))
 
     def forbids(self, package: Rpm) -> bool:
+        """Tell whether the list keeps this version from being installed."""
         lines = self._of(package)
         return any(_covers(line, package) for line in self._excluded) or (
             bool(lines) and not any(_covers(line, package) for line in lines)
@@ -89,7 +92,7 @@ class Locks:
 
 
 def _is_of(line: str, keys: Iterable[str]) -> bool:
-    """Whether this is a line that `entry` gives for one of these packages, at whichever version it then had."""
+    """Tell whether this is a line that `entry` gives for one of these packages, at whichever version it then had."""
     found = re.fullmatch(r"([^!#].*)-\d+:([^-]+-[^-]+)\.\*", line)
     return bool(
         found
@@ -98,7 +101,8 @@ def _is_of(line: str, keys: Iterable[str]) -> bool:
 
 
 def foreign() -> Locks:
-    ours = {key for keys in _journal.load()["owned"]["holds"].values() for key in keys}
+    """Return the locks that are not the collection's."""
+    ours = {key for keys in journal.load()["owned"]["holds"].values() for key in keys}
     return Locks(line for line in _lines() if not _is_of(line, ours))
 
 
@@ -115,17 +119,20 @@ def observe() -> Database:
 
 
 def hold(*, owner: str, selectors: Sequence[Selector], lock_timeout: int) -> None:
+    """Hold the selected packages for a role, and release its others. Someone else's locks stay as they are."""
     rpm.wait_for_lock(seconds=lock_timeout)
-    packages, journal = rpm.installed(), _journal.load()
-    database, owned = _observe(packages), journal["owned"]["holds"].get(owner, [])
+    packages = rpm.installed()
+    database = _observe(packages)
+    stored = journal.load()
+    owned = stored["owned"]["holds"].get(owner, [])
     wanted = select(database["versions"], selectors)
     if wanted:
         require_enabled()
     ours = {*hold_changes(database["held"], owned, wanted)[0], *wanted.intersection(owned)}
 
     def record(keys: set[str]) -> None:
-        journal["owned"]["holds"][owner] = sorted(keys)
-        _journal.save(journal)
+        stored["owned"]["holds"][owner] = sorted(keys)
+        journal.save(stored)
 
     record(ours.union(owned))  # whenever this is killed, the journal covers each owned line
     old = _lines()

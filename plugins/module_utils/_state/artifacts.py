@@ -8,7 +8,7 @@ from __future__ import annotations
 import hashlib
 import shutil
 from pathlib import Path
-from typing import Any, Callable, Mapping
+from typing import Mapping
 
 from .._errors import Refusal
 from .._system.commands import eviction_margin
@@ -20,6 +20,7 @@ _TAG = "for-"
 
 
 def is_whole(path: Path) -> bool:
+    """Tell whether a file has the sha256 that its directory is named after."""
     digest = hashlib.sha256()
     try:
         with path.open("rb") as stream:
@@ -31,11 +32,12 @@ def is_whole(path: Path) -> bool:
 
 
 def lacking(*, paths: list[str]) -> list[str]:
+    """Return those of the files that are absent or damaged."""
     return [path for path in paths if not is_whole(Path(path))]
 
 
 def require_room(size: int) -> None:
-    """Files land on a node that serves, so they must not push the kubelet into evicting pods."""
+    """Refuse unless `size` bytes fit. Files land on a node that serves, and must not make the kubelet evict pods."""
     place = next(path for path in (ARTIFACTS, *ARTIFACTS.parents) if path.exists())
     disk = shutil.disk_usage(place)
     need = size + eviction_margin(place)
@@ -44,13 +46,14 @@ def require_room(size: int) -> None:
 
 
 def make_room(*, paths: list[str], size: int) -> None:
+    """Make the directories for files of `size` bytes in all, or refuse where they would not fit."""
     require_room(2 * size)  # Ansible stages a copy
     for path in paths:
         Path(path).parent.mkdir(parents=True, exist_ok=True)
 
 
 def tag(*, tags: list[list[str]]) -> None:
-    """Each is a path, a key of the stack and a version."""
+    """Note what each file installs. A tag is a path, a key of the stack and a version."""
     for path, key, version in tags:
         Path(path).with_name(f"{_TAG}{key}={version}").touch()
 
@@ -60,7 +63,7 @@ def _tags(directory: Path) -> list[str]:
 
 
 def kept() -> dict[str, list[str]]:
-    """The files that are here, each with the KEY=VERSION that it installs."""
+    """Return the files that are here, each with the KEY=VERSION that it installs."""
     files = (path for path in sorted(ARTIFACTS.glob("*/*")) if path.is_file())
     return {str(path): _tags(path.parent) for path in files if not path.name.startswith((_TAG, "."))}
 
@@ -72,11 +75,3 @@ def prune(*, stack: Mapping[str, str]) -> None:
     for directory in sorted(ARTIFACTS.glob("*")):
         tags = _tags(directory)
         shutil.rmtree(directory if tags and needed.isdisjoint(tags) else directory / UNPACKED, ignore_errors=True)
-
-
-OPERATIONS: dict[str, Callable[..., Any]] = {
-    "lacking_artifacts": lacking,
-    "make_room": make_room,
-    "tag_artifacts": tag,
-    "prune_artifacts": prune,
-}

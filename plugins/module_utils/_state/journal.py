@@ -33,14 +33,14 @@ class Owned(TypedDict):
 
 
 class _Links(TypedDict, total=False):
-    planned: list[dict[str, Any]]  # the targets of all the hosts that the run set out to change
+    planned: list[dict[str, object]]  # the targets of all the hosts that the run set out to change
     after: float  # when this host was last given another target
 
 
 class Attempt(_Links):
     """Which roll-out a change belongs to."""
 
-    target: dict[str, Any]
+    target: dict[str, object]
     run: str
     at: float  # on the controller's clock
 
@@ -94,7 +94,43 @@ class Recovery(TypedDict):
     outcome: str | None  # returned or kept out; None while it lasts
 
 
-class Journal(TypedDict):
+class Replacement(TypedDict):
+    at: float  # on the controller's clock
+    device: str
+    old: str | None  # the serial number
+    new: str
+
+
+class LoggedFault(TypedDict):
+    message: str
+    device: str | None
+
+
+class LoggedFaults(TypedDict):
+    """Faults of the kernel log, which count until the next boot even if the log loses them."""
+
+    boot_id: str
+    faults: list[LoggedFault]
+
+
+class PastChange(TypedDict):
+    at: str  # ISO 8601, UTC
+    by: str
+    direction: str
+    stack: dict[str, str]
+    reason: str | None
+
+
+class _Additions(TypedDict, total=False):
+    """Keys that a journal lacks until they are first set."""
+
+    replacements: list[Replacement]
+    logged_faults: LoggedFaults | None
+    ordered_kernel_args: list[str]  # the last list that was declared to a release that keeps repeats
+    burn_in: dict[str, object] | None  # it has a format of its own, which the controller checks
+
+
+class Journal(_Additions):
     format: int
     owned: Owned
     resolved: dict[str, str]
@@ -106,8 +142,8 @@ class Journal(TypedDict):
     change: OpenChange | None
     previous: Snapshot | None
     last_attempt: Attempt | None  # even if it was undone
-    fell_back_from: dict[str, Any] | None
-    history: list[dict[str, Any]]
+    fell_back_from: dict[str, object] | None
+    history: list[PastChange]
 
 
 _NUMBER, _TEXTS, _VERSIONS, _OPTIONAL = (int, float), [str], {"*": str}, (str, None)
@@ -183,6 +219,7 @@ def empty() -> Journal:
 
 
 def load(path: Path = JOURNAL) -> Journal:
+    """Read the journal, or return an empty one where there is none. Refuse one that is damaged or of another format."""
     try:
         stored = json.loads(path.read_bytes())
         version = stored["format"]
@@ -209,25 +246,29 @@ def save(journal: Journal, path: Path = JOURNAL) -> None:
 
 
 def without_contents(journal: Journal) -> Journal:
-    """The journal as it may leave the node: saved files can hold registry passwords."""
-    for snapshot in (journal["previous"], journal["change"] and journal["change"]["before"]):
-        for saved in snapshot["files"].values() if snapshot else ():
-            if saved:
-                saved["content"] = ""
+    """Empty the saved files of a journal that is to leave the node, since they can hold registry passwords."""
+    snapshots = [journal["previous"], journal["change"]["before"] if journal["change"] else None]
+    for snapshot in filter(None, snapshots):
+        for saved in filter(None, snapshot["files"].values()):
+            saved["content"] = ""
     return journal
 
 
 def open_change(journal: Journal) -> OpenChange:
+    """Return the change in progress, and refuse where there is none."""
     if journal["change"] is None:
         raise Refusal("The journal has no open change", "the one that this run began", "Run again")
     return journal["change"]
 
 
 def changed_software(before: Snapshot) -> bool:
+    """Tell whether a change moved packages or ran a vendor's installer."""
     return bool(before["packages"] or before.get("installers"))
 
 
-def begin(*, change: dict[str, Any], before: Snapshot, files: list[str], writes: Sequence[dict[str, Any]] = ()) -> None:
+def begin(
+    *, change: dict[str, object], before: Snapshot, files: list[str], writes: Sequence[dict[str, Any]] = ()
+) -> None:
     """Record intent. A resumed change adds to its snapshot and never overwrites it."""
     journal = load()
     intended = journal["change"].get("intended", {}) if journal["change"] else {}
@@ -272,7 +313,8 @@ def _is_edited(before: Snapshot, intended: dict[str, list[str | None]], name: st
     ours = [*intended.get(name, ()), *([before["written"][name]] if name in before["written"] else ())]
     if not ours and ("accel-nodes" in path.name or path.suffix == ".module"):
         return False  # no intent is on record for a key, or by 0.2.0, and nobody shares these files
-    return _checksum(path) not in (*ours, saved and hashlib.sha256(base64.b64decode(saved["content"])).hexdigest())
+    found = hashlib.sha256(base64.b64decode(saved["content"])).hexdigest() if saved else None
+    return _checksum(path) not in (*ours, found)
 
 
 def _intend(before: Snapshot, intended: dict[str, list[str | None]], write: dict[str, Any]) -> None:
@@ -291,7 +333,10 @@ def _intend(before: Snapshot, intended: dict[str, list[str | None]], write: dict
 
 
 def restore_files() -> None:
-    """A file that someone else has edited since the change began is newer than the snapshot, and stays."""
+    """Put back the files that the open change replaced.
+
+    One that someone else has edited since the change began is newer than the snapshot, and stays.
+    """
     change = open_change(load())
     before = change["before"]
     for name, saved in before["files"].items():
@@ -306,7 +351,10 @@ def restore_files() -> None:
 
 
 def note(
-    *, change: dict[str, Any] | None = None, owned: dict[str, Any] | None = None, top: dict[str, Any] | None = None
+    *,
+    change: dict[str, object] | None = None,
+    owned: dict[str, object] | None = None,
+    top: dict[str, object] | None = None,
 ) -> None:
     """Set keys of the open change, of the owned things, or of the journal itself."""
     journal = load()
@@ -316,7 +364,7 @@ def note(
     save(cast(Journal, {**journal, **(top or {})}))
 
 
-def close(*, stack: dict[str, str], by: str, top: dict[str, Any]) -> None:
+def close(*, stack: dict[str, str], by: str, top: dict[str, object]) -> None:
     """End the open change. One that moved software or the kernel becomes what a rollback undoes."""
     journal = load()
     change = open_change(journal)

@@ -8,7 +8,7 @@ import json
 import shutil
 import time
 from pathlib import Path
-from typing import Any, Iterator
+from typing import Iterator, TypedDict
 
 from .._errors import Refusal
 from .._system.commands import read, write
@@ -19,12 +19,23 @@ _HOLDER = _DIRECTORY / "holder.json"
 SHAPE = {"id": str, "name": str, "machine": str, "pid": int}  # of a holder
 
 
+class Claimant(TypedDict):
+    id: str
+    name: str
+    machine: str
+    pid: int
+
+
+class Claim(Claimant):
+    idle: float  # the seconds since its last call
+
+
 class LockLost(Refusal):
     """Another run holds the node."""
 
 
-def observe() -> dict[str, Any] | None:
-    """The holder, with the seconds since its last call as `idle`."""
+def observe() -> Claim | None:
+    """Return the run that holds the lock, if one does."""
     text = read(_HOLDER)
     if not text:
         return None
@@ -37,11 +48,12 @@ def observe() -> dict[str, Any] | None:
         raise Refusal(
             f"The lock {_HOLDER} is damaged: {flaw}", "the run that holds it", "Remove it if no run is at work"
         )
-    return {**stored["holder"], "idle": time.time() - stored["at"]}
+    holder: Claimant = stored["holder"]
+    return {**holder, "idle": time.time() - stored["at"]}
 
 
 @contextlib.contextmanager
-def held(holder: dict[str, Any], replaces: str | None) -> Iterator[None]:
+def held(holder: Claimant, replaces: str | None) -> Iterator[None]:
     """Take or keep the lock. Calls are serialised, so one that outlived its controller ends first."""
     _DIRECTORY.mkdir(mode=0o700, exist_ok=True)
     with open(_DIRECTORY / "mutex", "w") as mutex:
@@ -54,8 +66,10 @@ def held(holder: dict[str, Any], replaces: str | None) -> Iterator[None]:
 
 
 def release() -> None:
+    """Let go of the lock."""
     _HOLDER.unlink(missing_ok=True)
 
 
 def remove() -> None:
+    """Delete the lock's directory, for an uninstall."""
     shutil.rmtree(_DIRECTORY, ignore_errors=True)

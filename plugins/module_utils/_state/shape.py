@@ -6,12 +6,10 @@ key "*" stands for any key, and a key that ends in "?" may be missing. Keys that
 
 from __future__ import annotations
 
-from typing import Any
-
 _NAMES = {dict: "an object", list: "a list", str: "text", bool: "true or false", int: "a number", float: "a number"}
 
 
-def _kind(shape: Any) -> type:
+def _kind(shape: object) -> type:
     return shape if isinstance(shape, type) else type(shape)
 
 
@@ -19,7 +17,7 @@ def _name(kind: type) -> str:
     return _NAMES.get(kind, "null")
 
 
-def flaw(value: Any, shape: Any, where: str = "") -> str | None:
+def flaw(value: object, shape: object, where: str = "") -> str | None:
     """Describe the first place at which the value does not have the shape."""
     choices = shape if isinstance(shape, tuple) else (shape,)
     for choice in choices:
@@ -29,11 +27,11 @@ def flaw(value: Any, shape: Any, where: str = "") -> str | None:
     return f"{where or 'it'} is {_name(type(value))} instead of {wanted}"
 
 
-def _flaw_within(value: Any, shape: Any, where: str) -> str | None:
+def _flaw_within(value: object, shape: object, where: str) -> str | None:
     prefix = f"{where}." if where else ""
-    if isinstance(shape, list):
+    if isinstance(shape, list) and isinstance(value, list):
         parts = [(index, item, shape[0]) for index, item in enumerate(value)]
-    elif shape is None:
+    elif not (isinstance(shape, dict) and isinstance(value, dict)):
         parts = []
     elif "*" in shape:
         parts = [(key, item, shape["*"]) for key, item in value.items()]

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import TypedDict
 
 from .._hardware.pci import entries
-from . import slurm as _slurm
+from .._vendors import registry
+from . import slurm
 from .commands import read_value
 
 _CREDENTIALS = (
@@ -26,7 +27,8 @@ _CREDENTIALS = (
 _KUBELETS = {"kubelet", "kubelite", "k3s-agent", "k3s-server"}
 _CONTROL_PLANE = {"kube-apiserver", "etcd", "k3s-server"}
 _SHIMS = {"containerd-shim", "conmon"}
-_DEVICE = re.compile(r"/dev/(kfd|nvidia\d+|davinci\d+|davinci_manager)")
+# Of every vendor, whatever the bus shows: a process keeps a device open after it has left the bus.
+_DEVICE = re.compile("|".join(f"/dev/(?:{node})" for vendor in registry.VENDORS for node in vendor.compute_nodes))
 _POD = re.compile(r"\bpod([0-9a-f]{8}(?:[-_]?[0-9a-f]{4}){4}[0-9a-f]{8})")  # systemd's slices have _ for -
 _PROC = Path("/proc")
 
@@ -45,7 +47,7 @@ class Activity(TypedDict):
     containers: int
     control_plane: bool
     holders: list[Holder]
-    slurm: _slurm.Slurm | None
+    slurm: slurm.Slurm | None
 
 
 def _processes() -> dict[int, str]:
@@ -66,6 +68,7 @@ def _pod(pid: int) -> str:
 
 
 def _age(pid: int) -> float:
+    """Return the seconds since a process started."""
     started = read_value(f"{_PROC}/{pid}/stat").rpartition(")")[2].split()[19:20]
     return time.clock_gettime(time.CLOCK_BOOTTIME) - int(started[0]) / os.sysconf("SC_CLK_TCK") if started else 0
 
@@ -79,7 +82,8 @@ def _holds_device(pid: int) -> bool:
     return False
 
 
-def device_holders() -> list[Holder]:
+def _device_holders() -> list[Holder]:
+    """List the processes that have a compute device open."""
     pids = (int(path.name) for path in entries(_PROC) if path.name.isdecimal())
     return [
         Holder(pid=pid, name=read_value(f"{_PROC}/{pid}/comm"), pod=_pod(pid), age=_age(pid))
@@ -88,14 +92,15 @@ def device_holders() -> list[Holder]:
 
 
 def observe() -> Activity:
+    """Find out whether the node is in a cluster, and what runs on it."""
     processes = _processes()
     # A workload can run an etcd or an API server of its own, but not in the host's network.
     names = [name for pid, name in processes.items() if name in _KUBELETS | _CONTROL_PLANE and _on_host_network(pid)]
-    slurms = {_PROC / str(pid): (name, _pod(pid)) for pid, name in processes.items() if name in _slurm.PROGRAMS}
+    slurms = {_PROC / str(pid): (name, _pod(pid)) for pid, name in processes.items() if name in slurm.PROGRAMS}
     return Activity(
         joined=any(map(os.path.exists, _CREDENTIALS)) or not _KUBELETS.isdisjoint(names),
         containers=sum(name in _SHIMS for name in processes.values()),
         control_plane=not _CONTROL_PLANE.isdisjoint(names),
-        holders=device_holders(),
-        slurm=_slurm.observe(slurms),
+        holders=_device_holders(),
+        slurm=slurm.observe(slurms),
     )

@@ -37,7 +37,7 @@ class Output:
 
 
 def search_path() -> str:
-    """PATH plus the sbin directories, which sudo and su do not always give."""
+    """Return PATH plus the sbin directories, which sudo and su do not always give."""
     return os.pathsep.join(filter(None, [os.environ.get("PATH"), _SYSTEM_PATH]))
 
 
@@ -75,7 +75,7 @@ def run(argv: Sequence[str], *, timeout: float = timeouts.SECONDS, cwd: Path | N
 
 
 def _collect(process: subprocess.Popen[bytes], timeout: float) -> list[str] | None:
-    """Both streams, or None as soon as they pass the limit, which `communicate` cannot tell."""
+    """Return both streams, or None as soon as they pass the limit, which `communicate` cannot tell."""
     deadline = time.monotonic() + timeout
     with contextlib.ExitStack() as stack:
         selector = stack.enter_context(selectors.DefaultSelector())
@@ -96,7 +96,7 @@ def _collect(process: subprocess.Popen[bytes], timeout: float) -> list[str] | No
 
 
 def check(argv: Sequence[str], *, timeout: float = timeouts.SECONDS, cwd: Path | None = None) -> str:
-    """The output of a command that has to succeed."""
+    """Return the output of a command, and refuse unless it succeeds."""
     output = run(argv, timeout=timeout, cwd=cwd)
     if output.rc != 0:
         raise Refusal(
@@ -108,10 +108,12 @@ def check(argv: Sequence[str], *, timeout: float = timeouts.SECONDS, cwd: Path |
 
 
 def tail(text: str, lines: int = 12) -> str:
+    """Return the last lines of a text."""
     return "\n".join(text.strip().splitlines()[-lines:])
 
 
 def read_bytes(path: Path | str) -> bytes:
+    """Read a file under the deadline, and refuse one beyond SIZE_LIMIT."""
     return timeouts.read(str(path), _read_bytes)
 
 
@@ -126,7 +128,7 @@ def _read_bytes(path: str) -> bytes:
 
 
 def read(path: Path | str, *, errors: str = "replace") -> str | None:
-    """A file's text, or None when it cannot be read."""
+    """Return a file's text, or None when it cannot be read."""
     try:
         return read_bytes(path).decode("utf-8", errors)
     except OSError:
@@ -134,7 +136,7 @@ def read(path: Path | str, *, errors: str = "replace") -> str | None:
 
 
 def read_end(path: Path | str, size: int = 1 << 20) -> str:
-    """The last bytes of a log of any length; empty when it cannot be read."""
+    """Return the end of a log of any length; empty when it cannot be read."""
     try:
         with open(path, "rb") as stream:
             stream.seek(max(os.fstat(stream.fileno()).st_size - size, 0))
@@ -144,7 +146,7 @@ def read_end(path: Path | str, size: int = 1 << 20) -> str:
 
 
 def read_value(path: Path | str) -> str:
-    """A one-value file of /proc or /sys; empty when it cannot be read."""
+    """Return the text of a one-value file of /proc or /sys; empty when it cannot be read."""
     return (read(path) or "").strip()
 
 
@@ -153,17 +155,17 @@ def boot_id() -> str:
 
 
 def kernel_words(line: str) -> list[str]:
-    """A kernel command line, where only double quotes are special, and one that is left open runs to the end."""
+    """Split a kernel command line. Only double quotes are special, and one that is left open runs to the end."""
     return [word.replace('"', "") for word in re.findall(r'(?:[^\s"]|"[^"]*"?)+', line)]
 
 
 def numbers(text: str) -> list[int]:
-    """A key that sorts versions and numbered names."""
+    """Return a key that sorts versions and numbered names."""
     return [int(number) for number in re.findall(r"\d+", text)]
 
 
 def eviction_margin(path: Path | str) -> int:
-    """The bytes to leave free, lest the kubelet evict pods; none where the disk is past that already."""
+    """Return the bytes to leave free, lest the kubelet evict pods; none where the disk is past that already."""
     disk = shutil.disk_usage(path)
     margin = int(disk.total * _EVICTION_THRESHOLD)
     return margin if disk.free > margin else 0

@@ -45,6 +45,7 @@ def _excerpt(log: str) -> str:
 
 
 def script(steps: Sequence[Step], finally_: Sequence[Sequence[str]]) -> str:
+    """Return the shell script that runs the steps, then `finally_`, and records the result."""
     lines = [f"export {name}={value}" for name, value in ENVIRONMENT.items()]
     lines += [f"exec >{LOG} 2>&1", "steps() {"]
     for step in steps:
@@ -71,6 +72,7 @@ def running() -> bool:
 
 
 def wait(*, seconds: float = 20) -> Status:
+    """Wait a while for the job to end, and return its status."""
     deadline = time.monotonic() + seconds
     while not read_value(_RESULT) and time.monotonic() < deadline:
         time.sleep(0.2)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from typing import Mapping
+from typing import TypedDict
 
 from .._errors import Refusal
 from .commands import numbers, read, which
@@ -22,16 +22,26 @@ _NEWEST = {"rhel": [10], "rocky": [10], "almalinux": [10], "openeuler": [24, 3],
 SUPPORTED = "Debian, Ubuntu, RHEL, Rocky or AlmaLinux 8 to 10, openEuler 22.03 or 24.03, or Kylin V10 Server"
 
 
-def observe() -> dict[str, str]:
-    fields = dict(re.findall(r"^(\w+)=(.*)$", read("/etc/os-release") or "", re.MULTILINE))
-    keys = {"distribution": "ID", "version": "VERSION_ID", "codename": "VERSION_CODENAME"}
-    return {
-        **{ours: fields.get(key, "").strip("\"'") for ours, key in keys.items()},
-        "architecture": os.uname().machine,
-    }
+class System(TypedDict):
+    distribution: str
+    version: str
+    codename: str
+    architecture: str
+
+
+def observe() -> System:
+    lines = re.findall(r"^(\w+)=(.*)$", read("/etc/os-release") or "", re.MULTILINE)
+    fields = {key: value.strip("\"'") for key, value in lines}
+    return System(
+        distribution=fields.get("ID", ""),
+        version=fields.get("VERSION_ID", ""),
+        codename=fields.get("VERSION_CODENAME", ""),
+        architecture=os.uname().machine,
+    )
 
 
 def is_rpm() -> bool:
+    """Tell whether the node is outside Debian's family."""
     return observe()["distribution"] not in _DEB
 
 
@@ -55,7 +65,8 @@ def _obstacle(name: str, version: str) -> str | None:
     return None if which("dnf") and which("rpm") else "without dnf"
 
 
-def unsupported(platform: Mapping[str, str]) -> Refusal | None:
+def unsupported(platform: System) -> Refusal | None:
+    """Return the refusal of a system that the collection cannot manage, or None."""
     name, version = platform["distribution"], platform["version"]
     if obstacle := _obstacle(name, version):
         found = f"The node runs {name or 'an unnamed system'} {version}, {obstacle}"

@@ -57,7 +57,8 @@ def _values(text: str) -> Iterator[_Span]:
             yield from (each.span(each.lastindex or 0) for each in strings)
         elif value := next(filter(None, (re.compile(each).match(text, key.end()) for each in _VALUES)), None):
             end = value.end()
-            yield from [value.span(1)] if value[1] else []
+            if value[1]:
+                yield value.span(1)
 
 
 def _spans(text: str) -> Iterator[_Span]:

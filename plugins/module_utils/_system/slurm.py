@@ -71,12 +71,12 @@ def _ask(process: Path) -> tuple[dict[str, str], list[str]]:
         chosen = [f"SLURM_CONF={path}"]
 
     def ask(tool: str, *words: str) -> str:
-        beside = program and program.parent.parent / "bin" / tool
+        beside = program.parent.parent / "bin" / tool if program else None
         return check(["env", *chosen, str(beside) if beside and beside.exists() else tool, *words], timeout=_TIMEOUT)
 
     name = option(arguments, "N") or ",".join(ask("scontrol", "show", "aliases").split())
     hostname = socket.gethostname().partition(".")[0]  # a dynamic node is in no configuration file
-    text = ask("scontrol", "--all", "--oneliner", "show", "node", *filter(None, [name]))
+    text = ask("scontrol", "--all", "--oneliner", "show", "node", *([name] if name else []))
     if not (found := states(text, None if name else hostname)):
         raise Refusal(f"scontrol shows no node for {name or hostname}", "one", "Check slurm.conf")
     # A node whose only job is suspended is IDLE.

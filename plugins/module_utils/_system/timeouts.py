@@ -57,6 +57,7 @@ def posted() -> tuple[str, str]:
 
 
 def withdraw() -> None:
+    """Note that no read is in progress."""
     _board[0] = 0
 
 
@@ -108,10 +109,13 @@ def allowance(argv: Sequence[str], timeout: float) -> float:
     """Return how long a command may take. A program that has hung in this inquiry gets no time."""
     if current is None or not current.times_programs:
         return timeout
-    return 0 if _program(argv) in current.programs else min(timeout, _WARY_COMMAND if current.wary else SECONDS)
+    if _program(argv) in current.programs:
+        return 0
+    return min(timeout, _WARY_COMMAND if current.wary else SECONDS)
 
 
 def timed_out(argv: Sequence[str], timeout: float) -> None:
+    """Note that a command did not answer, and make the inquiry wary if that was a hang."""
     if current and (current.wary or timeout >= min(_HANGING, SECONDS)) and _program(argv) not in current.programs:
         current.wary = True
         current.programs.append(_program(argv))

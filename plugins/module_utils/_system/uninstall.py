@@ -6,7 +6,7 @@ import contextlib
 import os
 import shutil
 from pathlib import Path
-from typing import Any, Callable, TypedDict
+from typing import TypedDict
 
 from .._boot import grub_config, grub_debian, grub_rpm, trial
 from .._boot.grub import DROP_IN
@@ -27,7 +27,7 @@ class Traces(TypedDict):
 
 
 def _foreign_default() -> str:
-    """GRUB_DEFAULT as grub-mkconfig would find it without the drop-in."""
+    """Return GRUB_DEFAULT as grub-mkconfig would find it without the drop-in."""
     files = [Path("/etc/default/grub"), *sorted(Path(DROP_IN).parent.glob("*.cfg"))]
     script = 'for file; do . "$file" >/dev/null; done; echo "${GRUB_DEFAULT:-0}"'
     return check(["sh", "-c", script, "sh", *(str(f) for f in files if f.is_file() and str(f) != DROP_IN)]).strip()
@@ -36,13 +36,15 @@ def _foreign_default() -> str:
 def _default_moves() -> bool:
     if platform.is_rpm() or not os.path.exists(DROP_IN):
         return False
-    grub, choice = grub_debian.Debian(), _foreign_default()
+    grub = grub_debian.Debian()
+    choice = _foreign_default()
     saved = grub.environment().get("saved_entry") or "0"
     now, then = (grub_config.select(grub.menu(), each) for each in (saved, saved if choice == "saved" else choice))
     return bool(now and then and now.kernel != then.kernel)
 
 
 def traces(*, files: list[str]) -> Traces:
+    """Find what the collection has left on the node, of these files and otherwise."""
     listing = run(["systemctl", "list-units", "--plain", "--no-legend", "--state=running,start", "accel-nodes-*"])
     return Traces(
         state=any(journal.STATE.glob("*")),
@@ -53,7 +55,10 @@ def traces(*, files: list[str]) -> Traces:
 
 
 def release_boot() -> None:
-    """Wherever this is killed, the next boot takes the kernel that it would have taken before."""
+    """Give GRUB back to the system.
+
+    Wherever this is killed, the next boot takes the kernel that it would have before.
+    """
     kernel = trial.observe()["next_kernel"]
     if kernel and journal.load()["owned"]["kernel_args"]:
         trial.commit(kernel=kernel, args=[])
@@ -76,6 +81,7 @@ def release_boot() -> None:
 
 
 def remove_files(*, paths: list[str]) -> None:
+    """Remove files, and the directory of a unit's drop-in if that leaves it empty."""
     for path in map(Path, paths):
         path.unlink(missing_ok=True)
         if path.parent.parent == Path("/etc/systemd/system"):
@@ -84,7 +90,7 @@ def remove_files(*, paths: list[str]) -> None:
 
 
 def forget() -> None:
-    """Last, since the journal says what is still to be undone."""
+    """Delete the node's state and its lock. This comes last, since the journal says what is still to be undone."""
     journal.JOURNAL.unlink(missing_ok=True)
     if journal.STATE.is_symlink() or os.path.ismount(journal.STATE):  # the administrator gave it a disk
         doomed = list(journal.STATE.iterdir())
@@ -96,11 +102,3 @@ def forget() -> None:
         else:
             path.unlink()
     lock.remove()
-
-
-OPERATIONS: dict[str, Callable[..., Any]] = {
-    "traces": traces,
-    "release_boot": release_boot,
-    "remove_files": remove_files,
-    "forget": forget,
-}

@@ -1,8 +1,9 @@
-"""Runs a module's work in a child process, so that the module answers even when the work is stuck in the kernel."""
+"""Run a module's work in a child process, so that the module answers even when the work is stuck in the kernel."""
 
 from __future__ import annotations
 
 import contextlib
+import itertools
 import os
 import pickle
 import select
@@ -10,7 +11,7 @@ import signal
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Callable, Iterator, NoReturn, Sequence
+from typing import Callable, Generic, Iterator, NoReturn, Sequence, TypeVar
 
 from .._errors import Hung, Refusal, described
 from . import timeouts
@@ -20,14 +21,15 @@ ALIVE = Path("/run/accel-nodes.alive")
 TICK = 1.0
 _TICKS_PER_BEAT = 5
 _HEADER = 8
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
-class Task:
-    """An `inquiry` changes nothing, so it can be cut short and begun again."""
+class Call(Generic[_T]):
+    """A piece of work. An `inquiry` changes nothing, so it can be cut short and begun again."""
 
     name: str
-    function: Callable[[], Any]
+    function: Callable[[], _T]
     inquiry: bool = False
 
 
@@ -35,28 +37,28 @@ class _DeviceHangs(Exception):
     """An inquiry is stuck in a device's file."""
 
 
-def _outcome(task: Task, wary: bool) -> tuple[Any, Exception | None]:
+def _outcome(call: Call[_T], wary: bool) -> tuple[_T | None, Exception | None]:
     try:
-        with timeouts.inquiring(wary=wary) if task.inquiry else contextlib.nullcontext():
-            return task.function(), None
+        with timeouts.inquiring(wary=wary) if call.inquiry else contextlib.nullcontext():
+            return call.function(), None
     except (Refusal, OSError) as error:
         return None, error
     except Exception as error:
-        found = f"The operation `{task.name}` ended with {described(error)}"
+        found = f"The operation `{call.name}` ended with {described(error)}"
         return None, Refusal(found, "it to succeed", "Mend the cause, or report it")
 
 
-def _work(tasks: Sequence[Task], wary: bool, pipe: int, watchdog: int) -> NoReturn:
+def _work(calls: Sequence[Call[_T]], wary: bool, pipe: int, watchdog: int) -> NoReturn:
     """Be the child. It lets go of the module's streams and lock, which it would keep open for as long as it hangs."""
     try:
         nowhere = os.open(os.devnull, os.O_RDWR)
         for descriptor in set(map(int, os.listdir("/proc/self/fd"))) - {pipe, nowhere}:
             os.dup2(nowhere, descriptor, inheritable=descriptor <= 2)
         with open(pipe, "wb") as stream:
-            for task in tasks:
+            for call in calls:
                 if os.getppid() != watchdog:  # the lock has gone with it
                     break
-                answer, error = _outcome(task, wary)
+                answer, error = _outcome(call, wary)
                 message = pickle.dumps((answer, error))
                 stream.write(len(message).to_bytes(_HEADER, "big") + message)
                 stream.flush()
@@ -79,81 +81,83 @@ def _activity(pid: int) -> list[str]:
 def _ticks() -> Iterator[None]:
     """Show the controller, at every few ticks, that this call is alive."""
     while True:
-        yield from [None] * _TICKS_PER_BEAT
+        yield from itertools.repeat(None, _TICKS_PER_BEAT)
         with contextlib.suppress(OSError):
             ALIVE.write_text(f"{time.time():.0f}\n")
 
 
 class _Child:
-    def __init__(self, tasks: Sequence[Task], wary: bool) -> None:
+    def __init__(self, calls: Sequence[Call[_T]], wary: bool) -> None:
         self._pipe, end = os.pipe()
         self._ticks = _ticks()
         watchdog = os.getpid()
         timeouts.withdraw()
         self._pid = os.fork()
         if self._pid == 0:
-            _work(tasks, wary, end, watchdog)
+            _work(calls, wary, end, watchdog)
         os.close(end)
 
-    def _await_output(self, task: Task) -> None:
-        """Ticks are counted, and not the clock, so a pause of the whole machine is no hang."""
+    def _await_output(self, call: Call[_T]) -> None:
+        """Wait for the child to write, or raise. Ticks count and not the clock, so a paused machine is no hang."""
         last: object = None
         idle = 0.0
         while not select.select([self._pipe], [], [], TICK)[0]:
             next(self._ticks)
             number, path = timeouts.posted()
             state = number or _activity(self._pid)  # a driver that polls for ever keeps its reader active
-            last, idle = state, idle + TICK if state == last else TICK
-            if task.inquiry and path.startswith(timeouts.DEVICE_FILES) and idle >= timeouts.DEVICE_SECONDS:
+            idle = idle + TICK if state == last else TICK
+            last = state
+            if call.inquiry and path.startswith(timeouts.DEVICE_FILES) and idle >= timeouts.DEVICE_SECONDS:
                 raise _DeviceHangs
             if idle >= timeouts.SECONDS:
-                stuck = f"A read of {path} has not returned" if path else f"The operation `{task.name}` has not moved"
+                stuck = f"A read of {path} has not returned" if path else f"The operation `{call.name}` has not moved"
                 raise Hung(
                     f"{stuck} in {timeouts.SECONDS:g} s",
                     "the node to answer",
                     "Look in its kernel log for a blocked task, mend the file system or reboot the node, and run again",
                 )
 
-    def _receive(self, size: int, task: Task) -> bytes:
+    def _receive(self, size: int, call: Call[_T]) -> bytes:
         received = bytearray()
         while len(received) < size:
-            self._await_output(task)
+            self._await_output(call)
             if not (chunk := os.read(self._pipe, size - len(received))):
-                self._die_alike(task)
+                self._die_alike(call)
             received += chunk
         return bytes(received)
 
-    def _die_alike(self, task: Task) -> NoReturn:
-        """The controller tells a kill from outside, which rolls nothing back, by the module's own end."""
+    def _die_alike(self, call: Call[_T]) -> NoReturn:
+        """End as the child did. By that the controller tells a kill from outside, which rolls nothing back."""
         status = os.waitpid(self._pid, 0)[1]
         self._pid = 0
         if os.WIFSIGNALED(status) and os.WTERMSIG(status) in (signal.SIGHUP, signal.SIGKILL, signal.SIGTERM):
             os.kill(os.getpid(), os.WTERMSIG(status))
         how = f"signal {os.WTERMSIG(status)}" if os.WIFSIGNALED(status) else "no answer"
-        raise Refusal(f"The operation `{task.name}` ended with {how}", "it to succeed", "Mend the cause, or report it")
+        raise Refusal(f"The operation `{call.name}` ended with {how}", "it to succeed", "Mend the cause, or report it")
 
-    def answer(self, task: Task) -> Any:
-        answer, error = pickle.loads(self._receive(int.from_bytes(self._receive(_HEADER, task), "big"), task))
+    def answer(self, call: Call[_T]) -> _T:
+        answer: _T
+        answer, error = pickle.loads(self._receive(int.from_bytes(self._receive(_HEADER, call), "big"), call))
         if error:
             raise error
         return answer
 
     def end(self) -> None:
-        """One that is stuck dies when its system call returns, so it is not waited for."""
+        """Kill the child. One that is stuck dies when its system call returns, so it is not waited for."""
         if self._pid:
             os.kill(self._pid, signal.SIGKILL)
         os.close(self._pipe)
 
 
-def supervise(tasks: Sequence[Task], *, wary: bool = False) -> list[Any]:
-    """Run the tasks in order, and return their answers. Raises the first one's error, or Hung."""
-    answers: list[Any] = []
+def supervise(calls: Sequence[Call[_T]], *, wary: bool = False) -> list[_T]:
+    """Run the calls in order, and return their answers. Raise the first error, or Hung."""
+    answers: list[_T] = []
     try:
-        while rest := tasks[len(answers) :]:
+        while rest := calls[len(answers) :]:
             child = _Child(rest, wary)
             try:
-                for task in rest:
-                    answers.append(child.answer(task))
+                for call in rest:
+                    answers.append(child.answer(call))
             except _DeviceHangs:
                 wary = True
             finally:

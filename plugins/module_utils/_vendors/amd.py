@@ -1,7 +1,7 @@
-"""Reads the raw state of a node's AMD GPUs. The controller judges it.
+"""The raw state of a node's AMD GPUs. The controller judges it.
 
-Only named files are read. Reading `amdgpu_gpu_recover` in debugfs resets the GPU, and reading `xgmi_error`
-clears it, so neither is touched.
+Only named files are read. Reading `amdgpu_gpu_recover` in debugfs resets the GPU, and reading `xgmi_error` clears it,
+so neither is touched.
 """
 
 from __future__ import annotations
@@ -10,17 +10,17 @@ import os
 import re
 import stat
 from pathlib import Path
-from typing import Any
 
 from .._hardware import kernel_log, pci
-from .._hardware.pci_ids import AMD, AMD_ID, OTHER_DISPLAY, VGA
 from .._system import commands
 from .._system.commands import numbers, read_value
+from .amd_declaration import VENDOR
+from .declaration import OTHER_DISPLAY, VGA, Support
 
+KFD_NODES = "class/kfd/kfd/topology/nodes"
 ROCMINFO_TIMEOUT = 60
 _MAX_OUTPUT = 200_000
 _XGMI_LINK = 11
-_LOG_SUBJECTS = ("amdgpu", "kfd", "[drm")
 _GPU_FILES = {
     "serial": "serial_number",
     "unique_id": "unique_id",
@@ -37,32 +37,36 @@ _COUNTER_FILE = re.compile(r"(\w+)_err_count|aca_(\w+)")
 _ROCMINFO_LINE = re.compile(r"\S|\s+(Name|Marketing Name|Uuid|Device Type|BDFID|Node|Compute Unit):")
 
 
-def observe(sysfs: Path = pci.SYSFS, dev: Path = Path("/dev"), opt: Path = Path("/opt")) -> dict[str, Any]:
-    """Everything that the health verdict needs. What is absent or broken is reported, never raised."""
+def observe(sysfs: Path = pci.SYSFS, dev: Path = Path("/dev"), opt: Path = Path("/opt")) -> dict[str, object]:
+    """Read everything that the health verdict needs. What is absent or broken is reported, never raised."""
     accelerators = {
-        found["pci_address"] for found in pci.discover(sysfs)["accelerators"] if found["vendor"] == AMD.name
+        found["pci_address"] for found in pci.discover(sysfs)["accelerators"] if found["vendor"] == VENDOR.name
     }
-    functions = [function for function in pci.functions(sysfs) if pci.identifier(function, "vendor") == AMD_ID]
+    functions = [function for function in pci.functions(sysfs) if pci.identifier(function, "vendor") == VENDOR.pci_id]
     gpus = {function.name: _gpu(function, sysfs) for function in functions if function.name in accelerators}
     displays = {
         function.name: pci.driver(function)
         for function in functions
         if function.name not in accelerators and pci.identifier(function, "class")[:4] in (VGA, OTHER_DISPLAY)
     }
-    bridges = {bridge for gpu in gpus.values() for bridge in gpu["bridges"]}
+    bridges = {bridge.name for function in functions if function.name in gpus for bridge in pci.bridges(function)}
     return {
         "module": _module(sysfs / "module/amdgpu"),
         "gpus": gpus,
         "displays": displays,
-        "kfd": _kfd_nodes(sysfs / "class/kfd/kfd/topology/nodes", {*gpus, *displays}),
+        "kfd": _kfd_nodes(sysfs / KFD_NODES, {*gpus, *displays}),
         "devices": _device_nodes(dev),
         "rocminfo": _rocminfo(opt),
-        "kernel_log": kernel_log.read([*_LOG_SUBJECTS, *gpus, *bridges]),
+        "kernel_log": kernel_log.read([*VENDOR.messages.subjects, *gpus, *bridges]),
     }
 
 
-def _module(directory: Path) -> dict[str, Any]:
-    """The distribution's own amdgpu module has no version."""
+def support() -> Support:
+    return Support(commands={"rocminfo": [find_program("rocminfo") or "rocminfo"]}, devices=("/dev/kfd", "/dev/dri"))
+
+
+def _module(directory: Path) -> dict[str, object]:
+    """Describe the loaded module. The distribution's own amdgpu has no version."""
     return {
         "loaded": os.path.isdir(directory),
         "version": read_value(directory / "version") or None,
@@ -70,7 +74,7 @@ def _module(directory: Path) -> dict[str, Any]:
     }
 
 
-def _gpu(function: Path, sysfs: Path) -> dict[str, Any]:
+def _gpu(function: Path, sysfs: Path) -> dict[str, object]:
     # A card can have a PCIe switch of its own. Then the link that crosses the slot is that switch's.
     card, above = pci.card_and_host(function)
     return {
@@ -86,7 +90,7 @@ def _gpu(function: Path, sysfs: Path) -> dict[str, Any]:
 
 
 def error_counters(function: Path) -> dict[str, str]:
-    """The text of each block's error counters, by the block's name, such as `umc` or `xgmi_wafl`.
+    """Return the text of each block's error counters, by the block's name, such as `umc` or `xgmi_wafl`.
 
     A driver names the file `umc_err_count` or, with ACA (MI300 onwards), `aca_umc`. Both show the same counts in
     `ue`, `ce` and perhaps `de` lines. The text is empty when the block cannot be queried, as during a reset.
@@ -104,8 +108,8 @@ def _refuses(path: Path) -> bool:
     return os.path.lexists(path) and commands.read(path) is None
 
 
-def _bad_pages(function: Path, sysfs: Path) -> dict[str, Any] | None:
-    """How many of the GPU's bad memory pages are in each state, and the driver's limit. None without such a list.
+def _bad_pages(function: Path, sysfs: Path) -> dict[str, object] | None:
+    """Count the GPU's bad memory pages in each state, and find the driver's limit. None without such a list.
 
     The states are R (retired), P (pending) and F (failed). `states` is None when the list cannot be read.
     """
@@ -130,16 +134,16 @@ def _numbers(path: Path) -> dict[str, int]:
 
 
 def _parse_numbers(text: str) -> dict[str, int]:
-    """The `key value` or `key: value` lines of a text."""
+    """Parse the `key value` or `key: value` lines of a text."""
     return {key: int(value) for key, value in re.findall(r"^(\w+):? +(\d+) *$", text, re.MULTILINE)}
 
 
-def _kfd_nodes(directory: Path, addresses: set[str]) -> list[dict[str, Any]]:
-    """One entry for each GPU or partition. Ids are strings because JSON readers round 64-bit numbers."""
-    nodes = []
-    for path in pci.entries(directory):
+def _kfd_nodes(directory: Path, addresses: set[str]) -> list[dict[str, object]]:
+    """Return one entry for each GPU or partition. Ids are strings because JSON readers round 64-bit numbers."""
+    nodes: list[dict[str, object]] = []
+    for path in pci.numbered(directory):
         properties = _numbers(path / "properties")
-        if not path.name.isdecimal() or not (properties.get("simd_count") or properties.get("gfx_target_version")):
+        if not (properties.get("simd_count") or properties.get("gfx_target_version")):
             continue
         links = [_numbers(link / "properties") for link in pci.entries(path / "io_links")]
         location = properties.get("location_id", 0)
@@ -155,18 +159,21 @@ def _kfd_nodes(directory: Path, addresses: set[str]) -> list[dict[str, Any]]:
                 "xgmi_peers": sorted(link.get("node_to", -1) for link in links if link.get("type") == _XGMI_LINK),
             }
         )
-    return sorted(nodes, key=lambda node: node["node"])
+    return nodes
 
 
 def _address(domain: int, location: int, addresses: set[str]) -> str:
-    """KFD puts a partition's number into the function bits (kfd_topology_add_device in the kernel)."""
+    """Return a KFD node's PCI address.
+
+    KFD puts a partition's number into the function bits (kfd_topology_add_device).
+    """
     slot = f"{domain:04x}:{location >> 8 & 0xFF:02x}:{location >> 3 & 0x1F:02x}"
     exact = f"{slot}.{location & 7}"
     return exact if exact in addresses else f"{slot}.0"
 
 
-def _device_nodes(dev: Path) -> dict[str, dict[str, Any]]:
-    """Character devices only: a container's bind mount can leave a directory called /dev/kfd."""
+def _device_nodes(dev: Path) -> dict[str, dict[str, object]]:
+    """Describe the character devices. A container's bind mount can leave a directory called /dev/kfd."""
     nodes = {}
     for path in [dev / "kfd", *pci.entries(dev / "dri")]:
         try:
@@ -179,7 +186,7 @@ def _device_nodes(dev: Path) -> dict[str, dict[str, Any]]:
     return nodes
 
 
-def _rocminfo(opt: Path) -> dict[str, Any]:
+def _rocminfo(opt: Path) -> dict[str, object]:
     program = find_program("rocminfo", opt)
     if program is None:
         return {"path": None, "rc": commands.NOT_FOUND, "stdout": "", "stderr": ""}
@@ -195,7 +202,7 @@ def _rocminfo(opt: Path) -> dict[str, Any]:
 
 
 def find_program(name: str, opt: Path = Path("/opt")) -> str | None:
-    """The path of one of ROCm's programs. The Core SDK has /opt/rocm/bin only with the package amdrocm-core."""
+    """Find one of ROCm's programs. The Core SDK has /opt/rocm/bin only with the package amdrocm-core."""
 
     def newest_first(directory: Path, prefix: str) -> list[Path]:
         found = [path for path in pci.entries(directory) if path.name.startswith(prefix)]

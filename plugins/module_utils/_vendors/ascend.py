@@ -1,4 +1,4 @@
-"""The state of a node's Ascend NPUs, and the operations on them."""
+"""The state of a node's Ascend NPUs."""
 
 from __future__ import annotations
 
@@ -9,16 +9,16 @@ import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, Callable, Iterable, Mapping, Sequence, TypedDict
+from typing import Callable, Iterable, Mapping, Sequence, TypedDict, TypeVar
 
-from .._hardware.pci import SYSFS, identifier
+from .._hardware import pci
 from .._state import artifacts
 from .._system import job
 from .._system.commands import read, run, which
 from . import ascend_installers
+from .declaration import Support
 
-MODULES: tuple[str, ...] = ()  # none: its modules have no release in them, so npu-smi is asked instead
-OPERATIONS: dict[str, Callable[..., Any]] = {"ascend_unpack": ascend_installers.unpack}
+_T = TypeVar("_T")
 
 ACCOUNT = "HwHiAiUser"
 HOME = Path("/usr/local/Ascend")
@@ -85,6 +85,7 @@ def _setting(text: str, key: str, default: str) -> str:
 
 
 def _records(root: Path) -> dict[str, str]:
+    """Return the version file of each installed component."""
     paths = {name: root / name / "version.info" for name in ("driver", "firmware")}
     for name, patterns in _RECORDS.items():
         # Both layouts can be there, and the one that was installed last counts.
@@ -96,7 +97,8 @@ def _records(root: Path) -> dict[str, str]:
 
 def toolkits() -> list[Toolkit]:
     """Follow the default paths of both layouts. From CANN 8.5 on they lead to one directory."""
-    found, old, new = {}, HOME / "ascend-toolkit/latest", HOME / "cann"
+    found = {}
+    old, new = HOME / "ascend-toolkit/latest", HOME / "cann"
     for default in (path for path in (old, new) if path.is_symlink() or (path == old and path.exists())):
         records = [path.resolve() for path in default.glob("*/ascend_toolkit_install.info") if path.exists()]
         directory = records[0].parent.parent if records else default.resolve()
@@ -110,7 +112,7 @@ def toolkits() -> list[Toolkit]:
 
 
 def _answer(argv: Sequence[str]) -> str:
-    """What a tool says. Its exit codes are not documented, so the text decides. A busy one is asked again."""
+    """Return what a tool says. Its exit codes are not documented, so the text decides. A busy one is asked again."""
     for pause in (0, 1, 2):
         time.sleep(pause)
         output = run(argv, timeout=60)
@@ -157,29 +159,33 @@ def _inodes(paths: Iterable[Path]) -> dict[str, list[int]]:
     return found
 
 
-def _look_up(function: Callable[[Any], Any], key: object, field: str) -> Any:
+def _if_known(look_up: Callable[[], _T]) -> _T | None:
+    """Return the answer of the user or group database, or None where it has no such entry."""
     try:
-        return getattr(function(key), field)
+        return look_up()
     except KeyError:
         return None
 
 
 def missing_packages() -> list[str]:
+    """List the packages whose programs Huawei's installers run and the node lacks."""
     return [package for package, programs in _TOOLS.items() if not any(map(which, programs))]
 
 
-def observe(devices: list[dict[str, Any]], *, uid: int = 1000, gid: int = 1000) -> dict[str, Any]:
-    install_info, hccn_conf = read("/etc/ascend_install.info") or "", read(HCCN_CONF) or ""
+def observe(devices: list[pci.PciDevice], *, uid: int = 1000, gid: int = 1000) -> State:
+    """Read the installed components and ask the tools. `uid` and `gid` are those that the account is to have."""
+    install_info = read("/etc/ascend_install.info") or ""
+    hccn_conf = read(HCCN_CONF) or ""
     root = Path(_setting(install_info, "Driver_Install_Path_Param", str(HOME)))
-    npu_smi, hccn_tool = which("npu-smi") or str(root / "driver/tools/npu-smi"), str(root / "driver/tools/hccn_tool")
+    hccn_tool = str(root / "driver/tools/hccn_tool")
     idle = not job.running()  # a tool that opens the devices would make a running installer fail
     modules = (Path("/lib/modules").glob(f"*/{place}/**/{PCI_MODULE}.ko*") for place in ("updates", "extra"))
     chips = [path for path in Path("/dev").glob("davinci*") if re.fullmatch(r"davinci\d+", path.name)]
     has_ports = not any(device["model"].startswith("310") for device in devices)
-    ported = [path.name[len("davinci") :] for path in sorted(chips) if has_ports]
-    state = State(
+    ported = [path.name[len("davinci") :] for path in sorted(chips)] if has_ports else []
+    return State(
         subsystems={
-            device["pci_address"]: identifier(SYSFS / "bus/pci/devices" / device["pci_address"], "subsystem_device")
+            device["pci_address"]: pci.identifier(pci.function_at(device["pci_address"]), "subsystem_device")
             for device in devices
         },
         install_info=install_info,
@@ -187,19 +193,26 @@ def observe(devices: list[dict[str, Any]], *, uid: int = 1000, gid: int = 1000) 
         toolkits=toolkits(),
         built_for=sorted({path.parts[3] for paths in modules for path in paths}),
         dkms_conf="".join(read(path) or "" for path in Path("/usr/src").glob(f"{DKMS_MODULE}-*/dkms.conf")),
-        npu_smi=_npu_smi(npu_smi) if idle else {},
+        npu_smi=_npu_smi(which("npu-smi") or str(root / "driver/tools/npu-smi")) if idle else {},
         hccn_tool=hccn_tool,
         hccn_conf=hccn_conf,
         hccn=_hccn(hccn_tool, hccn_conf, ported) if idle else {},
         inodes=_inodes([*sorted(chips), *map(Path, (*SHARED_NODES, *LOG_DIRECTORIES))]),
         account=Account(
-            uid=_look_up(pwd.getpwnam, ACCOUNT, "pw_uid"),
-            gid=_look_up(grp.getgrnam, _setting(install_info, "UserGroup", ACCOUNT), "gr_gid"),
-            uid_owner=_look_up(pwd.getpwuid, uid, "pw_name"),
-            gid_owner=_look_up(grp.getgrgid, gid, "gr_name"),
+            uid=_if_known(lambda: pwd.getpwnam(ACCOUNT).pw_uid),
+            gid=_if_known(lambda: grp.getgrnam(_setting(install_info, "UserGroup", ACCOUNT)).gr_gid),
+            uid_owner=_if_known(lambda: pwd.getpwuid(uid).pw_name),
+            gid_owner=_if_known(lambda: grp.getgrgid(gid).gr_name),
         ),
         missing_packages=missing_packages(),
         marks=sorted(path.name for path in ascend_installers.MARKS.glob("*")),
         kept=artifacts.kept(),
     )
-    return dict(state)
+
+
+def support() -> Support:
+    return Support(
+        commands={"npu-smi": ["npu-smi", "info"]},
+        devices=("/dev/davinci*",),
+        files=("/var/log/ascend_seclog/ascend_install.log",),
+    )

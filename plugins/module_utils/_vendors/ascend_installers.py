@@ -23,12 +23,15 @@ _HEADER_BYTES = 1 << 16
 
 
 def directory(file: str, component: str) -> Path:
-    """Where `unpack` leaves the installer, alone and under its own name."""
+    """Return where `unpack` leaves the installer, alone and under its own name."""
     return Path(file).parent / artifacts.UNPACKED / component
 
 
 def _extract(archive: Path, pattern: str, target: Path, depth: int = 2) -> None:
-    """The published archive holds another, beside its signature. Members' own paths are never used."""
+    """Extract the installer.
+
+    The published archive holds another, beside its signature. Members' own paths are never used.
+    """
     with zipfile.ZipFile(archive) as reader:
         members = {Path(member.filename).name: member for member in reader.infolist() if not member.is_dir()}
         installers = [name for name in members if fnmatchcase(name, pattern)]
@@ -50,11 +53,11 @@ def _extract(archive: Path, pattern: str, target: Path, depth: int = 2) -> None:
 
 
 def _require_scratch(installer: Path) -> None:
-    """Makes the test for room of makeself's header. Failing there would mark the component as half installed."""
+    """Make the test for room of makeself's header. Failing there would mark the component as half installed."""
     with installer.open("rb") as stream:
         stated = re.search(rb'\$leftspace" -lt (\d+)', stream.read(_HEADER_BYTES))
-    need, free = int(stated[1]) << 10 if stated else installer.stat().st_size, shutil.disk_usage(SCRATCH).free
-    if free < need:
+    need = int(stated[1]) << 10 if stated else installer.stat().st_size
+    if (free := shutil.disk_usage(SCRATCH).free) < need:
         raise Refusal(
             f"{SCRATCH} has {free >> 20} MiB free",
             f"{math.ceil(need / (1 << 20))} MiB, in which {installer.name} unpacks itself",
@@ -63,7 +66,7 @@ def _require_scratch(installer: Path) -> None:
 
 
 def unpack(*, file: str, component: str, pattern: str) -> None:
-    """Makes the installer ready to run. It is called before the drain, and again just before the installer."""
+    """Make the installer ready to run. It is called before the drain, and again just before the installer."""
     target = directory(file, component)
     if not target.is_dir():
         _place(Path(file), pattern, target)

@@ -1,4 +1,4 @@
-"""The state of a node's RDMA adapters, and the operations on them."""
+"""The state of a node's RDMA adapters."""
 
 from __future__ import annotations
 
@@ -6,17 +6,15 @@ import contextlib
 import os
 import re
 from pathlib import Path
-from typing import Any, Callable, TypedDict
+from typing import TypedDict
 
 from .._containerd import service
-from .._hardware import kernel_log as _kernel_log
-from .._hardware import pci
+from .._hardware import kernel_log, machine, pci
 from .._system.commands import check, read, read_value, which
 from . import mellanox_tarball, mellanox_topology
+from .declaration import Support
+from .mellanox_declaration import VENDOR
 from .mellanox_ports import ports
-
-MODULES: tuple[str, ...] = ("mlx5_core",)  # compared, loaded against installed
-OPERATIONS: dict[str, Callable[..., Any]] = {"unpack_mofed": mellanox_tarball.unpack}
 
 MEMLOCK_FILE = "/etc/systemd/system/containerd.service.d/zz-accel-nodes-memlock.conf"
 _STACK = ("mlx4_ib", "mlx5_ib", "ib_uverbs", "ib_umad", "rdma_ucm", "ib_ipoib")
@@ -49,7 +47,7 @@ class Host(TypedDict):
     acs_obstacle: str | None
     has_setpci: bool
     tarballs: list[str]
-    kernel_log: dict[str, Any]
+    kernel_log: kernel_log.Log
 
 
 def function(path: Path) -> Function:
@@ -91,7 +89,7 @@ def _memlock() -> Memlock | None:
 
 
 def _acs_obstacle() -> str | None:
-    if re.search(r"^flags\s*:.* hypervisor\b", read("/proc/cpuinfo") or "", re.MULTILINE):
+    if machine.has_hypervisor_flag():
         return "it is a virtual machine"
     if any(pci.driver(path) == "vfio-pci" for path in pci.functions(pci.SYSFS)):
         return "it passes devices to virtual machines"
@@ -111,9 +109,9 @@ def _netns_mode() -> str | None:
     return _mode(mode) if mode else None
 
 
-def _host(devices: list[dict[str, Any]]) -> Host:
+def _host(devices: list[pci.PciDevice]) -> Host:
     return Host(
-        functions={d["pci_address"]: function(pci.SYSFS / "bus/pci/devices" / d["pci_address"]) for d in devices},
+        functions={d["pci_address"]: function(pci.function_at(d["pci_address"])) for d in devices},
         loaded=[name for name in _STACK if os.path.isdir(f"/sys/module/{name}")],
         device_nodes=_device_nodes(),
         netns_mode=_netns_mode(),
@@ -123,10 +121,14 @@ def _host(devices: list[dict[str, Any]]) -> Host:
         acs_obstacle=_acs_obstacle(),
         has_setpci=which("setpci") is not None,
         tarballs=mellanox_tarball.unpacked(),
-        kernel_log=_kernel_log.read(["mlx5"]),
+        kernel_log=kernel_log.read(VENDOR.messages.subjects),
     )
 
 
-def observe(devices: list[dict[str, Any]], *, host: bool = False) -> dict[str, Any]:
-    """The ports of every RDMA device, and with `host` what the role manages and verifies."""
+def observe(devices: list[pci.PciDevice], *, host: bool = False) -> dict[str, object]:
+    """Read the ports of every RDMA device, and with `host` what the role manages and verifies."""
     return {"ports": ports(), "exclusive": _netns_mode() == "exclusive", "host": _host(devices) if host else None}
+
+
+def support() -> Support:
+    return Support(commands={"ibstat": ["ibstat"]}, devices=("/dev/infiniband",))

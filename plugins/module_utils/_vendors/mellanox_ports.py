@@ -6,9 +6,9 @@ import os
 import re
 from collections import Counter
 from pathlib import Path
-from typing import Any, Sequence, TypedDict
+from typing import Any, Mapping, Sequence, TypedDict
 
-from .._hardware.pci import ADDRESS, SYSFS, entries
+from .._hardware.pci import ADDRESS, SYSFS, entries, numbered
 from .._system.commands import read_bytes, read_value
 
 INFINIBAND, ETHERNET = "InfiniBand", "Ethernet"
@@ -49,12 +49,8 @@ class PortState(TypedDict):
     unreadable: list[str]  # the files behind `management` and `errors` that are there and gave an error
 
 
-def _numbered(directory: Path) -> list[Path]:
-    return sorted((path for path in entries(directory) if path.name.isdecimal()), key=lambda path: int(path.name))
-
-
 def _texts(paths: Sequence[Path]) -> tuple[dict[str, str], list[str]]:
-    """Gives each file's text by name, and the errors. A kind of device that has no such file is no error."""
+    """Return each file's text by name, and the errors. A kind of device that has no such file is no error."""
     texts, errors = {}, []
     for path in paths:
         try:
@@ -67,12 +63,12 @@ def _texts(paths: Sequence[Path]) -> tuple[dict[str, str], list[str]]:
 
 
 def _integers(texts: dict[str, str]) -> dict[str, int]:
-    """A counter can read `N/A (no PMA)`."""
+    """Keep the texts that are numbers. A counter can read `N/A (no PMA)`."""
     return {name: int(text) for name, text in texts.items() if text.isdecimal()}
 
 
 def _gid_index(port: Path) -> int | None:
-    for gid in _numbered(port / "gids"):
+    for gid in numbered(port / "gids"):
         if read_value(gid).startswith(_IPV4_GID) and read_value(port / "gid_attrs/types" / gid.name) == "RoCE v2":
             return int(gid.name)
     return None
@@ -89,7 +85,8 @@ def _netdev(device: Path, port: Path) -> str | None:
 
 def _port(device: Path, port: Path, management: bool, unreadable: list[str]) -> PortState:
     parent = os.path.basename(os.path.realpath(device / "device"))
-    layer, rate = read_value(port / "link_layer"), re.match(r"\d+(\.\d+)?", read_value(port / "rate"))
+    layer = read_value(port / "link_layer")
+    rate = re.match(r"\d+(\.\d+)?", read_value(port / "rate"))
     errors, lost = _texts([port / "counters" / name for name in LINK_ERRORS])
     return PortState(
         device=device.name,
@@ -110,16 +107,17 @@ def _port(device: Path, port: Path, management: bool, unreadable: list[str]) -> 
 
 
 def ports(sysfs: Path = SYSFS) -> list[PortState]:
-    """In the order of PCI addresses, which unlike the names is the same on like machines."""
+    """List the ports in the order of PCI addresses, which unlike the names is the same on like machines."""
     found = []
     for device in entries(sysfs / "class/infiniband"):
         product, unreadable = _texts([device / "device/vpd"])
         management = "SW_MNG" in product.get("vpd", "")
-        found += [_port(device, port, management, unreadable) for port in _numbered(device / "ports")]
+        found += [_port(device, port, management, unreadable) for port in numbered(device / "ports")]
     return sorted(found, key=lambda port: (len(address := port["pci_address"] or ""), address))
 
 
 def label(port: PortState) -> str:
+    """Name a port as in `mlx5_0:1`."""
     return f"{port['device']}:{port['port']}"
 
 
@@ -128,18 +126,18 @@ def is_active(port: PortState) -> bool:
 
 
 def counters(sysfs: Path = SYSFS) -> dict[str, dict[str, int]]:
-    """Every readable counter of every port, by `mlx5_0:1`."""
+    """Return every readable counter of every port, by `mlx5_0:1`."""
     return {
         f"{device.name}:{port.name}": _integers(
             _texts([*entries(port / "counters"), *entries(port / "hw_counters")])[0]
         )
         for device in entries(sysfs / "class/infiniband")
-        for port in _numbered(device / "ports")
+        for port in numbered(device / "ports")
     }
 
 
-def likely_fabric(every: Sequence[PortState], adapters: Sequence[dict[str, Any]], count: int = 0) -> list[PortState]:
-    """The ports of the newest adapter model that has `count`: InfiniBand before Ethernet, physical before virtual.
+def likely_fabric(every: Sequence[PortState], adapters: Sequence[Mapping[str, Any]], count: int = 0) -> list[PortState]:
+    """Pick the ports of the newest adapter model that has `count`: InfiniBand before Ethernet, physical before virtual.
 
     Link state plays no part, or a fabric that is down would give way to the storage adapter.
     """

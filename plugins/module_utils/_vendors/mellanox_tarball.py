@@ -10,12 +10,14 @@ from .._errors import Refusal
 from .._hardware.pci import entries
 from .._state.journal import STATE
 from .._system.commands import check
+from .mellanox_declaration import VENDOR
 
-TREES = STATE / "mofed"
+TREES = STATE / VENDOR.checked_trees[0]
 KEY = "RPM-GPG-KEY-Mellanox"
 
 
 def unpacked() -> list[str]:
+    """Name the trees that are whole."""
     return [path.name for path in entries(TREES) if not path.name.startswith(".")]
 
 
@@ -45,7 +47,7 @@ def unpack(*, archive: str, tree: str, packages: str, keep: list[str]) -> None:
 
 
 def _flatten(draft: Path) -> None:
-    """Where the members' names start with `./`, tar has stripped only that."""
+    """Lift the files out of the tarball's top directory. Where names start with `./`, tar has stripped only that."""
     top = entries(draft)
     if len(top) == 1 and top[0].is_dir() and top[0].name.startswith("MLNX_OFED"):
         for path in entries(top[0]):

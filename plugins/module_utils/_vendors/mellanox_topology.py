@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import struct
 from pathlib import Path
-from typing import Any, Sequence
+from typing import Sequence
 
 from .._hardware import pci
 from . import mellanox_ports
@@ -16,12 +16,8 @@ _ACS_REDIRECTS = 0x000C  # of requests and of completions
 _EXTENDED_SPACE = 0x100
 
 
-def _function(sysfs: Path, device: dict[str, Any]) -> Path:
-    return sysfs / "bus/pci/devices" / str(device["pci_address"])
-
-
 def _crossed(one: Path, other: Path) -> set[Path] | None:
-    """The bridges that only one of two functions is behind; None unless they share one."""
+    """Return the bridges that only one of two functions is behind; None unless they share one."""
     first, second = set(pci.bridges(one)), set(pci.bridges(other))
     return first ^ second if first & second else None
 
@@ -30,8 +26,9 @@ def _host_bridge(function: Path) -> str | None:
     return next((part for part in Path(os.path.realpath(function)).parts if part.startswith("pci0")), None)
 
 
-def distance(sysfs: Path, one: dict[str, Any], other: dict[str, Any]) -> str:
-    functions = _function(sysfs, one), _function(sysfs, other)
+def distance(sysfs: Path, one: pci.PciDevice, other: pci.PciDevice) -> str:
+    """Tell how far apart two devices are, as one of DISTANCES."""
+    functions = pci.function_at(one["pci_address"], sysfs), pci.function_at(other["pci_address"], sysfs)
     if (crossed := _crossed(*functions)) is not None:
         return "PIX" if len(crossed) <= 2 else "PXB"
     if one["numa_node"] != other["numa_node"]:
@@ -39,26 +36,31 @@ def distance(sysfs: Path, one: dict[str, Any], other: dict[str, Any]) -> str:
     return "PHB" if _host_bridge(functions[0]) == _host_bridge(functions[1]) else "NODE"
 
 
-def facts(hardware: dict[str, list[dict[str, Any]]], sysfs: Path = pci.SYSFS) -> dict[str, Any]:
-    """The nearest active fabric ports of each accelerator, and all of those as NCCL wants them."""
+def facts(hardware: pci.Hardware, sysfs: Path = pci.SYSFS) -> dict[str, object]:
+    """Return the nearest active fabric ports of each accelerator, and all of those as NCCL wants them."""
     adapters = {adapter["pci_address"]: adapter for adapter in hardware["rdma_adapters"]}
     fabric = mellanox_ports.likely_fabric(mellanox_ports.ports(sysfs), hardware["rdma_adapters"]) if adapters else []
-    topology, names = [], []
+    active = [(port, adapters[port["pci_address"] or ""]) for port in fabric if mellanox_ports.is_active(port)]
+    topology = []
+    names = []
     for accelerator in hardware["accelerators"]:
-        reachable = [
+        distances = [distance(sysfs, accelerator, adapter) for _, adapter in active]
+        best = min(distances, key=DISTANCES.index, default=None)
+        nearest = [pair for pair, how_far in zip(active, distances) if how_far == best]
+        ports = [
             {
                 "name": mellanox_ports.label(port),
                 "netdev": port["netdev"],
                 "pci_address": port["pci_address"],
-                "numa_node": adapters[port["pci_address"]]["numa_node"],
-                "distance": distance(sysfs, accelerator, adapters[port["pci_address"]]),
+                "numa_node": adapter["numa_node"],
+                "distance": best,
             }
-            for port in filter(mellanox_ports.is_active, fabric)
+            for port, adapter in nearest
         ]
-        best = min((port["distance"] for port in reachable), key=DISTANCES.index, default=None)
-        nearest = [port for port in reachable if port["distance"] == best]
-        topology.append({**{key: accelerator[key] for key in ("pci_address", "numa_node")}, "ports": nearest})
-        names += [port["name"] for port in nearest]
+        topology.append(
+            {"pci_address": accelerator["pci_address"], "numa_node": accelerator["numa_node"], "ports": ports}
+        )
+        names += [mellanox_ports.label(port) for port, _ in nearest]
     # Without the sign NCCL matches prefixes, and mlx5_1 would bring in mlx5_10.
     return {"rdma_topology": topology, "nccl_ib_hca": f"={','.join(dict.fromkeys(names))}" if names else None}
 
@@ -79,13 +81,17 @@ def _acs_control(bridge: Path) -> int | None:
 
 
 def acs(
-    accelerators: Sequence[dict[str, Any]], adapters: Sequence[dict[str, Any]], sysfs: Path = pci.SYSFS
+    accelerators: Sequence[pci.PciDevice], adapters: Sequence[pci.PciDevice], sysfs: Path = pci.SYSFS
 ) -> dict[str, bool | None]:
-    """Says whether each switch port with ACS between an accelerator and an adapter sends their traffic through the CPU.
+    """Say whether each switch port with ACS between an accelerator and an adapter sends their traffic through the CPU.
 
     A port whose configuration space cannot be read has None.
     """
-    pairs = ((_function(sysfs, one), _function(sysfs, other)) for one in accelerators for other in adapters)
+    pairs = (
+        (pci.function_at(one["pci_address"], sysfs), pci.function_at(other["pci_address"], sysfs))
+        for one in accelerators
+        for other in adapters
+    )
     bridges = {bridge for pair in pairs for bridge in _crossed(*pair) or ()}
     found: dict[str, bool | None] = {}
     for bridge in sorted(bridges, key=lambda bridge: bridge.name):

@@ -5,17 +5,12 @@ from __future__ import annotations
 import os
 import re
 from pathlib import Path
-from typing import Any, Callable
 
 from .._hardware import kernel_log, pci
 from .._system.commands import NOT_FOUND, TIMED_OUT, TOO_LONG, read, run, tail, which
-from . import nvidia_toolkit
-
-MODULES: tuple[str, ...] = ("nvidia",)  # compared, loaded against installed
-OPERATIONS: dict[str, Callable[..., Any]] = {
-    "toolkit_settings": nvidia_toolkit.configure,
-    "former_toolkit_settings": nvidia_toolkit.restore,
-}
+from . import mellanox_declaration, nvidia_toolkit
+from .declaration import Support
+from .nvidia_declaration import VENDOR
 
 _OPERATOR_DRIVER = "/run/nvidia/driver"
 _RUNTIMES = ("/usr/bin/nvidia-container-runtime", "/usr/local/nvidia/toolkit/nvidia-container-runtime")
@@ -24,32 +19,39 @@ _PADDING = re.compile(r"<supported_clocks>.*?</supported_clocks>|(?<=>)\s+(?=<)"
 _ROUTINE = re.compile(r"Successfully created |GPU \d+: | +MIG |\s*$")
 
 
+def _functions_of(pci_id: str, sysfs: Path) -> list[Path]:
+    return [each for each in pci.functions(sysfs) if pci.identifier(each, "vendor") == pci_id]
+
+
 def fabric(sysfs: Path = pci.SYSFS) -> str | None:
-    """NVLink 5 switches are not on the bus. The ConnectX functions that manage them say so in their VPD."""
-    vendors = {function: pci.identifier(function, "vendor") for function in pci.functions(sysfs)}
-    if any(vendor == "10de" and pci.identifier(each, "class")[:4] == "0680" for each, vendor in vendors.items()):
+    """Name the kind of the node's switches, if it has any.
+
+    NVLink 5 switches are not on the bus. The ConnectX functions that manage them say so in their VPD.
+    """
+    if any(pci.identifier(each, "class")[:4] == "0680" for each in _functions_of(VENDOR.pci_id, sysfs)):
         return "nvswitch"
-    if any(vendor == "15b3" and "SW_MNG" in (read(each / "vpd") or "") for each, vendor in vendors.items()):
+    if any("SW_MNG" in (read(each / "vpd") or "") for each in _functions_of(mellanox_declaration.VENDOR.pci_id, sysfs)):
         return "nvlink5"
     return None
 
 
 def unread_vpd(sysfs: Path = pci.SYSFS) -> list[str]:
-    """Lists the ConnectX functions of which `fabric` cannot tell whether they manage switches."""
-    adapters = (each for each in pci.functions(sysfs) if pci.identifier(each, "vendor") == "15b3")
+    """List the ConnectX functions of which `fabric` cannot tell whether they manage switches."""
+    adapters = _functions_of(mellanox_declaration.VENDOR.pci_id, sysfs)
     return [each.name for each in adapters if (each / "vpd").exists() and read(each / "vpd") is None]
 
 
 def _other_owner() -> str | None:
+    """Name what has installed a driver without packages, if anything has."""
     if os.path.exists(f"{_OPERATOR_DRIVER}/usr/bin/nvidia-smi"):
         return "operator"
     return "runfile" if which("nvidia-uninstall") else None
 
 
-def _smi(owner: str | None) -> dict[str, Any]:
-    """Asks nvidia-smi. It stops at the first call without an answer, since a driver that hangs would hang each."""
+def _smi(owner: str | None) -> dict[str, object]:
+    """Ask nvidia-smi. Stop at the first call without an answer, since a driver that hangs would hang each."""
     program = ["chroot", _OPERATOR_DRIVER, "nvidia-smi"] if owner == "operator" else ["nvidia-smi"]
-    answers = {}
+    answers: dict[str, object] = {}
     for name, arguments in _QUERIES.items():
         output = run([*program, *arguments])
         answers[name] = {"rc": output.rc, "text": _PADDING.sub("", output.stdout) + output.stderr}
@@ -68,7 +70,7 @@ def _units() -> dict[str, str]:
 
 
 def _unit_logs(units: dict[str, str]) -> dict[str, list[str]]:
-    """Reads what the units printed in this boot: those that failed, and MIG's, whose commands fail with status 0."""
+    """Read what the units printed in this boot: those that failed, and MIG's, whose commands fail with status 0."""
     logs = {}
     for name, found in units.items():
         if found == "failed" or (found == "active" and "-mig" in name):
@@ -78,11 +80,13 @@ def _unit_logs(units: dict[str, str]) -> dict[str, list[str]]:
     return logs
 
 
-def observe(devices: list[dict[str, Any]]) -> dict[str, Any]:
+def observe(devices: list[pci.PciDevice]) -> dict[str, object]:
     loaded = [name for name in ("nvidia", "nvidia_peermem", "nouveau") if Path("/sys/module", name).is_dir()]
-    owner, units, switches = _other_owner(), _units(), fabric()
+    owner = _other_owner()
+    units = _units()
+    switches = fabric()
     addresses = [device["pci_address"] for device in devices]
-    bridges = [each.name for address in addresses for each in pci.bridges(pci.SYSFS / "bus/pci/devices" / address)]
+    bridges = [each.name for address in addresses for each in pci.bridges(pci.function_at(address))]
     return {
         "loaded": loaded,
         "other_owner": owner,
@@ -93,5 +97,13 @@ def observe(devices: list[dict[str, Any]]) -> dict[str, Any]:
         "unit_logs": _unit_logs(units),
         "runtime": next(filter(os.path.exists, _RUNTIMES), None),
         "toolkit": nvidia_toolkit.observe(),
-        "kernel_log": kernel_log.read(["NVRM", "nvidia", *addresses, *bridges]),
+        "kernel_log": kernel_log.read([*VENDOR.messages.subjects, *addresses, *bridges]),
     }
+
+
+def support() -> Support:
+    return Support(
+        commands={"nvidia-smi": ["nvidia-smi", "-q"]},
+        devices=("/dev/nvidia*",),
+        units=("nvidia-fabricmanager", "nvidia-persistenced"),
+    )

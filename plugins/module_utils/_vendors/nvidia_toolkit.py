@@ -36,7 +36,7 @@ def _split(text: str) -> tuple[str, str]:
 
 
 def parse(text: str) -> dict[str, bool] | None:
-    """Give both settings, or None where one is no boolean or stands twice, which the toolkit rejects too."""
+    """Return both settings, or None where one is no boolean or stands twice, which the toolkit rejects too."""
     values = {}
     for name, default in _DEFAULTS.items():
         found = _line(name).findall(_split(text)[0])
@@ -54,12 +54,12 @@ def _without(text: str, names: Iterable[str]) -> str:
 
 
 def edited(text: str, values: Mapping[str, bool]) -> str:
-    """Give the text with these settings, and all else as it is."""
+    """Return the text with these settings, and all else as it is."""
     return "".join(f"{KEYS[name]} = {str(value).lower()}\n" for name, value in values.items()) + _without(text, values)
 
 
 def restored(text: str, former: str) -> str:
-    """Give the text with the settings of the former one. What the package or a person changed beside them stays."""
+    """Return the text with the settings of the former one. What the package or a person changed beside them stays."""
     if _without(text, KEYS) == _without(former, KEYS):
         return former
     values = parse(former)
@@ -71,10 +71,10 @@ def _text(path: str) -> str | None:
 
 
 def observe() -> dict[str, bool] | None:
-    """Give the settings, and as `ours` whether the collection made them. None says that they cannot be read."""
+    """Return the settings, and as `ours` whether the collection made them. None says that they cannot be read."""
     text = _text(CONFIG)
     values = None if text is None else parse(text)
-    return values and {**values, "ours": Path(MARK).exists()}
+    return {**values, "ours": Path(MARK).exists()} if values else None
 
 
 def _rewrite(path: str, edit: Callable[[str], str]) -> None:
@@ -86,6 +86,7 @@ def _rewrite(path: str, edit: Callable[[str], str]) -> None:
 
 
 def configure(*, path: str, values: Mapping[str, bool]) -> None:
+    """Make these settings in the toolkit's file."""
     _rewrite(path, lambda text: edited(text, values))
 
 
