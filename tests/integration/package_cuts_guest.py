@@ -12,39 +12,37 @@ import sys
 from pathlib import Path
 
 from module_utils._errors import Refusal
-from module_utils._packages import managers as _managers
-from module_utils._packages import openpgp as _openpgp
-from module_utils._system import job as _job
-from module_utils._system import platform as _platform
+from module_utils._packages import managers, openpgp
+from module_utils._system import job, platform
 
 STATE = ["/var/lib/dpkg", "/var/lib/apt", "/var/lib/rpm", "/var/lib/dnf", "/var/lib/accel-nodes", "/opt/driver"]
 RAN, CUT, IN_JOB = Path("/run/scripts"), Path("/run/cut"), Path("/run/in-job")
-manager = _managers.current()
+manager = managers.current()
 
 
 def run_job(steps, finally_=()):
     """Stands in for systemd-run, with a process group of the job's own for the cut to end."""
     if steps:
-        _job.STATE.mkdir(exist_ok=True)
-        _job._RESULT.unlink(missing_ok=True)
+        job.STATE.mkdir(exist_ok=True)
+        job._RESULT.unlink(missing_ok=True)
         IN_JOB.touch()
-        subprocess.run(["sh", "-c", _job.script(steps, finally_)], start_new_session=True, check=False)
+        subprocess.run(["sh", "-c", job.script(steps, finally_)], start_new_session=True, check=False)
         IN_JOB.unlink()
         with contextlib.suppress(ChildProcessError):  # this is process 1, which inherits what the cut has killed
             while os.wait():
                 pass
-    failed = steps and not (_job._RESULT.exists() and _job._RESULT.read_text() == "0\n")
-    return {"running": False, "step": "", "error": _job.LOG.read_text()[-1500:] if failed else None}
+    failed = steps and not (job._RESULT.exists() and job._RESULT.read_text() == "0\n")
+    return {"running": False, "step": "", "error": job.LOG.read_text()[-1500:] if failed else None}
 
 
 def solve(release, *, download=True):
-    rpm = _platform.is_rpm()
+    rpm = platform.is_rpm()
     source = {"role": "driver", "name": "main", "url": f"file:/srv/{release}", "suite": "./", "components": []}
     source |= {
         "key_url": "file:/srv/key",
         "key_path": "/key.asc" if rpm else "/key.gpg",
     }
-    source["fingerprints"] = _openpgp.fingerprints(_openpgp.dearmour(Path("/srv/key").read_bytes()))
+    source["fingerprints"] = openpgp.fingerprints(openpgp.dearmour(Path("/srv/key").read_bytes()))
     request = {
         "sources": [{**source, "foreign": False}],
         "wants": [{"name": "driver-dkms", "version": f"{release}-*", "optional": False, "variable": ""}],
@@ -66,7 +64,7 @@ def change(release):
 
 def roll_back(solved):
     """Make the two transactions of _plan/rollback.py."""
-    added, broken = [name for name, old in solved["replaced"].items() if not old], manager.observe()["broken"]
+    added, broken = [name for name, old in solved["replaced"].items() if not old], managers.reader().observe()["broken"]
     old = {name: version for name, version in solved["replaced"].items() if version}
     first = [name for name in added if name in solved["drivers"] or name in broken]
     return carry_out(old, first, added) or carry_out({}, added, added)
@@ -74,8 +72,8 @@ def roll_back(solved):
 
 def state():
     """The package database, what dpkg is to do with each package, and the files and marks of the packages."""
-    database = manager.observe()
-    wishes = [] if _platform.is_rpm() else subprocess.check_output(["dpkg", "--get-selections"], text=True).splitlines()
+    database = managers.reader().observe()
+    wishes = [] if platform.is_rpm() else subprocess.check_output(["dpkg", "--get-selections"], text=True).splitlines()
     return {
         "versions": database["versions"],
         "interrupted": database["interrupted"],
@@ -121,7 +119,7 @@ def cuts(old, new):
 def dry_runs(old, new):
     """Return the scripts that ran outside the job, on a node whose package manager is set to ask nothing."""
     Path("/etc/apt/apt.conf.d/yes").write_text('APT::Get::Assume-Yes "true";\n')
-    if _platform.is_rpm():
+    if platform.is_rpm():
         with open("/etc/dnf/dnf.conf", "a") as settings:
             settings.write("assumeyes=1\n")
     RAN.write_text("")
@@ -132,5 +130,5 @@ def dry_runs(old, new):
 
 
 if __name__ == "__main__":
-    _job.start = run_job
+    job.start = run_job
     print(json.dumps({"cuts": cuts, "dry_runs": dry_runs}[sys.argv[1]](*sys.argv[2:])))

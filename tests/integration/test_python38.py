@@ -90,7 +90,6 @@ def play(lab, playbook, **variables) -> str:
 
 
 def test_every_node_side_file_imports(node, tmp_path):
-
     archive, package = tmp_path / "code.tar", "ansible_collections/accel/nodes/plugins"
     ours = ["-C", host.CHECKOUT / "collections", f"{package}/module_utils", f"{package}/modules"]
     theirs = ["-C", Path(ansible.__file__).parents[1], "ansible/module_utils"]
@@ -98,9 +97,9 @@ def test_every_node_side_file_imports(node, tmp_path):
     unpack(node, archive, "/opt/code")
     node.run("touch /opt/code/ansible/__init__.py")
     names = [
-        f"{package.replace('/', '.')}.{kind}.{path.stem}"
+        ".".join([*package.split("/"), *path.relative_to(host.CHECKOUT / "plugins").with_suffix("").parts])
         for kind in ("module_utils", "modules")
-        for path in (host.CHECKOUT / "plugins" / kind).glob("*.py")
+        for path in (host.CHECKOUT / "plugins" / kind).rglob("*.py")
         if path.stem != "__init__"
     ]
     node.run(["env", "PYTHONPATH=/opt/code", PYTHON, "-c", f"import {', '.join(names)}"])

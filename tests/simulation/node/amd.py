@@ -53,7 +53,7 @@ class Amd(Devices):
         yield from self.differences_in_modules(release.dkms_version)
 
     def observe(self) -> dict:
-        """Return what `_amdgpu.observe` would."""
+        """Return what `amd.observe` would."""
         version, _, checksum = (self.dkms.module(self.driver, self.machine.kernel)["loaded"] or "").partition("/")
         bound = self.present if self.loaded else []
         inodes = {path: self.files.stat(path) for path in self.paths() if self.loaded}

@@ -54,7 +54,7 @@ class BurnIn:
 
     def module(self) -> None:
         """Run the module, as its `main` does."""
-        operations = _real().OPERATIONS | {"look": self._look, "follow": self._follow}
+        operations = _real().OPERATIONS | {"look": self._inspection, "follow": self._follow}
         changing = ("undo_with_the_stack", "start", "retry")
         sandbox.load("_dispatch").serve(operations.__getitem__, never_in_check_mode=changing)
 
@@ -73,14 +73,17 @@ class BurnIn:
         output = self.machine.shell.run(["npu-smi", "info", *arguments])
         return output.stdout + output.stderr
 
-    def _look(self, *, vendor: str, programs: list[str], paths: list[str]) -> dict:
+    def _inspection(self, *, vendor: str, programs: list[str], paths: list[str]) -> dict:
         machine = self.machine
-        return {
+        found = {
             "programs": {name: next(iter(machine.files.glob(_PROGRAMS[name])), None) for name in programs},
             "free_mib": 500_000,
-            "kfd_ids": {str(index + 1): str(_KFD_ID + index) for index in machine.devices.present if vendor == "amd"},
-            "npu_smi": [self._npu_smi(*more) for more in ((), ("-m",)) if vendor == "ascend"],
         }
+        if vendor == "amd":
+            found["kfd_ids"] = {str(index + 1): str(_KFD_ID + index) for index in machine.devices.present}
+        if vendor == "ascend":
+            found["npu_smi"] = [self._npu_smi(), self._npu_smi("-m")]
+        return found
 
     def _follow(self, *, seconds: float) -> dict:
         if self.is_active and seconds:

@@ -59,7 +59,7 @@ def of_task(task: Mapping, devices: Devices) -> str:
 
 
 def counters(vendor: str, devices: Devices) -> dict:
-    """Return what `_burn_in_sensors.counters` would for devices without errors."""
+    """Return what `sensors.counters` would for devices without errors."""
     files, reports = {each["address"]: {} for each in devices}, []
     if vendor == "amd":
         files = {address: {"umc_err_count": "ue: 0\nce: 0", "pcie_replay_count": "0"} for address in files}

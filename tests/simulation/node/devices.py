@@ -46,14 +46,14 @@ class Devices(ABC):
         return f"{self.machine.machine_id[:12]}{self.replacements[index]:02}{index + 1:02}"
 
     def discover(self) -> dict:
-        """Return what `_pci.discover` would."""
+        """Return what `pci.discover` would."""
         kind = {"vendor": self.vendor, "model": self.model, "pci_id": self.pci_id, "numa_node": 0}
         state = {"driver": self.driver if self.loaded else None, "virtual_function": False, **LINK}
         found = [{**kind, "pci_address": self.address(index), **state} for index in self.present]
         return {"accelerators": found, "rdma_adapters": []}
 
     def describe_machine(self, accelerators) -> dict:
-        """Return what `_machine.observe` would."""
+        """Return what `machine.observe` would."""
         return {"product": f"SIM-{self.model}", "virtual": False, "slot_widths": {}, "graphics_cards": []}
 
     def bridges(self, function) -> list:

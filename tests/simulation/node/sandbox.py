@@ -124,7 +124,7 @@ class _Loader(importlib.machinery.SourceFileLoader):
             for name in table.get(short, ()):
                 setattr(module, name, wrap(getattr(module, name)))
         if short == "_system.watchdog":  # nothing hangs here, so the work needs no process of its own
-            module.supervise = lambda tasks, wary=False: [task.function() for task in tasks]
+            module.supervise = lambda calls, wary=False: [call.function() for call in calls]
         if short == "_state.journal":
             _check_each_shape_once(module)
 

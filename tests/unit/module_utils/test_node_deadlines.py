@@ -12,7 +12,7 @@ from ansible.module_utils import basic
 from ansible_collections.accel.nodes.plugins.module_utils import _dispatch
 from ansible_collections.accel.nodes.plugins.module_utils._errors import Hung, Refusal
 from ansible_collections.accel.nodes.plugins.module_utils._system import commands, timeouts, watchdog
-from ansible_collections.accel.nodes.plugins.module_utils._system.watchdog import Task, supervise
+from ansible_collections.accel.nodes.plugins.module_utils._system.watchdog import Call, supervise
 from ansible_collections.accel.nodes.plugins.plugin_utils._flow import drain, session
 
 
@@ -32,7 +32,7 @@ def fifo(path):
 
 
 def inquire(function, **options):
-    return supervise([Task("observe", lambda: (function(), timeouts.current), inquiry=True)], **options)[0]
+    return supervise([Call("observe", lambda: (function(), timeouts.current), inquiry=True)], **options)[0]
 
 
 def test_an_observation_goes_round_a_hung_device_and_names_it(tmp_path):
@@ -63,8 +63,8 @@ def test_a_device_that_is_slow_once_is_not_reported(tmp_path):
 
 def test_a_change_before_the_observation_is_not_made_again(tmp_path):
     hung, count = fifo(tmp_path / "sys/gpu0/serial"), tmp_path / "count"
-    change = Task("note", lambda: commands.check(["sh", "-c", f"echo once >>{count}"]))
-    assert supervise([change, Task("observe", lambda: commands.read(hung), inquiry=True)]) == ["", None]
+    change = Call("note", lambda: commands.check(["sh", "-c", f"echo once >>{count}"]))
+    assert supervise([change, Call("observe", lambda: commands.read(hung), inquiry=True)]) == ["", None]
     assert count.read_text() == "once\n"
 
 
@@ -72,18 +72,18 @@ def test_a_change_before_the_observation_is_not_made_again(tmp_path):
 def test_a_configuration_file_that_hangs_never_counts_as_absent(tmp_path, inquiry):
     path = fifo(tmp_path / "etc/config.toml")
     with pytest.raises(Hung, match=f"A read of {path} has not returned"):
-        supervise([Task("observe", lambda: commands.read(path), inquiry)], wary=True)
+        supervise([Call("observe", lambda: commands.read(path), inquiry)], wary=True)
 
 
 def test_any_other_call_that_does_not_return_is_reported(tmp_path):
     with pytest.raises(Hung, match="`begin` has not moved"):
-        supervise([Task("begin", fifo(tmp_path / "journal").read_bytes)])
+        supervise([Call("begin", fifo(tmp_path / "journal").read_bytes)])
 
 
 def test_stuck_work_keeps_neither_the_lock_nor_the_modules_streams(tmp_path):
     with (tmp_path / "mutex").open("w") as mutex:
         fcntl.flock(mutex, fcntl.LOCK_EX)
-        (held,) = supervise([Task("look", lambda: {os.readlink(f"/proc/self/fd/{n}") for n in (1, 2, mutex.fileno())})])
+        (held,) = supervise([Call("look", lambda: {os.readlink(f"/proc/self/fd/{n}") for n in (1, 2, mutex.fileno())})])
     assert held == {os.devnull}
 
 
@@ -91,7 +91,7 @@ def test_a_long_command_of_a_change_is_no_hang_and_shows_life(tmp_path):
     def work():
         return commands.check(["sh", "-c", f"sleep 1; cat {tmp_path}/alive"], timeout=30)
 
-    (beat,) = supervise([Task("prepare", work)])
+    (beat,) = supervise([Call("prepare", work)])
     assert abs(float(beat) - time.time()) < 30
     assert not (tmp_path / "alive").exists()
 
@@ -111,12 +111,12 @@ def test_a_sampler_leaves_one_thread_in_a_hung_file_and_keeps_its_own_timeouts(t
     def sample():
         return commands.read(path), timeouts.allowance(["nvidia-smi"], 600), threading.active_count()
 
-    assert supervise([Task("sample", sample)] * 3) == [(None, 600, 2)] * 3
+    assert supervise([Call("sample", sample)] * 3) == [(None, 600, 2)] * 3
 
 
 def test_a_crash_is_no_interruption():
     with pytest.raises(Refusal, match="`prepare` ended with signal") as raised:
-        supervise([Task("prepare", lambda: os.kill(os.getpid(), signal.SIGUSR2))])
+        supervise([Call("prepare", lambda: os.kill(os.getpid(), signal.SIGUSR2))])
     assert not isinstance(raised.value, Hung)
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from ansible_collections.accel.nodes.plugins.module_utils._boot import grub as _grub
+from ansible_collections.accel.nodes.plugins.module_utils._boot import grub as grub_module
 from ansible_collections.accel.nodes.plugins.module_utils._boot import grub_config, grub_rpm, trial
 from ansible_collections.accel.nodes.plugins.module_utils._boot.grub import FALLBACK, TRIAL
 
@@ -20,7 +20,7 @@ def files(tmp_path, monkeypatch):
 
     for name in ("_DEFAULTS", "_KERNEL_SETTINGS", "_CMDLINE", "_BLS", "DROP_IN"):
         monkeypatch.setattr(grub_rpm, name, tmp_path / name)
-    for module in (grub_rpm, _grub):
+    for module in (grub_rpm, grub_module):
         monkeypatch.setattr(module, "check", editenv)
     grub_rpm._KERNEL_SETTINGS.write_text("UPDATEDEFAULT=yes\n")
 

@@ -7,6 +7,7 @@ import pytest
 from ansible_collections.accel.nodes.plugins.module_utils._burn_in import control, runner, sensors
 from ansible_collections.accel.nodes.plugins.module_utils._hardware import pci
 from ansible_collections.accel.nodes.plugins.module_utils._system.commands import Output, write
+from ansible_collections.accel.nodes.plugins.module_utils._vendors import ascend_sensors, nvidia_sensors
 from ansible_collections.accel.nodes.plugins.plugin_utils._tools.registry import parse
 
 from tests.unit.captures import capture
@@ -65,12 +66,12 @@ def test_the_runner_reads_the_same_temperatures_as_the_parser(name):
     text = capture(CASES[name].path)
     expected = {m.device: m.value for m in parse(text, "npu-smi").measurements if m.name == "temperature"}
     assert expected
-    assert {chip: reading["temperature"] for chip, reading in sensors.parse_ascend(text).items()} == expected
+    assert {chip: reading["temperature"] for chip, reading in ascend_sensors.parse(text).items()} == expected
 
 
 def test_nvidias_readings():
     text = "00000000:1B:00.0, 71, 0x0000000000000044\n00000000:2C:00.0, [N/A], [N/A]\n00000000:3D:00.0, 40, [N/A]\n"
-    assert sensors.parse_nvidia(text) == {
+    assert nvidia_sensors.parse(text) == {
         "0000:1b:00.0": {"temperature": 71, "events": 0x44},
         "0000:3d:00.0": {"temperature": 40},
     }

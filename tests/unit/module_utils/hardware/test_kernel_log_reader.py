@@ -4,7 +4,7 @@ import os
 import time
 
 import pytest
-from ansible_collections.accel.nodes.plugins.module_utils._hardware import kernel_log as _kernel_log
+from ansible_collections.accel.nodes.plugins.module_utils._hardware import kernel_log as node_log
 from ansible_collections.accel.nodes.plugins.module_utils._system import commands
 from ansible_collections.accel.nodes.plugins.plugin_utils._tools import kernel_log
 from ansible_collections.accel.nodes.plugins.plugin_utils._tools._report import verdict
@@ -25,13 +25,13 @@ def judge(tmp_path, monkeypatch):
         for name, script in (("journalctl", journalctl), ("dmesg", dmesg)):
             (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
             (tmp_path / name).chmod(0o755)
-        log = _kernel_log.read(["amdgpu"])
+        log = node_log.read(["amdgpu"])
         return verdict(list(kernel_log.findings(log, kernel_log.events("\n".join(log["lines"])))))
 
     return with_programs
 
 
-@pytest.mark.parametrize(("module", "limit"), [(commands, "SIZE_LIMIT"), (_kernel_log, "MAX_READ")])
+@pytest.mark.parametrize(("module", "limit"), [(commands, "SIZE_LIMIT"), (node_log, "MAX_READ")])
 def test_a_flood_of_other_lines_hides_no_fault(judge, monkeypatch, module, limit):
     monkeypatch.setattr(module, limit, 1000)
     health = judge(FLOODED)
@@ -51,15 +51,15 @@ def test_a_long_and_clean_journal_passes(judge, monkeypatch):
     ],
 )
 def test_a_journal_that_breaks_off_is_not_made_good_by_a_ring_that_has_wrapped(judge, monkeypatch, journalctl, reason):
-    monkeypatch.setattr(_kernel_log, "_TIMEOUT", 1)
-    monkeypatch.setattr(_kernel_log, "_LONG_TIMEOUT", 1)
+    monkeypatch.setattr(node_log, "_TIMEOUT", 1)
+    monkeypatch.setattr(node_log, "_LONG_TIMEOUT", 1)
     assert [reason in fault.message for fault in judge(journalctl, NOISE).faults] == [True]
     assert judge(journalctl, START) == verdict([])
 
 
 @pytest.mark.parametrize("before", ["true", START])
 def test_a_silent_journal_is_given_up_long_before_a_slow_one(judge, monkeypatch, before):
-    monkeypatch.setattr(_kernel_log, "_TIMEOUT", 0.3)
+    monkeypatch.setattr(node_log, "_TIMEOUT", 0.3)
     began = time.monotonic()
     (fault,) = judge(f"{before}; exec sleep 10", NOISE).faults
     assert time.monotonic() - began < 8
@@ -67,7 +67,7 @@ def test_a_silent_journal_is_given_up_long_before_a_slow_one(judge, monkeypatch,
 
 
 def test_a_slow_journal_is_read_to_its_end(judge, monkeypatch):
-    monkeypatch.setattr(_kernel_log, "_TIMEOUT", 1)
+    monkeypatch.setattr(node_log, "_TIMEOUT", 1)
     (fault,) = judge(f"for each in $(seq 12); do {START}; sleep 0.1; done; {RESET}").faults
     assert "GPU reset begin" in fault.message
 

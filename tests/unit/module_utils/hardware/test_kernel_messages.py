@@ -1,7 +1,7 @@
 """What kernel messages mean, to the filter `tool_result` and behind the node's own filter. The lines are synthetic."""
 
 import pytest
-from ansible_collections.accel.nodes.plugins.module_utils._hardware import kernel_log as _kernel_log
+from ansible_collections.accel.nodes.plugins.module_utils._hardware import kernel_log as node_log
 from ansible_collections.accel.nodes.plugins.module_utils._system.commands import Output
 from ansible_collections.accel.nodes.plugins.plugin_utils._tools import kernel_log
 from ansible_collections.accel.nodes.plugins.plugin_utils._tools._report import verdict
@@ -27,8 +27,8 @@ def parsed(*messages):
 @pytest.fixture
 def on_the_node(monkeypatch):
     def judge(*messages):
-        monkeypatch.setattr(_kernel_log.commands, "run", lambda *_, **__: Output(0, text(*messages), ""))
-        log = _kernel_log.read(SUBJECTS)
+        monkeypatch.setattr(node_log.commands, "run", lambda *_, **__: Output(0, text(*messages), ""))
+        log = node_log.read(SUBJECTS)
         return verdict(list(kernel_log.findings(log, kernel_log.events("\n".join(log["lines"])))))
 
     return judge

@@ -155,6 +155,6 @@ def test_only_amdgpus_calls_of_update_initramfs_with_no_kernel_are_passed_over(
     real.write_text("#!/bin/sh\nexit 7\n")
     real.chmod(0o755)
     monkeypatch.setattr(apt_scripts, "_GUARDS", tmp_path / "bin")
-    monkeypatch.setattr(apt_scripts, "_GUARD", apt_scripts._GUARD.replace(apt_scripts._SYSTEM, str(tmp_path)))
+    monkeypatch.setattr(apt_scripts, "_SYSTEM", str(tmp_path))
     apt_scripts.guard()
     assert subprocess.run([tmp_path / "bin/update-initramfs", *arguments.split()], check=False).returncode == status

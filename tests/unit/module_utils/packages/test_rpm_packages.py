@@ -10,9 +10,8 @@ from ansible_collections.accel.nodes.plugins.module_utils._boot import dkms
 from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
 from ansible_collections.accel.nodes.plugins.module_utils._packages import dnf_sources, rpm, rpm_repack, versionlock
 from ansible_collections.accel.nodes.plugins.module_utils._packages.rpm import Rpm
-from ansible_collections.accel.nodes.plugins.module_utils._state import journal as _journal
-from ansible_collections.accel.nodes.plugins.module_utils._system import commands as _system
-from ansible_collections.accel.nodes.plugins.module_utils._system import platform
+from ansible_collections.accel.nodes.plugins.module_utils._state import journal
+from ansible_collections.accel.nodes.plugins.module_utils._system import commands, platform
 from ansible_collections.accel.nodes.plugins.module_utils._system.commands import Output
 
 from tests.lab import rpms
@@ -108,12 +107,12 @@ def test_each_form_of_lock(line, holds, forbids):
 
 
 def test_holds_follow_the_installed_versions_and_leave_other_lines_alone(tmp_path, monkeypatch):
-    journal, listing, installed = _journal.empty(), tmp_path / "versionlock.list", [DRIVER, *KERNELS]
+    stored, listing, installed = journal.empty(), tmp_path / "versionlock.list", [DRIVER, *KERNELS]
     theirs = ["# ours", "kernel-core-0:5.14.0-427.el9.*", "!bash-0:9-1.*"]
     listing.write_text("\n".join(theirs))
     monkeypatch.setattr(versionlock, "_SETTINGS", tmp_path / "versionlock.conf")
-    monkeypatch.setattr(_journal, "load", lambda: journal)
-    monkeypatch.setattr(_journal, "save", lambda _: None)
+    monkeypatch.setattr(journal, "load", lambda: stored)
+    monkeypatch.setattr(journal, "save", lambda _: None)
     monkeypatch.setattr(rpm, "installed", lambda: installed)
     monkeypatch.setattr(rpm, "observe", lambda packages: rpm.database(packages, None, []))
     monkeypatch.setattr(rpm, "wait_for_lock", lambda seconds: None)
@@ -158,13 +157,13 @@ def test_a_weak_link_is_in_use_but_is_no_build():
 
 
 def test_under_selinux_a_file_and_its_new_directories_are_labelled(tmp_path, monkeypatch):
-    commands = []
-    monkeypatch.setattr(_system, "run", commands.append)
-    monkeypatch.setattr(_system, "_SELINUX", tmp_path / "enforce")
-    _system.write(tmp_path / "enforce", "1")
-    commands.clear()
-    _system.write(tmp_path / "a/b/file", "")
-    assert commands == [["restorecon", *(str(tmp_path / name) for name in ("a", "a/b", "a/b/file"))]]
+    ran = []
+    monkeypatch.setattr(commands, "run", ran.append)
+    monkeypatch.setattr(commands, "_SELINUX", tmp_path / "enforce")
+    commands.write(tmp_path / "enforce", "1")
+    ran.clear()
+    commands.write(tmp_path / "a/b/file", "")
+    assert ran == [["restorecon", *(str(tmp_path / name) for name in ("a", "a/b", "a/b/file"))]]
 
 
 @pytest.mark.skipif(not shutil.which("createrepo_c") or os.geteuid() != 0, reason="needs root and the lab's RPM tools")

@@ -16,7 +16,7 @@ VENDORS, OTHER = (b"\x98\xc8\x04" + bytes([filler]) * 199 for filler in (1, 2))
 @pytest.fixture
 def root(tmp_path, monkeypatch):
     monkeypatch.setattr(keys, "_APT", tmp_path)
-    monkeypatch.setattr(keys, "TREES", tmp_path / "trees")
+    monkeypatch.setattr(keys, "_CHECKED_TREES", [tmp_path / "trees"])
     monkeypatch.setattr(keys, "run", lambda argv: Output(1, "package gpg-pubkey is not installed\n", ""))
     for name in ("keyrings", "trusted.gpg.d", "trees"):
         (tmp_path / name).mkdir()

@@ -5,8 +5,7 @@ from pathlib import Path
 
 import pytest
 from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
-from ansible_collections.accel.nodes.plugins.module_utils._system import activity as _activity
-from ansible_collections.accel.nodes.plugins.module_utils._system import slurm as _slurm
+from ansible_collections.accel.nodes.plugins.module_utils._system import activity, slurm
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.pods import Pod
 from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers import occupants
 
@@ -20,7 +19,7 @@ NODE = "NodeName={} CPUAlloc=0 NodeHostName={} OS=Linux 6.8 #1 SMP State={} Reas
 @pytest.fixture
 def start(tmp_path, monkeypatch):
     """Give a function that adds a process to /proc."""
-    monkeypatch.setattr(_activity, "_PROC", tmp_path)
+    monkeypatch.setattr(activity, "_PROC", tmp_path)
 
     def add(pid, name, *words, cgroup="0::/system.slice/x.service", uid=0, exe=None, opens=None):
         directory = tmp_path / str(pid)
@@ -35,7 +34,7 @@ def start(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def slurm(monkeypatch):
+def tools(monkeypatch):
     """Give the answers of Slurm's tools, by their first words, and the commands that were run."""
     answers = {"show aliases": "a1\n", "--all --oneliner": NODE.format("a1", "gpu1", "MIXED"), "--all --noheader": ""}
     commands = []
@@ -46,8 +45,8 @@ def slurm(monkeypatch):
             raise Refusal("Unable to contact slurm controller", "", "")
         return answer
 
-    monkeypatch.setattr(_slurm, "check", check)
-    monkeypatch.setattr(_slurm.socket, "gethostname", lambda: "gpu1.example")
+    monkeypatch.setattr(slurm, "check", check)
+    monkeypatch.setattr(slurm.socket, "gethostname", lambda: "gpu1.example")
     return answers, commands
 
 
@@ -64,8 +63,21 @@ def slurm(monkeypatch):
 def test_a_holder_is_traced_to_its_pod(start, cgroup, pod):
     start(7, "exporter", cgroup=cgroup, opens="/dev/nvidia0")
     start(8, "sshd")
-    (holder,) = _activity.observe()["holders"]
+    (holder,) = activity.observe()["holders"]
     assert (holder["pid"], holder["name"], holder["pod"], holder["age"] > 0) == (7, "exporter", pod, True)
+
+
+@pytest.mark.parametrize(
+    ("opens", "holds"),
+    [
+        *((f"/dev/{name}", True) for name in ("kfd", "nvidia0", "nvidia15", "davinci0", "davinci_manager")),
+        *((f"/dev/{name}", False) for name in ("nvidiactl", "nvidia0x", "dri/renderD128", "infiniband/uverbs0")),
+        ("/tmp/dev/kfd", False),
+    ],
+)
+def test_a_compute_device_of_any_vendor_has_holders(start, opens, holds):
+    start(7, "job", opens=opens)
+    assert bool(activity.observe()["holders"]) == holds
 
 
 def test_only_holders_that_a_drain_would_not_end_count_at_the_plan():
@@ -86,53 +98,53 @@ def test_a_label_is_proposed_only_if_it_pauses_nothing_else():
     assert occupants.labels_to_pause(settings(), observed, running) == ["b/exporter"]
 
 
-def test_slurm_is_not_asked_where_it_does_not_run(start, slurm):
+def test_slurm_is_not_asked_where_it_does_not_run(start, tools):
     start(7, "slurmstepd", "/usr/sbin/slurmstepd", "infinity")
-    assert (_activity.observe()["slurm"], slurm[1]) == (None, [])
+    assert (activity.observe()["slurm"], tools[1]) == (None, [])
 
 
 @pytest.mark.parametrize("name", ["slurmd", "slurmd-wlm"])
-def test_a_host_with_slurmd_reports_its_state_and_jobs(start, slurm, name):
+def test_a_host_with_slurmd_reports_its_state_and_jobs(start, tools, name):
     start(7, name, name, "-D")
-    slurm[0]["--all --noheader"] = "12\n13\n"
-    assert _activity.observe()["slurm"] == {"states": {"a1": "MIXED"}, "jobs": ["12", "13"], "error": "", "pods": []}
+    tools[0]["--all --noheader"] = "12\n13\n"
+    assert activity.observe()["slurm"] == {"states": {"a1": "MIXED"}, "jobs": ["12", "13"], "error": "", "pods": []}
 
 
 def test_a_job_is_found_after_its_daemon_has_stopped(start):
     start(7, "slurmstepd", "slurmstepd: [12.batch]")
-    assert _activity.observe()["slurm"]["jobs"] == ["12"]
+    assert activity.observe()["slurm"]["jobs"] == ["12"]
 
 
-def test_a_dynamic_node_is_found_by_its_host_name(start, slurm):
+def test_a_dynamic_node_is_found_by_its_host_name(start, tools):
     start(7, "slurmd", "slurmd", "-Z")
     nodes = NODE.format("d1", "gpu1", "IDLE") + NODE.format("d2", "gpu2", "IDLE+DRAIN")
-    slurm[0].update({"show aliases": "", "--all --oneliner": nodes})
-    assert _activity.observe()["slurm"]["states"] == {"d1": "IDLE"}
+    tools[0].update({"show aliases": "", "--all --oneliner": nodes})
+    assert activity.observe()["slurm"]["states"] == {"d1": "IDLE"}
 
 
 @pytest.mark.parametrize("answer", [None, "No nodes in the system\n"])
-def test_no_answer_is_an_error(start, slurm, answer):
+def test_no_answer_is_an_error(start, tools, answer):
     start(7, "slurmd", "slurmd")
-    slurm[0]["--all --oneliner"] = answer
-    assert _activity.observe()["slurm"]["error"]
+    tools[0]["--all --oneliner"] = answer
+    assert activity.observe()["slurm"]["error"]
 
 
 @pytest.mark.parametrize(("uid", "trusted"), [(0, True), (1000, False)])
-def test_only_roots_daemon_chooses_the_tools_and_their_configuration(start, slurm, tmp_path, uid, trusted):
+def test_only_roots_daemon_chooses_the_tools_and_their_configuration(start, tools, tmp_path, uid, trusted):
     tool = tmp_path / "slurm/bin/scontrol"
     tool.parent.mkdir(parents=True)
     tool.touch()
     start(7, "slurmd", "slurmd", "-Dsf", "/x.conf", "-Na9", uid=uid, exe=tmp_path / "slurm/sbin/slurmd")
-    _activity.observe()
+    activity.observe()
     own = f"env SLURM_CONF=/x.conf {tool} --all --oneliner show node a9"
-    assert slurm[1][0] == (own if trusted else "env scontrol show aliases")
+    assert tools[1][0] == (own if trusted else "env scontrol show aliases")
 
 
 def test_a_daemon_in_a_pod_counts_only_if_the_pod_stays():
-    activity = IDLE | {"slurm": _slurm.observe({Path("/nowhere"): ("slurmd", UID)})}
-    occupants.refuse(activity, [], [], in_cluster=True)
+    found = IDLE | {"slurm": slurm.observe({Path("/nowhere"): ("slurmd", UID)})}
+    occupants.refuse(found, [], [], in_cluster=True)
     with pytest.raises(Refusal, match="slurmd runs in hpc/worker"):
-        occupants.refuse(activity, [], [Pod("hpc", "worker", uid=UID, owner="DaemonSet")], in_cluster=True)
+        occupants.refuse(found, [], [Pod("hpc", "worker", uid=UID, owner="DaemonSet")], in_cluster=True)
 
 
 def judge(state="IDLE+DRAIN", jobs=(), error="", *, in_cluster=False):
