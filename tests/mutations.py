@@ -24,7 +24,7 @@ class Mutation:
 
 _FLOW, _KUBE, _PLAN = (f"plugin_utils/{name}" for name in ("_flow", "_kube", "_plan"))
 MUTATIONS = (
-    Mutation("No drain proof before a change", f"{_FLOW}/apply.py", "drain.prove_drained(session)", "pass"),
+    Mutation("No drain proof before a change", f"{_FLOW}/apply.py", "session.scheduler.require_idle(session)", "pass"),
     Mutation("A drain only without disruption", f"{_FLOW}/drain.py", "if not plan.disruption:", "if plan.disruption:"),
     Mutation(
         "StatefulSets are no workloads",
@@ -46,12 +46,14 @@ MUTATIONS = (
     Mutation(
         "A trial becomes the default", "module_utils/_boot/trial.py", "grub.boot_once(TRIAL)", "grub.set_default(TRIAL)"
     ),
-    Mutation("The default is never committed", f"{_PLAN}/boot.py", '() if entry == "default" else settle', "()"),
+    Mutation(
+        "The default is never committed", f"{_PLAN}/boot.py", "after_verification=make_default", "after_verification=()"
+    ),
     Mutation(
         "The host's faults are ignored",
         f"{_FLOW}/verify.py",
-        "*_running_faults(session), *found.faults",
-        "*_running_faults(session)",
+        "*_running_faults(host), *found.faults",
+        "*_running_faults(host)",
     ),
     Mutation(
         "A failed test pod passes",
@@ -69,10 +71,8 @@ MUTATIONS = (
     Mutation(
         "One node over the budget", f"{_PLAN}/waves.py", "used[budget] < room[budget]", "used[budget] <= room[budget]"
     ),
-    Mutation(
-        "No node counts against a budget", f"{_FLOW}/schedule.py", "policy.spent_by(work.node) if costs else ()", "()"
-    ),
-    Mutation("No check when a wave opens", f"{_FLOW}/schedule.py", "if usage.room.get(budget, 0) < 0", "if False"),
+    Mutation("No node counts against a budget", f"{_FLOW}/schedule.py", "tuple(scheduler.budgets(placement))", "()"),
+    Mutation("No check when a wave opens", f"{_FLOW}/wave_gate.py", "if usage.room.get(budget, 0) < 0", "if False"),
     Mutation(
         "Someone else's holds are released",
         "module_utils/_packages/model.py",

@@ -133,8 +133,8 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._dispatch import reporting
 from ..module_utils._hardware.pci import discover
+from ..module_utils._hardware.rdma_topology import facts as topology
 from ..module_utils._system.watchdog import Call, supervise
-from ..module_utils._vendors.mellanox_topology import facts as topology
 
 
 def _facts() -> dict[str, object]:

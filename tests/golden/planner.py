@@ -4,8 +4,8 @@ This is the only file here that imports from plugins/. Port it when private name
 """
 
 from ansible_collections.accel.nodes.plugins.plugin_utils._components import health
+from ansible_collections.accel.nodes.plugins.plugin_utils._core.operations import ModuleCall
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube import probe
-from ansible_collections.accel.nodes.plugins.plugin_utils._kube.node import Node
 from ansible_collections.accel.nodes.plugins.plugin_utils._plan import forward
 from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes import plugins
 from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes.hami import catalogue, values
@@ -13,10 +13,16 @@ from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes
 from tests.unit.observations import ALL, situation
 
 
+def _as_sent(operation) -> dict:
+    if isinstance(operation, ModuleCall):
+        return dict(operation.arguments)
+    return operation.serialise() if operation else {}
+
+
 def plan(observed: dict, variables: dict) -> dict:
     """Return plain data."""
     now = situation(observed, scope=ALL - {"container_runtime"}, **variables)  # these nodes have no containerd
-    settings, host, verdict = now.settings, forward.plan(now), health.judge(now.settings, observed)
+    settings, host, verdict = now.settings, forward.plan(now), plugins.judge(now.settings, observed)
     release = catalogue.release(settings)
     return {
         "changes": [
@@ -24,14 +30,14 @@ def plan(observed: dict, variables: dict) -> dict:
                 "role": each.role,
                 "summary": each.summary,
                 "disruption": each.disruption.name,
-                "operation": each.args,
+                "operation": _as_sent(each.operation),
                 "diff": each.diff and (each.diff.title, each.diff.before, each.diff.after),
             }
             for each in (*host.preparation, *host.changes, *host.after_verification)
         ],
         "package request": host.request,
         "stack": host.stack,
-        "evidence": health.evidence(observed, verdict, Node("gpu1", "uid-1")),
+        "evidence": health.evidence(observed, verdict, "uid-1"),
         "objects": plugins.objects(settings, observed),
         "digests": plugins.digests(settings, observed),
         "selected labels": plugins.selected_labels(settings, observed),

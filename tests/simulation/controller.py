@@ -16,10 +16,13 @@ from unittest import mock
 
 from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
 from ansible_collections.accel.nodes.plugins.plugin_utils import _reports
-from ansible_collections.accel.nodes.plugins.plugin_utils._flow import artifacts, steps, store
-from ansible_collections.accel.nodes.plugins.plugin_utils._flow.session import Unreachable
+from ansible_collections.accel.nodes.plugins.plugin_utils._core.errors import Unreachable
+from ansible_collections.accel.nodes.plugins.plugin_utils._core.holder import Holder
+from ansible_collections.accel.nodes.plugins.plugin_utils._flow import artifacts, store
+from ansible_collections.accel.nodes.plugins.plugin_utils._flow import controller as process
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.api import Api
-from ansible_collections.accel.nodes.plugins.plugin_utils._kube.lease import Holder
+from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes.scheduler import Kubernetes
+from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.standalone import Standalone
 from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.burn_in import report as burn_in_report
 from kubernetes.client import ApiException
 
@@ -70,16 +73,16 @@ class _Task:
 
     is_local = False
 
-    def __init__(self, controller: Controller, host: str, batch: list[str], run_once: bool) -> None:
+    def __init__(self, controller: Controller, host: str, batch: list[str]) -> None:
         self._controller, self._machine = controller, controller.world.machines[host]
-        self._task = SimpleNamespace(run_once=run_once)
+        self.all_hosts = list(controller.variables)
         self.batch, self.clock, self.check_mode = list(batch), controller.clock, controller.check_mode
 
     def read_variables(self) -> dict:
         return {"ansible_run_tags": ["all"], "ansible_skip_tags": [], **self._controller.variables[self._machine.name]}
 
-    def connect(self, settings, patience: float = 0) -> Api:
-        return _Api(settings, patience, self.clock)
+    def schedulers(self) -> list:
+        return [*(create() for create in self._controller.world.other_schedulers), Kubernetes(_Api), Standalone()]
 
     def module(self, name: str, args: dict, *, check: bool = False, **_) -> dict:
         what = "+".join(operation["name"] for operation in args["operations"]) if "operations" in args else name
@@ -157,7 +160,7 @@ class Controller:
         for listener in self.on_step:
             listener(self)
         try:
-            result = plugin.step(_Task(self, host, batch, run_once), args, host)
+            result = plugin.step(_Task(self, host, batch), args, host)
         except Refusal as refusal:
             result = {"failed": True, "msg": str(refusal)}
         except Exception:
@@ -220,6 +223,12 @@ def _put(name: str, item: object) -> None:
     _running[-1].stored[name] = item if _running[-1].world.hasty else pickle.dumps(item)
 
 
+def _remove(prefix: str) -> None:
+    stored = _running[-1].stored
+    for name in [name for name in stored if name.startswith(prefix)]:
+        del stored[name]
+
+
 def _no_network(*arguments, **_):
     raise UnknownCallError(f"the simulation reaches no host, and was asked for {arguments[0]}")
 
@@ -232,12 +241,12 @@ def _is_dead(holder: Holder) -> bool:
 def without_an_operating_system() -> Iterator[None]:
     """Replace what the steps take from the controller's own system: its files, process table and network."""
     with (
-        mock.patch.multiple(store, get=_get, put=_put),
+        mock.patch.multiple(store, _read=_get, _write=_put, _remove=_remove),
         mock.patch.object(artifacts, "fetch", fetch),
         mock.patch.multiple(socket, getaddrinfo=_no_network, create_connection=_no_network),
         mock.patch.object(burn_in_report, "require_writable", lambda _settings: None),
         mock.patch.object(_reports, "publish", lambda _report, _directory: []),
-        mock.patch.object(steps, "holder", lambda: _running[-1].holder),
+        mock.patch.object(process, "holder", lambda: _running[-1].holder),
         mock.patch.object(Holder, "dead", property(_is_dead)),
     ):
         yield

@@ -37,6 +37,7 @@ class World:
             name: Machine(name, vendor, self.timeline, self.record) for name, vendor in self.vendors.items()
         }
         self.hasty = False  # the steps share their objects, instead of pickling them
+        self.other_schedulers: list = []  # functions that each give one, which is asked before the usual two
         self.runs = 0
         self.uninstalled = False
         self.api_lost_until = 0.0

@@ -2,6 +2,7 @@
 
 from ansible_collections.accel.nodes.plugins.module_utils._hardware.pci_ids import NVIDIA
 from ansible_collections.accel.nodes.plugins.plugin_utils._components.nvidia.vendor import Nvidia
+from ansible_collections.accel.nodes.plugins.plugin_utils._core.operations import WriteFile
 from ansible_collections.accel.nodes.plugins.plugin_utils._tools import nvidia_smi
 
 from tests.unit import observations
@@ -74,8 +75,8 @@ def situation(observed, **variables):
 def settled(observed, **variables):
     """With the role's files written and its units started."""
     for change in PROVIDER.changes(situation(observed, **variables)).configuration:
-        if path := change.args["args"].get("path"):
-            observed["files"][path] = change.args["args"]["content"]
-            if path.endswith(".service"):
-                observed["vendors"]["nvidia"]["units"][path.rpartition("/")[2]] = "active"
+        if isinstance(change.operation, WriteFile):
+            observed["files"][change.operation.path] = change.operation.content
+            if change.operation.path.endswith(".service"):
+                observed["vendors"]["nvidia"]["units"][change.operation.path.rpartition("/")[2]] = "active"
     return observed

@@ -6,10 +6,12 @@ import copy
 
 from ansible_collections.accel.nodes.plugins.module_utils._boot import trial
 from ansible_collections.accel.nodes.plugins.module_utils._state import journal
+from ansible_collections.accel.nodes.plugins.plugin_utils._components.registry import observed_stack
 from ansible_collections.accel.nodes.plugins.plugin_utils._core import settings as _settings
+from ansible_collections.accel.nodes.plugins.plugin_utils._core.operations import TrustKey, WriteFile
 from ansible_collections.accel.nodes.plugins.plugin_utils._core.plans import Situation
 from ansible_collections.accel.nodes.plugins.plugin_utils._plan import forward
-from ansible_collections.accel.nodes.plugins.plugin_utils._plan.target import Fleet, Member, observed_stack
+from ansible_collections.accel.nodes.plugins.plugin_utils._plan.target import Fleet, Member
 
 OLD, NEW = "6.8.0-52-generic", "6.8.0-60-generic"
 BOOT, NEXT_BOOT = "11111111-0000-0000-0000-000000000000", "22222222-0000-0000-0000-000000000000"
@@ -124,8 +126,8 @@ def converged(**changes):
         files={trial.DROP_IN: trial.drop_in([])},
     )
     for change in forward.plan(situation(observed)).changes:
-        if change.args.get("name") in ("file", "key"):
-            observed["files"][change.args["args"]["path"]] = change.args["args"].get("content", "")
+        if isinstance(change.operation, WriteFile | TrustKey):
+            observed["files"][change.operation.path] = change.operation.arguments.get("content", "")
     return merged(observed, changes)
 
 
@@ -193,4 +195,4 @@ def summaries(changes):
 
 def operations(changes, name):
     """The arguments of each node operation of that name."""
-    return [change.args["args"] for change in changes if change.module and change.args.get("name") == name]
+    return [each.operation.arguments for each in changes if getattr(each.operation, "name", None) == name]

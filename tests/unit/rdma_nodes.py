@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ansible_collections.accel.nodes.plugins.plugin_utils._components.mellanox.vendor import Rdma
+from ansible_collections.accel.nodes.plugins.plugin_utils._components.mellanox.vendor import Mellanox
 from ansible_collections.accel.nodes.plugins.plugin_utils._plan import forward
 
 from tests.unit import observations
@@ -75,7 +75,7 @@ def node(*ports, host=None, **changes):
 
 
 def judge(observed, **variables):
-    return Rdma().judge(observations.settings(**variables), observed, 2)
+    return Mellanox().judge(observations.settings(**variables), observed, 2)
 
 
 def failing(observed, **variables):

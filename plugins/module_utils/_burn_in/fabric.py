@@ -9,10 +9,10 @@ import shutil
 import time
 from typing import Callable, TypedDict
 
+from .._hardware import rdma_ports
 from .._hardware.pci import SYSFS
 from .._state.journal import STATE
 from .._system.commands import boot_id, check, read_end, read_value, run, search_path, write
-from .._vendors import mellanox_ports
 
 DIRECTORY = STATE / "fabric"
 SIDES = ("server", "client")
@@ -21,7 +21,7 @@ _LONGEST_LOG = 2**22
 
 
 class Inspection(TypedDict):
-    ports: list[mellanox_ports.PortState]
+    ports: list[rdma_ports.PortState]
     cpus: dict[str, str]  # of each device's NUMA node
     counters: dict[str, dict[str, int]]
     boot_id: str
@@ -70,12 +70,12 @@ def inspect(*, programs: list[str], paths: list[str]) -> Inspection:
     for side in SIDES:
         stop(side=side)
     shutil.rmtree(DIRECTORY, ignore_errors=True)
-    ports = mellanox_ports.ports()
+    ports = rdma_ports.ports()
     path = os.pathsep.join([*paths, search_path()])
     return Inspection(
         ports=ports,
         cpus={port["device"]: _local_cpus(port["device"]) for port in ports},
-        counters=mellanox_ports.counters(),
+        counters=rdma_ports.counters(),
         boot_id=boot_id(),
         addresses=addresses(),
         missing=[program for program in programs if not shutil.which(program, path=path)],

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from typing import Iterable
 
-from .._hardware import kernel_events, pci
+from .._hardware import kernel_events, pci, rdma_ports
 from .._system.commands import read_value, run
-from .._vendors import mellanox_ports, registry
+from .._vendors import registry
 from .._vendors.ascend_sensors import parse as parse_ascend  # noqa: F401 (for a test of the parsers)
 from .specification import Counters
 from .vendor_sensors import TIMEOUT, Reading, Sensors
@@ -75,7 +75,7 @@ def counters(vendor: str, addresses: list[str], names: list[str]) -> Counters:
     for function in map(pci.function_at, addresses):
         paths = [*function.glob("aer_dev_*"), *function.glob("pcie_replay_count")]
         files[function.name] = {**{path.name: read_value(path) for path in paths}, **sensors.counter_files(function)}
-    return Counters(files=files, reports=sensors.counter_reports(names), ports=mellanox_ports.counters())
+    return Counters(files=files, reports=sensors.counter_reports(names), ports=rdma_ports.counters())
 
 
 class KernelLog:

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import TypedDict
 
 from .._containerd import service
-from .._hardware import kernel_log, machine, pci
+from .._hardware import kernel_log, machine, pci, rdma_topology
+from .._hardware.rdma_ports import ports
 from .._system.commands import check, read, read_value, which
-from . import mellanox_tarball, mellanox_topology
+from . import mellanox_tarball
 from .declaration import Support
 from .mellanox_declaration import VENDOR
-from .mellanox_ports import ports
 
 MEMLOCK_FILE = "/etc/systemd/system/containerd.service.d/zz-accel-nodes-memlock.conf"
 _STACK = ("mlx4_ib", "mlx5_ib", "ib_uverbs", "ib_umad", "rdma_ucm", "ib_ipoib")
@@ -117,7 +117,7 @@ def _host(devices: list[pci.PciDevice]) -> Host:
         netns_mode=_netns_mode(),
         foreign_netns_modes=_foreign_netns_modes(),
         memlock=_memlock(),
-        acs=mellanox_topology.acs(pci.discover()["accelerators"], devices),
+        acs=rdma_topology.acs(pci.discover()["accelerators"], devices),
         acs_obstacle=_acs_obstacle(),
         has_setpci=which("setpci") is not None,
         tarballs=mellanox_tarball.unpacked(),

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from ...module_utils._observation import Observation
 from .._core.model import Fault, Health
@@ -13,10 +12,6 @@ _KEY, _CHECK = "logged_faults", "kernel_log"
 _KEPT = 8
 
 
-def _record(observed: Observation) -> Any:
-    return dict(observed["journal"]).get(_KEY)
-
-
 def _shown(parts: Sequence[Health]) -> list[Fault]:
     logged = (fault for part in parts for fault in part.faults if fault.check == _CHECK)
     return [fault for fault in logged if not fault.message.startswith(UNREAD)]
@@ -24,7 +19,7 @@ def _shown(parts: Sequence[Health]) -> list[Fault]:
 
 def lost(observed: Observation, parts: Sequence[Health]) -> list[Fault]:
     """Give this boot's recorded faults if the log shows none, and has lost its beginning."""
-    record, wrapped = _record(observed), any(str(WRAPPED) in part.warnings for part in parts)
+    record, wrapped = observed["journal"].get("logged_faults"), any(str(WRAPPED) in part.warnings for part in parts)
     if not (record and wrapped and record["boot_id"] == observed["boot_id"]) or _shown(parts):
         return []
     return [
@@ -37,9 +32,9 @@ def remembered(observed: Observation, parts: Sequence[Health]) -> dict[str, obje
     """Give the journal's key that records the faults which the log shows now, unless it has them."""
     faults = [{"message": fault.message, "device": fault.device} for fault in _shown(parts)[:_KEPT]]
     record = {"boot_id": observed["boot_id"], "faults": faults}
-    return {_KEY: record} if faults and record != _record(observed) else {}
+    return {_KEY: record} if faults and record != observed["journal"].get("logged_faults") else {}
 
 
 def forgotten(observed: Observation) -> dict[str, object]:
     """Give the journal's key that clears the record, for a node that passes."""
-    return {_KEY: None} if _record(observed) else {}
+    return {_KEY: None} if observed["journal"].get("logged_faults") else {}

@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from itertools import zip_longest
-from typing import Any
 
 from ...module_utils._observation import Observation
 from .._core.burn_in_record import Ids
@@ -93,8 +92,7 @@ def notes(observed: Observation) -> list[str]:
     return list(map(str, since_verification(observed)))
 
 
-def remembered(observed: Observation, at: float) -> dict[str, Any]:
+def remembered(observed: Observation, at: float) -> dict[str, object]:
     """Give the journal's key that keeps the old serial numbers, for the write that replaces them."""
-    journal: Any = observed["journal"]
     new = [{"at": at, **asdict(each)} for each in since_verification(observed)]
-    return {"replacements": [*journal.get("replacements", ()), *new][-_KEPT:]} if new else {}
+    return {"replacements": [*observed["journal"].get("replacements", ()), *new][-_KEPT:]} if new else {}

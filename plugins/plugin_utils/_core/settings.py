@@ -51,7 +51,8 @@ ROLES = (
     "monitoring",
     "burn_in",
 )
-KUBESPRAY_NVIDIA = "nvidia_accelerator_enabled"  # the one variable of another tool that is read
+KUBESPRAY_NVIDIA = "nvidia_accelerator_enabled"
+FOREIGN_VARIABLES = (KUBESPRAY_NVIDIA,)  # those of other tools that are read
 _TIMEOUT = rules.between(1, 10**7)
 
 

@@ -7,8 +7,8 @@ label, which finds it, and an annotation, which describes it. Both lie outside t
 from __future__ import annotations
 
 import json
-from typing import Any
 from dataclasses import dataclass
+from typing import Any
 
 from ...module_utils._state import shape
 from .._core.holder import Holder

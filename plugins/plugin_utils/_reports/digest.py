@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from .._core.text import counted
 from . import text
 from .model import Report, Result, Status
 
@@ -94,7 +95,7 @@ class Digest:
 
     @property
     def headline(self) -> str:
-        total = text.counted(len(self.hosts), "node")
+        total = counted(len(self.hosts), "node")
         if not self.hosts:
             return "No node was checked"
         if self.status.good:

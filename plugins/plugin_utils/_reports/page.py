@@ -14,6 +14,7 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
+from .._core.text import counted, some
 from . import heat, plots, text
 from .digest import WORST_FIRST, Digest, Problem, measured, place, sentence, worst
 from .model import Report, Result, Status, Subject
@@ -61,10 +62,10 @@ def _environment() -> jinja2.Environment:
     )
     environment.globals.update(Status=Status, WORST_FIRST=WORST_FIRST, MOST_FINDINGS=_MOST_FINDINGS)
     environment.filters.update(
-        counted=text.counted,
+        counted=counted,
         number=text.number,
         shortened=text.shortened,
-        some=text.some,
+        some=some,
         thousands="{:,}".format,
         measured=measured,
         place=place,

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -80,17 +79,6 @@ def number(value: float | None, unit: str = "") -> str:
         return "no value"
     digits = f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
     return f"{digits} {unit}".rstrip()
-
-
-def counted(count: int, noun: str) -> str:
-    """Return a count with its noun, as in `1 node` and `1,200 nodes`."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def some(names: Sequence[str], limit: int) -> str:
-    """Return the first `limit` names and the number of the others, as in `a, b and 3 more`."""
-    more = len(names) - limit
-    return ", ".join(names[:limit]) + (f" and {more:,} more" if more > 0 else "")
 
 
 @lru_cache(maxsize=2**14)

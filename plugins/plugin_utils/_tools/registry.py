@@ -112,4 +112,4 @@ def tool_result(text: object, tool: object) -> dict[str, object]:
 def _findings(findings: tuple[Fault, ...]) -> list[dict[str, object]]:
     """Return each finding once, with what the tool reported ahead of what could not be read."""
     ordered = sorted(dict.fromkeys(findings), key=lambda finding: finding.check == UNREADABLE)
-    return [asdict(finding) for finding in ordered[:MAX_FINDINGS]]
+    return [{"check": each.check, "message": each.message, "device": each.device} for each in ordered[:MAX_FINDINGS]]

@@ -88,7 +88,7 @@ def repository(url: str) -> str | None:
 def offers(repositories: tuple[str, ...]) -> dict[str, list[str]]:
     """Return the versions of each package, newest first, in the distribution's archive and these repositories."""
     found: dict[str, list[str]] = {}
-    everything = (*DISTRIBUTION, *(each for key in repositories for each in VENDORS[key]))
-    for package in sorted(dict.fromkeys(everything), key=lambda each: version_key(each.version), reverse=True):
+    all_changes = (*DISTRIBUTION, *(each for key in repositories for each in VENDORS[key]))
+    for package in sorted(dict.fromkeys(all_changes), key=lambda each: version_key(each.version), reverse=True):
         found.setdefault(package.name, []).append(package.version)
     return found

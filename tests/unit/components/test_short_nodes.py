@@ -1,9 +1,10 @@
 """Nodes that arrive with a device or a port too few, in the flow and in the audit. The nodes are synthetic."""
 
 import pytest
+from ansible_collections.accel.nodes.plugins.plugin_utils._core.holder import Holder
 from ansible_collections.accel.nodes.plugins.plugin_utils._flow import fleet, observe, store, survey
-from ansible_collections.accel.nodes.plugins.plugin_utils._flow.store import Entry, Run, Verdict, Work
-from ansible_collections.accel.nodes.plugins.plugin_utils._kube.lease import Holder
+from ansible_collections.accel.nodes.plugins.plugin_utils._flow.state import Verdict
+from ansible_collections.accel.nodes.plugins.plugin_utils._flow.store import Entry, Run, Work
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.node import VERIFIED, Node, State, edited
 from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes import labels as marks
 from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.audit import steps as audit

@@ -7,8 +7,8 @@ import time
 
 import pytest
 from ansible_collections.accel.nodes.plugins.module_utils._system import timeouts
+from ansible_collections.accel.nodes.plugins.plugin_utils._core.errors import Hung
 from ansible_collections.accel.nodes.plugins.plugin_utils._flow import deadline
-from ansible_collections.accel.nodes.plugins.plugin_utils._flow.session import Hung
 
 
 @pytest.fixture

@@ -2,13 +2,13 @@
 
 import pytest
 from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
+from ansible_collections.accel.nodes.plugins.plugin_utils._core.holder import Holder
 from ansible_collections.accel.nodes.plugins.plugin_utils._core.model import Change, Disruption, Fault
-from ansible_collections.accel.nodes.plugins.plugin_utils._core.plans import HostPlan
+from ansible_collections.accel.nodes.plugins.plugin_utils._core.plans import HostPlan, Plan
 from ansible_collections.accel.nodes.plugins.plugin_utils._flow import observe, schedule, session, store
-from ansible_collections.accel.nodes.plugins.plugin_utils._flow.store import Entry, Run, Verdict, Work
+from ansible_collections.accel.nodes.plugins.plugin_utils._flow.state import Verdict
+from ansible_collections.accel.nodes.plugins.plugin_utils._flow.store import Entry, Run, Work
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube import node
-from ansible_collections.accel.nodes.plugins.plugin_utils._kube.lease import Holder
-from ansible_collections.accel.nodes.plugins.plugin_utils._plan.node import Plan
 
 from tests.unit import nvidia_nodes
 from tests.unit.controllers import Controller

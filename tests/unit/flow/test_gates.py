@@ -3,14 +3,14 @@
 from dataclasses import replace
 
 import pytest
+from ansible_collections.accel.nodes.plugins.plugin_utils._core.holder import Holder
 from ansible_collections.accel.nodes.plugins.plugin_utils._core.model import Change, Fault
-from ansible_collections.accel.nodes.plugins.plugin_utils._core.plans import HostPlan
+from ansible_collections.accel.nodes.plugins.plugin_utils._core.plans import HostPlan, Plan
 from ansible_collections.accel.nodes.plugins.plugin_utils._flow import schedule, store
-from ansible_collections.accel.nodes.plugins.plugin_utils._flow.store import Entry, Run, Verdict, Work
+from ansible_collections.accel.nodes.plugins.plugin_utils._flow.state import Verdict
+from ansible_collections.accel.nodes.plugins.plugin_utils._flow.store import Entry, Run, Work
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube import gate
-from ansible_collections.accel.nodes.plugins.plugin_utils._kube.lease import Holder
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.node import GATE_TAINT, Node, edited
-from ansible_collections.accel.nodes.plugins.plugin_utils._plan.node import Plan
 
 from tests.unit.controllers import Controller
 from tests.unit.observations import ALL, OLD, converged, settings

@@ -13,7 +13,8 @@ from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
 from ansible_collections.accel.nodes.plugins.module_utils._system import commands, secrets
 from ansible_collections.accel.nodes.plugins.plugin_utils._containerd import Wanted, edit
 from ansible_collections.accel.nodes.plugins.plugin_utils._flow import report, store
-from ansible_collections.accel.nodes.plugins.plugin_utils._flow.store import Entry, Verdict, Work
+from ansible_collections.accel.nodes.plugins.plugin_utils._flow.state import Verdict
+from ansible_collections.accel.nodes.plugins.plugin_utils._flow.store import Entry, Work
 from ansible_collections.accel.nodes.plugins.plugin_utils._reports import text
 from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.diagnose import archive
 

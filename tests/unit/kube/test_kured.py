@@ -6,12 +6,12 @@ from datetime import datetime, timedelta, timezone
 import pytest
 from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
 from ansible_collections.accel.nodes.plugins.plugin_utils._core.clock import SYSTEM
+from ansible_collections.accel.nodes.plugins.plugin_utils._core.holder import Holder
 from ansible_collections.accel.nodes.plugins.plugin_utils._core.model import Change, Disruption
-from ansible_collections.accel.nodes.plugins.plugin_utils._core.plans import HostPlan
+from ansible_collections.accel.nodes.plugins.plugin_utils._core.plans import HostPlan, Plan
 from ansible_collections.accel.nodes.plugins.plugin_utils._flow import schedule
-from ansible_collections.accel.nodes.plugins.plugin_utils._flow.store import Run, Verdict
-from ansible_collections.accel.nodes.plugins.plugin_utils._kube.lease import Holder
-from ansible_collections.accel.nodes.plugins.plugin_utils._plan.node import Plan
+from ansible_collections.accel.nodes.plugins.plugin_utils._flow.state import Verdict
+from ansible_collections.accel.nodes.plugins.plugin_utils._flow.store import Run
 from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes import obstacles
 
 from tests.unit.flow.test_gates import entry

@@ -8,8 +8,10 @@ from types import SimpleNamespace
 import pytest
 from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
 from ansible_collections.accel.nodes.plugins.module_utils._state import lock
+from ansible_collections.accel.nodes.plugins.plugin_utils._core.errors import LockLost
+from ansible_collections.accel.nodes.plugins.plugin_utils._core.holder import Holder, this_machine
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.api import Api
-from ansible_collections.accel.nodes.plugins.plugin_utils._kube.lease import Holder, Lease, LeaseLost, this_machine
+from ansible_collections.accel.nodes.plugins.plugin_utils._kube.lease import Lease
 from kubernetes.client import ApiException
 
 from tests.simulation.clock import SimulatedClock
@@ -92,7 +94,7 @@ def world():
 def test_a_second_run_is_refused_with_the_holders_name(world, namespace, takeover):
     world.lease(ANN).acquire(None)
     for step in (Lease.require_free, Lease.acquire):
-        with pytest.raises(LeaseLost, match=r"locked by ann@one.*accel_lock_takeover=run-a"):
+        with pytest.raises(LockLost, match=r"locked by ann@one.*accel_lock_takeover=run-a"):
             step(world.lease(BOB, namespace), takeover)
     world.lease(ANN).keep()
     world.lease(ANN).release()
@@ -103,11 +105,11 @@ def test_a_second_run_is_refused_with_the_holders_name(world, namespace, takeove
 def test_a_takeover_fences_the_old_holder(world, namespace):
     world.lease(ANN).acquire(None, "n1")
     world.lease(BOB, namespace).acquire("run-a", "n2")
-    with pytest.raises(LeaseLost, match="bob@two"):
+    with pytest.raises(LockLost, match="bob@two"):
         world.lease(ANN).keep()
     world.lease(BOB, namespace).keep()
     world.lease(BOB, namespace).release()
-    with pytest.raises(LeaseLost, match="gone"):
+    with pytest.raises(LockLost, match="gone"):
         world.lease(ANN).keep()
     world.lease(ANN).release()
     assert world.traces() == []
@@ -121,18 +123,18 @@ def test_a_lock_lasts_five_minutes_from_its_renewal_whatever_the_controllers_clo
     for _ in range(3):
         ann.keep()
         world.wait(290)
-        with pytest.raises(LeaseLost, match="ann@one"):
+        with pytest.raises(LockLost, match="ann@one"):
             bob.acquire(None)
     world.wait(20)
     bob.acquire(None)
-    with pytest.raises(LeaseLost, match="bob@two"):
+    with pytest.raises(LockLost, match="bob@two"):
         ann.keep()
 
 
 def succeeds(step):
     try:
         step()
-    except LeaseLost:
+    except LockLost:
         return False
     return True
 
@@ -170,7 +172,7 @@ def test_the_lock_outlives_the_node_that_carries_its_mark(world, returns):
 def test_a_lease_of_0_2_0_counts_from_when_the_server_stored_it(world, namespace, admin, renewed):
     details = {"format": 1, "id": "run-a", "name": "ann@one", "machine": "elsewhere", "pid": 1}
     world.store(json.dumps(details), {"holderIdentity": "run-a", "leaseDurationSeconds": 300, "renewTime": renewed})
-    with pytest.raises(LeaseLost, match="ann@one"):
+    with pytest.raises(LockLost, match="ann@one"):
         world.lease(BOB, namespace, admin=admin).acquire(None)
     world.wait(301)
     world.lease(BOB, namespace, admin=admin).acquire(None)
@@ -187,7 +189,7 @@ def test_a_lease_of_0_2_0_counts_from_when_the_server_stored_it(world, namespace
 )
 def test_a_lease_that_cannot_be_read_is_honoured_until_it_expires(world, details):
     world.store(details, {"holderIdentity": "abc", "renewTime": "2026-01-01T00:00:00.000000Z"})
-    with pytest.raises(LeaseLost, match=r"the run abc, whose record .* cannot read.*accel_lock_takeover=abc"):
+    with pytest.raises(LockLost, match=r"the run abc, whose record .* cannot read.*accel_lock_takeover=abc"):
         world.lease(BOB).acquire(None)
     world.wait(301)
     world.lease(BOB).acquire(None)

@@ -66,7 +66,7 @@ def test_a_resumed_run_leaves_cordon_and_taints_as_it_found_them(cordoned):
 
 
 def test_a_failure_voids_the_pass_and_gives_its_reason():
-    node = edited(Node("n"), gate.record("abc", {}), gate.condemn("ecc"))
+    node = edited(Node("n"), gate.record("abc", {}), gate.quarantine("ecc"))
     assert (node.state.failed, node.state.evidence, node.available) == (True, None, False)
     assert node.annotations["accel.nodes/reason"] == "ecc"
 

@@ -31,7 +31,7 @@ stale = pytest.mark.parametrize("found", STALE.values(), ids=STALE)
 
 
 def faults(observed, host):
-    work = SimpleNamespace(observed=observed, mode="upgrade", planned=SimpleNamespace(host=host, undoing=None))
+    work = SimpleNamespace(observed=observed, mode="upgrade", planned=SimpleNamespace(host=host, rollback_reason=None))
     work.situation = lambda: situation(observed)
     return [str(fault) for fault in verify._running_faults(SimpleNamespace(work=work))]
 

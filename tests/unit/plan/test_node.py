@@ -6,13 +6,13 @@ import pytest
 from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
 from ansible_collections.accel.nodes.plugins.plugin_utils._components import health
 from ansible_collections.accel.nodes.plugins.plugin_utils._components.amd import health as amd
+from ansible_collections.accel.nodes.plugins.plugin_utils._components.registry import observed_stack
 from ansible_collections.accel.nodes.plugins.plugin_utils._core.model import Change, Disruption, Fault
 from ansible_collections.accel.nodes.plugins.plugin_utils._core.plans import HostPlan
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube import gate
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.node import Node, edited
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.pods import Pod
 from ansible_collections.accel.nodes.plugins.plugin_utils._plan import node as planner
-from ansible_collections.accel.nodes.plugins.plugin_utils._plan.target import observed_stack
 from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes import labels
 
 from tests.unit.observations import ALL, BOOT, NEW, NEXT_BOOT, OLD, converged, on_trial, settings, situation, upgrading
@@ -73,7 +73,7 @@ def test_a_pass_that_no_longer_holds_is_verified_again(spoil):
 
 def test_a_gpu_that_left_the_bus_is_missed_without_a_declared_count():
     observed = converged(journal__device_count=3)
-    assert plan(observed, released(observed)).condemned == "count: synthetic"
+    assert plan(observed, released(observed)).quarantine_reason == "count: synthetic"
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 import pytest
-from ansible_collections.accel.nodes.plugins.plugin_utils._flow import drain
+from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes.scheduler import Kubernetes
 
 from tests.simulation import faults
 from tests.simulation.history import Fault, Fleet, History, Run, generate
@@ -40,8 +40,8 @@ def test_a_failure_is_shrunk_to_its_cause(monkeypatch):
     )
     assert not live(history).oracle.violations  # which also sets the fleets up, before the drain is broken
     live(History(Fleet(("amd",)), ()))
-    for name in ("empty", "prove_drained"):
-        monkeypatch.setattr(drain, name, lambda *_, **__: None)
+    for name in ("evict", "require_idle"):
+        monkeypatch.setattr(Kubernetes, name, lambda *_, **__: None)
     text = explain(7, history, "undrained")
     assert text.startswith("seed 7 breaks the rule 'undrained'")
     assert repr(History(Fleet(("amd",)), (Run("rolling_upgrade", target=1),))) in text

@@ -34,14 +34,14 @@ def decide(health=FAULTY, *, gated=False, variables=None, **journal):
 )
 def test_the_history_decides_between_an_attempt_and_staying_out(history, gated, attempt):
     decision = decide(recoveries=history, gated=gated)
-    assert (decision.attempt, decision.condemned is None) == (attempt, attempt)
+    assert (decision.attempt, decision.quarantine_reason is None) == (attempt, attempt)
     assert decide(recoveries=history, gated=gated, variables={"accel_retry_failed": True}).attempt
 
 
 @pytest.mark.parametrize("journal", [{"evidence": None}, {"change": {"phase": "apply"}}])
 def test_a_node_that_another_playbook_owes_work_is_left_alone(journal):
     decision = decide(**journal)
-    assert (decision.attempt, decision.condemned, bool(decision.note)) == (False, None, True)
+    assert (decision.attempt, decision.quarantine_reason, bool(decision.note)) == (False, None, True)
 
 
 def test_a_gate_without_a_fault_is_lifted_only_to_finish_a_recovery():

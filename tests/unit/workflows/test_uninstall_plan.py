@@ -98,7 +98,7 @@ def test_the_node_returns_to_what_it_was():
     assert edited(retired, plan.unmark) == THEIRS
 
 
-@pytest.mark.parametrize("edit", [gate.condemn("ecc"), gate.close("burn-in"), lambda n: n.taints.append(GATE_TAINT)])
+@pytest.mark.parametrize("edit", [gate.quarantine("ecc"), gate.close("burn-in"), lambda n: n.taints.append(GATE_TAINT)])
 def test_a_node_that_was_kept_out_stays_cordoned(edit):
     node = edited(marked(THEIRS), edit)
     assert edited(node, plan.unmark) == replace(THEIRS, unschedulable=True)

@@ -12,9 +12,9 @@ from ..._core.catalogue import matrix, newer
 from ..._core.plans import platform
 from ..._core.settings import Settings
 from ..._kube.pods import RESOURCES, Pod
-from .. import registry
 from ..audit_support import AuditSupport, Firmware, Rating
 from . import kubernetes, packaging, stack
+from .models import model_names
 
 
 def _tables(settings: Settings) -> catalogue.rows.Vendor:
@@ -31,9 +31,7 @@ def _rate(settings: Settings, observed: Observation, release: str, driver: str) 
     if tables.release(release) is None:
         return Rating("yellow", f"the catalogue does not know ROCm {release}")
     os = f"{system.distribution} {system.version}"
-    rated = matrix.Stack(
-        release, driver, os, system.architecture, observed["kernel"], registry.model_names(settings, observed)
-    )
+    rated = matrix.Stack(release, driver, os, system.architecture, observed["kernel"], model_names(settings, observed))
     verdict = matrix.judge(tables, rated)
     return Rating(verdict.colour, verdict.rule, verdict.source)
 
@@ -57,7 +55,7 @@ class AmdAudit(AuditSupport):
         if not _loaded(observed):
             return Rating("red", "no amdgpu driver is loaded")
         release = ".".join([*version.split("."), "0", "0"][:3])
-        models = registry.model_names(settings, observed)
+        models = model_names(settings, observed)
         for rule in (*tables.overrides, *tables.support):
             about_the_gpu = rule.colour == "red" and not (rule.os or rule.kernels or rule.drivers)
             spanned = any(_versions.within(release, span) for span in rule.releases)

@@ -8,7 +8,6 @@ from dataclasses import replace
 from ....module_utils._errors import Refusal
 from ....module_utils._hardware.kernel_events import RESET_BEGINS, RESET_ENDS
 from ....module_utils._observation import Observation
-from ..._core import catalogue as _catalogue
 from ..._core.model import Change, FaultKind, Health, Offer, Probe
 from ..._core.operations import JobStep
 from ..._core.plans import Member, Situation, platform
@@ -21,6 +20,7 @@ from . import health, host, packaging, stack
 from . import kubernetes as plugins
 from .audit import AmdAudit
 from .burn_in import AmdBurnIn
+from .models import load_catalogue, model_name, model_names, models
 
 RESOURCE = "amd.com/gpu"
 _SCRIPT = """
@@ -41,22 +41,6 @@ echo '{RESET_ENDS}' >>/dev/kmsg
 """
 
 
-def _loaded(settings: Settings) -> _catalogue.Catalogue:
-    return _catalogue.load(settings.accel_catalogue)
-
-
-def models(settings: Settings, observed: Observation) -> dict[str, _catalogue.Model]:
-    """The catalogue's entry for each GPU that it knows, by PCI address."""
-    catalogue = _loaded(settings)
-    found = {d["pci_address"]: catalogue.model(d["vendor"], d["model"], d["pci_id"]) for d in observed["accelerators"]}
-    return {address: model for address, model in found.items() if model}
-
-
-def _model_name(settings: Settings, device: Mapping[str, object]) -> str:
-    row = _loaded(settings).model("amd", str(device["model"]), str(device["pci_id"]))
-    return row.name if row else str(device["model"])
-
-
 def _asked(member: Member) -> str | None:
     return member.settings.rocm_version if "rocm" in member.scope and member.observed["amdgpu"] else None
 
@@ -68,7 +52,7 @@ def request(member: Member, kernel: str, rocm: str, driver: str | None) -> stack
         driver_version=driver,
         platform=platform(member.observed),
         kernel=kernel,
-        models=tuple(sorted({_model_name(settings, device) for device in member.observed["accelerators"]})),
+        models=model_names(settings, member.observed),
         packages=tuple(settings.rocm_packages),
         repo_url=settings.rocm_repo_url,
         sdk_repo_url=settings.rocm_sdk_repo_url,
@@ -81,7 +65,7 @@ def request(member: Member, kernel: str, rocm: str, driver: str | None) -> stack
 
 
 def _release(member: Member, peers: Peers, text: str) -> str:
-    catalogue = _loaded(member.settings)
+    catalogue = load_catalogue(member.settings)
 
     def green_for_all(version: str) -> bool:
         alike = (peer for peer in peers.members.values() if _asked(peer) == text)
@@ -107,13 +91,13 @@ class Amd(Vendor):
     other_packages = "amdgpu.*"
 
     def validate(self, settings: Settings) -> None:
-        _loaded(settings)
+        load_catalogue(settings)
 
     def installed(self, observed: Observation) -> dict[str, str]:
         return stack.installed_release(observed["packages"]["versions"])
 
     def model(self, settings: Settings, device: Mapping[str, object]) -> str:
-        return _model_name(settings, device)
+        return model_name(settings, device)
 
     def resolve(self, member: Member, peers: Peers) -> Resolution:
         settings, observed, kernel = member.settings, member.observed, peers.kernel(member)
@@ -124,10 +108,12 @@ class Amd(Vendor):
         )
         if text := _asked(member):
             release = _release(member, peers, text)
-            resolved = stack.resolve(_loaded(settings), request(member, kernel, release, settings.rocm_driver_version))
+            resolved = stack.resolve(
+                load_catalogue(settings), request(member, kernel, release, settings.rocm_driver_version)
+            )
             return Resolution((resolved.driver,), kernel_args=arguments, notes=resolved.notes)
         if kernel != observed["kernel"] and {"rocm", "amdgpu"} <= (installed := self.installed(observed)).keys():
-            stack.resolve(_loaded(settings), request(member, kernel, installed["rocm"], installed["amdgpu"]))
+            stack.resolve(load_catalogue(settings), request(member, kernel, installed["rocm"], installed["amdgpu"]))
         return Resolution(kernel_args=arguments)
 
     def changes(self, situation: Situation) -> Stages:

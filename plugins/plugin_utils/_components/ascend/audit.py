@@ -13,7 +13,7 @@ from ..._core.variables.cann import release
 from ..._kube.pods import RESOURCES, Pod
 from ..audit_support import AuditSupport, Firmware, Rating
 from . import catalogue, chips, foreign_plugins, state, toolkits
-from .vendor import HANDLER
+from .state import HANDLER
 
 
 def _releases_of(settings: Settings, driver: str | None) -> list[catalogue.Release]:

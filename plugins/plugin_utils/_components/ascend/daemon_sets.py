@@ -12,7 +12,7 @@ from ..._kube.api import Object
 from ..._schedulers.kubernetes.hami import catalogue, values
 from ..._schedulers.kubernetes.hami.catalogue import Release
 from ..base import Plugins
-from .vendor import HANDLER
+from .state import HANDLER
 
 VENDOR = "ascend-device-plugin"
 HAMI = values.ASCEND_PLUGIN

@@ -10,7 +10,7 @@ from ..._core.model import Health, Offer, Probe
 from ..._core.settings import Settings
 from ..._schedulers.kubernetes.hami import catalogue, values
 from ..._schedulers.kubernetes.hami.catalogue import Chip, Release
-from .vendor import HANDLER
+from .state import HANDLER
 
 _OPEN = """
 for device in @SHARED@ /dev/davinci[0-9]*; do

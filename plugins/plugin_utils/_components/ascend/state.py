@@ -11,6 +11,7 @@ from ..._tools import ascend_files, npu_smi
 from ..._tools._report import Report, clean
 
 ROLE = "cann"
+HANDLER = "ascend"  # of containerd
 # The key of the stack for each component, in the order of installation. The firmware has none, since a rollback
 # need not restore it.
 KEYS = {

@@ -19,9 +19,7 @@ from ..base import Peers, Plugins, Resolution, Runtime, Stages, Vendor, reset_st
 from . import catalogue, chips, hccn, health, host, state, transition
 from .audit import AscendAudit
 from .burn_in import AscendBurnIn
-
-HANDLER = "ascend"
-
+from .state import HANDLER
 
 _RESET = 'PATH="$PATH:/usr/local/sbin:/usr/local/bin"; echo y | npu-smi set -t reset "$@"'
 

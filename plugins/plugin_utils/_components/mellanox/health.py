@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
+from ....module_utils._hardware.rdma_ports import PortState, is_active, label
 from ....module_utils._observation import Observation
-from ....module_utils._vendors.mellanox_ports import PortState, is_active, label
 from ..._core.model import Fault, Health
 from ..._core.settings import Settings
 from ..._tools import kernel_log

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ....module_utils._hardware.rdma_ports import PortState, is_active, label, likely_fabric
 from ....module_utils._observation import Observation
-from ....module_utils._vendors.mellanox_ports import PortState, is_active, label, likely_fabric
 from ..._core.model import Fault
 from ..._core.settings import Settings
 from ..port_rates import Rates, losses

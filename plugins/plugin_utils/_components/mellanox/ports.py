@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from ....module_utils._hardware.rdma_ports import PortState, is_active, label, likely_fabric
 from ....module_utils._observation import Observation
 from ....module_utils._vendors.mellanox import Host
-from ....module_utils._vendors.mellanox_ports import PortState, is_active, label, likely_fabric
 from ..._core.settings import Settings
 
 

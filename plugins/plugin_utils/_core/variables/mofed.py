@@ -2,13 +2,10 @@
 
 import re
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Protocol
 
 from ....module_utils._errors import Refusal
 from . import rules
-
-if TYPE_CHECKING:
-    from ..settings import Settings
 
 INBOX = "inbox"
 MLNX_OFED = r"\d+\.\d+-\d+(?:\.\d+){3}"
@@ -45,13 +42,26 @@ class Variables:
     mofed_disable_acs: bool | None
 
 
-def runs_plugin(settings: "Settings") -> bool:
+class _Settings(Protocol):
+    """What the functions below read, of this role and of device_plugins."""
+
+    @property
+    def mofed_version(self) -> str | None: ...
+
+    @property
+    def mofed_netns_mode(self) -> str | None: ...
+
+    @property
+    def device_plugins_rdma_enabled(self) -> bool | None: ...
+
+
+def runs_plugin(settings: _Settings) -> bool:
     """Return whether the RDMA device plugin is wanted. Unless told, it runs wherever mofed_version is set."""
     enabled = settings.device_plugins_rdma_enabled
     return settings.mofed_version is not None if enabled is None else enabled
 
 
-def check(settings: "Settings") -> None:
+def check(settings: _Settings) -> None:
     """Refuse values that contradict each other."""
     if settings.mofed_netns_mode == "exclusive" and runs_plugin(settings):
         raise Refusal(

@@ -1,13 +1,11 @@
 """The variables of the nvidia role."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Protocol
 
 from ....module_utils._errors import Refusal
 from . import rules
-
-if TYPE_CHECKING:
-    from ..settings import Settings
 
 MIG_PROFILE = r"[1-7]g\.[1-9]\d{0,2}gb([+-][a-z]+(\.[a-z]+)?)?"
 
@@ -58,7 +56,17 @@ class Variables:
     ]
 
 
-def check(settings: "Settings") -> None:
+class _Settings(Protocol):
+    """What `check` reads, of this role and of device_plugins."""
+
+    @property
+    def nvidia_mig_layout(self) -> Mapping[str, Mapping[str, int]] | None: ...
+
+    @property
+    def device_plugins_nvidia_mig_strategy(self) -> str: ...
+
+
+def check(settings: _Settings) -> None:
     """Refuse values that contradict each other."""
     sliced = any(any(counts.values()) for counts in (settings.nvidia_mig_layout or {}).values())
     if sliced and settings.device_plugins_nvidia_mig_strategy == "none":

@@ -11,9 +11,8 @@ from ..._components.nvidia import mig
 from ..._components.nvidia.kubernetes import RESOURCE as NVIDIA_GPU
 from ..._core import snapshots
 from ..._core.model import Offer
-from ..._core.plans import Situation
+from ..._core.plans import Plan, Situation
 from ..._kube.node import PREFIX, Node
-from ..._core.plans import Plan
 from . import plugins
 from .hami.values import NVIDIA_PLUGIN as HAMI_PLUGIN
 

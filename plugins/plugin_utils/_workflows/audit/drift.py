@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from ....module_utils._boot.kernel_args import lacking as lacking_args
 from ....module_utils._errors import Refusal
 from ..._components import registry
+from ..._core.text import some
 from ..._plan import drivers, forward, kernel_args, packages
-from ..._reports import text
 from ..._reports.model import Status
 from .case import Case, Finding, refused
 
@@ -64,7 +64,7 @@ def installed(case: Case) -> Iterator[Finding]:
             f"{name} {found} is installed instead of {want}" if found else f"{name} {want} is missing", CONVERGE
         )
     if not differing and (names := packages.moving(case.situation)):
-        yield Finding(f"Missing, or of another release: {text.some(names, 6)}", CONVERGE)
+        yield Finding(f"Missing, or of another release: {some(names, 6)}", CONVERGE)
     for vendor in registry.audits_of(case.observed):
         yield from (
             Finding(mix, "Install one release throughout") for mix in vendor.mismatches(case.settings, case.observed)

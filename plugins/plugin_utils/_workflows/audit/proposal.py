@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ....module_utils._errors import Refusal
 from ... import _reports
+from ..._core.text import counted, some
 from ..._reports import text
 from .adoption import Group
 
@@ -62,8 +63,8 @@ def summary(groups: Sequence[Group]) -> str:
     lines = []
     for group in groups:
         stack = ", ".join(f"{name} {value}" for name, value in group.variables.items() if name.endswith("_version"))
-        lines.append(f"{group.name} ({stack or 'no stack'}): {text.counted(len(group.hosts), 'node')}")
+        lines.append(f"{group.name} ({stack or 'no stack'}): {counted(len(group.hosts), 'node')}")
         lines += [f"  note: {text.line(remark)}" for remark in group.remarks]
         if group.outliers:
-            lines.append(f"  outliers: {text.some(sorted(group.outliers, key=text.natural), 12)}")
+            lines.append(f"  outliers: {some(sorted(group.outliers, key=text.natural), 12)}")
     return "\n".join(lines)

@@ -17,6 +17,7 @@ from ..._core.errors import Unreachable, anything_is_a_refusal
 from ..._core.model import Fault
 from ..._core.policy import Policy
 from ..._core.settings import Settings
+from ..._core.text import counted, some
 from ..._flow import observe, store
 from ..._flow.calls import Ansible, TaskResult
 from ..._flow.state import HostResult, HostState, Verdict
@@ -91,7 +92,7 @@ def _image_lines(results: Sequence[Result]) -> Iterator[str]:
     for check in dict.fromkeys(result.check for result in results if result.check.startswith("image ")):
         for status, verb in words.items():
             if hosts := [result.host for result in results if (result.check, result.status) == (check, status)]:
-                yield f"{check} {verb} {text.counted(len(hosts), 'node')}: {text.some(hosts, 12)}"
+                yield f"{check} {verb} {counted(len(hosts), 'node')}: {some(hosts, 12)}"
 
 
 def _verdicts(digest: Digest) -> dict[str, TaskResult]:
@@ -133,7 +134,7 @@ def _report(ansible: Ansible, hosts: Sequence[str]) -> dict[str, TaskResult]:
     works |= {host: inspected[host] for host in short if skipped.pop(host, None)}  # a whole baseboard is gone
     cases, subjects, results = _examine(works, view, short)
     parameters = {} if any(work.placement.has_gate for work in works.values()) else {"cluster": "not read"}
-    parameters |= {"skipped": text.some(list(skipped), 12)} if skipped else {}
+    parameters |= {"skipped": some(list(skipped), 12)} if skipped else {}
     report = Report(
         kind="audit",
         created=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),

@@ -12,8 +12,8 @@ from ..._containerd._config import RUNTIMES, Config
 from ..._containerd._toml import get
 from ..._core.model import Change
 from ..._core.operations import Build, CommitBoot, Hold, PackageTransaction, PinFallback
+from ..._core.text import some
 from ..._plan import forward, packages
-from ..._reports import text
 from ..._reports.model import Status
 from ..._schedulers.kubernetes import labels
 from .case import SCOPE, Case, Finding, refused
@@ -31,14 +31,14 @@ def holds(case: Case) -> Iterator[Finding]:
         if isinstance(change.operation, Hold):
             asked |= model.select(versions, change.operation.selectors)
     if lost := sorted(asked - held):
-        yield Finding(f"Not held: {text.some(lost, 6)}", _SET_UP, evidence=" ".join(lost) if lost[6:] else "")
+        yield Finding(f"Not held: {some(lost, 6)}", _SET_UP, evidence=" ".join(lost) if lost[6:] else "")
     families = (family for vendor in registry.vendors_of(observed) for family in vendor.families)
     exposed = model.select(versions, (model.Selector(names=f.names, versions=f.versions) for f in families))
     exposed.update(database["kernel_metapackages"] if observed["dkms"] else ())
     if loose := sorted(exposed - asked - held):
         mover = "Unattended upgrades are on, and" if observed["automatic_updates"] else "An upgrade"
         step = "Declare the stack and run node_setup.yml; audit_proposal writes the variables"
-        yield Finding(f"{mover} can move {text.some(loose, 6)}", step, Status.WARN)
+        yield Finding(f"{mover} can move {some(loose, 6)}", step, Status.WARN)
 
 
 def containerd(case: Case) -> Iterator[Finding]:
@@ -92,6 +92,6 @@ def configuration(case: Case) -> Iterator[Finding]:
         yield refused(refusal, Status.FAIL)
         return
     if changes:
-        found = f"node_setup.yml would {text.some([change.summary for change in changes], 3)}"
+        found = f"node_setup.yml would {some([change.summary for change in changes], 3)}"
         listing = "\n".join(change.summary for change in changes) if changes[3:] else ""
         yield Finding(found, "Run it with --check --diff, and then without", evidence=listing)

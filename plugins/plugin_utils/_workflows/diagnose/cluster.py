@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ....module_utils._observation import Observation
+from ..._components import burn_in_evidence
 from ..._kube import pods
 from ..._kube.api import Object
 from ..._kube.node import POOL, REASON, Node
 from ..._kube.pods import COMPONENT, Pod
-from ..._components import burn_in_evidence
 from ..._schedulers.kubernetes.labels import recorded_burn_in
 from . import host
 from .cause import Cause
@@ -75,7 +75,7 @@ def _release(observed: Observation, node: Node) -> str:
     burn_in = burn_in_evidence.recorded(observed, recorded_burn_in(node))
     if burn_in.running:
         return "Wait for the burn-in; if its run was killed, run burn_in.yml again"
-    held = burn_in.outcome == "failed" or evidence.untested_devices(burn_in, observed)
+    held = burn_in.outcome == "failed" or burn_in_evidence.untested_devices(burn_in, observed)
     return f"Mend that, and run {'burn_in' if held else 'node_setup'}.yml"
 
 

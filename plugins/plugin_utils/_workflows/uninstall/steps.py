@@ -26,7 +26,11 @@ from . import cluster, plan
 POLICY = Policy("uninstall", skips_cpu_hosts=False, accepts_mixed_vendors=True, removes_plugins=True)
 _TRACES = store.Key[Traces]("traces", early=True)  # of each host
 _STOPPED_BY = store.Key[str]("uninstall stopped")
-_WORDS: dict[Verdict | None, str] = {Verdict.CONFIGURED: "removed", Verdict.UNCHANGED: "nothing to remove", Verdict.WOULD_CHANGE: "would change"}
+_WORDS: dict[Verdict | None, str] = {
+    Verdict.CONFIGURED: "removed",
+    Verdict.UNCHANGED: "nothing to remove",
+    Verdict.WOULD_CHANGE: "would change",
+}
 
 
 def observe_host(ansible: Ansible, name: str) -> TaskResult:

@@ -7,7 +7,7 @@ import pytest
 from ansible_collections.accel.nodes.plugins.module_utils._vendors import ascend
 from ansible_collections.accel.nodes.plugins.plugin_utils._components.ascend import installers, transition
 from ansible_collections.accel.nodes.plugins.plugin_utils._components.ascend.vendor import Ascend
-from ansible_collections.accel.nodes.plugins.plugin_utils._plan.target import observed_stack
+from ansible_collections.accel.nodes.plugins.plugin_utils._components.registry import observed_stack
 from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.audit import findings
 
 from tests.lab.standins.ascend import layout

@@ -5,8 +5,7 @@ import struct
 
 import pytest
 from ansible_collections.accel.nodes.plugins.filter.tool_result import FilterModule
-from ansible_collections.accel.nodes.plugins.module_utils._hardware import pci
-from ansible_collections.accel.nodes.plugins.module_utils._vendors import mellanox_ports, mellanox_topology
+from ansible_collections.accel.nodes.plugins.module_utils._hardware import pci, rdma_ports, rdma_topology
 
 from tests.unit import sysfs
 from tests.unit.captures import capture
@@ -33,7 +32,7 @@ def from_dump(root):
         pci_id = f"15b3:{int(files['hca_type'][2:]):04x}"
         add_device(root, sysfs.add_function(root, f"0000:{index + 1:02x}:00.0", pci_id, "0207"), name, files)
     ids = {adapter["pci_address"]: adapter["pci_id"] for adapter in pci.discover(root)["rdma_adapters"]}
-    return node(*({**state, "pci_id": ids[state["pci_address"]]} for state in mellanox_ports.ports(root)))
+    return node(*({**state, "pci_id": ids[state["pci_address"]]} for state in rdma_ports.ports(root)))
 
 
 def from_ibstat(name):
@@ -59,7 +58,7 @@ def test_the_sysfs_dump_has_eight_ports_of_which_one_flaps(tmp_path):
     assert failing(observed, **EIGHT, mofed_fabric_rate=400) == [("rdma_errors", "mlx5_1:1")]
     assert sum("port_rcv_errors 14" in text for text in judge(observed, **EIGHT).warnings) == 7
     assert ("rdma_link", None) in failing(observed, mofed_fabric_port_count=9)  # the bond is no fabric port
-    counters = mellanox_ports.counters(tmp_path)
+    counters = rdma_ports.counters(tmp_path)
     assert (len(counters), counters["mlx5_1:1"]["link_downed"], counters["mlx5_0:1"]["roce_adp_retrans"]) == (9, 255, 3)
 
 
@@ -109,20 +108,20 @@ def from_lspci(root):
 
 def test_the_h100_server_has_a_port_beside_each_gpu_and_no_acs_between_them(tmp_path):
     hardware = from_lspci(tmp_path)
-    facts = mellanox_topology.facts(hardware, tmp_path)
+    facts = rdma_topology.facts(hardware, tmp_path)
     assert [len(each["ports"]) for each in facts["rdma_topology"]] == [1] * 8
     assert {each["ports"][0]["distance"] for each in facts["rdma_topology"]} <= {"PIX", "PXB"}
     assert re.fullmatch(r"=ib\w\w:1(,ib\w\w:1){7}", facts["nccl_ib_hca"])
-    acs = mellanox_topology.acs(hardware["accelerators"], hardware["rdma_adapters"], tmp_path)
+    acs = rdma_topology.acs(hardware["accelerators"], hardware["rdma_adapters"], tmp_path)
     assert len(acs) >= 16
     assert not any(acs.values())
-    observed = node(*({**state, "pci_id": ""} for state in mellanox_ports.ports(tmp_path)), host={"acs": acs})
+    observed = node(*({**state, "pci_id": ""} for state in rdma_ports.ports(tmp_path)), host={"acs": acs})
     observed["rdma_adapters"] = hardware["rdma_adapters"]
     found = judge(observed, **EIGHT)
     assert (found.faults, found.warnings) == ((), ())
 
     (tmp_path / "bus/pci/devices" / min(acs) / "config").write_bytes(acs_space(0x1D))
-    after = mellanox_topology.acs(hardware["accelerators"], hardware["rdma_adapters"], tmp_path)
+    after = rdma_topology.acs(hardware["accelerators"], hardware["rdma_adapters"], tmp_path)
     assert [address for address, redirects in after.items() if redirects] == [min(acs)]
 
 
@@ -132,5 +131,5 @@ def test_a_synthetic_roce_port_gives_its_gid_index_and_skips_unreadable_counters
     for index, kind in ((4, "IB/RoCE v1"), (5, "RoCE v2"), (11, "RoCE v2")):
         files |= {f"gids/{index}": "0000:0000:0000:0000:0000:ffff:c000:020b", f"gid_attrs/types/{index}": kind}
     add_device(tmp_path, function, "mlx5_0", {f"ports/1/{name}": value for name, value in files.items()})
-    (found,) = mellanox_ports.ports(tmp_path)
+    (found,) = rdma_ports.ports(tmp_path)
     assert (found["gid_index"], found["netdev"], found["errors"]) == (5, "ens1", {})

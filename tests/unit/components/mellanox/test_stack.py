@@ -6,8 +6,8 @@ from ansible_collections.accel.nodes.plugins.module_utils._packages import ancho
 from ansible_collections.accel.nodes.plugins.module_utils._vendors import mellanox_tarball
 from ansible_collections.accel.nodes.plugins.plugin_utils._components import health
 from ansible_collections.accel.nodes.plugins.plugin_utils._components.mellanox import stack
-from ansible_collections.accel.nodes.plugins.plugin_utils._components.mellanox.vendor import Rdma
-from ansible_collections.accel.nodes.plugins.plugin_utils._plan.target import observed_stack
+from ansible_collections.accel.nodes.plugins.plugin_utils._components.mellanox.vendor import Mellanox
+from ansible_collections.accel.nodes.plugins.plugin_utils._components.registry import observed_stack
 
 from tests.unit import observations, sysfs
 from tests.unit.observations import OLD, operations, settings, transaction
@@ -38,7 +38,7 @@ def test_adapters_that_the_inventory_does_not_mention_change_nothing(observed):
     assert planned(observed, mofed_repo_url="http://mirror").changes == planned(plain).changes == ()
     assert observed_stack(observed) == observed_stack(plain)
     assert health.evidence(observed, judge(observed), None) == health.evidence(plain, judge(plain), None)
-    assert (judge(observed).faults, judge(observed).offers, Rdma().plugins(settings(), observed).daemon_sets) == (
+    assert (judge(observed).faults, judge(observed).offers, Mellanox().plugins(settings(), observed).daemon_sets) == (
         (),
         (),
         {},

@@ -3,7 +3,7 @@ import json
 import pytest
 from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
 from ansible_collections.accel.nodes.plugins.plugin_utils._components.mellanox.ports import fabric_ports
-from ansible_collections.accel.nodes.plugins.plugin_utils._components.mellanox.vendor import Rdma
+from ansible_collections.accel.nodes.plugins.plugin_utils._components.mellanox.vendor import Mellanox
 
 from tests.unit import observations
 from tests.unit.observations import settings
@@ -15,7 +15,7 @@ SIDE = {"link_layer": "Ethernet", "rate_gbps": 100.0}
 
 
 def selectors(observed, **variables):
-    (config_map,) = Rdma().plugins(settings(**INBOX, **variables), observed).objects.values()
+    (config_map,) = Mellanox().plugins(settings(**INBOX, **variables), observed).objects.values()
     return json.loads(config_map["data"]["config.json"])["configList"][0]["selectors"]
 
 
@@ -66,7 +66,7 @@ def test_a_lost_adapter_is_a_wrong_count_and_keeps_its_rail():
         ("mlx5_1", True),
     ]
     observed["rdma_adapters"] = []
-    assert Rdma().present(observed)
+    assert Mellanox().present(observed)
     assert failing(observed, **INBOX) == [("count", None)]
 
 
@@ -108,7 +108,7 @@ def test_the_selectors_are_the_broadest_that_choose_the_fabric(other, expected):
 
 def test_other_interface_names_give_another_daemon_set_and_a_down_port_does_not():
     def name(*ports):
-        found = Rdma().plugins(settings(**INBOX, mofed_fabric_ports=["mlx5_0"]), node(*ports, port(1)))
+        found = Mellanox().plugins(settings(**INBOX, mofed_fabric_ports=["mlx5_0"]), node(*ports, port(1)))
         return found.daemon_sets["rdma-device-plugin"]["metadata"]["name"]
 
     assert name(port(0)) == name(down(0)) != name(port(0, netdev="ibs11"))
@@ -155,7 +155,7 @@ def test_a_rollback_to_an_unmanaged_stack_needs_no_plugin():
     observed = node(host={"loaded": ["mlx5_ib"]}, journal__resolved={"mofed": "3.2.1"})
     assert failing(observed, mofed_version="3.2.1") == [("rdma_devices", None)]
     observed["journal"]["change"] = change
-    assert (failing(observed, mofed_version="3.2.1"), Rdma().installed(observed)) == ([], {})
+    assert (failing(observed, mofed_version="3.2.1"), Mellanox().installed(observed)) == ([], {})
 
 
 def test_dead_firmware_and_a_log_that_cannot_be_read_are_faults():

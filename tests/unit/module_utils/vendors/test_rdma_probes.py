@@ -3,8 +3,8 @@
 import pytest
 from ansible_collections.accel.nodes.plugins.module_utils._containerd import service
 from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
-from ansible_collections.accel.nodes.plugins.module_utils._hardware import pci
-from ansible_collections.accel.nodes.plugins.module_utils._vendors import mellanox, mellanox_ports, mellanox_topology
+from ansible_collections.accel.nodes.plugins.module_utils._hardware import pci, rdma_ports, rdma_topology
+from ansible_collections.accel.nodes.plugins.module_utils._vendors import mellanox
 
 from tests.unit import sysfs
 from tests.unit.components.mellanox.test_captures import ACTIVE, add_device
@@ -20,7 +20,7 @@ def adapter(root):
 
 
 def warnings(root):
-    observed = node(*({**state, "pci_id": "15b3:1021"} for state in mellanox_ports.ports(root)))
+    observed = node(*({**state, "pci_id": "15b3:1021"} for state in rdma_ports.ports(root)))
     return judge(observed, mofed_fabric_port_count=1).warnings
 
 
@@ -43,7 +43,7 @@ def test_a_bridge_whose_acs_cannot_be_read_is_not_taken_to_have_none(tmp_path):
         sysfs.add_function(tmp_path, f"0000:{function}.0", pci_id, kind, parent=bridge)
     (upstream / BRIDGE / "config").mkdir()
     found = pci.discover(tmp_path)
-    observed = node(host={"acs": mellanox_topology.acs(found["accelerators"], found["rdma_adapters"], tmp_path)})
+    observed = node(host={"acs": rdma_topology.acs(found["accelerators"], found["rdma_adapters"], tmp_path)})
     assert [BRIDGE in warning for warning in judge(observed, mofed_fabric_port_count=2).warnings] == [True]
     assert failing(observed, mofed_disable_acs=True) == [("acs", None)]
     with pytest.raises(Refusal, match=f"{BRIDGE} cannot be read"):

@@ -17,8 +17,7 @@ NAMES = re.compile(r"amd|rocm|kfd|nvidia|xid|ascend|huawei|davinci|npu[-_]|mella
 EXCEPTIONS = {
     "_observation.py": {"amdgpu", "amd", "AuthenticAMD"},  # a key of the observation, and a maker of processors
     "_hardware/pci_ids.py": {"_vendors.nvidia_declaration", "NVIDIA"},
-    "_burn_in/fabric.py": {"mellanox_ports"},  # it reads the ports of any RDMA device
-    "_burn_in/sensors.py": {"mellanox_ports", "_vendors.ascend_sensors", "parse_ascend"},
+    "_burn_in/sensors.py": {"_vendors.ascend_sensors", "parse_ascend"},
 }
 
 

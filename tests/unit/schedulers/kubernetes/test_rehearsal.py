@@ -5,10 +5,11 @@ As the real one does, it enforces Pod Security on pods alone, and admits no pod 
 
 import pytest
 from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
+from ansible_collections.accel.nodes.plugins.plugin_utils._core.holder import Holder
 from ansible_collections.accel.nodes.plugins.plugin_utils._flow import survey
-from ansible_collections.accel.nodes.plugins.plugin_utils._flow.store import Entry, Run, Verdict, Work
+from ansible_collections.accel.nodes.plugins.plugin_utils._flow.state import Verdict
+from ansible_collections.accel.nodes.plugins.plugin_utils._flow.store import Entry, Run, Work
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.api import Api
-from ansible_collections.accel.nodes.plugins.plugin_utils._kube.lease import Holder
 from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes import plugins, rehearsal
 
 from tests.unit import nvidia_nodes

@@ -8,11 +8,10 @@ from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
 from ansible_collections.accel.nodes.plugins.plugin_utils._components.mellanox import kubernetes as rdma
 from ansible_collections.accel.nodes.plugins.plugin_utils._components.nvidia import mig
 from ansible_collections.accel.nodes.plugins.plugin_utils._core.model import Change, Disruption
-from ansible_collections.accel.nodes.plugins.plugin_utils._core.plans import HostPlan, Reboot
+from ansible_collections.accel.nodes.plugins.plugin_utils._core.plans import HostPlan, Plan, Reboot
 from ansible_collections.accel.nodes.plugins.plugin_utils._flow.store import Work
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.node import Node
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.pods import COMPONENT, Pod
-from ansible_collections.accel.nodes.plugins.plugin_utils._plan.node import Plan
 from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes import stranding
 
 from tests.unit import ascend_nodes, nvidia_nodes, rdma_nodes

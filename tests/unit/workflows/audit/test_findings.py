@@ -97,7 +97,7 @@ def test_a_stack_that_cannot_be_resolved_is_not_checked_and_the_rest_is():
 
 
 def test_a_gate_and_an_open_change_are_drift():
-    assert bad(converged(), edited(Node("n"), gate.condemn("ecc"))) == {"verification": "The Node is gated"}
+    assert bad(converged(), edited(Node("n"), gate.quarantine("ecc"))) == {"verification": "The Node is gated"}
     assert "unfinished in its boot phase" in bad(upgrading())["verification"]
 
 

@@ -3,7 +3,7 @@
 import pytest
 from ansible_collections.accel.nodes.plugins.plugin_utils._components.ascend.audit import Ascend
 from ansible_collections.accel.nodes.plugins.plugin_utils._components.audit_support import Firmware
-from ansible_collections.accel.nodes.plugins.plugin_utils._components.mellanox.audit import Rdma
+from ansible_collections.accel.nodes.plugins.plugin_utils._components.mellanox.audit import Mellanox
 from ansible_collections.accel.nodes.plugins.plugin_utils._components.nvidia.audit import Nvidia
 
 from tests.unit.observations import bare, settings
@@ -90,4 +90,4 @@ def test_an_adapters_firmware_is_read_once_and_a_software_device_has_none():
         rdma_adapters=[{"vendor": "mellanox", "pci_address": "0000:21:00.0", "pci_id": "15b3:1021"}],
         vendors={"mellanox": {"ports": [port, port, port | {"device": "rxe0", "pci_address": None}]}},
     )
-    assert Rdma().firmware(observed) == [Firmware("mlx5_0", "15b3:1021", "firmware", "28.43.1014")]
+    assert Mellanox().firmware(observed) == [Firmware("mlx5_0", "15b3:1021", "firmware", "28.43.1014")]

@@ -6,14 +6,13 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from ansible_collections.accel.nodes.plugins.plugin_utils._core.holder import Holder
 from ansible_collections.accel.nodes.plugins.plugin_utils._core.model import Change, Disruption
-from ansible_collections.accel.nodes.plugins.plugin_utils._core.plans import HostPlan
+from ansible_collections.accel.nodes.plugins.plugin_utils._core.plans import HostPlan, Plan
 from ansible_collections.accel.nodes.plugins.plugin_utils._flow import schedule, store
 from ansible_collections.accel.nodes.plugins.plugin_utils._flow.store import Entry, Run, Work
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube import gate, node
-from ansible_collections.accel.nodes.plugins.plugin_utils._kube.lease import Holder
 from ansible_collections.accel.nodes.plugins.plugin_utils._plan import waves
-from ansible_collections.accel.nodes.plugins.plugin_utils._plan.node import Plan
 from ansible_collections.accel.nodes.plugins.plugin_utils._reports.model import Result, Status
 from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes import labels
 from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.burn_in import company, evidence, planning

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import pytest
 from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
+from ansible_collections.accel.nodes.plugins.plugin_utils._components.registry import observed_stack
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.node import Node
-from ansible_collections.accel.nodes.plugins.plugin_utils._plan.target import observed_stack
 from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.burn_in import evidence, floors, planning, tools
 from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.burn_in.evidence import Record
 

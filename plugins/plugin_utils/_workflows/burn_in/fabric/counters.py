@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 
 from .....module_utils._burn_in.fabric import Inspection
-from .....module_utils._vendors.mellanox_ports import LINK_ERRORS
+from .....module_utils._hardware.rdma_ports import LINK_ERRORS
 from ...._core.variables.burn_in_fabric import PORT_ERRORS
 from ...._reports.model import Result, Status
 from . import needs

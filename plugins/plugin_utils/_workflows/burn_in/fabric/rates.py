@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from statistics import median_high
 
 from .....module_utils._errors import Refusal
+from .....module_utils._hardware.rdma_ports import is_active, label
 from .....module_utils._observation import Observation
-from .....module_utils._vendors.mellanox_ports import is_active, label
 from ...._components.mellanox import ports
 from ...._core.settings import Settings
 from ...._reports.model import Result, Status

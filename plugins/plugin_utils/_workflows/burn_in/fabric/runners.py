@@ -9,7 +9,7 @@ from typing import Protocol
 
 from .....module_utils._burn_in.fabric import Inspection, Progress
 from .....module_utils._errors import Refusal
-from .....module_utils._vendors.mellanox_ports import ETHERNET
+from .....module_utils._hardware.rdma_ports import ETHERNET
 from ...._core.operations import Answer, Query
 from ...._core.variables.burn_in_fabric import TOOL
 from ...._flow import calls

@@ -47,9 +47,11 @@ def test_the_catalogue_and_the_manual_name_the_releases_that_were_checked():
 
 @pytest.mark.parametrize("version", UPSTREAM["releases"])
 def test_every_value_exists_in_that_releases_chart(version):
-    everything = {} if version == "2.4.1" else {"device_plugins_hami_scheduler_resources": LIMITS}
-    for nvidia in {False, bool(everything)}:
-        assert unknown_paths(built(version, nvidia=nvidia, accel_image_pull_secrets=["a"], **everything), version) == []
+    all_changes = {} if version == "2.4.1" else {"device_plugins_hami_scheduler_resources": LIMITS}
+    for nvidia in {False, bool(all_changes)}:
+        assert (
+            unknown_paths(built(version, nvidia=nvidia, accel_image_pull_secrets=["a"], **all_changes), version) == []
+        )
 
 
 def test_the_values_of_one_release_do_not_pass_for_anothers():

@@ -8,8 +8,8 @@ from collections import Counter
 from pathlib import Path
 from typing import Any, Mapping, Sequence, TypedDict
 
-from .._hardware.pci import ADDRESS, SYSFS, entries, numbered
 from .._system.commands import read_bytes, read_value
+from .pci import ADDRESS, SYSFS, entries, numbered
 
 INFINIBAND, ETHERNET = "InfiniBand", "Ethernet"
 LINK_ERRORS = (

@@ -7,8 +7,7 @@ import struct
 from pathlib import Path
 from typing import Sequence
 
-from .._hardware import pci
-from . import mellanox_ports
+from . import pci, rdma_ports
 
 DISTANCES = ("PIX", "PXB", "PHB", "NODE", "SYS")  # nearest first, in the words of `nvidia-smi topo`
 _ACS_ID = 0x000D
@@ -39,8 +38,8 @@ def distance(sysfs: Path, one: pci.PciDevice, other: pci.PciDevice) -> str:
 def facts(hardware: pci.Hardware, sysfs: Path = pci.SYSFS) -> dict[str, object]:
     """Return the nearest active fabric ports of each accelerator, and all of those as NCCL wants them."""
     adapters = {adapter["pci_address"]: adapter for adapter in hardware["rdma_adapters"]}
-    fabric = mellanox_ports.likely_fabric(mellanox_ports.ports(sysfs), hardware["rdma_adapters"]) if adapters else []
-    active = [(port, adapters[port["pci_address"] or ""]) for port in fabric if mellanox_ports.is_active(port)]
+    fabric = rdma_ports.likely_fabric(rdma_ports.ports(sysfs), hardware["rdma_adapters"]) if adapters else []
+    active = [(port, adapters[port["pci_address"] or ""]) for port in fabric if rdma_ports.is_active(port)]
     topology = []
     names = []
     for accelerator in hardware["accelerators"]:
@@ -49,7 +48,7 @@ def facts(hardware: pci.Hardware, sysfs: Path = pci.SYSFS) -> dict[str, object]:
         nearest = [pair for pair, how_far in zip(active, distances) if how_far == best]
         ports = [
             {
-                "name": mellanox_ports.label(port),
+                "name": rdma_ports.label(port),
                 "netdev": port["netdev"],
                 "pci_address": port["pci_address"],
                 "numa_node": adapter["numa_node"],
@@ -60,7 +59,7 @@ def facts(hardware: pci.Hardware, sysfs: Path = pci.SYSFS) -> dict[str, object]:
         topology.append(
             {"pci_address": accelerator["pci_address"], "numa_node": accelerator["numa_node"], "ports": ports}
         )
-        names += [mellanox_ports.label(port) for port, _ in nearest]
+        names += [rdma_ports.label(port) for port, _ in nearest]
     # Without the sign NCCL matches prefixes, and mlx5_1 would bring in mlx5_10.
     return {"rdma_topology": topology, "nccl_ib_hca": f"={','.join(dict.fromkeys(names))}" if names else None}
 
