@@ -47,6 +47,4 @@ def test_relative_links_and_their_anchors_exist(page):
 @pytest.mark.parametrize("variables", list(examples()))
 def test_an_example_of_variables_is_accepted(variables):
     assert variables.keys() <= _settings.options().keys()
-    settings = _settings.load(variables)
-    for provider in registry.ALL:
-        provider.validate(settings)
+    registry.validate(_settings.load(variables))

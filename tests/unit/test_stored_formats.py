@@ -10,6 +10,7 @@ import pytest
 from ansible_collections.accel.nodes.plugins.module_utils._containerd import change as _containerd_change
 from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
 from ansible_collections.accel.nodes.plugins.module_utils._state import journal as _journal
+from ansible_collections.accel.nodes.plugins.plugin_utils._core import snapshots
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.node import Node
 from ansible_collections.accel.nodes.plugins.plugin_utils._plan import rollback
 
@@ -78,7 +79,7 @@ def test_a_format_1_journal_opens_whole_and_is_saved_for_root_only(path):
 
 def test_a_format_1_journal_can_be_rolled_back(path):
     observed = on_trial(journal=_journal.load(path))
-    plan = rollback.plan(situation(observed, kernel_version=NEW), rollback.snapshot(observed["journal"]))
+    plan = rollback.plan(situation(observed, kernel_version=NEW), snapshots.to_return_to(observed["journal"]))
     assert plan.reboot.kernel == OLD
     assert operations(plan.changes, "transaction")[0]["install"] == {"amdgpu-dkms": "1:6.12.12.60401-1"}
 

@@ -5,7 +5,8 @@ from types import SimpleNamespace
 import pytest
 from ansible.errors import AnsibleActionFail, AnsibleConnectionFailure
 from ansible.utils.display import Display
-from ansible_collections.accel.nodes.plugins.plugin_utils._flow import session
+from ansible_collections.accel.nodes.plugins.plugin_utils._core.operations import Observe
+from ansible_collections.accel.nodes.plugins.plugin_utils._flow import calls
 from ansible_collections.accel.nodes.plugins.plugin_utils._flow.action import StepAction
 
 ADDRESS = "https://ann:MadeUp@mirror.invalid"
@@ -31,7 +32,7 @@ def run(step, *, execute=None, command=None, diff=False):
 
 
 def observe(action):
-    return {"answers": session.call(action, [("observe", {})])}
+    return {"answers": calls.run(action, [Observe({})])}
 
 
 def test_a_diff_is_given_only_on_request_and_without_secrets():

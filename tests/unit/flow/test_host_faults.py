@@ -137,7 +137,7 @@ def test_a_damaged_lock_refuses_its_own_host(simulate):
 
 def test_an_unforeseen_error_in_one_hosts_plan_refuses_that_host_alone(simulate, monkeypatch):
     world = simulate(Fleet(("amd", "amd")))
-    monkeypatch.setattr(survey, "inherit_node_lock", lambda _, work: {"n2": None}[work.node.name])
+    monkeypatch.setattr(survey, "inherit_node_lock", lambda _, host: {"n2": None}[host.placement.name])
     outcome = world.run(Run("node_setup"))
     assert outcome.verdicts == {"n1": "REFUSED", "n2": "ok"}
     assert "KeyError" in outcome.reasons["n1"]

@@ -13,10 +13,10 @@ from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
 from ansible_collections.accel.nodes.plugins.module_utils._system import commands, secrets
 from ansible_collections.accel.nodes.plugins.plugin_utils._containerd import Wanted, edit
 from ansible_collections.accel.nodes.plugins.plugin_utils._flow import report, store
-from ansible_collections.accel.nodes.plugins.plugin_utils._flow.state import Verdict
-from ansible_collections.accel.nodes.plugins.plugin_utils._flow.store import Entry, Work
+from ansible_collections.accel.nodes.plugins.plugin_utils._flow.state import HostResult, HostState, Verdict
 from ansible_collections.accel.nodes.plugins.plugin_utils._reports import text
 from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.diagnose import archive
+from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.playbooks import SETUP
 
 from tests.unit.containerd_samples import KUBEADM, NVIDIA, V2, edited, observed
 from tests.unit.observations import converged, settings
@@ -39,7 +39,7 @@ LEAKS = [
     "password = '''\nMadeUp'''",
 ]
 OUTPUTS = {
-    "table": lambda said: report.table([Entry("n1", Verdict.FAILED, said)]).replace("\n  ", "\n"),
+    "table": lambda said: report.table([HostResult("n1", Verdict.FAILED, said)]).replace("\n  ", "\n"),
     "report": text.block,
     "archive": secrets.scrub,
     "refusal": lambda said: repr(Refusal(said, said, said).args),
@@ -164,7 +164,7 @@ def stored(tmp_path, monkeypatch):
     monkeypatch.setattr(store, "directory", lambda: tmp_path)
     login = {"device_plugins_pull_registry": "registry.invalid", "device_plugins_pull_username": "robot"}
     variables = settings(**login, device_plugins_pull_password="MadeUpOne", accel_proxy="http://ann:MadeUpTwo@p:1")
-    store.save(Entry("n1", work=Work(variables, "setup", frozenset(), converged(), False)))
+    store.save(HostState(HostResult("n1"), variables, SETUP.policy, frozenset(), converged()).result)
     (file,) = tmp_path.iterdir()
     return file
 
@@ -172,17 +172,17 @@ def stored(tmp_path, monkeypatch):
 def test_the_runs_files_are_private_and_hold_no_clear_text(stored):
     assert b"MadeUp" not in stored.read_bytes()
     assert stored.stat().st_mode & 0o777 == 0o600
-    assert store.entry("n1").work.settings.device_plugins_pull_password == "MadeUpOne"
+    assert store.load("n1").state.settings.device_plugins_pull_password == "MadeUpOne"
 
 
 def test_a_file_that_the_run_did_not_write_is_refused(stored):
-    stored.write_bytes(pickle.dumps(Entry("n1", Verdict.VERIFIED)))
+    stored.write_bytes(pickle.dumps(HostResult("n1", Verdict.VERIFIED)))
     with pytest.raises(Refusal, match="cannot be decrypted"):
-        store.entry("n1")
+        store.load("n1")
 
 
 def test_a_later_step_removes_the_inventorys_secrets_without_their_keys(stored):
-    store.entry("n1")
+    store.load("n1")
     login = base64.b64encode(b"robot:MadeUpOne").decode()
     assert report.printable(f"MadeUpOne, MadeUpTwo, {login}") == "[removed], [removed], [removed]"
 

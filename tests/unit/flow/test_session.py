@@ -2,12 +2,13 @@
 
 import pytest
 from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
-from ansible_collections.accel.nodes.plugins.plugin_utils._flow import drain, session
+from ansible_collections.accel.nodes.plugins.plugin_utils._core.errors import Interruption
+from ansible_collections.accel.nodes.plugins.plugin_utils._flow import calls
 
 
 def refusal_for(**result):
     with pytest.raises(Refusal) as raised:
-        for require in (session.require_contact, session.require_success):
+        for require in (calls.require_contact, calls.require_success):
             require({"failed": True, "msg": "no result", **result})
     return raised.value
 
@@ -17,15 +18,15 @@ def refusal_for(**result):
 )
 def test_a_module_that_was_cut_off_is_an_interruption(status, cause):
     refusal = refusal_for(rc=status, module_stdout="", module_stderr="closed")
-    assert drain.is_interruption(refusal)
+    assert isinstance(refusal, Interruption)
     assert cause in str(refusal)
 
 
 @pytest.mark.parametrize("status", [1, 127, 134, 139])
 def test_a_module_that_crashed_is_a_failure(status):
-    assert not drain.is_interruption(refusal_for(rc=status, module_stdout=""))
+    assert not isinstance(refusal_for(rc=status, module_stdout=""), Interruption)
 
 
 @pytest.mark.parametrize("status", [137, 255])
 def test_the_status_of_a_command_that_a_module_ran_is_a_failure(status):
-    assert not drain.is_interruption(refusal_for(rc=status))
+    assert not isinstance(refusal_for(rc=status), Interruption)

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
-from ansible_collections.accel.nodes.plugins.plugin_utils._flow.drain import is_interruption
+from ansible_collections.accel.nodes.plugins.plugin_utils._core.errors import Interruption
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube import drain
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.api import Api, Rejected
 
@@ -50,7 +50,7 @@ def test_a_failed_login_is_named_and_rights_are_not_blamed(tmp_path, user, cause
         Api(settings(accel_kubeconfig=path)).request("GET", NODES)
     assert "rights" not in str(caught.value)
     # A caller takes Rejected for the server's verdict on a pod, or for a right that it can do without.
-    assert is_interruption(caught.value)
+    assert isinstance(caught.value, Interruption)
     assert not isinstance(caught.value, Rejected)
 
 

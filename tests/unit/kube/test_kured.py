@@ -4,21 +4,21 @@ import json
 from datetime import datetime, timedelta, timezone
 
 import pytest
-from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
 from ansible_collections.accel.nodes.plugins.plugin_utils._core.clock import SYSTEM
-from ansible_collections.accel.nodes.plugins.plugin_utils._core.holder import Holder
 from ansible_collections.accel.nodes.plugins.plugin_utils._core.model import Change, Disruption
 from ansible_collections.accel.nodes.plugins.plugin_utils._core.plans import HostPlan, Plan
-from ansible_collections.accel.nodes.plugins.plugin_utils._flow import schedule
+from ansible_collections.accel.nodes.plugins.plugin_utils._flow import store, wave_gate
 from ansible_collections.accel.nodes.plugins.plugin_utils._flow.state import Verdict
-from ansible_collections.accel.nodes.plugins.plugin_utils._flow.store import Run
+from ansible_collections.accel.nodes.plugins.plugin_utils._kube.lease import Lease
 from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes import obstacles
 
+from tests.unit.controllers import run_of
 from tests.unit.flow.test_gates import entry
 from tests.unit.observations import OLD
 
 LOCK = "weave.works/kured-node-lock"
 MANUAL = {"nodeID": "manual"}
+RESTART = Plan(HostPlan(OLD, changes=(Change("kernel", "change", Disruption.RESTART),)))
 
 
 def taken(node, minutes_ago=0, ttl_minutes=0):
@@ -44,9 +44,29 @@ class Cluster:
 
 
 def planned(cluster):
-    host = entry("a", Plan(HostPlan(OLD, changes=(Change("kernel", "change", Disruption.RESTART),))))
-    obstacles.review([(host, host.work)], cluster)
+    host = entry("a", RESTART)
+    obstacles.review([host.state], cluster)
     return host
+
+
+@pytest.fixture
+def open_wave(tmp_path, monkeypatch):
+    """Give a function that opens the one wave of a run that holds the cluster's lock, and returns its host."""
+    monkeypatch.setattr(store, "directory", lambda: tmp_path)
+    for method in ("require_free", "acquire", "keep"):
+        monkeypatch.setattr(Lease, method, lambda *_: None)
+
+    def opened(cluster):
+        host = entry("a", RESTART)
+        run = run_of([host], cluster, waves=(("a",),))
+        scheduler = run.scheduler_of(host.state)
+        scheduler.begin([host.state], run.holder)
+        scheduler.lock([host.state])
+        store.save(host)
+        wave_gate.open_wave(run, ["a"], SYSTEM)
+        return store.load("a")
+
+    return opened
 
 
 @pytest.mark.parametrize(
@@ -63,11 +83,11 @@ def planned(cluster):
         (Cluster({"locks": [MANUAL, MANUAL]}, args=["--concurrency=2"]), False),
     ],
 )
-def test_a_lock_that_is_no_reboot_lets_the_run_go_on(cluster, asks_for_a_pause):
+def test_a_lock_that_is_no_reboot_lets_the_run_go_on(open_wave, cluster, asks_for_a_pause):
     host = planned(cluster)
     assert host.verdict is None
     assert any("kured" in note for note in host.notes) is asks_for_a_pause
-    schedule.require_room(Run(Holder("id", "name"), []), [], cluster)
+    assert open_wave(cluster).verdict is None
 
 
 @pytest.mark.parametrize(
@@ -81,7 +101,8 @@ def test_a_lock_that_is_no_reboot_lets_the_run_go_on(cluster, asks_for_a_pause):
         (Cluster(["gpu2"]), "cannot be read"),
     ],
 )
-def test_a_reboot_in_progress_stops_the_plan_and_each_wave(cluster, message):
+def test_a_reboot_in_progress_stops_the_plan_and_each_wave(open_wave, cluster, message):
     assert planned(cluster).verdict is Verdict.REFUSED
-    with pytest.raises(Refusal, match=message):
-        schedule.require_room(Run(Holder("id", "name"), []), [], cluster)
+    host = open_wave(cluster)
+    assert host.verdict is Verdict.NOT_STARTED
+    assert message in host.reason

@@ -13,7 +13,8 @@ from ansible_collections.accel.nodes.plugins.module_utils import _dispatch
 from ansible_collections.accel.nodes.plugins.module_utils._errors import Hung, Refusal
 from ansible_collections.accel.nodes.plugins.module_utils._system import commands, timeouts, watchdog
 from ansible_collections.accel.nodes.plugins.module_utils._system.watchdog import Call, supervise
-from ansible_collections.accel.nodes.plugins.plugin_utils._flow import drain, session
+from ansible_collections.accel.nodes.plugins.plugin_utils._core.errors import Interruption
+from ansible_collections.accel.nodes.plugins.plugin_utils._flow import calls
 
 
 @pytest.fixture(autouse=True)
@@ -128,7 +129,7 @@ def refusal_of(operation, monkeypatch, capsys):
     with pytest.raises(SystemExit):
         _dispatch.serve(lambda name: operation)
     with pytest.raises(Refusal) as raised:
-        session.require_success(json.loads(capsys.readouterr().out))
+        calls.require_success(json.loads(capsys.readouterr().out))
     return raised.value
 
 
@@ -141,5 +142,5 @@ def test_an_uncaught_exception_is_named_with_its_place(monkeypatch, capsys):
 def test_a_hang_rolls_nothing_back(tmp_path, monkeypatch, capsys):
     path = fifo(tmp_path / "etc/fstab")
     refusal = refusal_of(lambda: commands.read(path), monkeypatch, capsys)
-    assert drain.is_interruption(refusal)
+    assert isinstance(refusal, Interruption)
     assert str(refusal).startswith(f"The node hangs. A read of {path}")

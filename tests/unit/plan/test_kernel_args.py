@@ -133,7 +133,7 @@ def test_a_node_that_0_2_0_converged_is_left_alone_until_it_reboots_anyway(owned
 
 def test_putting_back_the_default_of_such_a_node_does_not_slip_the_repeat_in():
     found = plan(owning(CUT_SHORT, by_0_2_0=True, boot__pinned=False), REPEATED)
-    assert [change.args["args"] for change in found.changes] == [{"kernel": OLD, "args": CUT_SHORT.split()}]
+    assert [change.operation.arguments for change in found.changes] == [{"kernel": OLD, "args": CUT_SHORT.split()}]
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,15 @@
 """The loaded driver is held to the declared one, and not only to a file that may be as stale. Synthetic nodes."""
 
-from types import SimpleNamespace
+from dataclasses import replace
 
 import pytest
 from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
+from ansible_collections.accel.nodes.plugins.plugin_utils._core.plans import Plan
 from ansible_collections.accel.nodes.plugins.plugin_utils._flow import verify
-from ansible_collections.accel.nodes.plugins.plugin_utils._plan import forward, node, rollback
+from ansible_collections.accel.nodes.plugins.plugin_utils._flow.state import HostResult, HostState
+from ansible_collections.accel.nodes.plugins.plugin_utils._plan import forward, rollback
+from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.standalone import StandalonePlacement
+from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.playbooks import UPGRADE
 
 from tests.unit.audit_samples import hardware  # noqa: F401
 from tests.unit.observations import INVENTORY, NEXT_BOOT, OLD, converged, operations, situation, snapshot
@@ -31,9 +35,11 @@ stale = pytest.mark.parametrize("found", STALE.values(), ids=STALE)
 
 
 def faults(observed, host):
-    work = SimpleNamespace(observed=observed, mode="upgrade", planned=SimpleNamespace(host=host, rollback_reason=None))
-    work.situation = lambda: situation(observed)
-    return [str(fault) for fault in verify._running_faults(SimpleNamespace(work=work))]
+    now = situation(observed)
+    state = HostState(
+        HostResult("gpu1"), now.settings, UPGRADE.policy, now.scope, observed, target=now.target, plan=Plan(host)
+    )
+    return [str(fault) for fault in verify._running_faults(state)]
 
 
 def test_a_healthy_node_is_left_alone():
@@ -77,7 +83,7 @@ def test_an_unknown_state_of_dkms_is_refused_at_the_plan_and_audited():
         dkms_error=["`dkms status` failed: Error! Could not locate", "an answer", "Remove /var/lib/dkms/a/1"]
     )
     with pytest.raises(Refusal, match=r"Could not locate.*Remove /var/lib/dkms/a/1"):
-        node.plan(situation(observed), node.Circumstances("upgrade"))
+        UPGRADE.plan(replace(situation(observed), policy=UPGRADE.policy), StandalonePlacement("gpu1"))
     assert "Could not locate" in bad(observed, **INVENTORY)["installed"]
 
 

@@ -7,13 +7,16 @@ from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
 from ansible_collections.accel.nodes.plugins.plugin_utils._components import health
 from ansible_collections.accel.nodes.plugins.plugin_utils._components.amd import health as amd
 from ansible_collections.accel.nodes.plugins.plugin_utils._components.registry import observed_stack
+from ansible_collections.accel.nodes.plugins.plugin_utils._core import snapshots
 from ansible_collections.accel.nodes.plugins.plugin_utils._core.model import Change, Disruption, Fault
-from ansible_collections.accel.nodes.plugins.plugin_utils._core.plans import HostPlan
+from ansible_collections.accel.nodes.plugins.plugin_utils._core.plans import HostPlan, Plan
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube import gate
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.node import Node, edited
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.pods import Pod
-from ansible_collections.accel.nodes.plugins.plugin_utils._plan import node as planner
 from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes import labels
+from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes.placement import NodePlacement
+from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.standalone import StandalonePlacement
+from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.playbooks import WORKFLOWS
 
 from tests.unit.observations import ALL, BOOT, NEW, NEXT_BOOT, OLD, converged, on_trial, settings, situation, upgrading
 
@@ -36,15 +39,22 @@ def released(observed):
     """The Node of a host that has passed, with the pass entered in the host's journal too."""
     chosen, stack = settings(**OTHERS_PLUGIN), observed_stack(observed)
     node = Node("gpu1", uid="uid-1", boot_id=observed["boot_id"], allocatable={"amd.com/gpu": "2"})
-    evidence = observed["journal"]["evidence"] = health.evidence(observed, health.judge(chosen, observed), node)
+    evidence = observed["journal"]["evidence"] = health.evidence(observed, health.judge(chosen, observed), node.uid)
     return edited(
         node, labels.edit(chosen, ALL, observed, stack), gate.record(evidence, stack), gate.release(verified=True)
     )
 
 
+def planned(now, node, mode, pods=()):
+    """Return what the workflow named `mode` plans. A host without a Node is in no cluster."""
+    workflow = WORKFLOWS[mode]
+    placement = NodePlacement(node, pods) if node else StandalonePlacement("gpu1")
+    return workflow.plan(replace(now, policy=workflow.policy), placement)
+
+
 def plan(observed, node, mode="setup", pods=(), is_controller=False, **variables):
-    around = planner.Circumstances(mode, node, pods, is_controller)
-    return planner.plan(situation(observed, **OTHERS_PLUGIN | variables), around)
+    now = replace(situation(observed, **OTHERS_PLUGIN | variables), is_controller=is_controller)
+    return planned(now, node, mode, pods)
 
 
 def test_a_verified_node_with_workloads_is_left_alone():
@@ -93,7 +103,7 @@ def test_disruption_needs_consent(around, message):
 
 
 def test_a_change_disrupts_whether_or_not_the_plan_shows_it():
-    found = planner.Plan(HostPlan(OLD, after_verification=(Change("kernel", "", Disruption.RESTART),)))
+    found = Plan(HostPlan(OLD, after_verification=(Change("kernel", "", Disruption.RESTART),)))
     assert (found.changes, found.disruption) == ([], Disruption.RESTART)
 
 
@@ -132,7 +142,7 @@ def test_a_busy_node_that_was_never_verified_can_wait_for_a_free_device():
     ],
 )
 def test_a_fallback_is_a_new_boot_without_the_trials_token(observed, expected):
-    assert bool(planner.fell_back(observed)) is expected
+    assert bool(snapshots.fell_back(observed)) is expected
 
 
 def test_a_node_that_fell_back_is_rolled_back_and_not_tried_again():
@@ -162,9 +172,7 @@ def test_a_kernel_that_hides_a_gpu_can_be_rolled_back():
 
 
 def kernel_alone(observed, node, **variables):
-    return planner.plan(
-        situation(observed, scope=frozenset({"kernel"}), **variables), planner.Circumstances("role", node)
-    )
+    return planned(situation(observed, scope=frozenset({"kernel"}), **variables), node, "role")
 
 
 def test_gpus_that_worked_are_checked_after_a_kernel_change_by_one_role():

@@ -1,5 +1,6 @@
 """Returning to a snapshot, on synthetic observations."""
 
+from ansible_collections.accel.nodes.plugins.plugin_utils._core import snapshots
 from ansible_collections.accel.nodes.plugins.plugin_utils._plan import roll_outs, rollback
 
 from tests.unit.observations import (
@@ -18,17 +19,17 @@ from tests.unit.observations import (
 
 
 def plan(observed):
-    return rollback.plan(situation(observed), rollback.snapshot(observed["journal"]))
+    return rollback.plan(situation(observed), snapshots.to_return_to(observed["journal"]))
 
 
 def test_there_is_nothing_to_return_to_without_a_working_stack():
-    assert rollback.snapshot(converged()["journal"]) is None
-    assert rollback.snapshot(converged(journal__previous=snapshot(working=False))["journal"]) is None
+    assert snapshots.to_return_to(converged()["journal"]) is None
+    assert snapshots.to_return_to(converged(journal__previous=snapshot(working=False))["journal"]) is None
 
 
 def test_an_open_change_is_undone_rather_than_the_one_before_it():
     journal = upgrading(journal__previous=snapshot(stack={"kernel": "older"}))["journal"]
-    assert rollback.snapshot(journal)["stack"]["kernel"] == OLD
+    assert snapshots.to_return_to(journal)["stack"]["kernel"] == OLD
 
 
 def test_the_new_kernel_is_removed_only_once_the_old_one_runs():

@@ -6,7 +6,9 @@ import pytest
 from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
 from ansible_collections.accel.nodes.plugins.module_utils._packages.model import select
 from ansible_collections.accel.nodes.plugins.plugin_utils._components.amd import stack
-from ansible_collections.accel.nodes.plugins.plugin_utils._components.host import system
+from ansible_collections.accel.nodes.plugins.plugin_utils._components.base import Stages
+from ansible_collections.accel.nodes.plugins.plugin_utils._components.host.updates import AutomaticUpdates
+from ansible_collections.accel.nodes.plugins.plugin_utils._components.registry import VENDORS
 from ansible_collections.accel.nodes.plugins.plugin_utils._core import kernel_release
 from ansible_collections.accel.nodes.plugins.plugin_utils._core.catalogue import load
 from ansible_collections.accel.nodes.plugins.plugin_utils._core.model import Platform
@@ -81,10 +83,12 @@ def test_a_module_stream_is_switched_either_way(stream, switched):
 
 
 def test_dnf_automatic_is_stopped_without_a_reload_unless_it_is_wanted():
-    changes = system.changes(rhel(automatic_updates=True))
+    updates = AutomaticUpdates(VENDORS)
+    changes = updates.changes(rhel(automatic_updates=True)).system
     assert len(operations(changes, "file")) == 2 and not any(change.disruption for change in changes)
     assert operations(changes, "commands") == [{"commands": [["systemctl", "stop", "dnf-automatic*.timer"]]}]
-    assert system.changes(rhel(variables={"kernel_disable_auto_updates": False}, automatic_updates=True)) == []
+    wanted = rhel(variables={"kernel_disable_auto_updates": False}, automatic_updates=True)
+    assert updates.changes(wanted) == Stages()
 
 
 @pytest.mark.parametrize(

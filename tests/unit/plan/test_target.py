@@ -77,14 +77,13 @@ def test_someone_elses_driver_has_to_suit_the_new_kernel():
         situation(converged(), rocm_version=None, kernel_version="6.17.0-5-generic")
 
 
-def test_providers_that_share_a_role_all_have_their_say(monkeypatch):
-    sharing = [provider for provider in registry.ALL if provider.role == "device_plugins"]
-    for provider in sharing:
-        name = type(provider).__name__
-        monkeypatch.setattr(provider, "present", lambda _: True)
-        monkeypatch.setattr(provider, "resolve", lambda *_, name=name: Resolution(notes=(name,)))
+def test_components_that_share_a_role_all_have_their_say(monkeypatch):
+    sharing = [type(component) for component in registry.components() if component.role == "device_plugins"]
+    for kind in sharing:
+        monkeypatch.setattr(kind, "present", lambda *_: True)
+        monkeypatch.setattr(kind, "resolve", lambda self, *_: Resolution(notes=(type(self).__name__,)))
     assert {"AscendPlugins", "PullSecret", "Hami"} <= set(situation(bare()).target.notes)
-    for provider in sharing:
-        monkeypatch.setattr(provider, "resolve", lambda *_: Resolution(detail=1))
+    for kind in sharing:
+        monkeypatch.setattr(kind, "resolve", lambda *_: Resolution(detail=1))
     with pytest.raises(ValueError, match="one role have details"):
         situation(bare())

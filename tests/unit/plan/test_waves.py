@@ -2,7 +2,8 @@ import random
 from collections import Counter
 
 import pytest
-from ansible_collections.accel.nodes.plugins.plugin_utils._plan.waves import Candidate, in_company, limit, schedule
+from ansible_collections.accel.nodes.plugins.plugin_utils._plan.budgets import limit
+from ansible_collections.accel.nodes.plugins.plugin_utils._plan.waves import Candidate, in_company, schedule
 
 
 @pytest.mark.parametrize(
@@ -35,7 +36,7 @@ def random_fleet(seed):
     fleet = [
         Candidate(
             host=str(n),
-            hardware=rng.choice("aaabbc"),
+            kind=rng.choice("aaabbc"),
             budgets=(rng.choice(["p1", "p2"]), rng.choice(["z1", "z2", "z3"]))[: rng.choice([0, 1, 2, 2])],
             first=rng.random() < 0.1,
             alone=rng.random() < 0.05,
@@ -73,11 +74,11 @@ def test_control_plane_nodes_go_alone():
 def test_each_hardware_class_has_a_canary_before_any_other_paced_node():
     for seed in SEEDS:
         paced = [[c for c in wave if not c.first and not c.alone] for wave in random_fleet(seed)[3]]
-        untried = {c.hardware for wave in paced for c in wave if c.healthy}
+        untried = {c.kind for wave in paced for c in wave if c.healthy}
         for wave in paced:
             for candidate in wave if untried else ():
-                assert candidate.healthy and candidate.hardware in untried, seed
-                untried.remove(candidate.hardware)
+                assert candidate.healthy and candidate.kind in untried, seed
+                untried.remove(candidate.kind)
 
 
 @pytest.mark.parametrize(

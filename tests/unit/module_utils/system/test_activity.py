@@ -7,9 +7,10 @@ import pytest
 from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
 from ansible_collections.accel.nodes.plugins.module_utils._system import activity, slurm
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.pods import Pod
-from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers import occupants
+from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes import occupants
+from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.occupants import lasting_holders, refuse_unmanaged
 
-from tests.unit.observations import bare, settings
+from tests.unit.observations import bare, settings, situation
 
 UID = "0a1b2c3d-1111-2222-3333-444455556666"
 IDLE = {"joined": False, "containers": 0, "control_plane": False, "holders": [], "slurm": None}
@@ -82,8 +83,9 @@ def test_a_compute_device_of_any_vendor_has_holders(start, opens, holds):
 
 def test_only_holders_that_a_drain_would_not_end_count_at_the_plan():
     static = Pod("kube-system", "static", uid="mirror", static_uid="hash", owner="Node")
-    found = [{"pod": pod, "age": age} for pod, age in [("hash", 1), ("workload", 99), ("", 99), ("", 1)]]
-    assert occupants.lasting(found, [static], min_age=10) == [found[0], found[2]]
+    found = [{"name": "job", "pod": pod, "age": age} for pod, age in [("hash", 1), ("workload", 99), ("", 99), ("", 1)]]
+    lasting = lasting_holders(situation(bare(activity__holders=found)))
+    assert occupants.surviving(lasting, [static]) == [found[0], found[2]]
 
 
 def test_a_label_is_proposed_only_if_it_pauses_nothing_else():
@@ -142,14 +144,17 @@ def test_only_roots_daemon_chooses_the_tools_and_their_configuration(start, tool
 
 def test_a_daemon_in_a_pod_counts_only_if_the_pod_stays():
     found = IDLE | {"slurm": slurm.observe({Path("/nowhere"): ("slurmd", UID)})}
-    occupants.refuse(found, [], [], in_cluster=True)
+    occupants.refuse(found, [], [])
     with pytest.raises(Refusal, match="slurmd runs in hpc/worker"):
-        occupants.refuse(found, [], [Pod("hpc", "worker", uid=UID, owner="DaemonSet")], in_cluster=True)
+        occupants.refuse(found, [], [Pod("hpc", "worker", uid=UID, owner="DaemonSet")])
 
 
 def judge(state="IDLE+DRAIN", jobs=(), error="", *, in_cluster=False):
     found = {"states": {"a1": state}, "jobs": list(jobs), "error": error, "pods": []}
-    occupants.refuse(IDLE | {"slurm": found}, [], [], in_cluster=in_cluster)
+    if in_cluster:
+        occupants.refuse(IDLE | {"slurm": found}, [], [])
+    else:
+        refuse_unmanaged(IDLE | {"slurm": found}, [])
 
 
 @pytest.mark.parametrize("in_cluster", [False, True])
