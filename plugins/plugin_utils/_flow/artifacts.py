@@ -6,7 +6,6 @@ import contextlib
 import fcntl
 import hashlib
 import http.client
-import os
 import urllib.request
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -42,35 +41,24 @@ def _require_checksum(artifact: Artifact, found: str) -> None:
         )
 
 
-@contextlib.contextmanager
-def _through_the_proxy(settings: Settings, url: str) -> Iterator[None]:
-    """Have downloads use accel_proxy, unless accel_no_proxy exempts the URL. open_url reads only the environment."""
+def _proxies(settings: Settings, url: str) -> dict[str, str] | None:
+    """Return accel_proxy for both schemes, or None for the environment's if it is unset or the URL is exempt."""
     host, exempt = urllib.request.Request(url).host, {"no": settings.accel_no_proxy or ""}
-    before = os.environ.copy()
-    if settings.accel_proxy and not urllib.request.proxy_bypass_environment(host, exempt):  # type: ignore[attr-defined]
-        os.environ.update(http_proxy=settings.accel_proxy, https_proxy=settings.accel_proxy)
-    try:
-        yield
-    finally:
-        for name in ("http_proxy", "https_proxy"):
-            if name in before:
-                os.environ[name] = before[name]
-            else:
-                os.environ.pop(name, None)
+    if not settings.accel_proxy or urllib.request.proxy_bypass_environment(host, exempt):  # type: ignore[attr-defined]
+        return None
+    return {"http": settings.accel_proxy, "https": settings.accel_proxy}
 
 
 def _download(settings: Settings, artifact: Artifact, path: Path) -> None:
-    """Fetch a file to `path`, where it appears only once it is whole and checked."""
-    from ansible.module_utils.urls import open_url  # slow to import, and most runs download nothing
+    """Fetch a file to `path`, where it appears only once it is whole and checked.
 
+    Ansible's open_url takes a proxy only from the environment, where the Kubernetes client would find it too.
+    """
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler(_proxies(settings, artifact.source)))
     partial = path.with_suffix(".partial")
     try:
-        with _through_the_proxy(settings, artifact.source):
-            # A `default` line in .netrc would send its login to any vendor.
-            response = open_url(
-                artifact.source, headers=dict(artifact.headers), timeout=60, decompress=False, use_netrc=False
-            )
-        with response, partial.open("wb") as target:
+        request = urllib.request.Request(artifact.source, headers=dict(artifact.headers))
+        with opener.open(request, timeout=60) as response, partial.open("wb") as target:
             _require_checksum(artifact, _copy(response, target))
         partial.replace(path)
     finally:

@@ -187,7 +187,8 @@ def schedule(run: Run, results: Sequence[HostResult], checks: Sequence[Check], *
         fleet_checks.stop_on_refusal(results)
         _divide(run, results, checks)
         for scheduler, hosts in run.by_scheduler(pending(results)):
-            shared += scheduler.apply_shared(hosts, check_mode=check_mode)
+            for title in scheduler.apply_shared(hosts, check_mode=check_mode):
+                shared.append(title)  # one by one, so that those before a failure are reported
     for host in pending(results):
         if host.planned.is_empty:
             _end_converged(host)

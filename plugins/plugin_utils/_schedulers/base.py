@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, Protocol, TypeVar
 
@@ -242,9 +242,9 @@ class Scheduler(ABC):
     def review(self, hosts: Sequence[Host]) -> None:
         """Note what the planned drains would cost, and refuse the hosts that cannot be drained."""
 
-    def apply_shared(self, hosts: Sequence[Host], *, check_mode: bool) -> list[str]:
-        """Make what these hosts need in common, and return the title of each thing."""
-        return []
+    def apply_shared(self, hosts: Sequence[Host], *, check_mode: bool) -> Iterator[str]:
+        """Make what these hosts need in common, and yield the title of each thing once it is made."""
+        return iter(())
 
     # The budgets
 

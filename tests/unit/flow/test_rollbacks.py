@@ -237,3 +237,10 @@ def test_ascends_firmware_goes_back_from_between_the_two_boots_where_no_driver_r
     assert (machine.kernel, bool(machine.devices.loaded)) == (NEW, False)
     assert world.run(Run(playbook)).verdicts == {"n1": "verified"}
     assert (machine.stack(), machine.devices.firmware) == before
+
+
+def test_a_rollback_of_two_boots_neither_runs_nor_reports_the_burn_in_of_the_failed_upgrade(simulate):
+    world = simulate(Fleet(("ascend",)))
+    outcome = world.run(Run("rolling_upgrade", target=3, burn_in=True, faults=(Fault("lost device", "verify"),)))
+    assert outcome.output.count("reboot into") > 2 and outcome.verdicts == {"n1": "ROLLED BACK"}
+    assert "burn_in" not in outcome.changed["n1"] and "burn-in (" not in outcome.output

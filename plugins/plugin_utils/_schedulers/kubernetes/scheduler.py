@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import contextlib
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
 from ....module_utils._errors import Refusal
 from ....module_utils._observation import Observation
 from ..._core.burn_in_record import Record
 from ..._core.clock import Clock, wait_until
+from ..._core.errors import anything_is_a_refusal
 from ..._core.holder import Holder
 from ..._core.model import Fault, Offer
 from ..._core.settings import Settings
@@ -79,7 +80,8 @@ class Kubernetes(Scheduler):
         found, index = Survey(members=[NodePlacement(each) for each in nodes]), node.Index(nodes)
         for host in hosts:
             try:
-                own = index.find(host.observed, host.settings.accel_node_name)
+                with anything_is_a_refusal():
+                    own = index.find(host.observed, host.settings.accel_node_name)
                 found.placements[host.name] = NodePlacement(own, on_node[own.name])
             except Refusal as refusal:
                 found.refusals[host.name] = refusal
@@ -99,12 +101,11 @@ class Kubernetes(Scheduler):
     def review(self, hosts: Sequence[Host]) -> None:
         obstacles.review(hosts, self.connection)
 
-    def apply_shared(self, hosts: Sequence[Host], *, check_mode: bool) -> list[str]:
-        tasks = self._shared.tasks_for(host.settings.accel_pool for host in hosts)
-        if not check_mode:
-            for task in tasks:
+    def apply_shared(self, hosts: Sequence[Host], *, check_mode: bool) -> Iterator[str]:
+        for task in self._shared.tasks_for(host.settings.accel_pool for host in hosts):
+            if not check_mode:
                 task.apply(self.connection, dry_run=False)
-        return [task.title for task in tasks]
+            yield task.title
 
     def set_budgets(self, hosts: Sequence[Host]) -> None:
         for host in hosts:
