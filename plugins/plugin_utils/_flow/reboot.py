@@ -20,7 +20,7 @@ from .._core.operations import (
     RequireRootDrivers,
     RequireTrustedModules,
 )
-from .._core.plans import BURN_IN_ROLE, Reboot
+from .._core.plans import Reboot
 from . import apply, prepare
 from .session import Session
 
@@ -84,13 +84,12 @@ def _boot(session: Session, wanted: Reboot, *, continues: bool) -> None:
 
 def _continue_under_new_kernel(session: Session) -> None:
     """Plan again, make the changes that needed the new kernel, and boot once more if they ask for it."""
-    host, earlier = session.host, session.host.planned
+    host = session.host
+    rollback_reason = host.planned.rollback_reason
     prepare.refresh(session)
     plan = prepare.solve(session)
-    if plan.host.direction == "rollback":
-        # The new plan cannot tell this run's rollback from an earlier run's, and so may have gained a burn-in.
-        kept = [change for change in plan.cluster_changes if change.role != BURN_IN_ROLE or earlier.burns_in]
-        host.plan = replace(plan, rollback_reason=earlier.rollback_reason, cluster_changes=tuple(kept))
+    if plan.host.direction == "rollback":  # the new plan cannot tell this run's rollback from an earlier run's
+        host.plan = replace(plan, rollback_reason=rollback_reason)
     apply.apply(session)
     if again := plan.host.reboot:
         _boot(session, again, continues=False)
