@@ -100,7 +100,7 @@ def test_a_planned_change_restarts_and_then_nothing_is_left(host):
     assert (seen["path"], seen["cri"], seen["stale"], seen["cgroup_driver"]) == (PATH, True, False, "systemd")
     assert plan(seen, Wanted()).changes == ()
     (change,) = plan(seen, wanted).changes
-    assert host.module(change.args)["changed"] is True
+    assert host.module(change.operation.arguments)["changed"] is True
     assert host.pid() != pid
     assert plan(host.observe(), wanted).changes == ()
 

@@ -7,6 +7,7 @@ from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.audit.case 
 
 from tests.unit import containerd_samples
 from tests.unit.observations import OLD, ROCM, bare, kernel_packages, merged, settings
+from tests.unit.placements import placed
 
 RUNTIMES = 'version = 2\n[plugins."io.containerd.grpc.v1.cri".containerd.runtimes'
 RUNC = f'{RUNTIMES}.runc]\nruntime_type = "io.containerd.runc.v2"\n'
@@ -38,11 +39,12 @@ def hand_built(**changes):
     return merged(observed, changes)
 
 
-def cases(*observations, nodes=None, **variables):
+def cases(*observations, nodes=None, pods=None, **variables):
     """Named n1, n2 and so on."""
     hosts = {f"n{index}": (settings(**variables), observed) for index, observed in enumerate(observations, 1)}
     fleet = fleet_of(hosts)
-    return [Case(host, chosen, fleet, (nodes or {}).get(host)) for host, (chosen, _) in hosts.items()]
+    placements = {host: placed((nodes or {}).get(host), (pods or {}).get(host, ()), host) for host in hosts}
+    return [Case(host, chosen, fleet, placements[host]) for host, (chosen, _) in hosts.items()]
 
 
 def having(status, results):

@@ -3,7 +3,7 @@
 import pytest
 from ansible_collections.accel.nodes.plugins.plugin_utils._components import health
 from ansible_collections.accel.nodes.plugins.plugin_utils._components.ascend import hccn
-from ansible_collections.accel.nodes.plugins.plugin_utils._components.base import Provider
+from ansible_collections.accel.nodes.plugins.plugin_utils._components.base import Vendor
 from ansible_collections.accel.nodes.plugins.plugin_utils._core.model import Health
 
 from tests.unit import ascend_nodes
@@ -120,7 +120,12 @@ def test_a_chips_port_that_was_never_up_is_neither_recorded_nor_a_fault():
 
 
 def test_a_vendor_that_has_no_judge_fails():
-    class Forgetful(Provider):
-        vendor = "acme"
+    class Forgetful(Vendor):
+        name = "acme"
+        burn_in = audit = None
 
-    assert [fault.check for fault in Forgetful().judge(settings(), node(), 2).faults] == ["vendor"]
+        def reset_steps(self, observed):
+            return []
+
+    with pytest.raises(TypeError, match=r"abstract.*judge"):
+        Forgetful()

@@ -3,9 +3,9 @@
 import subprocess
 
 import pytest
-from ansible_collections.accel.nodes.plugins.plugin_utils._components.ascend.chips import Chip
-from ansible_collections.accel.nodes.plugins.plugin_utils._plan import resets
+from ansible_collections.accel.nodes.plugins.plugin_utils._components.ascend import chips
 from ansible_collections.accel.nodes.plugins.plugin_utils._tools import kernel_log
+from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.recover.steps import reset_steps
 
 from tests.unit.kernel_messages import AMD
 
@@ -22,7 +22,7 @@ def reset(tmp_path):
         log.touch()
         program.write_text(f"#!/bin/sh\ncat >>{log} <<'END'\n" + "\n".join(logged) + "\nEND\n")
         program.chmod(0o755)
-        (step,) = resets.steps({"accelerators": [{"vendor": "amd", "driver": "amdgpu"}]})
+        (step,) = reset_steps({"accelerators": [{"vendor": "amd", "driver": "amdgpu"}]})
         argv = [word.replace("/dev/kmsg", str(log)).replace("/opt/", f"{tmp_path}/") for word in step["argv"]]
         subprocess.run(argv, check=False, env={"PATH": "/usr/bin:/bin"})
         return log.read_text().splitlines()
@@ -64,7 +64,7 @@ def test_a_reset_that_never_ended_excuses_nothing(reset):
 def test_an_ascend_950_is_reset_without_a_chip_number(tmp_path, monkeypatch, name, options):
     (tmp_path / "npu-smi").write_text('#!/bin/sh\necho "$@"\n')
     (tmp_path / "npu-smi").chmod(0o755)
-    monkeypatch.setattr(resets, "chips", lambda _: [Chip(name, 3, 0, 3, "")])
-    (step,) = resets.steps({"accelerators": [{"vendor": "ascend", "driver": "devdrv"}]})
+    monkeypatch.setattr(chips, "chips", lambda _: [chips.Chip(name, 3, 0, 3, "")])
+    (step,) = reset_steps({"accelerators": [{"vendor": "ascend", "driver": "devdrv"}]})
     said = subprocess.check_output(step["argv"], env={"PATH": f"{tmp_path}:/usr/bin:/bin"}, text=True)
     assert said == f"set -t reset {options}\n"

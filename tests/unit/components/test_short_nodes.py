@@ -2,17 +2,18 @@
 
 import pytest
 from ansible_collections.accel.nodes.plugins.plugin_utils._core.holder import Holder
-from ansible_collections.accel.nodes.plugins.plugin_utils._flow import fleet, observe, store, survey
-from ansible_collections.accel.nodes.plugins.plugin_utils._flow.state import Verdict
-from ansible_collections.accel.nodes.plugins.plugin_utils._flow.store import Entry, Run, Work
+from ansible_collections.accel.nodes.plugins.plugin_utils._flow import fleet_checks, store, survey
+from ansible_collections.accel.nodes.plugins.plugin_utils._flow.state import NO_ACCELERATOR, Run, Verdict
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.node import VERIFIED, Node, State, edited
 from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes import labels as marks
 from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.audit import steps as audit
+from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.playbooks import SETUP
 
 from tests.unit import ascend_nodes, rdma_nodes
 from tests.unit.audit_samples import hand_built, hardware  # noqa: F401
 from tests.unit.controllers import Controller
 from tests.unit.observations import ALL, merged, settings, upgrading
+from tests.unit.placements import host_state, placed
 from tests.unit.rdma_nodes import down, port
 
 IDS = {"MI210": "1002:740f", "MI300X": "1002:74a1", "MI250": "1002:740c"}
@@ -25,22 +26,23 @@ def server(count, model="MI210", product="R760xa", base=None, **changes):
     return merged(base or hand_built(), usual | ({} if count else {"amdgpu": None}) | changes)
 
 
-def entries_of(hosts):
+def results_of(hosts):
     """Each host is an observation, or one with its variables."""
-    entries = []
+    results = []
     for number, host in enumerate(hosts):
         observed, variables = host if isinstance(host, tuple) else (host, {})
-        work = Work(settings(**variables), "setup", ALL, {**observed, "boot_id": str(number)}, False)
-        entries.append(Entry(str(number), work=work))
+        state = host_state(settings(**variables), {**observed, "boot_id": str(number)}, name=str(number))
+        results.append(state.result)
         if not observed["accelerators"]:
-            entries[-1].end(Verdict.SKIPPED, observe.NO_ACCELERATOR)
-    return entries
+            results[-1].end(Verdict.SKIPPED, NO_ACCELERATOR)
+    return results
 
 
 def refused(*hosts):
-    entries = entries_of(hosts)
-    survey.survey(Controller(), Run(Holder("id", "name"), [each.host for each in entries]), entries)
-    return {int(each.host): each.reason for each in entries if each.verdict is Verdict.REFUSED}
+    results = results_of(hosts)
+    run = Run(Holder("id", "name"), [each.name for each in results], Controller().schedulers())
+    survey.survey(Controller(), run, results, SETUP)
+    return {int(each.name): each.reason for each in results if each.verdict is Verdict.REFUSED}
 
 
 @pytest.mark.parametrize("count", range(1, 17))
@@ -89,11 +91,12 @@ def test_the_audit_fails_the_same_nodes_and_proposes_no_count_for_them(tmp_path,
 
     monkeypatch.setattr(store, "directory", lambda: tmp_path)
     output = {"audit_report_dir": str(tmp_path / "report"), "audit_proposal": str(tmp_path / "proposal.yml")}
-    entries = entries_of([(h[0], h[1] | output) if isinstance(h, tuple) else (h, output) for h in hosts])
-    for each in entries:
-        store.put(f"audit {each.host}", (each, None))
-    audit.report(Quiet(), [each.host for each in entries], dict)
-    assert [int(each.host) for each in entries if "health" in audit.verdict(each.host)["msg"]] == expected
+    results = results_of([(h[0], h[1] | output) if isinstance(h, tuple) else (h, output) for h in hosts])
+    for each in results:
+        each.state.policy = audit.POLICY
+        audit._OBSERVED.of(each.name).put(audit._Observed(each))
+    audit.report(Quiet(), [each.name for each in results])
+    assert [int(each.name) for each in results if "health" in audit.verdict(each.name)["msg"]] == expected
     adopted = (tmp_path / "proposal.yml").read_text().partition("accel_outliers")[0]
     assert not [number for number in expected if f'"{number}":' in adopted]
 
@@ -109,9 +112,9 @@ def labelled(observed, node):
 
 @pytest.mark.parametrize(("labels", "verdict"), [({VERIFIED: "true"}, Verdict.REFUSED), ({}, None)])
 def test_the_verified_nodes_outside_a_limited_run_count(labels, verdict):
-    entries = entries_of([server(3)])
-    fleet.refuse_short(entries, [labelled(server(4), Node("other", labels=labels))])
-    assert entries[0].verdict is verdict
+    results = results_of([server(3)])
+    fleet_checks.refuse_short(results, [placed(labelled(server(4), Node("other", labels=labels)))])
+    assert results[0].verdict is verdict
 
 
 @pytest.mark.parametrize("gated", [False, True])

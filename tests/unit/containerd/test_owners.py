@@ -123,7 +123,11 @@ def test_the_operators_k0s_file_is_edited_for_k0s_own_binary(node):
     node.programs["/data/bin/containerd"] = "/data/bin/containerd"
     node.texts[K0S] = KUBEADM
     (change,) = plan(observe(), ADD).changes
-    assert (observe()["binary"], change.args["path"], change.args["restart"]) == ("/data/bin/containerd", K0S, False)
+    assert (observe()["binary"], change.operation.arguments["path"], change.operation.arguments["restart"]) == (
+        "/data/bin/containerd",
+        K0S,
+        False,
+    )
 
 
 @pytest.mark.parametrize(

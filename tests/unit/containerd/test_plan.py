@@ -27,9 +27,12 @@ def test_a_change_restarts():
     planned = plan(observed(KUBEADM), Wanted((NVIDIA,), default="nvidia", cdi=True))
     (change,) = planned.changes
     assert change.summary == "containerd: add runtime nvidia, make nvidia the default runtime, enable CDI"
-    assert (change.role, change.module) == ("container_runtime", "accel.nodes._containerd_config")
+    assert (change.role, change.operation.module) == ("container_runtime", "accel.nodes._containerd_config")
     assert change.disruption is Disruption.RESTART
-    assert (change.args["path"], change.args["restart"]) == ("/etc/containerd/config.toml", True)
+    assert (change.operation.arguments["path"], change.operation.arguments["restart"]) == (
+        "/etc/containerd/config.toml",
+        True,
+    )
     assert planned.owned == ("nvidia",)
 
 

@@ -4,10 +4,11 @@ import json
 from dataclasses import replace
 
 import pytest
+from ansible_collections.accel.nodes.plugins.plugin_utils._core.burn_in_record import Record
 from ansible_collections.accel.nodes.plugins.plugin_utils._core.model import Fault, Health
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.node import GATE_TAINT, Node
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.pods import Pod
-from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.burn_in import evidence
+from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes import labels
 from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.diagnose import cluster, host, workload
 
 from tests.unit.kernel_messages import ACTION, AMD, MLX5, XID
@@ -124,7 +125,7 @@ def test_a_node_that_failed_its_burn_in_is_released_by_another():
         return cause.fix
 
     assert "node_setup.yml" in fix()
-    assert "burn_in.yml" in fix(**{evidence.KEY: json.dumps(evidence.Record("failed", "quick").stored)})
+    assert "burn_in.yml" in fix(**{labels.BURN_IN: json.dumps(Record("failed", "quick").stored)})
 
 
 @pytest.mark.parametrize(("waiting", "fix"), [("(ImagePullBackOff)", "registry"), ("(CrashLoopBackOff)", "log")])

@@ -1,9 +1,13 @@
 import pytest
+from ansible_collections.accel.nodes.plugins.plugin_utils._core import recoveries
 from ansible_collections.accel.nodes.plugins.plugin_utils._core.model import Fault, Health
+from ansible_collections.accel.nodes.plugins.plugin_utils._core.plans import Situation, Target
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.node import Node, State
-from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.recover import decision as recovery
+from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.playbooks import RECOVER
+from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.recover import planning, steps
 
 from tests.unit.observations import BOOT, bare, settings
+from tests.unit.placements import placed
 
 NOW, DAY = 1_000_000_000, 86400
 FAULTY = Health(faults=(Fault("ecc", "2 errors"),), serials=("A",))
@@ -17,7 +21,9 @@ def decide(health=FAULTY, *, gated=False, variables=None, **journal):
     node = Node("n", boot_id=BOOT)
     node.state = State(gated=gated)
     observed = bare(**{f"journal__{key}": value for key, value in {"evidence": "e", **journal}.items()})
-    return recovery.decide(settings(**variables or {}), observed, health, node, NOW)
+    chosen, target = settings(**variables or {}), Target.unchanged(observed)
+    situation = Situation(chosen, frozenset(), observed, target, policy=RECOVER.policy, observed_at=NOW)
+    return planning.decide(situation, placed(node), health)
 
 
 @pytest.mark.parametrize(
@@ -51,8 +57,8 @@ def test_a_gate_without_a_fault_is_lifted_only_to_finish_a_recovery():
 
 def test_a_resumed_attempt_counts_once():
     observed = bare(journal__recoveries=past((0, None)))
-    assert len(recovery.begun(observed, FAULTY.faults, NOW)) == 1
+    assert len(recoveries.begun(observed, FAULTY.faults, NOW)) == 1
 
 
 def test_a_device_that_no_longer_answers_is_named_by_its_recorded_serial():
-    assert recovery.for_repair(bare(journal__serials=["A", "B"]), FAULTY).endswith("A. Not answering: B.")
+    assert steps.for_repair(bare(journal__serials=["A", "B"]), FAULTY).endswith("A. Not answering: B.")

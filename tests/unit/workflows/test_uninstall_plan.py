@@ -13,12 +13,12 @@ from ansible_collections.accel.nodes.plugins.plugin_utils._kube import gate
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.api import Rejected
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.node import GATE_TAINT, Node, edited
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.pods import COMPONENT, Pod
-from ansible_collections.accel.nodes.plugins.plugin_utils._plan.node import Circumstances
 from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes import labels
-from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.uninstall import objects, plan
+from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.uninstall import objects, plan, steps
 
 from tests.unit.audit_samples import containerd, hand_built
 from tests.unit.observations import ALL, OLD, converged, operations, settings, summaries, upgrading
+from tests.unit.placements import placed
 
 NO_TRACES = {"state": False, "files": [], "units": [], "default_moves": False}
 JOB = Pod("ml", "train", owner="Job", claims={"amd.com/gpu": 1})
@@ -28,8 +28,8 @@ HANDLER = {"journal__owned__handlers": ["kata"], "containerd": containerd("kata"
 
 
 def planned(observed, node=None, pods=(), traces=None, **variables):
-    situation = Situation(settings(**variables), frozenset(), observed, Target(OLD))
-    return plan.plan(situation, NO_TRACES | (traces or {}), Circumstances("uninstall", node, pods))
+    situation = Situation(settings(**variables), frozenset(), observed, Target.unchanged(observed), policy=steps.POLICY)
+    return plan.plan(situation, NO_TRACES | (traces or {}), placed(node, pods))
 
 
 def marked(node):
@@ -48,7 +48,7 @@ def test_holds_and_files_go_without_a_drain_and_packages_stay():
     result = planned(observed, THEIRS, [JOB])
     changes = result.host.changes
     assert result.disruption is Disruption.NONE
-    assert {change.args["name"] for change in changes} == {"hold", "release_boot", "remove_files"}
+    assert {change.operation.name for change in changes} == {"hold", "release_boot", "remove_files"}
     assert [(hold["owner"], hold["selectors"]) for hold in operations(changes, "hold")] == [
         ("kernel", []),
         ("rocm", []),
@@ -58,7 +58,7 @@ def test_holds_and_files_go_without_a_drain_and_packages_stay():
 
 def test_a_run_that_was_killed_before_update_grub_is_finished():
     changes = planned(hand_built(files={uninstall.LEAVING: ""})).host.changes
-    assert [change.args["name"] for change in changes] == ["release_boot"]
+    assert [change.operation.name for change in changes] == ["release_boot"]
 
 
 def test_only_our_handler_goes():

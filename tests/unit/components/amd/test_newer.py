@@ -7,7 +7,7 @@ import pytest
 from ansible_collections.accel.nodes.plugins.module_utils._packages import anchors
 from ansible_collections.accel.nodes.plugins.module_utils._packages import model as _packages
 from ansible_collections.accel.nodes.plugins.plugin_utils._components.amd import stack
-from ansible_collections.accel.nodes.plugins.plugin_utils._components.amd.audit import Amd as Audit
+from ansible_collections.accel.nodes.plugins.plugin_utils._components.amd.audit import AmdAudit
 from ansible_collections.accel.nodes.plugins.plugin_utils._core.catalogue import load, matrix
 from ansible_collections.accel.nodes.plugins.plugin_utils._core.model import Platform
 from ansible_collections.accel.nodes.plugins.plugin_utils._plan import packages
@@ -174,7 +174,7 @@ def test_new_firmware_does_not_vouch_for_an_old_module():
 
 
 def test_the_audit_rates_a_newer_system_yellow():
-    rating = Audit().rating(settings(), rocky({**NEW, "rocminfo": "1.0.0.70200-43.el9"}, "9.9"))
+    rating = AmdAudit().rating(settings(), rocky({**NEW, "rocminfo": "1.0.0.70200-43.el9"}, "9.9"))
     assert rating.colour == "yellow"
 
 

@@ -68,9 +68,9 @@ def test_a_bad_download_is_tried_once_a_run_and_not_kept(site, tmp_path, name, m
 
 
 def test_check_mode_checks_local_files_and_downloads_nothing(site, tmp_path):
-    session = SimpleNamespace(settings=site.settings, entry=SimpleNamespace(notes=[]), call=lambda c: c[1]["paths"])
+    session = SimpleNamespace(settings=site.settings, host=SimpleNamespace(notes=[]), ask=lambda query: query.paths)
     artifacts.preview(session, [Artifact("a.run", f"{site.url}/a.run", SHA256, "x")])
-    assert (site.requests, "a.run" in session.entry.notes[0]) == ([], True)
+    assert (site.requests, "a.run" in session.host.notes[0]) == ([], True)
     with pytest.raises(Refusal, match="has the sha256"):
         artifacts.preview(session, [Artifact("a.run", str(tmp_path / "a.run"), "0" * 64, "x")])
     assert not (tmp_path / "cache").exists()

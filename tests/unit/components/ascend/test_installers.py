@@ -113,7 +113,7 @@ def test_dkms_builds_for_another_kernel_only_if_the_drivers_recipe_takes_one(mak
     observed = working(npu__dkms_conf=f'PACKAGE_NAME="davinci_ascend"\n{make}\n')
     stages = Ascend().changes(situation(observed, kernel_version=NEW))
     assert stages.dkms_modules == ("davinci_ascend",) * trusted
-    assert any("once the new kernel runs" in text for text in summaries(stages.configuration)) != trusted
+    assert any("once the new kernel runs" in text for text in summaries(stages.after_boot)) != trusted
 
 
 @pytest.mark.parametrize(

@@ -96,7 +96,7 @@ def test_an_installed_driver_that_does_not_run_yet_needs_only_the_reboot():
 def test_dkms_builds_for_a_new_kernel_and_the_installer_waits_for_it():
     assert changes(working(), kernel_version=NEW) == Stages(dkms_modules=DKMS)
     for stages in (changes(working(dkms=[]), kernel_version=NEW), changes(bare(), kernel_version=NEW)):
-        assert summaries(stages.configuration)[-1].startswith("once the new kernel runs, install driver 25.2.0")
+        assert summaries(stages.after_boot)[-1].startswith("once the new kernel runs, install driver 25.2.0")
         assert (set(installers(stages)) - {"runtime --install"}, stages.dropped_modules) == (set(), DKMS)
 
 

@@ -14,6 +14,7 @@ from tests.lab.standins.ascend import layout
 from tests.simulation.history import Fleet, Run
 from tests.unit.ascend_nodes import NODES, install_info, situation, working
 from tests.unit.observations import operations, settings, snapshot, summaries
+from tests.unit.placements import placed
 
 KEPT = {f"/kept/{key}-{v}.run": [f"{key}={v}"] for key in ("cann", "cann-kernels") for v in ("8.1.RC1", "8.2.RC1")}
 
@@ -104,7 +105,7 @@ def test_a_default_path_that_was_left_at_another_release_is_drift(home, history,
 @pytest.mark.parametrize(("kept", "stray"), [("8.1.RC1", "8.5.0"), ("8.5.0", "8.1.RC1")])
 def test_the_audit_reports_that_drift_where_the_toolkit_is_declared(home, kept, stray):
     def installed(**variables):
-        results = findings.of_node(settings(**variables), home.observed(), None)
+        results = findings.of_node(settings(**variables), home.observed(), placed())
         return " ".join(result.summary for result in results if result.check == "installed")
 
     declared = {"cann_version": kept, "cann_driver_version": "25.2.0", "accel_allow_untested": True}

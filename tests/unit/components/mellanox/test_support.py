@@ -2,7 +2,7 @@
 
 import pytest
 from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
-from ansible_collections.accel.nodes.plugins.plugin_utils._components.mellanox.audit import Mellanox
+from ansible_collections.accel.nodes.plugins.plugin_utils._components.mellanox.audit import MellanoxAudit
 
 from tests.unit.components.mellanox.test_stack import SHA, resolve
 from tests.unit.observations import settings
@@ -83,11 +83,11 @@ def test_a_release_whose_support_has_ended_is_planned_with_a_note():
     ],
 )
 def test_the_audit_rates_the_installed_release(packages, colour, words):
-    rating = Mellanox().rating(settings(), having(packages))
+    rating = MellanoxAudit().rating(settings(), having(packages))
     assert rating.colour == colour
     assert words in rating.reason
 
 
 @pytest.mark.parametrize("packages", [{}, {"mlnx-ofed-kernel-dkms": "25.10.OFED.25.10.1.7.1.1-1"}])
 def test_the_audit_rates_no_stack_that_does_not_name_its_release(packages):
-    assert Mellanox().rating(settings(), having(packages)) is None
+    assert MellanoxAudit().rating(settings(), having(packages)) is None

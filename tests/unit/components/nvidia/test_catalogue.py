@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
 from ansible_collections.accel.nodes.plugins.plugin_utils._components.nvidia import catalogue
-from ansible_collections.accel.nodes.plugins.plugin_utils._components.nvidia.audit import Nvidia as Audit
+from ansible_collections.accel.nodes.plugins.plugin_utils._components.nvidia.audit import NvidiaAudit
 from ansible_collections.accel.nodes.plugins.plugin_utils._core.plans import Member
 from ansible_collections.accel.nodes.plugins.plugin_utils._plan.target import Fleet
 
@@ -33,7 +33,7 @@ def target(observed, **variables):
 
 
 def rating(version, device_id="2330", **variables):
-    return Audit().rating(settings(**variables), running(query(device_id=device_id).replace(VERSION, version)))
+    return NvidiaAudit().rating(settings(**variables), running(query(device_id=device_id).replace(VERSION, version)))
 
 
 @pytest.mark.parametrize("version", ["580.196.11", "595.112.13", "620.70.10"])
@@ -106,7 +106,7 @@ def test_a_narrow_link_fails_the_boards_that_have_x16(device_id, faults):
     ],
 )
 def test_cuda_after_13_1(driver, cuda, colour):
-    assert Audit().serves(settings(), running(query().replace(VERSION, driver)), cuda).colour == colour
+    assert NvidiaAudit().serves(settings(), running(query().replace(VERSION, driver)), cuda).colour == colour
 
 
 @pytest.mark.parametrize(
@@ -227,4 +227,4 @@ def test_a_newer_system_works_with_consent(system, directory):
     found = target(on(*system), nvidia_driver_version="620", accel_allow_untested=True)
     assert found.drivers[0].repositories[0].url.endswith(f"/{directory}/x86_64")
     assert "nvidia_key_fingerprints" in found.notes[0]
-    assert Audit().rating(settings(), running(platform=on(*system)["platform"])).colour == "yellow"
+    assert NvidiaAudit().rating(settings(), running(platform=on(*system)["platform"])).colour == "yellow"

@@ -37,7 +37,7 @@ def test_a_running_driver_is_adopted_without_a_drain_or_a_reload():
         "start NVIDIA's services",
         Disruption.NONE,
     )
-    assert "daemon-reload" not in str(found.configuration[-1].args)
+    assert "daemon-reload" not in str(found.configuration[-1].operation.arguments)
     assert not stages(settled(running())).configuration
     edited = settled(running())
     edited["files"]["/etc/systemd/system/accel-nodes-nvidia-persistence.service"] = "older"

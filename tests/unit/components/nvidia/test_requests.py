@@ -11,15 +11,15 @@ from ansible_collections.accel.nodes.plugins.module_utils._vendors import nvidia
 from ansible_collections.accel.nodes.plugins.module_utils._vendors.nvidia_toolkit import CONFIG, KEYS, MARK
 from ansible_collections.accel.nodes.plugins.plugin_utils._components.nvidia import toolkit
 from ansible_collections.accel.nodes.plugins.plugin_utils._core.model import Disruption
-from ansible_collections.accel.nodes.plugins.plugin_utils._core.plans import HostPlan, Member
+from ansible_collections.accel.nodes.plugins.plugin_utils._core.plans import HostPlan, Member, Plan
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.node import Node
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.pods import Pod
-from ansible_collections.accel.nodes.plugins.plugin_utils._plan import node as planner
 from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes import pending_plugins, plugins
 from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes.monitoring import exporters, wanted
 
 from tests.unit import nvidia_nodes
 from tests.unit.observations import ALL, OLD, operations, settings, snapshot
+from tests.unit.placements import under
 
 OPEN = {"variable": True, "mounts": False, "ours": False}
 CLOSED = {"variable": False, "mounts": True, "ours": True}
@@ -35,11 +35,10 @@ def node(found=OPEN, *, owned=True, **changes):
     return nvidia_nodes.running(own__toolkit=found, journal__resolved=resolved, **changes)
 
 
-def planned(observed, mode="upgrade", labels=(LABEL,), pods=(JOB,), **variables):
-    around = planner.Circumstances(mode, Node("n1", labels=dict.fromkeys(labels, "true")), pods)
-    return pending_plugins.settle(
-        nvidia_nodes.situation(observed, **variables), around, HostPlan(OLD), (), proven=True
-    )[0]
+def planned(observed, playbook="upgrade", labels=(LABEL,), pods=(JOB,), **variables):
+    situation = under(playbook, nvidia_nodes.situation(observed, **variables))
+    own = Node("n1", labels=dict.fromkeys(labels, "true"))
+    return pending_plugins.complete(situation, own, pods, Plan(HostPlan(OLD)), proven=True).host
 
 
 def edits(observed, *arguments, **variables):
@@ -167,7 +166,7 @@ def test_a_rollback_opens_the_toolkit_again_and_keeps_other_edits(tmp_path, monk
     file.write_text(file.read_text() + meanwhile)
     _journal.restore_files()
     (undo,) = toolkit.undo(snapshot(files={CONFIG: None}))
-    _operations.find(undo.args["name"])(path=str(file))
+    _operations.find(undo.operation.name)(path=str(file))
     assert nvidia_toolkit.parse(file.read_text()) == {"variable": True, "mounts": False}
     assert file.read_text().endswith(meanwhile) if meanwhile else file.read_text() == former
 

@@ -4,6 +4,7 @@ import re
 
 import pytest
 from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
+from ansible_collections.accel.nodes.plugins.plugin_utils._components import hardware
 from ansible_collections.accel.nodes.plugins.plugin_utils._core.model import Disruption
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.node import Node, edited
 from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes import labels
@@ -17,7 +18,7 @@ def edit(**variables):
 
 def test_label_values_are_valid_and_stay_apart():
     texts = ["6.12+deb13", "6.12~deb13", "6.12-deb13", "Instinct MI210", "x" * 64, "x" * 65, "+", "a" * 53 + ".+b"]
-    values = [labels.label_value(text) for text in texts]
+    values = [hardware.label_value(text) for text in texts]
     assert len(set(values)) == len(texts)
     assert [value for value in values if not re.fullmatch(r"[^\W_]([\w.-]{0,61}[^\W_])?", value)] == []
     assert values[2] == "6.12-deb13"

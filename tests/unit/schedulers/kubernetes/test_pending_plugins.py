@@ -4,12 +4,10 @@ from dataclasses import replace
 
 import pytest
 from ansible_collections.accel.nodes.plugins.plugin_utils._core.model import Change, Disruption
-from ansible_collections.accel.nodes.plugins.plugin_utils._core.plans import HostPlan, Situation, Target
-from ansible_collections.accel.nodes.plugins.plugin_utils._flow.store import Work
+from ansible_collections.accel.nodes.plugins.plugin_utils._core.plans import HostPlan, Plan, Situation, Target
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.manifests import Manifest
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.node import Node
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.pods import COMPONENT, DIGEST, Pod
-from ansible_collections.accel.nodes.plugins.plugin_utils._plan import node as planner
 from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes import (
     objects,
     pending_plugins,
@@ -18,6 +16,7 @@ from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes
 
 from tests.unit import ascend_nodes, nvidia_nodes, rdma_nodes
 from tests.unit.observations import ALL, OLD, converged, settings, summaries
+from tests.unit.placements import host_state, under
 from tests.unit.plan.test_node import hardware, plan, released  # noqa: F401
 
 AMD = {"amd-device-plugin": "65e3a12509f9125f", "amd-labeller": "8c6a67b4524f5ad6"}
@@ -37,15 +36,17 @@ def pods_of(digests):
     ]
 
 
-def settled(kind, mode="setup", *, proven=True, on_host=(), ready=True, **variables):
+def settled(kind, playbook="setup", *, proven=True, on_host=(), ready=True, **variables):
     observe, inventory, digests = DEPLOYED[kind]
-    situation = Situation(settings(**inventory | variables), ALL, observe(), Target(OLD))
+    situation = under(
+        playbook, Situation(settings(**inventory | variables), ALL, observe(), Target.unchanged(observe()))
+    )
     node = Node("n1", labels=plugins.selected_labels(situation.settings, situation.observed))
     running = [JOB, *(replace(pod, ready=ready) for pod in pods_of(digests))]
     due = tuple(plugins.changes(situation, node, running))
-    around = planner.Circumstances(mode, node, running)
-    host, left = pending_plugins.settle(situation, around, HostPlan(OLD, changes=on_host), due, proven=proven)
-    return summaries(left), host.notes
+    whole = Plan(HostPlan(OLD, changes=on_host), due)
+    left = pending_plugins.complete(situation, node, running, whole, proven=proven)
+    return summaries(left.cluster_changes), left.host.notes
 
 
 def is_replaced(outcome):
@@ -96,9 +97,12 @@ def test_hamis_plugins_are_as_they_were():
 @pytest.mark.parametrize("gates", [False, True])
 def test_the_daemon_set_changes_only_once_a_node_of_the_pool_gets_its_pod(gates):
     tasks = [Manifest(path, body) for path, body in plugins.objects(settings(), converged()).items()]
-    work = Work(settings(), "setup", ALL, converged(), False, pods=pods_of(AMD))
-    work.plan = planner.Plan(HostPlan(OLD), gates=gates)
-    dropped = [task.title for task in tasks if task not in objects.without_pending(tasks, [work])]
+    host = host_state(
+        settings(), converged(), node=Node("n1"), pods=pods_of(AMD), plan=Plan(HostPlan(OLD), gates=gates)
+    )
+    shared = objects.Shared(due={"default": list(tasks)})
+    shared.drop_pending([host])
+    dropped = [task.title for task in tasks if task not in shared.due["default"]]
     assert dropped == ([] if gates else ["DaemonSet accel-nodes-amd-device-plugin-default"])
 
 

@@ -7,15 +7,17 @@ import pytest
 from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
 from ansible_collections.accel.nodes.plugins.plugin_utils._core.holder import Holder
 from ansible_collections.accel.nodes.plugins.plugin_utils._flow import survey
-from ansible_collections.accel.nodes.plugins.plugin_utils._flow.state import Verdict
-from ansible_collections.accel.nodes.plugins.plugin_utils._flow.store import Entry, Run, Work
+from ansible_collections.accel.nodes.plugins.plugin_utils._flow.state import Run, Verdict
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.api import Api
-from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes import plugins, rehearsal
+from ansible_collections.accel.nodes.plugins.plugin_utils._kube.node import Node
+from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes import objects, plugins, rehearsal
+from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.playbooks import SETUP
 
 from tests.unit import nvidia_nodes
 from tests.unit.api_server import serving, status
 from tests.unit.controllers import Controller
-from tests.unit.observations import ALL, INVENTORY, bare, settings
+from tests.unit.observations import INVENTORY, bare, settings
+from tests.unit.placements import host_state
 
 CLASSES = "/apis/scheduling.k8s.io/v1/priorityclasses"
 ACCOUNTS = "/api/v1/namespaces/kube-system/serviceaccounts"
@@ -52,33 +54,36 @@ class Cluster:
 def surveyed(tmp_path, cluster, **variables):
     with serving(tmp_path, cluster) as path:
         chosen = settings(**INVENTORY, accel_kubeconfig=path, **variables)
-        entry, run = Entry("gpu1", work=Work(chosen, "setup", ALL, bare(), False)), Run(Holder("id", "name"), ["gpu1"])
-        survey.survey(Controller(), run, [entry])
-    return entry, run
+        host = host_state(chosen, bare())
+        run = Run(Holder("id", "name"), ["gpu1"], Controller().schedulers())
+        survey.survey(Controller(), run, [host.result], SETUP)
+    return host.result, run.scheduler_of(host)
 
 
 @pytest.mark.parametrize("daemon_sets_exist", [False, True])
 def test_a_namespace_that_admits_no_plugin_pod_is_refused(tmp_path, daemon_sets_exist):
     cluster = Cluster(baseline=True)
     cluster.objects |= plugins.objects(settings(**INVENTORY), bare()) if daemon_sets_exist else {}
-    entry, run = surveyed(tmp_path, cluster)
-    assert (entry.verdict, run.locked) == (Verdict.REFUSED, False)
-    assert "violates PodSecurity" in entry.reason
-    assert "accel_namespace" in entry.reason
+    result, scheduler = surveyed(tmp_path, cluster)
+    assert (result.verdict, scheduler.is_locked) == (Verdict.REFUSED, False)
+    assert "violates PodSecurity" in result.reason
+    assert "accel_namespace" in result.reason
 
 
 def test_an_account_or_a_class_that_the_run_will_create_is_no_obstacle(tmp_path):
     cluster = Cluster(baseline=False)
-    entry, run = surveyed(tmp_path, cluster, device_plugins_priority_class="plugins", device_plugins_priority=1000)
-    assert (entry.reason, run.locked) == ("", True)
+    result, scheduler = surveyed(
+        tmp_path, cluster, device_plugins_priority_class="plugins", device_plugins_priority=1000
+    )
+    assert (result.reason, scheduler.is_locked) == ("", True)
     assert {"amd-device-plugin", "amd-labeller"} <= set(cluster.pods)
 
 
 def test_a_plugin_that_a_chart_runs_is_rehearsed_too(tmp_path):
     with serving(tmp_path, Cluster(baseline=True)) as path:
         chosen = settings(accel_kubeconfig=path, device_plugins_hami_version="2.9.0", nvidia_driver_version="580")
-        work = Work(chosen, "setup", ALL, nvidia_nodes.bare(), False)
-        wanted = plugins.objects(chosen, work.observed)
+        host = host_state(chosen, nvidia_nodes.bare(), node=Node("gpu1"))
+        wanted = plugins.objects(chosen, host.observed)
         assert "DaemonSet" not in {body["kind"] for body in wanted.values()}
         with pytest.raises(Refusal, match="violates PodSecurity"):
-            rehearsal.rehearse(Api(chosen), Run(Holder("id", "name"), []), [work], {chosen.accel_pool: wanted})
+            rehearsal.rehearse(Api(chosen), [host], objects.Shared(wanted={chosen.accel_pool: wanted}))

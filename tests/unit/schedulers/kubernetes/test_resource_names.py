@@ -9,13 +9,14 @@ from ansible_collections.accel.nodes.plugins.plugin_utils._components.mellanox i
 from ansible_collections.accel.nodes.plugins.plugin_utils._components.nvidia import mig
 from ansible_collections.accel.nodes.plugins.plugin_utils._core.model import Change, Disruption
 from ansible_collections.accel.nodes.plugins.plugin_utils._core.plans import HostPlan, Plan, Reboot
-from ansible_collections.accel.nodes.plugins.plugin_utils._flow.store import Work
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.node import Node
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.pods import COMPONENT, Pod
 from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes import stranding
+from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.playbooks import UPGRADE
 
 from tests.unit import ascend_nodes, nvidia_nodes, rdma_nodes
-from tests.unit.observations import ALL, settings, snapshot
+from tests.unit.observations import settings, snapshot
+from tests.unit.placements import host_state
 
 REPLACING = Plan(HostPlan("k"), (Change("device_plugins", "replace it", Disruption.RESTART),))
 REBOOTING = Plan(HostPlan("k", reboot=Reboot("k", (), ())))
@@ -27,11 +28,11 @@ def going(observed, names, plan=REPLACING, *, labels=None, others=(), objects=No
     """Give the names that a node loses, of those that its one workload holds."""
     running = [Pod("ml", "train", owner="ReplicaSet", claims=dict.fromkeys(names, 1)), *others]
     node = Node("n", labels=labels or {}, allocatable=dict.fromkeys(names, "8"))
-    work = Work(settings(**variables), "upgrade", ALL, observed, False, node=node, pods=running, plan=plan)
-    lost, coming = stranding.Names(SimpleNamespace(get=(objects or {}).get)).changes(work)
+    host = host_state(settings(**variables), observed, UPGRADE, node=node, pods=running, plan=plan)
+    lost, coming = stranding.Names(SimpleNamespace(get=(objects or {}).get)).changes(host)
     if lost:
         with pytest.raises(Refusal, match=r"ml/train asks for .*accel_drain_force=true"):
-            stranding.require_consent(work, lost, coming)
+            stranding.require_consent(host, lost, coming)
     return lost
 
 

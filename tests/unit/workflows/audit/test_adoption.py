@@ -16,8 +16,8 @@ THEIRS = Pod("kube-system", "amdgpu-dp", owner="DaemonSet", images=("docker.io/r
 VENDOR_ARGS = ["pci=realloc=off", "pci=bfsort", "iommu=pt"]
 
 
-def group_of(*observations, pods=None, **more):
-    (group,) = adoption.groups(cases(*observations, **more), pods or {})
+def group_of(*observations, **more):
+    (group,) = adoption.groups(cases(*observations, **more))
     return group
 
 
@@ -37,7 +37,7 @@ def test_the_commonest_stack_is_proposed_and_the_rest_are_named():
 
 
 def test_unlike_nodes_get_groups_of_their_own():
-    found = adoption.groups(cases(hand_built(), hand_built(platform__architecture="aarch64")), {})
+    found = adoption.groups(cases(hand_built(), hand_built(platform__architecture="aarch64")))
     assert [group.name for group in found] == ["accel_mi210_ubuntu2204", "accel_mi210_ubuntu2204_2"]
     assert len({group.variables["accel_pool"] for group in found}) == 2
 
@@ -168,4 +168,5 @@ def test_the_distributions_rdma_stack_is_left_alone():
 def test_a_daemon_set_with_an_open_device_gets_its_pause_label():
     exporter = Pod("operator", "exporter", uid="u", owner="DaemonSet", node_selector={"example.com/exporter": "true"})
     observed = hand_built(activity__holders=[{"pid": 7, "name": "exporter", "pod": "u", "age": 99}])
-    assert group_of(observed, pods={"n1": [exporter]}).variables["accel_drain_pause_labels"] == ["example.com/exporter"]
+    group = group_of(observed, nodes={"n1": serving("2")}, pods={"n1": [exporter]})
+    assert group.variables["accel_drain_pause_labels"] == ["example.com/exporter"]

@@ -2,14 +2,16 @@
 
 import pytest
 from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
+from ansible_collections.accel.nodes.plugins.plugin_utils._components import burn_in_evidence
+from ansible_collections.accel.nodes.plugins.plugin_utils._core.burn_in_record import Record
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube import gate
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.node import Node, edited
 from ansible_collections.accel.nodes.plugins.plugin_utils._reports.model import Status
 from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.audit import findings, siblings
-from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.burn_in import evidence
 
 from tests.unit.audit_samples import cases, containerd, hand_built, hardware, having  # noqa: F401
 from tests.unit.observations import INVENTORY, NEW, OLD, ROCM, converged, merged, settings, upgrading
+from tests.unit.placements import placed
 
 OLDER_ROCM = {"packages__versions__rocminfo": "1.0.0.60401-83~22.04"}
 STRAY = {
@@ -19,7 +21,7 @@ STRAY = {
 
 
 def bad(observed, node=None, **variables):
-    results = findings.of_node(settings(**variables), observed, node)
+    results = findings.of_node(settings(**variables), observed, placed(node))
     assert {result.check for result in results} == set(findings.CHECKS)
     assert all(result.next_step for result in results if result.status is not Status.PASS)
     return {result.check: result.summary for result in results if not result.status.good}
@@ -27,11 +29,11 @@ def bad(observed, node=None, **variables):
 
 @pytest.mark.parametrize("variables", [INVENTORY, {}, INVENTORY | {"kernel_version": "6.8", "rocm_version": "6.4.x"}])
 def test_a_converged_node_has_no_finding(variables):
-    assert {result.status for result in findings.of_node(settings(**variables), converged(), None)} == {Status.PASS}
+    assert {result.status for result in findings.of_node(settings(**variables), converged(), placed())} == {Status.PASS}
 
 
 def test_a_hand_built_node_is_warned_of_its_missing_holds():
-    results = findings.of_node(settings(), hand_built(), None)
+    results = findings.of_node(settings(), hand_built(), placed())
     assert bad(hand_built()) == {}
     assert having(Status.WARN, results) == [
         ("gpu1", "holds", "An upgrade can move amdgpu-dkms, amdgpu-dkms-firmware, linux-generic-hwe-22.04, rocminfo")
@@ -91,7 +93,7 @@ def test_a_mirror_a_limit_or_a_consent_declares_nothing(variables):
 
 
 def test_a_stack_that_cannot_be_resolved_is_not_checked_and_the_rest_is():
-    results = findings.of_node(settings(rocm_version="6.2.3"), hand_built(boot__next_kernel=NEW), None)
+    results = findings.of_node(settings(rocm_version="6.2.3"), hand_built(boot__next_kernel=NEW), placed())
     assert [check for _, check, _ in having(Status.UNKNOWN, results)] == ["configuration"]
     assert [check for _, check, _ in having(Status.FAIL, results)] == ["next boot"]
 
@@ -106,13 +108,13 @@ def test_a_gate_and_an_open_change_are_drift():
     [({}, Status.PASS), ({"kernel": "6.5.0-1-generic"}, Status.WARN), ({"platform__version": "18.04"}, Status.FAIL)],
 )
 def test_the_matrix_colour_is_that_of_the_installed_stack(changes, status):
-    results = findings.of_node(settings(), hand_built(**changes), None)
+    results = findings.of_node(settings(), hand_built(**changes), placed())
     assert [result.status for result in results if result.check == "matrix"] == [status]
 
 
 def test_burn_in_evidence_goes_stale_with_the_stack():
     observed = hand_built()
-    record = evidence.Record("passed", "quick", 600, "2026-01-05", evidence.identity(settings(), observed), run="r")
+    record = Record("passed", "quick", 600, "2026-01-05", burn_in_evidence.identity(settings(), observed), run="r")
     observed["journal"]["burn_in"] = record.stored
     assert bad(observed) == {}
     assert list(bad(observed, burn_in_level="standard")) == ["burn-in"]

@@ -1,10 +1,10 @@
 """The audit's readings of the other vendors' observations. They are synthetic."""
 
 import pytest
-from ansible_collections.accel.nodes.plugins.plugin_utils._components.ascend.audit import Ascend
+from ansible_collections.accel.nodes.plugins.plugin_utils._components.ascend.audit import AscendAudit
 from ansible_collections.accel.nodes.plugins.plugin_utils._components.audit_support import Firmware
-from ansible_collections.accel.nodes.plugins.plugin_utils._components.mellanox.audit import Mellanox
-from ansible_collections.accel.nodes.plugins.plugin_utils._components.nvidia.audit import Nvidia
+from ansible_collections.accel.nodes.plugins.plugin_utils._components.mellanox.audit import MellanoxAudit
+from ansible_collections.accel.nodes.plugins.plugin_utils._components.nvidia.audit import NvidiaAudit
 
 from tests.unit.observations import bare, settings
 
@@ -39,12 +39,12 @@ def ascend(driver, system="22.04", **records):
     ],
 )
 def test_cuda_images(driver, model, cuda, colour):
-    assert Nvidia().serves(settings(), nvidia(driver, model), cuda).colour == colour
+    assert NvidiaAudit().serves(settings(), nvidia(driver, model), cuda).colour == colour
 
 
 def test_the_inventory_can_add_a_cuda_release():
     chosen = settings(accel_catalogue={"cuda": {"releases": [{"version": "14.0", "branch": "590"}]}})
-    assert Nvidia().serves(chosen, nvidia("590.48.01"), "14.0").colour == "green"
+    assert NvidiaAudit().serves(chosen, nvidia("590.48.01"), "14.0").colour == "green"
 
 
 @pytest.mark.parametrize(
@@ -52,17 +52,17 @@ def test_the_inventory_can_add_a_cuda_release():
     [("580.105.08", "H100", "green"), ("999.1", "H100", "yellow"), ("590.48.01", "V100", "red")],
 )
 def test_nvidias_branch_is_rated(driver, model, colour):
-    assert Nvidia().rating(settings(), nvidia(driver, model)).colour == colour
+    assert NvidiaAudit().rating(settings(), nvidia(driver, model)).colour == colour
 
 
 def test_an_operators_driver_is_not_expected_on_disk():
-    assert Nvidia().foreign_modules(nvidia("580.105.08", other_owner="operator")) == ["nvidia"]
-    assert Nvidia().foreign_modules(nvidia("580.105.08", other_owner="runfile")) == []
+    assert NvidiaAudit().foreign_modules(nvidia("580.105.08", other_owner="operator")) == ["nvidia"]
+    assert NvidiaAudit().foreign_modules(nvidia("580.105.08", other_owner="runfile")) == []
 
 
 @pytest.mark.parametrize(("cann", "colour"), [("8.2.rc1", "green"), ("8.1.RC1", "green"), ("9.0.0", "yellow")])
 def test_cann_images(cann, colour):
-    assert Ascend().serves(settings(), ascend("25.0.RC1.1"), cann).colour == colour
+    assert AscendAudit().serves(settings(), ascend("25.0.RC1.1"), cann).colour == colour
 
 
 @pytest.mark.parametrize(
@@ -70,11 +70,11 @@ def test_cann_images(cann, colour):
     [(ascend("25.2.0"), "green"), (ascend("25.2.0", "18.04"), "yellow"), (ascend("22.0.1"), "yellow")],
 )
 def test_the_ascend_stack_is_rated(observed, colour):
-    assert Ascend().rating(settings(accel_allow_untested=True), observed).colour == colour
+    assert AscendAudit().rating(settings(accel_allow_untested=True), observed).colour == colour
 
 
 def test_an_ascend_driver_alone_is_declared_without_the_rest():
-    ((first, *_),) = Ascend().declarations(settings(), ascend("25.2.0"))
+    ((first, *_),) = AscendAudit().declarations(settings(), ascend("25.2.0"))
     assert first == {
         "cann_version": "8.2.RC1",
         "cann_driver_version": "25.2.0",
@@ -90,4 +90,4 @@ def test_an_adapters_firmware_is_read_once_and_a_software_device_has_none():
         rdma_adapters=[{"vendor": "mellanox", "pci_address": "0000:21:00.0", "pci_id": "15b3:1021"}],
         vendors={"mellanox": {"ports": [port, port, port | {"device": "rxe0", "pci_address": None}]}},
     )
-    assert Mellanox().firmware(observed) == [Firmware("mlx5_0", "15b3:1021", "firmware", "28.43.1014")]
+    assert MellanoxAudit().firmware(observed) == [Firmware("mlx5_0", "15b3:1021", "firmware", "28.43.1014")]

@@ -6,31 +6,35 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from ansible_collections.accel.nodes.plugins.plugin_utils._core import burn_in_record
 from ansible_collections.accel.nodes.plugins.plugin_utils._core.holder import Holder
 from ansible_collections.accel.nodes.plugins.plugin_utils._core.model import Change, Disruption
-from ansible_collections.accel.nodes.plugins.plugin_utils._core.plans import HostPlan, Plan
-from ansible_collections.accel.nodes.plugins.plugin_utils._flow import schedule, store
-from ansible_collections.accel.nodes.plugins.plugin_utils._flow.store import Entry, Run, Work
+from ansible_collections.accel.nodes.plugins.plugin_utils._core.plans import BURN_IN_ROLE, HostPlan, Plan
+from ansible_collections.accel.nodes.plugins.plugin_utils._flow import schedule, store, survey
+from ansible_collections.accel.nodes.plugins.plugin_utils._flow.state import Run
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube import gate, node
-from ansible_collections.accel.nodes.plugins.plugin_utils._plan import waves
+from ansible_collections.accel.nodes.plugins.plugin_utils._plan import budgets, waves
 from ansible_collections.accel.nodes.plugins.plugin_utils._reports.model import Result, Status
 from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes import labels
-from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.burn_in import company, evidence, planning
+from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes.scheduler import Kubernetes
+from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.burn_in import keys
 from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.burn_in.fabric import coverage, partners
+from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.playbooks import WORKFLOWS
 
 from tests.unit import rdma_nodes
-from tests.unit.observations import ALL, OLD, settings
+from tests.unit.observations import OLD, settings
+from tests.unit.placements import host_state
 from tests.unit.rdma_nodes import down, port
 
-LOAD = Plan(HostPlan(OLD), cluster_changes=(Change(planning.ROLE, "burn in", Disruption.RESTART),), gates=True)
-MODES = ["burn-in", "setup", "upgrade"]
+LOAD = Plan(HostPlan(OLD), cluster_changes=(Change(BURN_IN_ROLE, "burn in", Disruption.RESTART),), gates=True)
+PLAYBOOKS = ["burn-in", "setup", "upgrade"]
 
 
-def host(name, *ports, mode="burn-in", gated=False, verified=True, **variables):
+def host(name, *ports, playbook="burn-in", gated=False, verified=True, **variables):
     observed, chosen = rdma_nodes.node(*ports, journal__evidence="passed" if verified else None), settings(**variables)
     own = node.Node(name, labels=labels._described(chosen, observed, {}))
     own = node.edited(own, gate.close("repair")) if gated else own
-    return Entry(name, work=Work(chosen, mode, ALL, observed, False, node=own, plan=LOAD))
+    return host_state(chosen, observed, WORKFLOWS[playbook], name=name, node=own, plan=LOAD)
 
 
 def fleet(count, **options):
@@ -42,29 +46,34 @@ def divide(tmp_path, monkeypatch):
     """Give a function that plans the waves of these hosts, in a cluster that also has those `outside`."""
     monkeypatch.setattr(store, "directory", lambda: tmp_path)
 
-    def run(entries, outside=()):
-        monkeypatch.setattr(node, "read_all", lambda _: [each.work.node for each in (*entries, *outside)])
-        planned = Run(Holder("id", "name"), [each.host for each in entries])
-        schedule._divide(planned, entries, object())
+    def run(hosts, outside=()):
+        monkeypatch.setattr(node, "read_all", lambda _: [each.placement.node for each in (*hosts, *outside)])
+        cluster = Kubernetes(connect=lambda *_: object())
+        cluster.settings = hosts[0].settings
+        survey.assign([cluster], hosts)
+        planned = Run(Holder("id", "name"), [each.name for each in hosts], [cluster])
+        schedule._divide(planned, [each.result for each in hosts], WORKFLOWS[hosts[0].policy.name].before_release)
         run.waves = sorted(map(sorted, planned.waves))
-        return sorted(map(len, planned.waves)), [each.host for each in entries if each.verdict]
+        return sorted(map(len, planned.waves)), [each.name for each in hosts if not each.is_pending]
 
     return run
 
 
-@pytest.mark.parametrize("mode", MODES)
-def test_a_small_pool_is_refused_with_both_ways_out(divide, mode):
-    entries = fleet(19, mode=mode)
-    assert divide(entries)[0] == []
-    assert all("accel_max_unavailable" in e.reason and "burn_in_fabric=loopback" in e.reason for e in entries)
+@pytest.mark.parametrize("playbook", PLAYBOOKS)
+def test_a_small_pool_is_refused_with_both_ways_out(divide, playbook):
+    hosts = fleet(19, playbook=playbook)
+    assert divide(hosts)[0] == []
+    assert all(
+        "accel_max_unavailable" in e.result.reason and "burn_in_fabric=loopback" in e.result.reason for e in hosts
+    )
 
 
-@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("playbook", PLAYBOOKS)
 @pytest.mark.parametrize(("count", "budget"), [(2, 2), (20, "10%"), *((count, 3) for count in range(2, 12))])
-def test_room_for_a_partner_is_a_way_out(divide, mode, count, budget):
-    sizes, refused = divide(fleet(count, mode=mode, accel_max_unavailable=budget))
+def test_room_for_a_partner_is_a_way_out(divide, playbook, count, budget):
+    sizes, refused = divide(fleet(count, playbook=playbook, accel_max_unavailable=budget))
     assert (sum(sizes), refused) == (count, [])
-    assert 2 <= sizes[0] <= sizes[-1] <= waves.limit(str(budget), count)
+    assert 2 <= sizes[0] <= sizes[-1] <= budgets.limit(str(budget), count)
 
 
 @pytest.mark.parametrize("variables", [{"burn_in_fabric": "loopback"}, {"burn_in_skip": ["fabric"]}])
@@ -84,8 +93,8 @@ def test_two_kinds_that_alternate_in_the_inventory_are_sorted_into_pairs(divide)
 
 
 def test_a_gated_node_gives_its_partner_up_to_one_that_serves(divide):
-    entries = [host("out", gated=True, accel_max_unavailable=2), *fleet(4, accel_max_unavailable=2)]
-    assert divide(entries) == ([1, 2, 2], [])
+    hosts = [host("out", gated=True, accel_max_unavailable=2), *fleet(4, accel_max_unavailable=2)]
+    assert divide(hosts) == ([1, 2, 2], [])
     assert ["out"] in divide.waves
 
 
@@ -111,7 +120,7 @@ def test_a_port_is_held_to_the_same_port_of_like_nodes(divide):
     odd = {"slow": (port(0), port(1, rate_gbps=100.0), *usual[2:]), "dead": (down(0), *usual[1:])}
     everyone = {**dict.fromkeys("abc", usual), **odd}
     divide([host(name, *ports, verified=False) for name, ports in everyone.items()])
-    found = {(r.host, r.device, r.status) for results in company.odd_ports().values() for r in results}
+    found = {(r.host, r.device, r.status) for results in keys.ODD_PORTS.require().values() for r in results}
     assert found == {("slow", "mlx5_1:1", Status.FAIL), ("dead", "mlx5_0:1", Status.FAIL)}
 
 
@@ -148,8 +157,11 @@ def test_a_dead_fabric_is_named_in_the_report():
 
 @pytest.mark.parametrize(("first", "second"), [("tested", "loopback"), ("loopback", "tested"), ("", "tested")])
 def test_two_passes_of_the_same_node_add_up(first, second):
-    soak, quick = evidence.Record("passed", "soak", fabric=first), evidence.Record("passed", "quick", fabric=second)
-    assert evidence.after(soak, quick) == evidence.Record("passed", "soak", fabric="tested")
+    soak, quick = (
+        burn_in_record.Record("passed", "soak", fabric=first),
+        burn_in_record.Record("passed", "quick", fabric=second),
+    )
+    assert burn_in_record.after(soak, quick) == burn_in_record.Record("passed", "soak", fabric="tested")
 
 
 def test_the_tags_of_a_sites_playbook_leave_burn_in_out(tmp_path):

@@ -5,25 +5,48 @@ from dataclasses import replace
 
 import pytest
 from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
+from ansible_collections.accel.nodes.plugins.plugin_utils._components import burn_in_evidence
 from ansible_collections.accel.nodes.plugins.plugin_utils._components.registry import observed_stack
+from ansible_collections.accel.nodes.plugins.plugin_utils._core import burn_in_record
+from ansible_collections.accel.nodes.plugins.plugin_utils._core.burn_in_record import Record
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.node import Node
-from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.burn_in import evidence, floors, planning, tools
-from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.burn_in.evidence import Record
+from ansible_collections.accel.nodes.plugins.plugin_utils._plan import burn_in
+from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes import labels
+from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.burn_in import floors, tools
 
 from tests.unit.observations import NEW, converged, merged, settings, situation, transaction, upgrading
+from tests.unit.placements import placed, under
 
 CHECK = {"name": "mine", "command": "true", "pattern": r"(\d+)"}
 
 
 def burnt(outcome="passed", level="standard", **fields):
     observed = converged()
-    record = Record(outcome, level, 2100, "2026-01-01T00:00:00Z", evidence.identity(settings(), observed), "", "run-1")
+    record = Record(
+        outcome, level, 2100, "2026-01-01T00:00:00Z", burn_in_evidence.identity(settings(), observed), "", "run-1"
+    )
     return merged(observed, {"journal__burn_in": replace(record, **fields).stored})
+
+
+def recorded(observed, node):
+    return burn_in_evidence.recorded(observed, placed(node).burn_in_record)
+
+
+def state(observed, node):
+    return burn_in_evidence.state(settings(), observed, recorded(observed, node))
+
+
+def show(observed, node):
+    labels.show_burn_in(settings(), observed, node, recorded(observed, node))
+
+
+def own_plan(playbook, observed, node=None, **variables):
+    return burn_in.plan(under(playbook, situation(observed, **variables)), placed(node))
 
 
 def node_of(observed):
     node = Node("n1")
-    evidence.reflect(settings(), observed, node)
+    show(observed, node)
     return node
 
 
@@ -80,27 +103,27 @@ def test_every_floor_has_a_source_and_a_bad_row_is_refused():
 
 def test_a_record_of_format_1_stays_readable():
     stored = '{"at": "T", "format": 1, "identity": "i", "level": "soak", "outcome": "failed", "reason": "hot", '
-    node = Node("n1", annotations={evidence.KEY: stored + '"run": "r", "running": false, "seconds": 9}'})
-    assert evidence.recorded(converged(), node) == Record("failed", "soak", 9, "T", "", "hot", "r")
+    node = Node("n1", annotations={labels.BURN_IN: stored + '"run": "r", "running": false, "seconds": 9}'})
+    assert recorded(converged(), node) == Record("failed", "soak", 9, "T", "", "hot", "r")
     for damaged in ("{", "[]", json.dumps({"format": 2}), json.dumps({"format": 1, "outcome": "passed"})):
         with pytest.raises(Refusal, match="cannot be read"):
-            evidence.recorded(converged(), Node("n1", annotations={evidence.KEY: damaged}))
+            recorded(converged(), Node("n1", annotations={labels.BURN_IN: damaged}))
 
 
 @pytest.mark.parametrize("change", [{"kernel": NEW}, {"machine_id": "other"}])
 def test_a_pass_goes_stale_and_loses_its_label_but_a_failure_stays(change):
     node = node_of(burnt())
-    assert (evidence.state(settings(), burnt(), node), node.labels) == ("passed", {evidence.KEY: "standard"})
-    evidence.reflect(settings(), merged(burnt(), change), node)
-    assert (evidence.state(settings(), merged(burnt(), change), node), node.labels) == ("stale", {})
-    assert evidence.state(settings(), merged(burnt("failed"), change), None) == "failed"
+    assert (state(burnt(), node), node.labels) == ("passed", {labels.BURN_IN: "standard"})
+    show(merged(burnt(), change), node)
+    assert (state(merged(burnt(), change), node), node.labels) == ("stale", {})
+    assert state(merged(burnt("failed"), change), None) == "failed"
 
 
 def test_neither_a_new_node_object_nor_a_reinstalled_host_sheds_a_failure():
-    assert evidence.state(settings(), converged(), None) == "none"
-    assert planning.failure(burnt("failed"), Node("n1"))
-    assert planning.failure(converged(), node_of(burnt("failed")))
-    assert evidence.state(settings(), converged(), node_of(burnt())) == "stale"
+    assert state(converged(), None) == "none"
+    assert burn_in.faults(burnt("failed"), placed(Node("n1")))
+    assert burn_in.faults(converged(), placed(node_of(burnt("failed"))))
+    assert state(converged(), node_of(burnt())) == "stale"
 
 
 @pytest.mark.parametrize(
@@ -114,12 +137,12 @@ def test_neither_a_new_node_object_nor_a_reinstalled_host_sheds_a_failure():
     ],
 )
 def test_which_verdict_stands(earlier, verdict, kept):
-    after = evidence.after(Record(*earlier, running=True), Record(*verdict, run="new"))
+    after = burn_in_record.after(Record(*earlier, running=True), Record(*verdict, run="new"))
     assert (after.outcome, after.level, after.run, after.running) == (*kept, "new", False)
 
 
 @pytest.mark.parametrize(
-    ("mode", "variables", "stack", "due"),
+    ("playbook", "variables", "stack", "due"),
     [
         ("setup", {}, {"rocm": "7.0.2"}, False),
         ("setup", {"burn_in_level": "quick"}, {}, False),
@@ -129,25 +152,27 @@ def test_which_verdict_stands(earlier, verdict, kept):
         ("rollback", {"burn_in_level": "soak"}, {}, False),
     ],
 )
-def test_when_set_up_and_upgrade_burn_in(mode, variables, stack, due):
-    changes = planning.asked(situation(burnt(), **variables), None, mode, observed_stack(burnt()) | stack)
+def test_when_set_up_and_upgrade_burn_in(playbook, variables, stack, due):
+    changes = burn_in.changes(
+        under(playbook, situation(burnt(), **variables)), placed(), observed_stack(burnt()) | stack
+    )
     assert [bool(change.disruption) for change in changes] == [True] * due
 
 
 def test_a_node_under_load_is_attached_to_or_left_alone():
     observed = burnt(running=True)
-    assert planning.attaches([planning.own(situation(observed), None, "burn-in")])
-    assert planning.attaches([planning.own(situation(observed, burn_in_level="soak"), None, "setup")])
-    assert planning.attaches([planning.own(situation(burnt()), node_of(observed), "burn-in")])
-    for mode, variables in (
+    assert own_plan("burn-in", observed).rejoins_burn_in
+    assert own_plan("setup", observed, burn_in_level="soak").rejoins_burn_in
+    assert own_plan("burn-in", burnt(), node_of(observed)).rejoins_burn_in
+    for playbook, variables in (
         ("setup", {}),
         ("rollback", {}),
         ("upgrade", {"burn_in_level": "soak", "kernel_version": NEW}),
     ):
         with pytest.raises(Refusal, match="has not been judged"):
-            planning.own(situation(observed, **variables), None, mode)
+            own_plan(playbook, observed, **variables)
     with pytest.raises(Refusal, match="unfinished"):
-        planning.own(situation(upgrading()), None, "burn-in")
+        own_plan("burn-in", upgrading())
 
 
 @pytest.mark.parametrize(

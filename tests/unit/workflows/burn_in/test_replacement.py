@@ -2,11 +2,14 @@
 
 import pytest
 from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
+from ansible_collections.accel.nodes.plugins.plugin_utils._components import burn_in_evidence, replacement
+from ansible_collections.accel.nodes.plugins.plugin_utils._core.burn_in_record import Record
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.node import Node
-from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.burn_in import evidence, planning, replacement
-from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.burn_in.evidence import Record
+from ansible_collections.accel.nodes.plugins.plugin_utils._plan import burn_in
+from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes import labels
 
 from tests.unit.observations import converged, settings
+from tests.unit.placements import placed
 
 A, B, C = (("692400000" + digits, digits[0] * 16) for digits in ("111", "222", "333"))  # serial number and unique id
 OLD_PASS = {"format": 1, "outcome": "passed", "level": "soak", "seconds": 9, "at": "T", "identity": "i", "reason": ""}
@@ -61,20 +64,20 @@ def test_replacements(observed, expected):
 
 
 def test_a_pass_without_ids_of_its_own_is_held_to_those_of_the_last_verification():
-    assert planning.failure(node(A, B, journal__burn_in=OLD_PASS), None) == ()
-    (fault,) = planning.failure(node(A, C, journal__burn_in=OLD_PASS), None)
+    assert burn_in.faults(node(A, B, journal__burn_in=OLD_PASS), placed()) == ()
+    (fault,) = burn_in.faults(node(A, C, journal__burn_in=OLD_PASS), placed())
     assert f"was {B[0]} and is {C[0]}" in fault.message
-    assert evidence.recorded(node(A, B, journal__burn_in=OLD_PASS), None).stored == OLD_PASS
+    assert burn_in_evidence.recorded(node(A, B, journal__burn_in=OLD_PASS), Record()).stored == OLD_PASS
 
 
 def test_reinstalling_the_host_does_not_hide_a_replacement():
     kept = Node("n1")
-    evidence.reflect(settings(), converged(), kept, Record("passed", "quick", run="r", serials=(A, B)))
-    assert planning.failure(node(A, B, stored=()), kept) == ()
-    assert planning.failure(node(A, C, stored=()), kept)
+    labels.show_burn_in(settings(), converged(), kept, Record("passed", "quick", run="r", serials=(A, B)))
+    assert burn_in.faults(node(A, B, stored=()), placed(kept)) == ()
+    assert burn_in.faults(node(A, C, stored=()), placed(kept))
 
 
 @pytest.mark.parametrize("damage", [{"serials": "abc"}, {"serials": [[]]}, {"serials": [[1]]}, {"fabric": "x y"}])
 def test_a_damaged_record_is_refused(damage):
     with pytest.raises(Refusal, match="cannot be read"):
-        evidence.recorded(converged(journal__burn_in=OLD_PASS | damage), None)
+        burn_in_evidence.recorded(converged(journal__burn_in=OLD_PASS | damage), Record())

@@ -75,7 +75,8 @@ def test_the_solver_is_kept_to_the_installed_core_sdk():
 
 @pytest.mark.parametrize("declared", ["7.14.0", "6.4.3", None])
 def test_a_burn_in_that_changes_no_stack_knows_where_the_installed_sdks_rvs_is(declared):
-    state = replace(situation(converged()), settings=settings(rocm_version=declared), target=Target("kernel"))
+    unmanaged = Target.unchanged(converged())
+    state = replace(situation(converged()), settings=settings(rocm_version=declared), target=unmanaged)
     sources = tools.request(state, {"rocm": "7.14.0"}, [Package("amdrocm7-rvs")])["sources"]
     assert [each["name"] for each in sources] == (["amdgpu", "rocm", "rvs"] if declared else [])
 

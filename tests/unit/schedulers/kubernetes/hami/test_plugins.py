@@ -19,7 +19,7 @@ from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes
 from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes.hami import nvidia
 from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes.hami.provider import Hami
 
-from tests.unit.observations import ALL, OLD, bare, settings
+from tests.unit.observations import ALL, bare, settings
 
 ASCEND = kubernetes.AscendPlugins()
 HAMI = {"device_plugins_hami_version": "2.9.0"}
@@ -48,7 +48,8 @@ def host(model="910B", names=("910B3", "910B3"), vendor="ascend"):
 
 
 def changes(node, running=(), scope=ALL, **variables):
-    return plugins.changes(Situation(settings(**variables), frozenset(scope), host(), Target(OLD)), node, running)
+    situation = Situation(settings(**variables), frozenset(scope), host(), Target.unchanged(host()))
+    return plugins.changes(situation, node, running)
 
 
 def marked(node, scope=ALL, **variables):
@@ -139,7 +140,7 @@ def test_a_switch_takes_a_drain_even_if_the_old_pod_is_gone(old, new):
     node = marked(Node("n"), **old)
     assert not any(change.disruption for change in changes(node, **old))
     assert Disruption.RESTART in [change.disruption for change in changes(node, **new)]
-    selectors = [key for key in marked(node, **new).labels if key in plugins.SELECTOR_LABELS]
+    selectors = [key for key in marked(node, **new).labels if key in plugins.selector_labels()]
     assert selectors == ["accel.nodes/hami-ascend-plugin" if new else "accel.nodes/ascend-device-plugin"]
     assert marked(node, ["device_plugins"], **new) == marked(node, **new)
     assert ("ascend" in marked(node, **new).labels) == bool(new)
