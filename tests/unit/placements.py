@@ -1,13 +1,10 @@
-"""Hosts in their schedulers, as the survey leaves them. The Nodes are synthetic."""
+"""A synthetic host's place in its scheduler, and the policy under which it is planned."""
 
 from dataclasses import replace
 
-from ansible_collections.accel.nodes.plugins.plugin_utils._flow.state import HostResult, HostState
 from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes.placement import NodePlacement
 from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.standalone import StandalonePlacement
-from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.playbooks import SETUP, WORKFLOWS
-
-from tests.unit.observations import ALL
+from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.playbooks import WORKFLOWS
 
 
 def placed(node=None, pods=(), name="gpu1"):
@@ -19,11 +16,3 @@ def placed(node=None, pods=(), name="gpu1"):
 def under(playbook, situation):
     """Return the situation with the policy of the workflow of that name."""
     return replace(situation, policy=WORKFLOWS[playbook].policy)
-
-
-def host_state(settings, observed, workflow=SETUP, *, name="gpu1", node=None, pods=(), plan=None):
-    """Return an observed host of a run that covers every role."""
-    placement = placed(node, pods, name)
-    return HostState(
-        HostResult(name), settings, workflow.policy, ALL, observed, workflow.plan, placement=placement, plan=plan
-    )

@@ -11,9 +11,9 @@ from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.playbooks i
 
 from tests.unit import ascend_nodes, rdma_nodes
 from tests.unit.audit_samples import hand_built, hardware  # noqa: F401
-from tests.unit.controllers import Controller
+from tests.unit.controllers import Controller, host_state
 from tests.unit.observations import ALL, merged, settings, upgrading
-from tests.unit.placements import host_state, placed
+from tests.unit.placements import placed
 from tests.unit.rdma_nodes import down, port
 
 IDS = {"MI210": "1002:740f", "MI300X": "1002:74a1", "MI250": "1002:740c"}
@@ -31,7 +31,7 @@ def results_of(hosts):
     results = []
     for number, host in enumerate(hosts):
         observed, variables = host if isinstance(host, tuple) else (host, {})
-        state = host_state(settings(**variables), {**observed, "boot_id": str(number)}, name=str(number))
+        state = host_state(str(number), observed={**observed, "boot_id": str(number)}, **variables)
         results.append(state.result)
         if not observed["accelerators"]:
             results[-1].end(Verdict.SKIPPED, NO_ACCELERATOR)

@@ -15,8 +15,9 @@ from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes
 )
 
 from tests.unit import ascend_nodes, nvidia_nodes, rdma_nodes
+from tests.unit.controllers import host_state
 from tests.unit.observations import ALL, OLD, converged, settings, summaries
-from tests.unit.placements import host_state, under
+from tests.unit.placements import placed, under
 from tests.unit.plan.test_node import hardware, plan, released  # noqa: F401
 
 AMD = {"amd-device-plugin": "65e3a12509f9125f", "amd-labeller": "8c6a67b4524f5ad6"}
@@ -97,9 +98,8 @@ def test_hamis_plugins_are_as_they_were():
 @pytest.mark.parametrize("gates", [False, True])
 def test_the_daemon_set_changes_only_once_a_node_of_the_pool_gets_its_pod(gates):
     tasks = [Manifest(path, body) for path, body in plugins.objects(settings(), converged()).items()]
-    host = host_state(
-        settings(), converged(), node=Node("n1"), pods=pods_of(AMD), plan=Plan(HostPlan(OLD), gates=gates)
-    )
+    host = host_state("n1", plan=Plan(HostPlan(OLD), gates=gates))
+    host.placement = placed(Node("n1"), pods_of(AMD))
     shared = objects.Shared(due={"default": list(tasks)})
     shared.drop_pending([host])
     dropped = [task.title for task in tasks if task not in shared.due["default"]]

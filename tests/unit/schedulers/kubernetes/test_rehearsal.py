@@ -15,9 +15,8 @@ from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.playbooks i
 
 from tests.unit import nvidia_nodes
 from tests.unit.api_server import serving, status
-from tests.unit.controllers import Controller
+from tests.unit.controllers import Controller, host_state
 from tests.unit.observations import INVENTORY, bare, settings
-from tests.unit.placements import host_state
 
 CLASSES = "/apis/scheduling.k8s.io/v1/priorityclasses"
 ACCOUNTS = "/api/v1/namespaces/kube-system/serviceaccounts"
@@ -53,8 +52,7 @@ class Cluster:
 
 def surveyed(tmp_path, cluster, **variables):
     with serving(tmp_path, cluster) as path:
-        chosen = settings(**INVENTORY, accel_kubeconfig=path, **variables)
-        host = host_state(chosen, bare())
+        host = host_state("gpu1", observed=bare(), **INVENTORY, accel_kubeconfig=path, **variables)
         run = Run(Holder("id", "name"), ["gpu1"], Controller().schedulers())
         survey.survey(Controller(), run, [host.result], SETUP)
     return host.result, run.scheduler_of(host)
@@ -81,8 +79,9 @@ def test_an_account_or_a_class_that_the_run_will_create_is_no_obstacle(tmp_path)
 
 def test_a_plugin_that_a_chart_runs_is_rehearsed_too(tmp_path):
     with serving(tmp_path, Cluster(baseline=True)) as path:
-        chosen = settings(accel_kubeconfig=path, device_plugins_hami_version="2.9.0", nvidia_driver_version="580")
-        host = host_state(chosen, nvidia_nodes.bare(), node=Node("gpu1"))
+        variables = {"device_plugins_hami_version": "2.9.0", "nvidia_driver_version": "580"}
+        host = host_state("gpu1", observed=nvidia_nodes.bare(), node=Node("gpu1"), accel_kubeconfig=path, **variables)
+        chosen = host.settings
         wanted = plugins.objects(chosen, host.observed)
         assert "DaemonSet" not in {body["kind"] for body in wanted.values()}
         with pytest.raises(Refusal, match="violates PodSecurity"):

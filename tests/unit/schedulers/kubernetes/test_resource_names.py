@@ -12,11 +12,11 @@ from ansible_collections.accel.nodes.plugins.plugin_utils._core.plans import Hos
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.node import Node
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.pods import COMPONENT, Pod
 from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes import stranding
-from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.playbooks import UPGRADE
 
 from tests.unit import ascend_nodes, nvidia_nodes, rdma_nodes
+from tests.unit.controllers import host_state
 from tests.unit.observations import settings, snapshot
-from tests.unit.placements import host_state
+from tests.unit.placements import placed
 
 REPLACING = Plan(HostPlan("k"), (Change("device_plugins", "replace it", Disruption.RESTART),))
 REBOOTING = Plan(HostPlan("k", reboot=Reboot("k", (), ())))
@@ -28,7 +28,8 @@ def going(observed, names, plan=REPLACING, *, labels=None, others=(), objects=No
     """Give the names that a node loses, of those that its one workload holds."""
     running = [Pod("ml", "train", owner="ReplicaSet", claims=dict.fromkeys(names, 1)), *others]
     node = Node("n", labels=labels or {}, allocatable=dict.fromkeys(names, "8"))
-    host = host_state(settings(**variables), observed, UPGRADE, node=node, pods=running, plan=plan)
+    host = host_state("n", "upgrade", observed=observed, node=node, plan=plan, **variables)
+    host.placement = placed(node, running)
     lost, coming = stranding.Names(SimpleNamespace(get=(objects or {}).get)).changes(host)
     if lost:
         with pytest.raises(Refusal, match=r"ml/train asks for .*accel_drain_force=true"):

@@ -10,20 +10,19 @@ from ansible_collections.accel.nodes.plugins.plugin_utils._core import burn_in_r
 from ansible_collections.accel.nodes.plugins.plugin_utils._core.holder import Holder
 from ansible_collections.accel.nodes.plugins.plugin_utils._core.model import Change, Disruption
 from ansible_collections.accel.nodes.plugins.plugin_utils._core.plans import BURN_IN_ROLE, HostPlan, Plan
-from ansible_collections.accel.nodes.plugins.plugin_utils._flow import schedule, store, survey
+from ansible_collections.accel.nodes.plugins.plugin_utils._flow import schedule, store
 from ansible_collections.accel.nodes.plugins.plugin_utils._flow.state import Run
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube import gate, node
 from ansible_collections.accel.nodes.plugins.plugin_utils._plan import budgets, waves
 from ansible_collections.accel.nodes.plugins.plugin_utils._reports.model import Result, Status
 from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes import labels
-from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes.scheduler import Kubernetes
 from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.burn_in import keys
 from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.burn_in.fabric import coverage, partners
 from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.playbooks import WORKFLOWS
 
 from tests.unit import rdma_nodes
+from tests.unit.controllers import host_state, kubernetes
 from tests.unit.observations import OLD, settings
-from tests.unit.placements import host_state
 from tests.unit.rdma_nodes import down, port
 
 LOAD = Plan(HostPlan(OLD), cluster_changes=(Change(BURN_IN_ROLE, "burn in", Disruption.RESTART),), gates=True)
@@ -34,7 +33,7 @@ def host(name, *ports, playbook="burn-in", gated=False, verified=True, **variabl
     observed, chosen = rdma_nodes.node(*ports, journal__evidence="passed" if verified else None), settings(**variables)
     own = node.Node(name, labels=labels._described(chosen, observed, {}))
     own = node.edited(own, gate.close("repair")) if gated else own
-    return host_state(chosen, observed, WORKFLOWS[playbook], name=name, node=own, plan=LOAD)
+    return host_state(name, playbook, observed=observed, node=own, plan=LOAD, **variables)
 
 
 def fleet(count, **options):
@@ -48,9 +47,7 @@ def divide(tmp_path, monkeypatch):
 
     def run(hosts, outside=()):
         monkeypatch.setattr(node, "read_all", lambda _: [each.placement.node for each in (*hosts, *outside)])
-        cluster = Kubernetes(connect=lambda *_: object())
-        cluster.settings = hosts[0].settings
-        survey.assign([cluster], hosts)
+        cluster = kubernetes(object(), hosts[0].settings)
         planned = Run(Holder("id", "name"), [each.name for each in hosts], [cluster])
         schedule._divide(planned, [each.result for each in hosts], WORKFLOWS[hosts[0].policy.name].before_release)
         run.waves = sorted(map(sorted, planned.waves))
