@@ -68,8 +68,7 @@ class Observation(_Trouble):
     machine: machine.Machine
     accelerators: Sequence[Mapping[str, Any]]  # each a pci.PciDevice
     rdma_adapters: Sequence[Mapping[str, Any]]
-    amdgpu: dict[str, Any] | None
-    vendors: dict[str, dict[str, Any]]  # the others' own state, where their hardware is
+    vendors: dict[str, dict[str, Any]]  # each vendor's own state, where its hardware is
     kernel: str
     cmdline: list[str]
     modules: dict[str, dkms.Module]
@@ -186,7 +185,6 @@ def observe(
         machine=machine.observe(hardware["accelerators"]),
         accelerators=hardware["accelerators"],
         rdma_adapters=hardware["rdma_adapters"],
-        amdgpu=registry.load("amd").observe() if present.pop("amd", None) else None,  # it has a key of its own
         vendors={name: registry.load(name).observe(own, **vendors.get(name, {})) for name, own in present.items()},
         kernel=kernel,
         cmdline=kernel_words(read_value("/proc/cmdline").replace("'", "")),

@@ -54,7 +54,7 @@ def bare(**changes):
         "account": dict.fromkeys(("uid", "gid", "uid_owner", "gid_owner")),
     }
     npus = devices("910B", "19e5:d802", ADDRESSES)
-    return edited(observations.bare(accelerators=npus, amdgpu=None, modules={}, vendors={"ascend": state}), changes)
+    return edited(observations.bare(accelerators=npus, modules={}, vendors={"ascend": state}), changes)
 
 
 def install_info(for_all="no", user="HwHiAiUser"):

@@ -7,6 +7,7 @@ from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.audit.case 
 
 from tests.unit import containerd_samples
 from tests.unit.observations import OLD, ROCM, bare, kernel_packages, merged, settings
+from tests.unit.placements import placed
 
 RUNTIMES = 'version = 2\n[plugins."io.containerd.grpc.v1.cri".containerd.runtimes'
 RUNC = f'{RUNTIMES}.runc]\nruntime_type = "io.containerd.runc.v2"\n'
@@ -32,17 +33,18 @@ def hand_built(**changes):
         packages__versions={**kernel_packages(OLD), "linux-generic-hwe-22.04": "1", **ROCM},
         dkms=[{"name": "amdgpu", "version": "6.12.12", "kernel": OLD}],
         modules__amdgpu={"loaded": "6.12.12/A", "on_disk": "6.12.12/A"},
-        amdgpu__gpus={f"0000:{bus}:00.0": {"vbios": "113-A"} for bus in (11, 12)},
+        vendors__amd__gpus={f"0000:{bus}:00.0": {"vbios": "113-A"} for bus in (11, 12)},
         containerd=containerd(),
     )
     return merged(observed, changes)
 
 
-def cases(*observations, nodes=None, **variables):
+def cases(*observations, nodes=None, pods=None, **variables):
     """Named n1, n2 and so on."""
     hosts = {f"n{index}": (settings(**variables), observed) for index, observed in enumerate(observations, 1)}
     fleet = fleet_of(hosts)
-    return [Case(host, chosen, fleet, (nodes or {}).get(host)) for host, (chosen, _) in hosts.items()]
+    placements = {host: placed((nodes or {}).get(host), (pods or {}).get(host, ()), host) for host in hosts}
+    return [Case(host, chosen, fleet, placements[host]) for host, (chosen, _) in hosts.items()]
 
 
 def having(status, results):

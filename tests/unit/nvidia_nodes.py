@@ -23,7 +23,6 @@ def bare(device_id="2330", **changes):
     own = {"loaded": [], "other_owner": None, "smi": {}, "fabric": "nvswitch", "units": {}, "runtime": None}
     observed = observations.bare(
         accelerators=[device(f"0000:{bus}:00.0", device_id) for bus in (11, 12)],
-        amdgpu=None,
         vendors={"nvidia": own | {"kernel_log": log}},
         modules={"nvidia": {"loaded": None, "on_disk": None}},
     )

@@ -37,11 +37,11 @@ _COUNTER_FILE = re.compile(r"(\w+)_err_count|aca_(\w+)")
 _ROCMINFO_LINE = re.compile(r"\S|\s+(Name|Marketing Name|Uuid|Device Type|BDFID|Node|Compute Unit):")
 
 
-def observe(sysfs: Path = pci.SYSFS, dev: Path = Path("/dev"), opt: Path = Path("/opt")) -> dict[str, object]:
+def observe(
+    devices: list[pci.PciDevice], sysfs: Path = pci.SYSFS, dev: Path = Path("/dev"), opt: Path = Path("/opt")
+) -> dict[str, object]:
     """Read everything that the health verdict needs. What is absent or broken is reported, never raised."""
-    accelerators = {
-        found["pci_address"] for found in pci.discover(sysfs)["accelerators"] if found["vendor"] == VENDOR.name
-    }
+    accelerators = {device["pci_address"] for device in devices}
     functions = [function for function in pci.functions(sysfs) if pci.identifier(function, "vendor") == VENDOR.pci_id]
     gpus = {function.name: _gpu(function, sysfs) for function in functions if function.name in accelerators}
     displays = {

@@ -32,7 +32,7 @@ class Replacement:
 
 def _amd(observed: Observation) -> list[tuple[str, Ids]]:
     found = []
-    for gpu in (amd.join(entry, observed["amdgpu"] or {}, {}) for entry in observed["accelerators"]):
+    for gpu in (amd.join(entry, observed["vendors"].get("amd", {}), {}) for entry in observed["accelerators"]):
         ids = (gpu.serial, gpu.state.get("unique_id"), *(node["unique_id"] for node in gpu.nodes[:1]))
         found.append((gpu.address, tuple(dict.fromkeys(each for each in ids if each and each.strip("0")))))
     return found
@@ -73,7 +73,7 @@ def _forms(devices: Iterable[Ids]) -> set[bool]:
 def since(stored: Sequence[Ids], observed: Observation) -> list[Replacement]:
     """Find the devices that share no id with a stored one. One that has moved, or does not answer, is not new."""
     devices = _identified(observed) if stored else []
-    if observed["amdgpu"] and _forms(stored).isdisjoint(_forms(ids for _, ids in devices)):
+    if "amd" in observed["vendors"] and _forms(stored).isdisjoint(_forms(ids for _, ids in devices)):
         return []
     before, now = {each for ids in stored for each in ids}, {each for _, ids in devices for each in ids}
     new = [(name, ids[0]) for name, ids in devices if before.isdisjoint(ids)]

@@ -10,6 +10,7 @@ from .._core import snapshots
 from .._core.clock import wait_until
 from .._core.model import Fault, FaultKind, Health
 from .._core.operations import Note
+from .._core.plans import BURN_IN_ROLE
 from .._core.text import some
 from .._plan import burn_in, drivers, forward
 from . import apply, drain, release
@@ -126,7 +127,8 @@ def _prove(session: Session) -> Health:
     session.scheduler.admit(session, session.gate_reason)
     if host.placement.has_gate:
         for change in plan.cluster_changes:
-            session.did(change.role, change.diff)
+            if change.role != BURN_IN_ROLE:  # which says so itself, if it gets to run
+                session.did(change.role, change.diff)
     found = _judge_host(session)
     _require_none([*_running_faults(host), *found.faults])
     _require_none(session.scheduler.verify(session, found.offers))

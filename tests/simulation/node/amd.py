@@ -52,7 +52,7 @@ class Amd(Devices):
             yield f"amdgpu {source} is installed, not {release.dkms_version}"
         yield from self.differences_in_modules(release.dkms_version)
 
-    def observe(self) -> dict:
+    def observe(self, _devices) -> dict:
         """Return what `amd.observe` would."""
         version, _, checksum = (self.dkms.module(self.driver, self.machine.kernel)["loaded"] or "").partition("/")
         bound = self.present if self.loaded else []

@@ -147,7 +147,7 @@ def test_a_host_of_two_vendors_is_refused(monkeypatch, policy):
     assert inspected(monkeypatch, observed, uninstall.POLICY).state
 
 
-@pytest.mark.parametrize("observed", [bare(accelerators=[], amdgpu=None), None])
+@pytest.mark.parametrize("observed", [bare(accelerators=[], vendors={}), None])
 def test_a_run_that_finds_no_accelerator_fails(monkeypatch, observed):
     scheduled([among := inspected(monkeypatch, observed), *pool("a", 1, [])])
     scheduled([alone := inspected(monkeypatch, observed)])

@@ -70,7 +70,7 @@ def test_a_verified_node_with_workloads_is_left_alone():
         pytest.param(lambda observed, node: observed["journal"].update(evidence=None), id="reimaged"),
         pytest.param(lambda observed, node: gate.close("killed")(node), id="converged and still gated"),
         pytest.param(lambda observed, node: node.allocatable.update({"amd.com/gpu": "1"}), id="one device short"),
-        pytest.param(lambda observed, node: observed["amdgpu"].update(failing=["ecc"]), id="fault"),
+        pytest.param(lambda observed, node: observed["vendors"]["amd"].update(failing=["ecc"]), id="fault"),
     ],
 )
 def test_a_pass_that_no_longer_holds_is_verified_again(spoil):
@@ -177,11 +177,11 @@ def kernel_alone(observed, node, **variables):
 
 def test_gpus_that_worked_are_checked_after_a_kernel_change_by_one_role():
     assert kernel_alone(converged(), Node("n"), kernel_version=NEW).checks_host
-    assert not kernel_alone(converged(amdgpu={"failing": ["driver"]}), Node("n"), kernel_version=NEW).checks_host
+    assert not kernel_alone(converged(vendors__amd={"failing": ["driver"]}), Node("n"), kernel_version=NEW).checks_host
 
 
 def test_a_reboot_that_could_not_be_verified_is_refused_beforehand():
-    observed = converged(amdgpu={"failing": ["rocminfo"]})
+    observed = converged(vendors__amd={"failing": ["rocminfo"]})
     with pytest.raises(Refusal, match="accel_verify_waive"):
         kernel_alone(observed, Node("n"), kernel_version=NEW)
     assert kernel_alone(observed, Node("n"), kernel_version=NEW, accel_verify_waive=["rocminfo"]).host.reboot

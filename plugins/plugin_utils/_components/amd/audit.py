@@ -67,7 +67,7 @@ class AmdAudit(AuditSupport):
         return Rating(verdict.colour, verdict.rule, verdict.source)
 
     def firmware(self, observed: Observation) -> list[Firmware]:
-        gpus = (observed["amdgpu"] or {}).get("gpus", {})
+        gpus = observed["vendors"].get("amd", {}).get("gpus", {})
         return [
             Firmware(address, f"{device['model']} ({device['pci_id']})", "VBIOS", gpus[address].get("vbios"))
             for device in observed["accelerators"]

@@ -85,7 +85,7 @@ def _members(situation: Situation) -> list[Change]:
 
 def changes(situation: Situation) -> list[Change]:
     settings, observed = situation.settings, situation.observed
-    if ROLE not in situation.scope or not observed["amdgpu"]:
+    if ROLE not in situation.scope or "amd" not in observed["vendors"]:
         return []
     render = settings.device_access_render_group
     rules = MANAGED + (
@@ -126,7 +126,7 @@ class DeviceAccess(Component):
         found = {
             host: tuple(gids(settings, observed).values())
             for host, (settings, observed) in hosts.items()
-            if observed["amdgpu"]
+            if "amd" in observed["vendors"]
         }
         if len(set(found.values())) < 2:
             return {}

@@ -42,7 +42,7 @@ echo '{RESET_ENDS}' >>/dev/kmsg
 
 
 def _asked(member: Member) -> str | None:
-    return member.settings.rocm_version if "rocm" in member.scope and member.observed["amdgpu"] else None
+    return member.settings.rocm_version if "rocm" in member.scope and "amd" in member.observed["vendors"] else None
 
 
 def request(member: Member, kernel: str, rocm: str, driver: str | None) -> stack.Request:
@@ -141,7 +141,9 @@ class Amd(Vendor):
 
     def judge(self, settings: Settings, observed: Observation, count: int) -> Health:
         known, ours = models(settings, observed), settings.device_plugins_amd_enabled
-        found = health.judge(observed["amdgpu"] or {}, observed["accelerators"], count, known, runs_plugin=ours)
+        found = health.judge(
+            observed["vendors"].get("amd", {}), observed["accelerators"], count, known, runs_plugin=ours
+        )
         probe = Probe(("sh", "-c", _SCRIPT), gids=tuple(self.gids(settings, observed)))
         return replace(found, offers=(Offer(RESOURCE, found.allocatable, (probe,)),))
 

@@ -104,7 +104,7 @@ def _describe(case: Case, pool: str) -> tuple[Variables, list[str]]:
     if labels := occupants.labels_to_pause(case.settings, case.observed, pods_of(case.placement)):
         variables["accel_drain_pause_labels"] = sorted({*case.settings.accel_drain_pause_labels, *labels})
         remarks.append("accel_drain_pause_labels stops the DaemonSets that would keep a device open during a drain.")
-    if case.observed["amdgpu"] and "rocm" not in case.stack:
+    if "amd" in case.observed["vendors"] and "rocm" not in case.stack:
         variables["accel_verify_waive"] = sorted({*case.settings.accel_verify_waive, "rocminfo"})
     for choices in _choices(case):
         obstacles = []

@@ -16,6 +16,7 @@ from ..._core.settings import Settings
 from ..._plan.target import Fleet
 from ..._reports.model import Status
 from ..._schedulers.base import Placement
+from ..._schedulers.kubernetes import plugins
 from ..._schedulers.kubernetes.placement import node_of
 
 SCOPE = frozenset(_settings.ROLES)
@@ -110,7 +111,9 @@ class Case:
 
     @cached_property
     def health(self) -> Health:
-        found = self.placement.judge(self.settings, self.observed)
+        # A cluster's plugins are judged even where its Node has not been read.
+        judge = plugins.judge if self.observed["activity"]["joined"] else self.placement.judge
+        found = judge(self.settings, self.observed)
         return replace(found, faults=tuple(dict.fromkeys(filter(None, (self.shortage, *found.faults)))))
 
     @property

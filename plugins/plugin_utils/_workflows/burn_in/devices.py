@@ -21,7 +21,7 @@ def vendor(observed: Observation) -> str:
 
 
 def _amd(observed: Observation, look: Mapping[str, Any]) -> list[_Unit]:
-    nodes = (observed["amdgpu"] or {}).get("kfd", [])
+    nodes = observed["vendors"].get("amd", {}).get("kfd", [])
     return [
         (node["pci_address"], index, look["kfd_ids"].get(str(node["node"]), ""), node["pci_address"], "")
         for index, node in enumerate(nodes)

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from ....module_utils._observation import Observation
-from ..._components import health
 from ..._components.amd import host
 from ..._containerd._config import DEFAULT, RUNTIMES, Config
 from ..._containerd._toml import get
 from ..._core.model import Fault
 from ..._core.settings import Settings
+from ..._schedulers.kubernetes import plugins
 from . import fixes
 from .cause import Cause
 from .fixes import SET_UP
@@ -92,7 +92,7 @@ def missing_handler(observed: Observation, name: str) -> Cause:
 
 
 def causes(settings: Settings, observed: Observation) -> list[Cause]:
-    faults = health.judge(settings, observed).faults
+    faults = plugins.judge(settings, observed).faults
     found = list(filter(None, [_driver(observed, faults)]))
     if found:
         faults = tuple(fault for fault in faults if fault.check.startswith(_INDEPENDENT))

@@ -44,7 +44,7 @@ def from_the_lab(node, *kinds, **variables):
             node.add_device(device.path.removeprefix("/dev/"))
     node.rocminfo("")
     node.list_agents([entry["location_id"] for entry in node.observe()["kfd"]], "gfx942")
-    observed = {"amdgpu": node.observe(), "groups": {}, **pci.discover(node.sysfs)}
+    observed = {"vendors": {"amd": node.observe()}, "groups": {}, **pci.discover(node.sysfs)}
     return Amd().judge(settings(**variables), observed, 2)
 
 

@@ -97,7 +97,9 @@ class Node:
         self.outputs["dmesg"] = commands.Output(0, "\n".join([BOOT, *lines]), "")
 
     def observe(self):
-        return json.loads(json.dumps(amd.observe(self.sysfs, self.dev, self.opt)))
+        return json.loads(
+            json.dumps(amd.observe(pci.discover(self.sysfs)["accelerators"], self.sysfs, self.dev, self.opt))
+        )
 
     def judge(self, count=None):
         accelerators = pci.discover(self.sysfs)["accelerators"]

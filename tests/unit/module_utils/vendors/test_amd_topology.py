@@ -15,7 +15,7 @@ NO_HIVE, SPLIT, WHOLE = [0] * 8, [1] * 4 + [2] * 4, [1] * 8
 
 def judge(machine, **row):
     catalogue = {"amd": {"models": [{"name": "MI999", "gfx": "gfx942", "pci_ids": [NEW_ID], **row}]}}
-    observed = converged(accelerators=pci.discover(machine.sysfs)["accelerators"], amdgpu=machine.observe())
+    observed = converged(accelerators=pci.discover(machine.sysfs)["accelerators"], vendors__amd=machine.observe())
     return health.judge(settings(accel_catalogue=catalogue), observed)
 
 

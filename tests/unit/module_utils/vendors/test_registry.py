@@ -15,7 +15,7 @@ DIRECTORY = Path(registry.__file__).parent
 VENDORS = {vendor.name: vendor for vendor in registry.VENDORS}
 NAMES = re.compile(r"amd|rocm|kfd|nvidia|xid|ascend|huawei|davinci|npu[-_]|mellanox|mlx|ofed", re.IGNORECASE)
 EXCEPTIONS = {
-    "_observation.py": {"amdgpu", "amd", "AuthenticAMD"},  # a key of the observation, and a maker of processors
+    "_observation.py": {"amd", "AuthenticAMD"},  # a maker of processors
     "_hardware/pci_ids.py": {"_vendors.nvidia_declaration", "NVIDIA"},
     "_burn_in/sensors.py": {"_vendors.ascend_sensors", "parse_ascend"},
 }

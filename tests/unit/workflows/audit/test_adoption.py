@@ -16,8 +16,8 @@ THEIRS = Pod("kube-system", "amdgpu-dp", owner="DaemonSet", images=("docker.io/r
 VENDOR_ARGS = ["pci=realloc=off", "pci=bfsort", "iommu=pt"]
 
 
-def group_of(*observations, pods=None, **more):
-    (group,) = adoption.groups(cases(*observations, **more), pods or {})
+def group_of(*observations, **more):
+    (group,) = adoption.groups(cases(*observations, **more))
     return group
 
 
@@ -28,7 +28,7 @@ def serving(gpus="2"):
 def test_the_commonest_stack_is_proposed_and_the_rest_are_named():
     older = hand_built(packages__versions__rocminfo="1.0.0.60401-83~22.04")
     short = hand_built(accelerators=hand_built()["accelerators"][:1])
-    stale, faulty = hand_built(modules__amdgpu__on_disk="6.12.12/B"), hand_built(amdgpu__failing=["ecc"])
+    stale, faulty = hand_built(modules__amdgpu__on_disk="6.12.12/B"), hand_built(vendors__amd__failing=["ecc"])
     group = group_of(stale, older, hand_built(), short, faulty, hand_built())
     assert (group.variables["kernel_version"], group.variables["rocm_version"]) == (OLD, "6.4.3")
     assert group.hosts == ["n3", "n6"]
@@ -37,7 +37,7 @@ def test_the_commonest_stack_is_proposed_and_the_rest_are_named():
 
 
 def test_unlike_nodes_get_groups_of_their_own():
-    found = adoption.groups(cases(hand_built(), hand_built(platform__architecture="aarch64")), {})
+    found = adoption.groups(cases(hand_built(), hand_built(platform__architecture="aarch64")))
     assert [group.name for group in found] == ["accel_mi210_ubuntu2204", "accel_mi210_ubuntu2204_2"]
     assert len({group.variables["accel_pool"] for group in found}) == 2
 
@@ -63,7 +63,7 @@ def test_only_the_concessions_that_a_node_needs_are_made(changes, concessions):
 
 def test_a_driver_without_rocm_is_left_undeclared_rather_than_reinstalled():
     driver = {name: version for name, version in ROCM.items() if name != "rocminfo"}
-    group = group_of(hand_built(packages__versions=kernel_packages(OLD) | driver, amdgpu__failing=["rocminfo"]))
+    group = group_of(hand_built(packages__versions=kernel_packages(OLD) | driver, vendors__amd__failing=["rocminfo"]))
     assert "rocm_version" not in group.variables
     assert (group.hosts, group.variables["accel_verify_waive"]) == (["n1"], ["rocminfo"])
     assert any(remark.startswith("rocm_version is left unset") for remark in group.remarks)
@@ -168,4 +168,5 @@ def test_the_distributions_rdma_stack_is_left_alone():
 def test_a_daemon_set_with_an_open_device_gets_its_pause_label():
     exporter = Pod("operator", "exporter", uid="u", owner="DaemonSet", node_selector={"example.com/exporter": "true"})
     observed = hand_built(activity__holders=[{"pid": 7, "name": "exporter", "pod": "u", "age": 99}])
-    assert group_of(observed, pods={"n1": [exporter]}).variables["accel_drain_pause_labels"] == ["example.com/exporter"]
+    group = group_of(observed, nodes={"n1": serving("2")}, pods={"n1": [exporter]})
+    assert group.variables["accel_drain_pause_labels"] == ["example.com/exporter"]
