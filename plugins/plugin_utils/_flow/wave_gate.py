@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 from ...module_utils._errors import Refusal
 from .._core.clock import Clock, wait_until
@@ -12,25 +13,27 @@ from . import store
 from .state import HostResult, HostState, Run, Verdict, pending
 
 
+def _shortages(scheduler: Scheduler, leaving: Sequence[HostState], control_plane: Sequence[HostState]) -> list[str]:
+    """Read the scheduler's members, and say what would be down beyond what is allowed once these hosts are."""
+    members = scheduler.capacity()
+    usage = budgets.usage(scheduler.budgets, members, leaving={host.placement.name for host in leaving})
+    used = sorted({budget for host in leaving for budget in host.budgets})
+    found = [usage.describe(budget) for budget in used if usage.room.get(budget, 0) < 0]
+    down = [member.name for member in members if member.control_plane and not member.ready]
+    for host in control_plane:
+        found += [f"the control-plane Node {name} is not Ready" for name in down if name != host.placement.name]
+    return found
+
+
 def require_room(scheduler: Scheduler, wave: Sequence[HostState]) -> None:
     """Refuse a wave for which the scheduler has too much down, since that may have changed after the plan."""
     leaving = [host for host in wave if host.scheduler == scheduler.name and host.budgets]
-    used = sorted({budget for host in leaving for budget in host.budgets})
     control_plane = [host for host in wave if host.planned.control_plane and host.planned.disruption]
-
-    def read_problems() -> list[str]:
-        members = scheduler.capacity()
-        usage = budgets.usage(scheduler.budgets, members, leaving={host.placement.name for host in leaving})
-        problems = [usage.describe(budget) for budget in used if usage.room.get(budget, 0) < 0]
-        down = [member.name for member in members if member.control_plane and not member.ready]
-        for host in control_plane:
-            problems += [f"the control-plane Node {name} is not Ready" for name in down if name != host.placement.name]
-        return problems
-
-    if not used and not control_plane:
+    if not leaving and not control_plane:
         return
-    if left := wait_until(scheduler.clock, read_problems, lambda found: not found, scheduler.flap_timeout, pause=3):
-        raise Refusal(f"Too much would be down: {'; '.join(left)}", "room for the wave", "Bring those back")
+    read = partial(_shortages, scheduler, leaving, control_plane)
+    if shortages := wait_until(scheduler.clock, read, lambda found: not found, scheduler.flap_timeout, pause=3):
+        raise Refusal(f"Too much would be down: {'; '.join(shortages)}", "room for the wave", "Bring those back")
 
 
 def _is_left_down(host: HostState) -> bool:
