@@ -46,5 +46,6 @@ def plan(observed: dict, variables: dict) -> dict:
             for offer in verdict.offers
             for each in offer.probes
         ],
-        "chart values": release and values.build(settings, release, values.Fleet("v1.33.0", ascend=True, nvidia=True)),
+        "chart values": release
+        and values.build(settings, release, values.ServedCluster("v1.33.0", ascend=True, nvidia=True)),
     }

@@ -4,6 +4,7 @@ import pytest
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube import drain
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.api import Api
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.pods import Pod
+from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes.placement import drain_limits
 
 from tests.unit.observations import settings
 
@@ -25,7 +26,9 @@ def test_an_eviction_in_a_namespace_that_is_being_deleted_is_tried_again(fleet):
     fleet.lab.kubectl("delete", "namespace", "going", "--wait=false")
     with fleet.lab.network.entered():
         api = Api(settings(accel_kubeconfig=str(fleet.lab.kubeconfig)))
-        assert "is being terminated" in drain.Drain(api, "n1", settings(), print)._evict(Pod("going", "last"))
+        assert "is being terminated" in drain.Drain(api, "n1", drain_limits(settings()), print)._evict(
+            Pod("going", "last")
+        )
 
 
 def test_a_namespace_that_admits_no_plugin_is_refused_before_any_change(fleet):

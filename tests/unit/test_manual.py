@@ -7,6 +7,7 @@ import pytest
 import yaml
 from ansible_collections.accel.nodes.plugins.plugin_utils._components import registry
 from ansible_collections.accel.nodes.plugins.plugin_utils._core import settings as _settings
+from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes.scheduler import Kubernetes
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -47,4 +48,6 @@ def test_relative_links_and_their_anchors_exist(page):
 @pytest.mark.parametrize("variables", list(examples()))
 def test_an_example_of_variables_is_accepted(variables):
     assert variables.keys() <= _settings.options().keys()
-    registry.validate(_settings.load(variables))
+    chosen = _settings.load(variables)
+    registry.validate(chosen)
+    Kubernetes().validate(chosen)

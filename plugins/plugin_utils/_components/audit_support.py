@@ -1,4 +1,4 @@
-"""What the audit asks of a vendor, beyond its provider. Every method is a pure function."""
+"""What the audit asks of a vendor, beyond `Vendor`. Every method is a pure function."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ from typing import Any
 from ...module_utils._observation import Observation
 from .._core.catalogue.rows import Colour
 from .._core.settings import Settings
-from .._kube.pods import Pod
 
 
 @dataclass(frozen=True)
@@ -30,8 +29,6 @@ class Firmware:
 
 class AuditSupport:
     runtime = ""  # its key in audit_images
-    plugin_variable = ""  # that switches its device plugin off
-    resources = ""  # the start of the names that such a plugin advertises
 
     def stack(self, observed: Observation) -> dict[str, str]:
         """Keys of the stack that its provider tells only once it manages them."""
@@ -67,10 +64,3 @@ class AuditSupport:
     def declarations(self, settings: Settings, observed: Observation) -> list[list[dict[str, Any]]]:
         """For each component, the variables that may describe it. The first that the planner accepts is proposed."""
         return []
-
-    def exposure(self, settings: Settings, observed: Observation) -> tuple[str, str] | None:
-        """How a pod can get devices that it did not request, and what closes that."""
-        return None
-
-    def is_plugin(self, pod: Pod) -> bool:
-        return False

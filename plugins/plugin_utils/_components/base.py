@@ -1,9 +1,9 @@
-"""What the planner asks of a vendor or of a host setting. Every method is a pure function, but for `cluster_tasks`."""
+"""What the planner asks of a vendor or of a host setting. Every method is a pure function."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Protocol, TypeVar
 
@@ -13,12 +13,9 @@ from .._core.model import Artifact, Change, Driver, Family, Fault, FaultKind, He
 from .._core.operations import JobStep
 from .._core.plans import Member, Situation
 from .._core.settings import Settings
-from .._kube.api import Api, Object
-from .._kube.manifests import ClusterTask
-from .._kube.node import Node
-from .._kube.pods import Pod
 from .audit_support import AuditSupport
 from .burn_in_support import BurnInSupport
+from .kubernetes_support import KubernetesSupport
 
 T = TypeVar("T")
 Hosts = Mapping[str, tuple[Settings, Observation]]  # by inventory name
@@ -85,17 +82,6 @@ class Runtime:
     cdi: bool | None = None
 
 
-@dataclass(frozen=True)
-class Plugins:
-    """What one node needs in the cluster. The node gets the labels that its DaemonSets select."""
-
-    daemon_sets: dict[str, Object] = field(default_factory=dict)  # by component
-    objects: dict[str, Object] = field(default_factory=dict)  # by API path; created first
-    charted: dict[str, str] = field(default_factory=dict)  # digests of the components that a Helm chart runs
-    rivals: tuple[str, ...] = ()  # components that hand out the same devices, and have to leave under a drain
-    variants: dict[str, str] = field(default_factory=dict)  # of charted components: the value of the label they select
-
-
 class Component:
     """A vendor's stack or a setting of the host. By default each method does nothing.
 
@@ -103,7 +89,6 @@ class Component:
     """
 
     role = ""  # whose variables declare it, and whose tag selects it
-    components: tuple[str, ...] = ()  # of its DaemonSets
 
     def validate(self, settings: Settings) -> None:
         """Refuse what is wrong on any node, such as rows of accel_catalogue."""
@@ -143,31 +128,6 @@ class Component:
         """Compare the hosts of one pool, and return a note for any of them."""
         return {}
 
-    def labels(self, settings: Settings, observed: Observation) -> dict[str, str]:
-        """Labels outside accel.nodes/, which are owned like node_labels_extra."""
-        return {}
-
-    def plugins(self, settings: Settings, observed: Observation) -> Plugins:
-        return Plugins()
-
-    def plugin_changes(self, situation: Situation, node: Node, running: Sequence[Pod]) -> list[Change]:
-        """Refuses a foreign plugin, or announces what `pause_labels` and `edit_node` do about it."""
-        return []
-
-    def pause_labels(self, settings: Settings, node: Node, running: Sequence[Pod]) -> list[str]:
-        """Selector labels of other owners' DaemonSets that a drain has to stop."""
-        return []
-
-    def before_pause(self, settings: Settings, node: Node, running: Sequence[Pod]) -> None:
-        """Edits the Node in the patch that pauses those, after which their pods can no longer be seen."""
-
-    def edit_node(self, settings: Settings, observed: Observation, node: Node) -> None:
-        """Further edits of the Node, made with the labels when device_plugins is in scope."""
-
-    def cluster_tasks(self, api: Api, members: Sequence[Member]) -> Mapping[str, Sequence[ClusterTask]]:
-        """What is due beyond `plugins`, by pool. It only reads, for all members at once: before the waves and after."""
-        return {}
-
 
 class Vendor(Component, ABC):
     """A maker of devices. What no vendor may leave out is abstract, so that an omission fails at import."""
@@ -189,9 +149,13 @@ class Vendor(Component, ABC):
     @abstractmethod
     def audit(self) -> AuditSupport: ...
 
+    @property
+    @abstractmethod
+    def kubernetes(self) -> KubernetesSupport: ...
+
     @abstractmethod
     def judge(self, settings: Settings, observed: Observation, count: int) -> Health:
-        """Check the vendor's devices. `count` is how many accelerators the node must have."""
+        """Check the vendor's devices on the host. `count` is how many accelerators the node must have."""
 
     @abstractmethod
     def reset_steps(self, observed: Observation) -> list[JobStep]:
@@ -221,6 +185,7 @@ class Vendor(Component, ABC):
         return False
 
     def runtime(self, situation: Situation) -> Runtime:
+        """Return what it needs of containerd."""
         return Runtime()
 
     def on_baseboard(self, settings: Settings, observed: Observation) -> int:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from ...module_utils._errors import Refusal
@@ -12,6 +12,7 @@ from ...module_utils._observation import Observation
 from .._core.model import Fault, FaultKind, Health
 from .._core.settings import Settings
 from . import logged_faults, registry
+from .base import Vendor
 
 DECLARE_COUNT = "check the hardware, or set accel_device_count for this node if it is built so"
 
@@ -46,7 +47,8 @@ def partial_baseboard(settings: Settings, observed: Observation) -> Fault | None
 
 def by_vendor(settings: Settings, observed: Observation) -> list[Health]:
     """Return each vendor's verdict on its own devices, with the kind of each fault filled in."""
-    count, verdicts = expected_count(settings, observed), []
+    count = expected_count(settings, observed)
+    verdicts = []
     for vendor in registry.vendors_of(observed):
         found = vendor.judge(settings, observed, count)
         faults = tuple(replace(fault, kind=vendor.fault_kind(fault.check)) for fault in found.faults)
@@ -56,7 +58,8 @@ def by_vendor(settings: Settings, observed: Observation) -> list[Health]:
 
 def _general_faults(settings: Settings, observed: Observation) -> list[Fault]:
     """Return the faults that need no vendor's knowledge."""
-    faults, count = [], expected_count(settings, observed)
+    faults = []
+    count = expected_count(settings, observed)
     if "hung" in observed and (stuck := observed["hung"]["files"]):
         faults.append(Fault("hung", f"the driver does not answer a read of {', '.join(stuck[:3])}"))
     if count and not observed["accelerators"]:
@@ -66,9 +69,15 @@ def _general_faults(settings: Settings, observed: Observation) -> list[Fault]:
     return faults
 
 
-def judge(settings: Settings, observed: Observation, others: Sequence[Health] = ()) -> Health:
-    """Return the verdict on a host, in which waived faults are warnings. `others` are verdicts of its scheduler's."""
-    parts = [*by_vendor(settings, observed), *others]
+def judge(settings: Settings, observed: Observation, offers: Callable[[Vendor, int], Health] | None = None) -> Health:
+    """Return the verdict on a host, in which waived faults are warnings.
+
+    `offers` returns what a scheduler adds for a vendor, given how many accelerators that vendor has counted.
+    """
+    parts = by_vendor(settings, observed)
+    if offers:
+        verdicts = zip(registry.vendors_of(observed), parts, strict=True)
+        parts += [offers(vendor, found.allocatable) for vendor, found in verdicts]
     faults = _general_faults(settings, observed)
     faults += [fault for part in parts for fault in part.faults]
     faults += logged_faults.lost(observed, parts)
@@ -103,10 +112,12 @@ def baseline(settings: Settings, observed: Observation, *, passes: bool) -> dict
 
 
 def failure(found: str) -> Refusal:
+    """Return the refusal that ends a failed verification."""
     return Refusal(f"Verification failed: {found}", "no fault", "Repair the node and run again")
 
 
 def has_driver(faults: Iterable[Fault]) -> bool:
+    """Tell whether the faults leave the host with a driver that works."""
     return not any(fault.kind is FaultKind.DRIVER for fault in faults)
 
 

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from ...module_utils._observation import Observation
 from .._core.settings import Settings
-from .._schedulers.kubernetes.hami.provider import Hami
-from .._schedulers.kubernetes.pull_secret import PullSecret
+from .._kube.pods import Accelerators, Pod
 from .amd.host import DeviceAccess
 from .amd.vendor import Amd
-from .ascend.kubernetes import AscendPlugins
 from .ascend.vendor import Ascend
 from .audit_support import AuditSupport
 from .base import Component, Vendor
@@ -22,10 +20,20 @@ from .nvidia.vendor import Nvidia
 VENDORS: tuple[Vendor, ...] = (Mellanox(), Amd(), Nvidia(), Ascend())
 
 
+def _accelerators() -> Accelerators:
+    """Return the names by which pods hold the accelerators of any vendor."""
+    return Accelerators(
+        resource_prefixes=tuple(prefix for each in VENDORS for prefix in each.kubernetes.resource_prefixes),
+        claim_drivers=tuple(driver for each in VENDORS for driver in each.kubernetes.claim_drivers),
+    )
+
+
+Pod.accelerators = staticmethod(_accelerators)
+
+
 def components() -> list[Component]:
     """List every component, in the order in which the changes of one stage are made."""
-    add_ons = (AscendPlugins(), PullSecret(), Hami())
-    return [*VENDORS, DeviceAccess(), AutomaticUpdates(VENDORS), Sysctls(), ContainerRuntime(VENDORS), *add_ons]
+    return [*VENDORS, DeviceAccess(), AutomaticUpdates(VENDORS), Sysctls(), ContainerRuntime(VENDORS)]
 
 
 def present(observed: Observation) -> list[Component]:

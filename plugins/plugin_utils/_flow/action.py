@@ -27,7 +27,10 @@ _SLOWEST_UPLOAD = 50_000  # bytes a second
 _NOTICE = 45  # seconds without a line about a host that is waited for
 
 # Loaded before Ansible forks its workers, rather than once in each.
-registry.validate(settings.load({}))
+_DEFAULTS = settings.load({})
+registry.validate(_DEFAULTS)
+for _scheduler in create_schedulers():
+    _scheduler.validate(_DEFAULTS)
 
 
 def plain(value: object) -> Any:

@@ -54,6 +54,8 @@ def observe(
     settings = load(variables)
     redaction.learn(settings)
     registry.validate(settings)
+    for scheduler in ansible.schedulers():
+        scheduler.validate(settings)
     observed = calls.ask(ansible, Observe(registry.observation_arguments(settings)))
     if observed is None:
         if settings.accel_device_count or settings.accel_include_cpu_hosts:

@@ -13,12 +13,11 @@ from typing import Any, TypeVar
 from ...module_utils._errors import Refusal
 from .._core.clock import SYSTEM, Clock
 from .._core.errors import Outage
-from .._core.settings import Settings
 from . import login
 
 try:
     import urllib3
-    from kubernetes import client, dynamic
+    from kubernetes import client, dynamic, utils
 except ImportError:
     HAS_CLIENT = False
 else:
@@ -27,6 +26,7 @@ else:
 Object = dict[str, Any]
 T = TypeVar("T")
 _AUTHORIZER = re.compile(r" cannot \w+ (resource|path) |attempting to grant RBAC permissions")
+_ATTEMPTS = 20  # of a write that meets conflicts
 _LOGIN_PAUSE = 10  # each attempt may run the kubeconfig's login program
 
 
@@ -46,32 +46,64 @@ class Rejected(Outage):
         self.causes = causes
 
 
+def _require_client() -> None:
+    if not HAS_CLIENT:
+        found = "The controller lacks the Kubernetes client"
+        raise Refusal(found, "the Python package kubernetes", f"Run `{sys.executable} -m pip install kubernetes`")
+
+
+def quantity(text: str) -> int:
+    """Return a quantity as a whole number, which that of an extended resource is. The server writes 1000 as 1k."""
+    _require_client()
+    return int(utils.parse_quantity(text))
+
+
+@contextlib.contextmanager
+def ignoring(status: int) -> Iterator[None]:
+    """Leave the block, and go on after it, if the server rejects a request with this status."""
+    try:
+        yield
+    except Rejected as error:
+        if error.status != status:
+            raise
+
+
+def despite_conflicts(attempt: Callable[[], T]) -> T:
+    """Repeat a read and its write for as long as someone else writes between them."""
+    for _ in range(_ATTEMPTS - 1):
+        with ignoring(409):
+            return attempt()
+    return attempt()
+
+
 class Api:
+    """A connection to one cluster. A request renews the login and waits out downtime as far as it may."""
+
     _dated: tuple[str | None, float] = (None, 0)  # the last answer's Date, and when it came
 
-    def __init__(self, settings: Settings, patience: float = 0, clock: Clock = SYSTEM) -> None:
-        """`patience` is how many seconds of downtime a request waits out."""
-        if not HAS_CLIENT:
-            found = "The controller lacks the Kubernetes client"
-            raise Refusal(found, "the Python package kubernetes", f"Run `{sys.executable} -m pip install kubernetes`")
+    def __init__(self, login_options: login.LoginOptions, patience: float = 0, clock: Clock = SYSTEM) -> None:
+        """Log in. `patience` is how many seconds of downtime a request waits out."""
+        _require_client()
         self.clock = clock
-        self.patience = patience
-        self._settings = settings
+        self._outage_timeout = patience
+        self._login_options = login_options
         self._log_in()
 
     def _log_in(self) -> None:
-        self._login = login.load(self._settings)
+        self._login = login.load(self._login_options)
         self._client = dynamic.DynamicClient(client.ApiClient(self._login.configuration), discoverer=lambda *_: None)
 
-    def request(self, method: str, path: str, body: Object | None = None, **options: Any) -> Object:
+    def request(self, method: str, path: str, body: Object | None = None, **options: object) -> Object:
+        """Send a request and return its answer. Raise Rejected for the server's no, and Unavailable for no answer."""
         answer: Object = self._send(json.loads, method, path, body, **options)
         return answer
 
     def text(self, path: str) -> str:
         return self._send(lambda data: bytes(data).decode(errors="replace"), "GET", path, None)
 
-    def _send(self, decode: Callable[[bytes], T], method: str, path: str, body: Object | None, **options: Any) -> T:
-        deadline, renewed = self.clock.monotonic() + self.patience, False
+    def _send(self, decode: Callable[[bytes], T], method: str, path: str, body: Object | None, **options: object) -> T:
+        deadline = self.clock.monotonic() + self._outage_timeout
+        renewed = False
         while True:
             try:
                 response = self._client.request(
@@ -90,9 +122,7 @@ class Api:
                         self._log_in()  # the client reads a token or a certificate only once
                     renewed = True
                     continue
-                # An eviction gets 429 from its budget and 500 from having two. Elsewhere those pass with time.
-                final = (429, 500) if path.endswith("/eviction") else ()
-                if error.status in final or (error.status and error.status < 500 and error.status != 429):
+                if _is_final(error.status, path):
                     raise Rejected(error.status, message, f"{method} {path}", causes) from error
                 cause = message or str(error.reason)
             except (urllib3.exceptions.HTTPError, OSError, ValueError) as error:
@@ -120,14 +150,13 @@ class Api:
         )
 
     def get(self, path: str) -> Object | None:
-        try:
+        """Return an object, or None if there is none."""
+        with ignoring(404):
             return self.request("GET", path)
-        except Rejected as error:
-            if error.status == 404:
-                return None
-            raise
+        return None
 
     def items(self, path: str, **selectors: str) -> Iterator[Object]:
+        """Yield the objects of a collection, which is read in pages."""
         token = None
         while True:
             page = self.request("GET", path, None, limit=500, _continue=token, **selectors)
@@ -139,14 +168,12 @@ class Api:
         return self.request("PATCH", path, body, content_type="application/merge-patch+json")
 
     def delete(self, path: str) -> None:
-        try:
+        """Delete an object, unless it has gone already."""
+        with ignoring(404):
             self.request("DELETE", path)
-        except Rejected as error:
-            if error.status != 404:
-                raise
 
     def require_rights(self, rights: list[tuple[str, str, str, str]]) -> None:
-        """Each right is a verb, an API group, a resource and a namespace."""
+        """Refuse a login that lacks any of these rights. Each is a verb, an API group, a resource and a namespace."""
         denied = []
         for verb, group, resource, namespace in rights:
             kind, _, subresource = resource.partition("/")
@@ -164,8 +191,15 @@ class Api:
             raise Refusal(f"The kubeconfig may not {', '.join(denied)}", "the rights in docs/cluster.md", "Grant them")
 
 
+def _is_final(status: int | None, path: str) -> bool:
+    """Tell whether an error is the server's verdict, as opposed to one that passes with time."""
+    if status in (429, 500):
+        return path.endswith("/eviction")  # it gets 429 from its budget, and 500 from having two
+    return 0 < (status or 0) < 500
+
+
 def _status(body: str | bytes | None) -> tuple[str, list[str]]:
-    """Gives the message of an error's body, and the names of its causes."""
+    """Return the message of an error's body, and the names of its causes."""
     try:
         status = json.loads(body or "")
         causes = status.get("details", {}).get("causes", [])

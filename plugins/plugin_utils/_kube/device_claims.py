@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from .api import Api, Object, Rejected
+from .api import Api, Object, ignoring
 
-_DRIVERS = ("gpu.amd.com", "gpu.nvidia.com", "npu.huawei.com")
 _VERSIONS = ("v1", "v1beta2", "v1beta1", "v1alpha3")
 
 
@@ -21,31 +20,32 @@ def names(raw: Object) -> tuple[str, ...]:
     return tuple(filter(None, found))
 
 
-def _has_accelerator(claim: Object) -> bool:
+def _has_accelerator(claim: Object, drivers: Sequence[str]) -> bool:
     results = claim.get("status", {}).get("allocation", {}).get("devices", {}).get("results", [])
-    return any(result["driver"] in _DRIVERS for result in results)
+    return any(result["driver"] in drivers for result in results)
 
 
 class Reader:
     """Reads each claim by its name, for one node's pods, or else each namespace's claims at once."""
 
-    def __init__(self, api: Api, *, by_name: bool) -> None:
-        self._api, self._by_name = api, by_name
+    def __init__(self, api: Api, drivers: Sequence[str], *, by_name: bool) -> None:
+        """`drivers` are those that allocate accelerators."""
+        self._api = api
+        self._drivers = drivers
+        self._by_name = by_name
         self._read: dict[tuple[str, str], tuple[set[str], str]] = {}
 
     def _list(self, namespace: str, name: str) -> tuple[set[str], str]:
-        """Give the claims that hold an accelerator, or why there is no telling."""
+        """Return the claims that hold an accelerator, or why there is no telling."""
         selector = {"field_selector": f"metadata.name={name}"} if name else {}
-        for version in _VERSIONS:
-            path = f"/apis/resource.k8s.io/{version}/namespaces/{namespace}/resourceclaims"
-            try:
-                return {c["metadata"]["name"] for c in self._api.items(path, **selector) if _has_accelerator(c)}, ""
-            except Rejected as error:
-                if error.status == 403:
-                    return set(), f"the kubeconfig may not list resourceclaims in {namespace}"
-                if error.status != 404:
-                    raise
-        return set(), "the server has no known version of resourceclaims"
+        with ignoring(403):
+            for version in _VERSIONS:
+                path = f"/apis/resource.k8s.io/{version}/namespaces/{namespace}/resourceclaims"
+                with ignoring(404):
+                    claims = self._api.items(path, **selector)
+                    return {each["metadata"]["name"] for each in claims if _has_accelerator(each, self._drivers)}, ""
+            return set(), "the server has no known version of resourceclaims"
+        return set(), f"the kubeconfig may not list resourceclaims in {namespace}"
 
     def with_accelerators(self, namespace: str, claims: Sequence[str]) -> tuple[tuple[str, ...], str]:
         """Keep the claims that hold an accelerator. Where they cannot be read, keep them all and say why."""
@@ -57,5 +57,6 @@ class Reader:
             holding, error = self._read[key]
             if error:
                 return tuple(claims), error
-            kept += [name] if name in holding else []
+            if name in holding:
+                kept.append(name)
         return tuple(kept), ""

@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from datetime import datetime, timezone
 
 from .._core.errors import NotDrained
-from .._core.settings import Settings
 from . import drainable, jobs, pods
 from .api import Api, Rejected
+from .drainable import Limits
 from .pods import Pod
 
 Report = Callable[[str], None]
@@ -31,15 +31,20 @@ def _pause(api: Api, elapsed: float, longest: int = 10) -> None:
 class Drain:
     """The eviction of one cordoned node's workloads. `evicted` has what it has cost, however it ends."""
 
-    def __init__(self, api: Api, node: str, settings: Settings, report: Report) -> None:
-        self._api, self._node, self._settings, self._report = api, node, settings, report
+    def __init__(self, api: Api, node: str, limits: Limits, report: Report) -> None:
+        self._api = api
+        self._node = node
+        self._limits = limits
+        self._report = report
         self.evicted: dict[str, Pod] = {}
         self._known: set[str] = set()
         self._returns = Counter[str]()
-        self._started, self._waited = api.clock.monotonic(), 0.0
+        self._started = api.clock.monotonic()
+        self._waited = 0.0  # seconds that do not count against the timeout
         self._head_start = False
 
     def _evict(self, pod: Pod) -> str:
+        """Ask for one eviction, and say what the pod is waiting for."""
         eviction = {
             "apiVersion": "policy/v1",
             "kind": "Eviction",
@@ -76,16 +81,16 @@ class Drain:
 
     def _still_awaited(self, left: Sequence[Pod]) -> bool:
         """Wait for a while if any pod is left to finish, with everything that it may depend on still running."""
-        api, limit = self._api, self._settings.accel_drain_wait_timeout
+        api, limit = self._api, self._limits.wait_timeout
         before = api.clock.monotonic()
-        spared = drainable.awaited(left, self._settings, api.clock.time(), jobs.fatal_now(api, left))
+        spared = drainable.awaited(left, self._limits, api.clock.time(), jobs.fatal_now(api, left))
         overdue = self._waited >= limit
-        if not spared or (overdue and self._settings.accel_drain_force and drainable.LABELLED not in spared.values()):
+        if not spared or (overdue and self._limits.force and drainable.LABELLED not in spared.values()):
             return False
         obstacle = f"waiting for {drainable.describe(left, spared)} to finish"
         if overdue:
             raise _timed_out(limit, obstacle, "accel_drain_wait_timeout")
-        drainable.refuse_evictions(drainable.to_evict(left, spared), self._settings, api.clock.time())
+        drainable.refuse_evictions(drainable.to_evict(left, spared), self._limits, api.clock.time())
         deadline = datetime.fromtimestamp(api.clock.time() + limit - self._waited, timezone.utc)
         self._report(f"{obstacle}, until {deadline:%Y-%m-%d %H:%M} UTC")
         _pause(api, self._waited, longest=30)
@@ -94,9 +99,10 @@ class Drain:
 
     def _evict_some(self, left: Sequence[Pod]) -> None:
         """Evict what is due. Pods that tolerate the cordon go first, so that their return costs no others."""
-        limit, elapsed = self._settings.accel_drain_timeout, self._api.clock.monotonic() - self._started - self._waited
+        limit = self._limits.timeout
+        elapsed = self._api.clock.monotonic() - self._started - self._waited
         due = drainable.to_evict(left, {})
-        drainable.refuse_evictions(due, self._settings, self._api.clock.time())
+        drainable.refuse_evictions(due, self._limits, self._api.clock.time())
         tolerant = any(pod.tolerates_gate and pod.owner for pod in left)
         if (tolerant or self._head_start) and elapsed < min(_HEAD_START, limit / 4):
             due = [pod for pod in due if pod.tolerates_gate]
@@ -125,17 +131,19 @@ class Drain:
             if self._still_awaited(left):
                 vacable = False
             elif evicts and not vacable:
-                before, vacable = self._api.clock.monotonic(), True
+                vacable = True
+                before = self._api.clock.monotonic()
                 require_vacable()  # and look again, since that takes a while
                 self._waited += self._api.clock.monotonic() - before
             else:
                 self._evict_some(left)
 
 
-def await_paused(api: Api, node: str, labels: Sequence[str], settings: Settings, report: Report) -> None:
+def await_paused(api: Api, node: str, labels: Sequence[str], timeout: int, report: Report) -> None:
+    """Wait until the pods of the DaemonSets that select any of these labels have gone."""
     started = api.clock.monotonic()
     while left := [pod for pod in pods.live(api, node) if pods.paused_by(pod, labels)]:
         report(obstacle := f"{pods.names(left)} is stopping")
-        if (elapsed := api.clock.monotonic() - started) >= settings.accel_drain_timeout:
-            raise _timed_out(settings.accel_drain_timeout, obstacle, "accel_drain_timeout")
+        if (elapsed := api.clock.monotonic() - started) >= timeout:
+            raise _timed_out(timeout, obstacle, "accel_drain_timeout")
         _pause(api, elapsed)

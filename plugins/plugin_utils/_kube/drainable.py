@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from .._core.errors import NotDrained
-from .._core.settings import Settings
 from . import pods
 from .api import Object
 from .node import PREFIX, VERIFIED
@@ -15,12 +15,23 @@ LABELLED = "it has the accel_drain_wait_labels"
 _MARKED = "it is marked as not to be evicted"
 
 
-def awaited(running: Sequence[Pod], settings: Settings, now: float, fatal: Mapping[str, str]) -> dict[str, str]:
+@dataclass(frozen=True)
+class Limits:
+    """How long a drain may take, and what it may cost. Each field is the variable accel_drain_ with its name."""
+
+    timeout: int
+    wait_timeout: int
+    wait_labels: Mapping[str, str]
+    force: bool
+    delete_emptydir: bool
+
+
+def awaited(running: Sequence[Pod], limits: Limits, now: float, fatal: Mapping[str, str]) -> dict[str, str]:
     """Say by UID which pods are left to finish, and why. `fatal` has those whose Jobs would not survive an eviction."""
-    wanted, found = settings.accel_drain_wait_labels, dict(fatal)
+    found = dict(fatal)
     for pod in running:
-        can_end = pod.finishes or pod.protected_until <= now + settings.accel_drain_wait_timeout
-        if pod.is_workload and wanted and wanted.items() <= pod.labels.items():
+        can_end = pod.finishes or pod.protected_until <= now + limits.wait_timeout
+        if pod.is_workload and limits.wait_labels and limits.wait_labels.items() <= pod.labels.items():
             found[pod.uid] = LABELLED
         elif pod.is_workload and pod.protected_until > now and can_end and not pod.leaving:
             found[pod.uid] = _MARKED
@@ -28,6 +39,7 @@ def awaited(running: Sequence[Pod], settings: Settings, now: float, fatal: Mappi
 
 
 def describe(running: Sequence[Pod], reasons: Mapping[str, str]) -> str:
+    """Name the pods that have each reason. `reasons` are by UID."""
     return "; ".join(
         f"{pods.names((pod for pod in running if reasons.get(pod.uid) == reason), most=None)} ({reason})"
         for reason in sorted(set(reasons.values()))
@@ -35,10 +47,11 @@ def describe(running: Sequence[Pod], reasons: Mapping[str, str]) -> str:
 
 
 def to_evict(running: Sequence[Pod], spared: Mapping[str, str]) -> list[Pod]:
+    """List the workloads that are neither stopping nor spared."""
     return [pod for pod in running if pod.is_workload and not pod.leaving and pod.uid not in spared]
 
 
-def refuse_evictions(evicted: Sequence[Pod], settings: Settings, now: float) -> None:
+def refuse_evictions(evicted: Sequence[Pod], limits: Limits, now: float) -> None:
     """Refuse the evictions that lack their consent, and those that would be in vain."""
     if returning := [pod for pod in evicted if pod.owner and pod.tolerates_gate and pod.pinned]:
         raise NotDrained(
@@ -46,19 +59,19 @@ def refuse_evictions(evicted: Sequence[Pod], settings: Settings, now: float) -> 
             "pods that stay off a drained node",
             "Narrow its tolerations, or scale it down",
         )
-    if not settings.accel_drain_force and (bare := [pod for pod in evicted if pod.owner is None]):
+    if not limits.force and (bare := [pod for pod in evicted if pod.owner is None]):
         raise NotDrained(
             f"No controller would recreate {pods.names(bare)}",
             "pods that come back elsewhere",
             "Remove them, or set accel_drain_force=true to evict them for good",
         )
-    if not settings.accel_drain_force and (marked := [pod for pod in evicted if pod.protected_until > now]):
+    if not limits.force and (marked := [pod for pod in evicted if pod.protected_until > now]):
         raise NotDrained(
             f"{pods.names(marked)} never finishes, and is marked as not to be evicted (safe-to-evict, do-not-disrupt)",
             "pods that may be evicted or can be waited for",
             "Move them or remove the mark, or set accel_drain_force=true to evict them",
         )
-    if not settings.accel_drain_delete_emptydir and (local := [pod for pod in evicted if pod.empty_dir]):
+    if not limits.delete_emptydir and (local := [pod for pod in evicted if pod.empty_dir]):
         raise NotDrained(
             f"Eviction would delete the emptyDir data of {pods.names(local)}",
             "consent to that",
@@ -79,6 +92,7 @@ def pause_labels(pod: Pod) -> list[str]:
 
 
 def how_to_stop(pod: Pod) -> str:
+    """Return the remedy for a pod that a drain leaves running."""
     if pod.owner != "DaemonSet":
         return f"Stop {pod}"
     if keys := pause_labels(pod):
@@ -96,7 +110,8 @@ def refuse_staying(running: Sequence[Pod], paused: Sequence[str]) -> None:
 
 def blocking_budgets(evicted: Sequence[Pod], budgets: Sequence[Object]) -> list[str]:
     """Describe the budgets that do not allow all these evictions now. They may later, so they are no refusal."""
-    found, first = [], dict[str, str]()
+    found = []
+    first: dict[str, str] = {}  # the first budget that covers each pod
     for budget in budgets:
         namespace, name = budget["metadata"]["namespace"], budget["metadata"]["name"]
         selector, allowed = budget["spec"].get("selector"), budget.get("status", {}).get("disruptionsAllowed", 0)

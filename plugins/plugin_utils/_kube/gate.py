@@ -13,6 +13,8 @@ _PAUSED = "paused"
 
 
 def close(reason: str) -> Edit:
+    """Return the edit that cordons and taints a Node, and records whether the cordon is ours."""
+
     def edit(node: Node) -> None:
         state = node.state
         registered_closed = node.tainted and not state.gated
@@ -28,11 +30,13 @@ def close(reason: str) -> Edit:
 
 
 def lift_taint(node: Node) -> None:
-    """DaemonSets tolerate a cordon, which keeps other pods off."""
+    """Remove the gate's taint, which lets DaemonSets in. They tolerate the cordon, which keeps other pods off."""
     node.taints = [taint for taint in node.taints if taint["key"] != GATE_TAINT["key"]]
 
 
 def pause(keys: Sequence[str]) -> Edit:
+    """Return the edit that makes the DaemonSets which select these labels leave, and records the labels' values."""
+
     def edit(node: Node) -> None:
         running = {key: node.labels[key] for key in keys if node.labels.get(key, _PAUSED) != _PAUSED}
         node.state = replace(node.state, paused=node.state.paused | running)
@@ -42,11 +46,14 @@ def pause(keys: Sequence[str]) -> Edit:
 
 
 def resume(node: Node) -> None:
+    """Give the paused labels their values back."""
     node.labels.update({key: value for key, value in node.state.paused.items() if node.labels.get(key) == _PAUSED})
     node.state = replace(node.state, paused={})
 
 
 def quarantine(reason: str) -> Edit:
+    """Return the edit that closes the gate until a new pass is recorded."""
+
     def edit(node: Node) -> None:
         close(reason)(node)
         node.state = replace(node.state, failed=True, evidence=None)
@@ -55,6 +62,8 @@ def quarantine(reason: str) -> Edit:
 
 
 def record(evidence: str, stack: dict[str, str]) -> Edit:
+    """Return the edit that records a pass."""
+
     def edit(node: Node) -> None:
         node.state = replace(node.state, failed=False, evidence=evidence, stack=stack)
 
@@ -62,6 +71,8 @@ def record(evidence: str, stack: dict[str, str]) -> Edit:
 
 
 def release(*, verified: bool) -> Edit:
+    """Return the edit that opens the gate, unless the Node is quarantined."""
+
     def edit(node: Node) -> None:
         resume(node)
         if node.state.failed:  # until a pass is recorded

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-from .api import Api, Object, Rejected
+from .api import Api, Object, ignoring
 from .pods import Pod
 
 _DEFAULT_LIMIT = 6
@@ -22,14 +22,12 @@ Jobs = Mapping[str, Object] | None  # by UID; None if they may not be read
 
 
 def read(api: Api, namespace: str, name: str | None = None) -> Jobs:
+    """Return a namespace's Jobs, or the one of this name."""
     selector = {"field_selector": f"metadata.name={name}"} if name else {}
-    try:
+    with ignoring(403):
         found = api.items(f"/apis/batch/v1/namespaces/{namespace}/jobs", **selector)
         return {job["metadata"]["uid"]: job for job in found}
-    except Rejected as error:
-        if error.status != 403:
-            raise
-        return None
+    return None
 
 
 def by_job(running: Iterable[Pod]) -> list[list[Pod]]:
@@ -50,7 +48,7 @@ def _matches(rule: Object, exit_code: int) -> bool:
 
 
 def _actions(job: Object) -> set[str]:
-    """Give what the policy may do about an eviction. The first rule that matches decides."""
+    """Return what the policy may do about an eviction. The first rule that matches decides."""
     rules = job["spec"].get("podFailurePolicy", {}).get("rules", [])
     return {next((rule["action"] for rule in rules if _matches(rule, code)), "Count") for code in _EXIT_CODES}
 
@@ -117,10 +115,12 @@ def fatal_now(api: Api, running: Iterable[Pod]) -> dict[str, str]:
     for group in by_job(running):
         first = group[0]
         jobs = read(api, first.namespace, first.owner_name)
-        reasons, job = fatal(jobs, group), (jobs or {}).get(first.owner_uid)
+        reasons = fatal(jobs, group)
+        job = (jobs or {}).get(first.owner_uid)
         if job and len(reasons) < len(group) and _actions(job) != {"Ignore"} and _may_run_out(job):
             others = _failing_elsewhere(api, job, group)
             jobs = read(api, first.namespace, first.owner_name)  # a pod that has gone meanwhile is in its status now
-            reasons = fatal(jobs, group, len(others.difference(_being_counted((jobs or {}).get(first.owner_uid, {})))))
+            counted = _being_counted((jobs or {}).get(first.owner_uid, {}))
+            reasons = fatal(jobs, group, len(others.difference(counted)))
         found |= reasons
     return found

@@ -15,7 +15,7 @@ _ANNOTATION = "weave.works/kured-node-lock"
 
 
 def _option(daemon_set: Object, name: str, default: str) -> str:
-    """Gives one of kured's options, from its environment or its command line."""
+    """Return one of kured's options, from its environment or its command line."""
     for container in daemon_set["spec"]["template"]["spec"]["containers"]:
         environment = {each["name"]: each.get("value") for each in container.get("env", ())}
         if value := environment.get(f"KURED_{name.upper().replace('-', '_')}"):
@@ -39,7 +39,7 @@ def _holders(locks: Sequence[Object]) -> list[str]:
 
 
 def _is_free(api: Api, daemon_set: Object, text: str) -> bool:
-    """Says whether kured can take its lock, and refuses while a Node has it."""
+    """Say whether kured can take its lock, and refuse while a Node has it."""
     place = "{namespace}/{name}".format(**daemon_set["metadata"])
     try:
         lock = json.loads(text)
@@ -62,11 +62,12 @@ def _is_free(api: Api, daemon_set: Object, text: str) -> bool:
 
 
 def check(api: Api) -> list[str]:
-    """Refuses while kured reboots a Node, and gives a remark where it is free to start."""
+    """Refuse while kured reboots a Node, and return a remark where it is free to start."""
     remarks = []
     for daemon_set in api.items("/apis/apps/v1/daemonsets"):
         metadata = daemon_set["metadata"]
         text = metadata.get("annotations", {}).get(_option(daemon_set, "lock-annotation", _ANNOTATION))
-        if _is_free(api, daemon_set, text) if text else "kured" in metadata["name"]:
+        may_start = _is_free(api, daemon_set, text) if text else "kured" in metadata["name"]
+        if may_start:
             remarks.append("kured may reboot nodes on its own; pause it as docs/cluster.md describes")
     return remarks[:1]

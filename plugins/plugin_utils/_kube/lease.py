@@ -6,15 +6,13 @@ The lock is a Lease in the run's namespace and a mark on one Node. All its times
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable
 from datetime import datetime, timezone
-from typing import TypeVar
 
 from ...module_utils._errors import Refusal
 from .._core.errors import LockLost
 from .._core.holder import Holder
 from . import lock_mark
-from .api import Api, Object, Rejected
+from .api import Api, Object, Rejected, despite_conflicts, ignoring
 from .lock_mark import DURATION, NODES, Mark, annotation
 from .node import PREFIX
 
@@ -23,8 +21,6 @@ _GROUP = "/apis/coordination.k8s.io/v1"
 _USUAL_NAMESPACE = "kube-system"
 _DETAILS = f"{PREFIX}holder"
 _RENEW_AFTER = DURATION / 5
-_ATTEMPTS = 20
-_T = TypeVar("_T")
 
 
 def _collection(namespace: str) -> str:
@@ -44,17 +40,6 @@ def _written(lease: Object) -> float:
     stamps = [entry["time"] for entry in lease["metadata"].get("managedFields") or () if entry.get("time")]
     stamp = max(stamps, default=lease.get("spec", {}).get("renewTime"))
     return datetime.fromisoformat(stamp.replace("Z", "+00:00")).timestamp() if stamp else 0
-
-
-def _despite_conflicts(attempt: Callable[[], _T]) -> _T:
-    """Repeat a read and its write for as long as someone else writes between them."""
-    for _ in range(_ATTEMPTS - 1):
-        try:
-            return attempt()
-        except Rejected as error:
-            if error.status != 409:
-                raise
-    return attempt()
 
 
 def _gone() -> LockLost:
@@ -83,25 +68,24 @@ class Lease:
         if mark and mark.namespace != self._namespace:  # within a namespace, the Lease decides
             self._refuse_live(mark.holder, DURATION - self._age(mark.renewed), takeover)
 
-    def _unmarked_elsewhere(self) -> list[Object]:
-        """Return the Leases of other namespaces whose holder marks no Node, as in 0.2.0, as far as we may read them."""
-        readers: tuple[Callable[[], list[Object]], ...] = (
-            lambda: list(self._api.items(f"{_GROUP}/leases", field_selector=f"metadata.name={NAME}")),
-            lambda: [lease] if (lease := self._api.get(f"{_collection(_USUAL_NAMESPACE)}/{NAME}")) else [],
-        )
-        for read in readers:
-            try:
-                others = (lease for lease in read() if lease["metadata"]["namespace"] != self._namespace)
-                return [lease for lease in others if "node" not in annotation(lease, _DETAILS)]
-            except Rejected as error:
-                if error.status != 403:
-                    raise
+    def _readable_leases(self) -> list[Object]:
+        """List the Leases of all namespaces, or else that of the usual one, as far as we may read them."""
+        with ignoring(403):
+            return list(self._api.items(f"{_GROUP}/leases", field_selector=f"metadata.name={NAME}"))
+        with ignoring(403):
+            if lease := self._api.get(f"{_collection(_USUAL_NAMESPACE)}/{NAME}"):
+                return [lease]
         return []
+
+    def _unmarked_elsewhere(self) -> list[Object]:
+        """List the Leases of other namespaces whose holder marks no Node, as in 0.2.0."""
+        others = [lease for lease in self._readable_leases() if lease["metadata"]["namespace"] != self._namespace]
+        return [lease for lease in others if "node" not in annotation(lease, _DETAILS)]
 
     def require_free(self, takeover: str | None) -> Object | None:
         """Raise if another run holds the cluster. Return this namespace's Lease, if there is one."""
         lease = self._api.get(self._path)
-        for each in (*([lease] if lease else []), *self._unmarked_elsewhere()):
+        for each in filter(None, [lease, *self._unmarked_elsewhere()]):
             self._refuse_held(each, takeover)
         for _, mark in lock_mark.find(self._api):
             self._refuse_marked(mark, takeover)
@@ -151,7 +135,7 @@ class Lease:
             self._claim(carrier["metadata"]["name"], takeover)
 
         try:
-            _despite_conflicts(attempt)
+            despite_conflicts(attempt)
         except (LockLost, Rejected):
             with contextlib.suppress(Refusal):  # it expires by itself
                 self.release()
@@ -178,7 +162,7 @@ class Lease:
 
     def keep(self) -> None:
         """Raise unless this run still holds the lock, and renew it when that is due."""
-        _despite_conflicts(self._keep)  # with another worker of this run, or with another run
+        despite_conflicts(self._keep)  # with another worker of this run, or with another run
 
     def _release(self) -> None:
         for node, mark in lock_mark.find(self._api):
@@ -190,4 +174,5 @@ class Lease:
             self._api.request("DELETE", self._path, {"preconditions": preconditions})
 
     def release(self) -> None:
-        _despite_conflicts(self._release)
+        """Give the lock up, as far as this run holds it."""
+        despite_conflicts(self._release)

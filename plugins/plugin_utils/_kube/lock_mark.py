@@ -46,14 +46,16 @@ def read(node: Object) -> Mark | None:
 
 
 def find(api: Api) -> list[tuple[Object, Mark]]:
+    """List the Nodes that have a mark, each with it."""
     return [(node, mark) for node in api.items(NODES, label_selector=KEY) if (mark := read(node))]
 
 
 def write(api: Api, node: Object, mark: Mark | None) -> None:
     """Set or remove the mark. The server answers 409 if the Node has changed since it was read."""
+    record = mark.holder.record(namespace=mark.namespace, renewed=int(mark.renewed)) if mark else None
     metadata = {
         "resourceVersion": node["metadata"]["resourceVersion"],
         "labels": {KEY: "true" if mark else None},
-        "annotations": {KEY: mark and mark.holder.record(namespace=mark.namespace, renewed=int(mark.renewed))},
+        "annotations": {KEY: record},
     }
     api.patch(f"{NODES}/{node['metadata']['name']}", {"metadata": metadata})

@@ -6,10 +6,19 @@ import logging
 import logging.handlers
 import os
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 from ...module_utils._errors import Refusal
-from .._core.settings import Settings
+
+
+class LoginOptions(Protocol):
+    """Which kubeconfig and which of its contexts to use. None leaves the choice to the environment, as kubectl does."""
+
+    @property
+    def accel_kubeconfig(self) -> str | None: ...
+
+    @property
+    def accel_kube_context(self) -> str | None: ...
 
 
 @dataclass(frozen=True)
@@ -19,18 +28,24 @@ class Login:
     complaint: str  # of the kubeconfig's login program
 
 
-def load(settings: Settings) -> Login:
+def kubeconfig(options: LoginOptions) -> str:
+    """Return the kubeconfig's path, or the paths of several."""
+    return options.accel_kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config"
+
+
+def load(options: LoginOptions) -> Login:
+    """Load the kubeconfig, which may run its login program. Refuse one that cannot be used."""
     from kubernetes import client, config  # Api has made sure of the package
 
-    path = settings.accel_kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config"
+    path = kubeconfig(options)
     configuration = client.Configuration()
     # When a login program fails, the client only logs that, and goes on without credentials.
     errors = logging.handlers.BufferingHandler(100)
     errors.setLevel(logging.ERROR)
     logging.getLogger().addHandler(errors)
     try:
-        config.load_kube_config(path, settings.accel_kube_context, configuration, persist_config=False)
-        context = settings.accel_kube_context or config.list_kube_config_contexts(path)[1]["name"]
+        config.load_kube_config(path, options.accel_kube_context, configuration, persist_config=False)
+        context = options.accel_kube_context or config.list_kube_config_contexts(path)[1]["name"]
     except Exception as error:  # the client raises whatever its YAML, file and exec plugins do
         raise Refusal(
             f"The kubeconfig {path} cannot be used ({str(error).partition(chr(10))[0]})",

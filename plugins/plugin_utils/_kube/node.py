@@ -7,14 +7,11 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import TYPE_CHECKING
 
 from ...module_utils._errors import Refusal
+from ...module_utils._observation import Observation
 from ...module_utils._state import shape
-from .api import Api, Object, Rejected
-
-if TYPE_CHECKING:
-    from ...module_utils._observation import Observation
+from .api import Api, Object, despite_conflicts
 
 PREFIX = "accel.nodes/"
 STATE = f"{PREFIX}state"
@@ -105,44 +102,32 @@ class Node:
 
     @property
     def gated(self) -> bool:
-        """By a run, or because it registered with the taint."""
+        """Whether it is gated, by a run or because it registered with the taint."""
         return self.state.gated or self.tainted
 
     @property
     def available(self) -> bool:
         return self.ready and not self.unschedulable and not self.tainted
 
-    def advertises(self, prefix: str) -> bool:
-        """Whether it has any of a resource whose name starts so."""
-        return any(name.startswith(prefix) and amount != "0" for name, amount in self.allocatable.items())
+    @property
+    def advertised(self) -> set[str]:
+        """The names of the resources that it has any of."""
+        return {name for name, amount in self.allocatable.items() if amount != "0"}
+
+    def advertises(self, prefixes: tuple[str, ...]) -> bool:
+        """Tell whether it has any of a resource whose name starts so."""
+        return any(name.startswith(prefixes) for name in self.advertised)
 
     @property
     def control_plane(self) -> bool:
         return any(f"node-role.kubernetes.io/{role}" in self.labels for role in ("control-plane", "master", "etcd"))
 
 
-def find(nodes: Sequence[Node], *, machine_id: str, boot_id: str, hostname: str, declared: str | None) -> Node:
-    """By identity, since inventory name, host name and Node name need not agree. Clones share a machine id."""
-    same_boot = [node for node in nodes if node.boot_id == boot_id]
-    names = (declared,) if declared else (hostname.lower(), hostname.lower().split(".")[0])
-    same_machine = [node for node in nodes if machine_id and node.machine_id == machine_id]
-    found = same_boot or same_machine
-    if declared or len(found) > 1 or (found and not same_boot and found[0].ready):
-        # A Ready Node with another boot id is this host just after a reboot, or a clone of it.
-        found = [node for node in found if node.name in names or node.name.split(".")[0] in names]
-    if len(found) != 1:
-        raise Refusal(
-            f"This host has joined a cluster, but {len(found)} Nodes match its machine id {machine_id} and boot id"
-            + (f" and the name {declared}" if declared else "")
-            + "".join(f", {node.name}" for node in found),
-            "exactly one",
-            "Check that accel_kubeconfig names this host's cluster, or set accel_node_name",
-        )
-    return found[0]
-
-
 class Index:
-    """`find` for many hosts, without a pass over all Nodes for each."""
+    """Finds Nodes by identity, since inventory name, host name and Node name need not agree.
+
+    Clones share a machine id.
+    """
 
     def __init__(self, nodes: Sequence[Node]) -> None:
         self._by_boot: dict[str, list[Node]] = defaultdict(list)
@@ -152,11 +137,24 @@ class Index:
             self._by_machine[node.machine_id].append(node)
 
     def find(self, observed: Observation, declared: str | None) -> Node:
-        machine_id, boot_id = observed["machine_id"], observed["boot_id"]
-        candidates = self._by_boot[boot_id] or self._by_machine[machine_id]
-        return find(
-            candidates, machine_id=machine_id, boot_id=boot_id, hostname=observed["hostname"], declared=declared
-        )
+        """Return a host's Node, or refuse. `declared` is the name that the inventory gives it, if any."""
+        machine_id, boot_id, hostname = observed["machine_id"], observed["boot_id"], observed["hostname"].lower()
+        names = (declared,) if declared else (hostname, hostname.split(".")[0])
+        same_boot = self._by_boot[boot_id]
+        same_machine = self._by_machine[machine_id] if machine_id else []
+        found = same_boot or same_machine
+        if declared or len(found) > 1 or (found and not same_boot and found[0].ready):
+            # A Ready Node with another boot id is this host just after a reboot, or a clone of it.
+            found = [node for node in found if node.name in names or node.name.split(".")[0] in names]
+        if len(found) != 1:
+            raise Refusal(
+                f"This host has joined a cluster, but {len(found)} Nodes match its machine id {machine_id} and boot id"
+                + (f" and the name {declared}" if declared else "")
+                + "".join(f", {node.name}" for node in found),
+                "exactly one",
+                "Check that accel_kubeconfig names this host's cluster, or set accel_node_name",
+            )
+        return found[0]
 
 
 def read(api: Api, name: str) -> Node:
@@ -168,6 +166,7 @@ def read_all(api: Api) -> list[Node]:
 
 
 def edited(node: Node, *edits: Callable[[Node], None]) -> Node:
+    """Return a copy of the Node with these edits."""
     after = copy.deepcopy(node)
     for edit in edits:
         edit(after)
@@ -179,9 +178,9 @@ def _changes(before: dict[str, str], after: dict[str, str]) -> dict[str, str | N
 
 
 def update(api: Api, name: str, *edits: Callable[[Node], None]) -> Node:
-    """Cordon, taints and record change in one patch. Taints are one list, so the patch is a compare-and-swap."""
-    attempts = 20
-    while True:
+    """Make these edits in one patch, and return the Node. Taints are one list, so it is a compare-and-swap."""
+
+    def attempt() -> Node:
         before = read(api, name)
         after = edited(before, *edits)
         if after == before:
@@ -192,9 +191,6 @@ def update(api: Api, name: str, *edits: Callable[[Node], None]) -> Node:
             "annotations": _changes(before.annotations, after.annotations),
         }
         spec = {"taints": after.taints or None, "unschedulable": after.unschedulable or None}
-        try:
-            return Node.parse(api.patch(f"/api/v1/nodes/{name}", {"metadata": metadata, "spec": spec}))
-        except Rejected as error:
-            attempts -= 1
-            if error.status != 409 or not attempts:
-                raise
+        return Node.parse(api.patch(f"/api/v1/nodes/{name}", {"metadata": metadata, "spec": spec}))
+
+    return despite_conflicts(attempt)

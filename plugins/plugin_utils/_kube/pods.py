@@ -2,25 +2,34 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import ClassVar, NamedTuple
 
 from ...module_utils._errors import Refusal
+from .._core.text import some
 from . import device_claims, placement, protection
-from .api import Api, Object
+from .api import Api, Object, quantity
 from .node import PREFIX
 
-RESOURCES = {"amd": "amd.com/", "nvidia": "nvidia.com/", "ascend": "huawei.com/"}  # how their names start, by vendor
-_ACCELERATORS = tuple(RESOURCES.values())
 COMPONENT = f"{PREFIX}component"  # on the collection's own pods
 DIGEST = f"{PREFIX}digest"
 _MIRROR = "kubernetes.io/config.mirror"
 
 
+class Accelerators(NamedTuple):
+    """The names by which a pod holds an accelerator."""
+
+    resource_prefixes: tuple[str, ...]  # how those in its limits start
+    claim_drivers: tuple[str, ...]  # that allocate its ResourceClaims
+
+
 @dataclass(frozen=True)
 class Pod:
+    # The vendors' registry provides this. It has no default, which would pass a pod with a device for an idle one.
+    accelerators: ClassVar[Callable[[], Accelerators]]
+
     namespace: str
     name: str
     node: str = ""
@@ -92,7 +101,9 @@ class Pod:
     @property
     def devices(self) -> bool:
         """Whether it holds an accelerator."""
-        return bool(self.device_claims) or any(name.startswith(_ACCELERATORS) for name in self.claims)
+        return bool(self.device_claims) or any(
+            name.startswith(Pod.accelerators().resource_prefixes) for name in self.claims
+        )
 
     @property
     def is_workload(self) -> bool:
@@ -104,7 +115,7 @@ def _claims(spec: Object) -> dict[str, int]:
 
     def limits(container: Object) -> Counter[str]:
         asked = container.get("resources", {}).get("limits", {})
-        return Counter({name: whole(amount) for name, amount in asked.items() if "/" in name})
+        return Counter({name: quantity(amount) for name, amount in asked.items() if "/" in name})
 
     sidecars, peak = Counter[str](), Counter[str]()
     for container in spec.get("initContainers", []):
@@ -114,14 +125,8 @@ def _claims(spec: Object) -> dict[str, int]:
     return dict(sum(map(limits, spec["containers"]), sidecars) | peak)
 
 
-def whole(quantity: str) -> int:
-    """The server writes 1000 as 1k."""
-    number, unit = re.findall(r"(\d+(?:[eE]\d+)?)(.?)(?:i?)", quantity)[0]
-    base = 1024 if quantity.endswith("i") else 1000
-    return int(float(number) * base ** " KMGTPE".index(unit.upper() or " "))
-
-
 def waiting_reason(raw: Object) -> str:
+    """Say why a pod is not scheduled, or why its containers have not started."""
     status = raw.get("status", {})
     states = [container["state"].get("waiting", {}) for container in status.get("containerStatuses", [])]
     states += [c for c in status.get("conditions", []) if c["type"] == "PodScheduled" and c["status"] == "False"]
@@ -129,9 +134,10 @@ def waiting_reason(raw: Object) -> str:
 
 
 def live(api: Api, node: str | None = None) -> list[Pod]:
+    """List the pods that have not ended, on one node or in the whole cluster."""
     selector = "status.phase!=Succeeded,status.phase!=Failed" + (f",spec.nodeName={node}" if node else "")
     found = [Pod.parse(raw) for raw in api.items("/api/v1/pods", field_selector=selector)]
-    claims = device_claims.Reader(api, by_name=node is not None)
+    claims = device_claims.Reader(api, Pod.accelerators().claim_drivers, by_name=node is not None)
 
     def narrowed(pod: Pod) -> Pod:
         held, error = claims.with_accelerators(pod.namespace, pod.device_claims)
@@ -150,17 +156,18 @@ def log(api: Api, path: str) -> str:
 
 
 def names(pods: Iterable[Pod], most: int | None = 5) -> str:
+    """Name the pods, or the first `most` of them."""
     found = sorted(map(str, pods))
-    shown = found[:most]
-    return ", ".join(shown) + (f" and {len(found) - len(shown)} more" if shown != found else "")
+    return some(found, most or len(found))
 
 
 def paused_by(pod: Pod, labels: Sequence[str]) -> bool:
+    """Tell whether the pod leaves once any of these labels is paused."""
     return pod.owner == "DaemonSet" and not pod.node_selector.keys().isdisjoint(labels)
 
 
 def not_running(pods: Sequence[Pod], digests: Mapping[str, str]) -> list[str]:
-    """What is amiss with our DaemonSets' pods, given the wanted digest of each component."""
+    """Say what is amiss with our DaemonSets' pods, given the wanted digest of each component."""
     found = []
     for component, digest in digests.items():
         mine = [pod for pod in pods if pod.labels.get(DIGEST) == digest and not pod.leaving]
@@ -170,6 +177,7 @@ def not_running(pods: Sequence[Pod], digests: Mapping[str, str]) -> list[str]:
 
 
 def refuse_foreign_plugin(pods: Sequence[Pod], is_plugin: Callable[[str], bool], kind: str, variable: str) -> None:
+    """Refuse someone else's pod with a plugin's image. `variable` would leave it in charge."""
     if foreign := [pod for pod in pods if COMPONENT not in pod.labels and any(map(is_plugin, pod.images))]:
         raise Refusal(
             f"Another {kind} device plugin runs here: {names(foreign)}",
@@ -179,6 +187,7 @@ def refuse_foreign_plugin(pods: Sequence[Pod], is_plugin: Callable[[str], bool],
 
 
 def selects(selector: Object | None, labels: Mapping[str, str]) -> bool:
+    """Tell whether a label selector matches. An absent one matches nothing."""
     if selector is None:
         return False
 

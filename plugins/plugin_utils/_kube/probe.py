@@ -3,16 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from typing import Protocol
 
+from .._core.clock import wait_until
 from .._core.model import Fault, FaultKind, Offer, Probe
-from .._core.settings import Settings
 from . import manifests, node, pods
-from .api import Api, Object, Rejected
+from .api import Api, Object, Rejected, quantity
 from .pods import COMPONENT
 
 _COMPONENT = "test-pod"
 _NOBODY = 65534
+_DELETED = {"status": {"phase": "Failed", "message": "it was deleted"}}
 _PAST_HAMI = {"hami.io/webhook": "ignore"}  # its webhook denies a pod that has a device and a nodeName
+
+
+class ProbeOptions(manifests.PodOptions, Protocol):
+    @property
+    def accel_verify_image(self) -> str: ...
+
+    @property
+    def accel_verify_timeout(self) -> int: ...
 
 
 def _placement(node_name: str, probe: Probe) -> Object:
@@ -23,14 +33,15 @@ def _placement(node_name: str, probe: Probe) -> Object:
     return {"schedulerName": probe.scheduler, "affinity": {"nodeAffinity": required}}
 
 
-def manifest(settings: Settings, node_name: str, resource: str, devices: int, probe: Probe) -> Object:
+def manifest(options: ProbeOptions, node_name: str, resource: str, devices: int, probe: Probe) -> Object:
+    """Return the test pod that claims this many devices on a Node."""
     labels = {COMPONENT: _COMPONENT} | ({} if probe.scheduler else _PAST_HAMI)
     return {
         "apiVersion": "v1",
         "kind": "Pod",
         "metadata": {"generateName": "accel-nodes-test-", "labels": labels},
         "spec": {
-            **manifests.pod_basics(settings),
+            **manifests.pod_basics(options),
             **_placement(node_name, probe),
             **({"runtimeClassName": probe.runtime_class} if probe.runtime_class else {}),
             "restartPolicy": "Never",
@@ -45,7 +56,7 @@ def manifest(settings: Settings, node_name: str, resource: str, devices: int, pr
             "containers": [
                 {
                     "name": "open-devices",
-                    "image": probe.image or settings.accel_verify_image,
+                    "image": probe.image or options.accel_verify_image,
                     "imagePullPolicy": "IfNotPresent",
                     **({"command": list(probe.command)} if probe.command else {}),
                     "env": [
@@ -63,54 +74,61 @@ def manifest(settings: Settings, node_name: str, resource: str, devices: int, pr
     }
 
 
-def collection(settings: Settings) -> str:
-    return f"/api/v1/namespaces/{settings.accel_namespace}/pods"
+def collection(options: manifests.PodOptions) -> str:
+    """Return the API path of the pods in the collection's namespace."""
+    return f"/api/v1/namespaces/{options.accel_namespace}/pods"
 
 
 def free_devices(offer: Offer, running: Sequence[pods.Pod]) -> int:
+    """Count the units that workloads leave for a test pod."""
     claimed = sum(pod.claims.get(offer.resource, 0) for pod in running if COMPONENT not in pod.labels)
     return 0 if claimed and offer.sliced else offer.allocatable - claimed
 
 
-def node_faults(observed: node.Node, boot_id: str, offers: Sequence[Offer]) -> list[Fault]:
-    if not observed.ready or observed.boot_id != boot_id:
+def node_faults(current: node.Node, boot_id: str, offers: Sequence[Offer]) -> list[Fault]:
+    """Return the faults of a Node that is not Ready for this boot, or does not advertise its offers."""
+    if not current.ready or current.boot_id != boot_id:
         return [Fault("node", "the kubelet does not report Ready for this boot", kind=FaultKind.AGENT)]
     return [
         Fault("allocatable", f"{offer.resource} is {found}, expected {offer.allocatable}")
         for offer in offers
-        if (found := pods.whole(observed.allocatable.get(offer.resource, "0"))) != offer.allocatable
+        if (found := quantity(current.allocatable.get(offer.resource, "0"))) != offer.allocatable
     ]
 
 
-def _run_pod(api: Api, settings: Settings, body: Object, deadline: float) -> tuple[list[Fault], bool]:
-    """The faults, and whether they are final. A pod that the kubelet refuses is tried again."""
+def _has_ended(raw: Object) -> bool:
+    return raw["status"]["phase"] in ("Succeeded", "Failed")
+
+
+def _outcome(raw: Object) -> tuple[list[Fault], bool]:
+    """Return a test pod's faults, and whether they are final. One that the kubelet has refused is tried again."""
+    status = raw["status"]
+    if status["phase"] == "Succeeded":
+        return [], True
+    if status["phase"] != "Failed":
+        return [Fault("pod", f"the test pod is still {status['phase']} {pods.waiting_reason(raw)}".strip())], True
+    ended = [container["state"].get("terminated", {}) for container in status.get("containerStatuses", [])]
+    if ran := [end for end in ended if end.get("reason") == "Error"]:
+        return [Fault("pod", f"a non-root pod failed: {' '.join(ran[0].get('message', '').split())}")], True
+    return [Fault("pod", f"the test pod did not start: {status.get('message') or ended}")], False
+
+
+def _run_pod(api: Api, namespace_pods: str, body: Object, deadline: float) -> tuple[list[Fault], bool]:
+    """Create a test pod, wait for its outcome, and delete it."""
     try:
-        path = f"{collection(settings)}/{api.request('POST', collection(settings), body)['metadata']['name']}"
+        path = f"{namespace_pods}/{api.request('POST', namespace_pods, body)['metadata']['name']}"
     except Rejected as error:
         return [Fault("pod", f"the test pod was not admitted: {error.message}")], False
     try:
-        while True:
-            raw = api.get(path) or {"status": {"phase": "Failed", "message": "it was deleted"}}
-            status = raw["status"]
-            if status["phase"] == "Succeeded":
-                return [], True
-            if status["phase"] == "Failed":
-                ended = [c["state"].get("terminated", {}) for c in status.get("containerStatuses", [])]
-                if ran := [end for end in ended if end.get("reason") == "Error"]:
-                    return [Fault("pod", f"a non-root pod failed: {' '.join(ran[0].get('message', '').split())}")], True
-                return [Fault("pod", f"the test pod did not start: {status.get('message') or ended}")], False
-            if api.clock.monotonic() >= deadline:
-                return [
-                    Fault("pod", f"the test pod is still {status['phase']} {pods.waiting_reason(raw)}".strip())
-                ], True
-            api.clock.sleep(0.5)
+        timeout = deadline - api.clock.monotonic()
+        return _outcome(wait_until(api.clock, lambda: api.get(path) or _DELETED, _has_ended, timeout, pause=0.5))
     finally:
         api.delete(path)
 
 
 def verify(
     api: Api,
-    settings: Settings,
+    options: ProbeOptions,
     name: str,
     *,
     boot_id: str,
@@ -118,25 +136,29 @@ def verify(
     plugins: Mapping[str, str],
     report: Callable[[str], None],
 ) -> list[Fault]:
-    """With no offers the Node only has to be Ready. `plugins` has the digest of each pod that must run."""
-    deadline = api.clock.monotonic() + settings.accel_verify_timeout
+    """Wait for the Node and its plugins, run each offer's test pods, and return the faults.
+
+    With no offers the Node only has to be Ready. `plugins` has the digest of each pod that must run.
+    """
+    deadline = api.clock.monotonic() + options.accel_verify_timeout
     for left in api.items(
-        collection(settings), label_selector=f"{COMPONENT}={_COMPONENT}", field_selector=f"spec.nodeName={name}"
+        collection(options), label_selector=f"{COMPONENT}={_COMPONENT}", field_selector=f"spec.nodeName={name}"
     ):
         api.delete(pods.Pod.parse(left).path)
     owed = [(offer, probe) for offer in offers for probe in offer.probes]
     while True:
-        observed, running = node.read(api, name), pods.live(api, name)
+        current, running = node.read(api, name), pods.live(api, name)
         absent = pods.not_running(running, plugins) if offers else []
-        faults = node_faults(observed, boot_id, ()) or [Fault("plugin", text) for text in absent]
-        faults, final = faults or node_faults(observed, boot_id, offers), False
+        faults = node_faults(current, boot_id, ()) or [Fault("plugin", text) for text in absent]
+        faults = faults or node_faults(current, boot_id, offers)
+        final = False
         while owed and not faults:
             offer, probe = owed[0]
             if (free := free_devices(offer, running)) < 1:
                 return [Fault("pod", "workloads hold every device, so the test pod cannot run")]
             report(f"test pod for {offer.resource}")
-            body = manifest(settings, name, offer.resource, probe.units or free, probe)
-            faults, final = _run_pod(api, settings, body, deadline)
+            body = manifest(options, name, offer.resource, probe.units or free, probe)
+            faults, final = _run_pod(api, collection(options), body, deadline)
             if not faults:
                 owed.pop(0)
         if not faults or final or api.clock.monotonic() >= deadline:

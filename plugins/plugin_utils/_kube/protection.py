@@ -22,7 +22,7 @@ _PART = rf"(\d+(?:\.\d*)?|\.\d+)({'|'.join(_SECONDS)})"
 
 
 def until(annotations: Mapping[str, str], started: str | None) -> float:
-    """Give the time at which the pod's protection ends. Karpenter also takes a duration from the pod's start."""
+    """Return the time at which the pod's protection ends. Karpenter also takes a duration from the pod's start."""
     if not _FOR_GOOD.items().isdisjoint(annotations.items()):
         return math.inf
     duration = annotations.get(_KARPENTER)

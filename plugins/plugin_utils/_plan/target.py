@@ -12,6 +12,7 @@ from .._components import registry
 from .._components.base import Component, Resolution
 from .._core import kernel_release
 from .._core.plans import Member, Target, platform
+from .._schedulers.registry import create as create_schedulers
 from . import kernel_args
 
 T = TypeVar("T")
@@ -91,6 +92,8 @@ class Fleet:
         member = self.members[host]
         settings, kernel, pinned = member.settings, self.kernel(member), member.declared_kernel is not None
         parts = {component: component.resolve(member, self) for component in registry.present(member.observed)}
+        notes = [note for part in parts.values() for note in part.notes]
+        notes += [note for scheduler in create_schedulers() for note in scheduler.resolve(member)]
         vendor_args = [arg for part in parts.values() for arg in part.kernel_args if settings.kernel_vendor_args]
         return Target(
             kernel=kernel,
@@ -98,7 +101,7 @@ class Fleet:
             pinned=pinned,
             kernel_args=kernel_args.combined(vendor_args, settings.kernel_args) if pinned else (),
             drivers=tuple(driver for part in parts.values() for driver in part.drivers),
-            notes=tuple(note for part in parts.values() for note in part.notes),
+            notes=tuple(notes),
             unpackaged={name: version for part in parts.values() for name, version in part.unpackaged.items()},
             details=_details(parts),
         )

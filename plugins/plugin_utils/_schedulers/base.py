@@ -21,7 +21,7 @@ from .._core.burn_in_record import Record
 from .._core.clock import SYSTEM, Clock
 from .._core.holder import Holder
 from .._core.model import Change, Fault, Health, Offer
-from .._core.plans import Plan, Situation
+from .._core.plans import Member, Plan, Situation
 from .._core.settings import Settings
 
 
@@ -219,6 +219,15 @@ class Scheduler(ABC):
     def __getstate__(self) -> dict[str, object]:
         """Leave out what belongs to one step."""
         return {name: value for name, value in vars(self).items() if name not in ("clock", "connection")}
+
+    # For every host of a run, since one that it does not claim may join it later
+
+    def validate(self, settings: Settings) -> None:
+        """Refuse variables that are wrong on any host."""
+
+    def resolve(self, member: Member) -> list[str]:
+        """Refuse a host whose devices it could not hand out as the inventory asks, and return notes for its target."""
+        return []
 
     # Before the waves, for all its hosts at once
 

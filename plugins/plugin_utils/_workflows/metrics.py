@@ -9,7 +9,7 @@ from .._components import burn_in_evidence, health, registry
 from .._core.operations import Observe, WriteFile
 from .._flow import calls
 from .._flow.session import Session
-from .._schedulers.kubernetes.monitoring import textfile, wanted
+from .._schedulers.kubernetes.monitoring import monitored_nodes, textfile
 from .._schedulers.kubernetes.placement import node_of
 
 
@@ -36,8 +36,8 @@ def _render(session: Session) -> str:
 def publish(session: Session) -> None:
     """Write or remove the node's metrics. The file is a status, like a log: that is no change, and needs no lock."""
     host, settings = session.host, session.settings
-    is_on = wanted.is_on(settings, host.scope, node_of(host.placement))
-    if session.ansible.check_mode or not (is_on or wanted.decided(settings, host.scope) is False):
+    is_on = monitored_nodes.is_on(settings, host.scope, node_of(host.placement))
+    if session.ansible.check_mode or not (is_on or monitored_nodes.decided(settings, host.scope) is False):
         return
     path = f"{settings.monitoring_textfile_directory}/{textfile.NAME}"
     try:

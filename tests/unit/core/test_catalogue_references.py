@@ -7,10 +7,13 @@ import yaml
 from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
 from ansible_collections.accel.nodes.plugins.plugin_utils._components import registry
 from ansible_collections.accel.nodes.plugins.plugin_utils._core import settings
+from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes.scheduler import Kubernetes
 
 
 def validate(text):
-    registry.validate(settings.load({"accel_catalogue": yaml.safe_load(text)}))
+    chosen = settings.load({"accel_catalogue": yaml.safe_load(text)})
+    registry.validate(chosen)
+    Kubernetes().validate(chosen)
 
 
 def red(condition):

@@ -8,6 +8,7 @@ from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
 from ansible_collections.accel.nodes.plugins.plugin_utils._core.errors import Interruption
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube import drain
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.api import Api, Rejected
+from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes.placement import drain_limits
 
 from tests.unit.api_server import serving, status
 from tests.unit.kube.test_drain import raw
@@ -85,6 +86,6 @@ def test_a_pod_of_a_namespace_that_is_being_deleted_is_waited_for(tmp_path):
     reports = []
     with serving(tmp_path, answer) as path:
         chosen = settings(accel_kubeconfig=path)
-        drain.Drain(Api(chosen, clock=clock), "n", chosen, reports.append).run(lambda: None, lambda: None)
+        drain.Drain(Api(chosen, clock=clock), "n", drain_limits(chosen), reports.append).run(lambda: None, lambda: None)
     assert len(reports) == 1
     assert "ml/p: unable to create new content" in reports[0]

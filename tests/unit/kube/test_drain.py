@@ -7,6 +7,7 @@ from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube import drain, drainable, pods
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.api import Rejected
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.pods import Pod
+from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes.placement import drain_limits
 
 from tests.unit.observations import settings
 
@@ -33,7 +34,7 @@ def test_daemon_and_static_pods_are_not_workloads(pod, workload, devices):
 
 
 def refuse(running, chosen):
-    drainable.refuse_evictions(drainable.to_evict(running, {}), chosen, 0)
+    drainable.refuse_evictions(drainable.to_evict(running, {}), drain_limits(chosen), 0)
     drainable.refuse_staying(running, chosen.accel_drain_pause_labels)
 
 
@@ -122,7 +123,7 @@ class Cluster:
         self.ends.setdefault(body["metadata"]["name"], self.now + 30)
 
     def drain(self, **variables):
-        self.attempt = drain.Drain(self, "n", settings(**variables), lambda _: None)
+        self.attempt = drain.Drain(self, "n", drain_limits(settings(**variables)), lambda _: None)
         self.attempt.run(lambda: None, lambda: None)
 
 

@@ -3,7 +3,7 @@
 import pytest
 from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
 from ansible_collections.accel.nodes.plugins.plugin_utils._components import registry
-from ansible_collections.accel.nodes.plugins.plugin_utils._components.base import Resolution
+from ansible_collections.accel.nodes.plugins.plugin_utils._components.base import Component, Resolution
 from ansible_collections.accel.nodes.plugins.plugin_utils._core import kernel_release
 from ansible_collections.accel.nodes.plugins.plugin_utils._plan.target import Fleet, Member
 
@@ -78,11 +78,11 @@ def test_someone_elses_driver_has_to_suit_the_new_kernel():
 
 
 def test_components_that_share_a_role_all_have_their_say(monkeypatch):
-    sharing = [type(component) for component in registry.components() if component.role == "device_plugins"]
+    sharing = [type(name, (Component,), {"role": "shared"}) for name in ("One", "Other")]
+    monkeypatch.setattr(registry, "components", lambda: [kind() for kind in sharing])
     for kind in sharing:
-        monkeypatch.setattr(kind, "present", lambda *_: True)
         monkeypatch.setattr(kind, "resolve", lambda self, *_: Resolution(notes=(type(self).__name__,)))
-    assert {"AscendPlugins", "PullSecret", "Hami"} <= set(situation(bare()).target.notes)
+    assert {"One", "Other"} <= set(situation(bare()).target.notes)
     for kind in sharing:
         monkeypatch.setattr(kind, "resolve", lambda *_: Resolution(detail=1))
     with pytest.raises(ValueError, match="one role have details"):

@@ -11,9 +11,8 @@ from ..._core import versions as _versions
 from ..._core.catalogue import matrix, newer
 from ..._core.plans import platform
 from ..._core.settings import Settings
-from ..._kube.pods import RESOURCES, Pod
 from ..audit_support import AuditSupport, Firmware, Rating
-from . import kubernetes, packaging, stack
+from . import packaging, stack
 from .models import model_names
 
 
@@ -38,8 +37,6 @@ def _rate(settings: Settings, observed: Observation, release: str, driver: str) 
 
 class AmdAudit(AuditSupport):
     runtime = "rocm"
-    plugin_variable = "device_plugins_amd_enabled"
-    resources = RESOURCES["amd"]
 
     def rating(self, settings: Settings, observed: Observation) -> Rating | None:
         installed = _installed(observed)
@@ -91,9 +88,6 @@ class AmdAudit(AuditSupport):
             return []
         release = installed.get("rocm", installed["amdgpu"])
         return [[{"rocm_version": release}, {"rocm_version": release, "rocm_driver_version": installed["amdgpu"]}]]
-
-    def is_plugin(self, pod: Pod) -> bool:
-        return any(map(kubernetes.is_plugin, pod.images))
 
 
 def _loaded(observed: Observation) -> bool:

@@ -2,35 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping
 
 from ....module_utils._errors import Refusal
 from ....module_utils._hardware.kernel_events import RESET_BEGINS, RESET_ENDS
 from ....module_utils._observation import Observation
-from ..._core.model import Change, FaultKind, Health, Offer, Probe
+from ..._core.model import FaultKind, Health
 from ..._core.operations import JobStep
 from ..._core.plans import Member, Situation, platform
 from ..._core.settings import Settings
-from ..._kube import pods
-from ..._kube.node import Node
-from ..._kube.pods import Pod
-from ..base import Peers, Plugins, Resolution, Stages, Vendor, reset_step
+from ..base import Peers, Resolution, Stages, Vendor, reset_step
 from . import health, host, packaging, stack
-from . import kubernetes as plugins
 from .audit import AmdAudit
 from .burn_in import AmdBurnIn
+from .kubernetes import AmdKubernetes
 from .models import load_catalogue, model_name, model_names, models
-
-RESOURCE = "amd.com/gpu"
-_SCRIPT = """
-set -- /dev/dri/renderD*
-[ "$#" -eq "$DEVICES" ] || { echo "sees $# render nodes instead of $DEVICES"; exit 1; }
-for device in /dev/kfd "$@"; do
-  [ -c "$device" ] && (exec 3<>"$device") || { echo "cannot open $device"; exit 1; }
-done
-"""
-
 
 # The Core SDK has /opt/rocm/bin only with the package amdrocm-core. The marks tell this reset from the driver's own.
 _RESET = f"""
@@ -42,10 +28,12 @@ echo '{RESET_ENDS}' >>/dev/kmsg
 
 
 def _asked(member: Member) -> str | None:
+    """Return the rocm_version that the run is to give a member, if any."""
     return member.settings.rocm_version if "rocm" in member.scope and "amd" in member.observed["vendors"] else None
 
 
 def request(member: Member, kernel: str, rocm: str, driver: str | None) -> stack.Request:
+    """Return the request for one release on a member, with its variables."""
     settings = member.settings
     return stack.Request(
         rocm_version=rocm,
@@ -65,6 +53,7 @@ def request(member: Member, kernel: str, rocm: str, driver: str | None) -> stack
 
 
 def _release(member: Member, peers: Peers, text: str) -> str:
+    """Turn a partial version into the release that the member has resolved before, or else the fleet's."""
     catalogue = load_catalogue(member.settings)
 
     def green_for_all(version: str) -> bool:
@@ -76,7 +65,7 @@ def _release(member: Member, peers: Peers, text: str) -> str:
         ("rocm", text), lambda: stack.exact_version(catalogue, text, peers.commonest("rocm"), green_for_all)
     )
     own = member.observed["journal"]["resolved"].get("rocm")
-    return stack.exact_version(catalogue, text, [*filter(None, [own]), common], green_for_all)
+    return stack.exact_version(catalogue, text, [own, common] if own else [common], green_for_all)
 
 
 class Amd(Vendor):
@@ -85,7 +74,7 @@ class Amd(Vendor):
     title = "AMD"
     burn_in = AmdBurnIn()
     audit = AmdAudit()
-    components = (plugins.PLUGIN, plugins.LABELLER)
+    kubernetes = AmdKubernetes()
     slow_checks = frozenset(("kfd", "xgmi"))
     families = packaging.families(driver="*", user_space="*", graphics="*")
     other_packages = "amdgpu.*"
@@ -140,12 +129,9 @@ class Amd(Vendor):
         return [reset_step("resetting the GPUs", _RESET)]
 
     def judge(self, settings: Settings, observed: Observation, count: int) -> Health:
-        known, ours = models(settings, observed), settings.device_plugins_amd_enabled
-        found = health.judge(
-            observed["vendors"].get("amd", {}), observed["accelerators"], count, known, runs_plugin=ours
-        )
-        probe = Probe(("sh", "-c", _SCRIPT), gids=tuple(self.gids(settings, observed)))
-        return replace(found, offers=(Offer(RESOURCE, found.allocatable, (probe,)),))
+        own, known = observed["vendors"].get("amd", {}), models(settings, observed)
+        runs_plugin = settings.device_plugins_amd_enabled
+        return health.judge(own, observed["accelerators"], count, known, runs_plugin=runs_plugin)
 
     def on_baseboard(self, settings: Settings, observed: Observation) -> int:
         return sum(model.on_baseboard for model in models(settings, observed).values())
@@ -156,11 +142,3 @@ class Amd(Vendor):
 
     def gids(self, settings: Settings, observed: Observation) -> list[int]:
         return list(host.gids(settings, observed).values())
-
-    def plugins(self, settings: Settings, observed: Observation) -> Plugins:
-        return plugins.plugins(settings)
-
-    def plugin_changes(self, situation: Situation, node: Node, running: Sequence[Pod]) -> list[Change]:
-        if situation.settings.device_plugins_amd_enabled:
-            pods.refuse_foreign_plugin(running, plugins.is_plugin, "AMD", "device_plugins_amd_enabled")
-        return []

@@ -10,9 +10,8 @@ from ....module_utils._observation import Observation
 from ..._core.plans import platform
 from ..._core.settings import Settings
 from ..._core.variables.cann import release
-from ..._kube.pods import RESOURCES, Pod
 from ..audit_support import AuditSupport, Firmware, Rating
-from . import catalogue, chips, foreign_plugins, state, toolkits
+from . import catalogue, chips, state, toolkits
 from .state import HANDLER
 
 
@@ -22,8 +21,6 @@ def _releases_of(settings: Settings, driver: str | None) -> list[catalogue.Relea
 
 class AscendAudit(AuditSupport):
     runtime = "cann"
-    plugin_variable = "device_plugins_ascend_enabled"
-    resources = RESOURCES["ascend"]
 
     def rating(self, settings: Settings, observed: Observation) -> Rating | None:
         installed = state.installed(observed)
@@ -87,6 +84,3 @@ class AscendAudit(AuditSupport):
                 for version in ([installed["toolkit"]] if "toolkit" in installed else paired)
             ]
         ]
-
-    def is_plugin(self, pod: Pod) -> bool:
-        return any(foreign_plugins.is_huaweis(image) or foreign_plugins.is_hamis(image) for image in pod.images)

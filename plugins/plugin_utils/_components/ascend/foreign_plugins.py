@@ -23,25 +23,30 @@ def is_hamis(image: str) -> bool:
     return "ascend-device-plugin" in image.rpartition("/")[2]
 
 
+def is_plugin(image: str) -> bool:
+    return is_huaweis(image) or is_hamis(image)
+
+
 def running_plugins(running: Sequence[Pod]) -> list[Pod]:
-    foreign = (pod for pod in running if COMPONENT not in pod.labels)
-    return [pod for pod in foreign if any(is_huaweis(image) or is_hamis(image) for image in pod.images)]
+    """List the pods of plugins that are not the collection's."""
+    return [pod for pod in running if COMPONENT not in pod.labels and any(map(is_plugin, pod.images))]
 
 
 def selector(pod: Pod) -> str | None:
-    """The label without which its DaemonSet leaves the Node. Kubernetes' own labels and ours are not for that."""
+    """Return the label without which a pod's DaemonSet leaves the Node. Kubernetes' own and ours are not for that."""
     keys = [key for key in pod.node_selector if not key.startswith(PREFIX) and "kubernetes.io/" not in key]
     keys.sort(key=lambda key: (key not in _USUAL_KEYS, key))
     return keys[0] if keys and pod.owner == "DaemonSet" else None
 
 
 def to_retire(running: Sequence[Pod]) -> dict[str, str]:
-    """The labels by which Huawei's plugin selects this Node."""
+    """Return the labels by which Huawei's plugin selects this Node."""
     found = (pod for pod in running_plugins(running) if any(map(is_huaweis, pod.images)))
     return {key: pod.node_selector[key] for pod in found if (key := selector(pod))}
 
 
 def require_retirable(running: Sequence[Pod]) -> None:
+    """Refuse a foreign plugin that removing a label would not retire."""
     pods.refuse_foreign_plugin(running, is_hamis, "HAMi Ascend", "device_plugins_ascend_enabled")
     if stuck := [pod for pod in running_plugins(running) if selector(pod) is None]:
         raise Refusal(
@@ -52,6 +57,7 @@ def require_retirable(running: Sequence[Pod]) -> None:
 
 
 def retired(node: Node) -> dict[str, str]:
+    """Return the labels that have been taken from the Node, with their values."""
     try:
         record = json.loads(node.annotations.get(RETIRED) or f'{{"format": {_FORMAT}, "labels": {{}}}}')
         if record["format"] == _FORMAT:
@@ -66,16 +72,19 @@ def retired(node: Node) -> dict[str, str]:
 
 
 def record(node: Node, labels: dict[str, str]) -> None:
+    """Add labels to those that the Node has to do without."""
     if labels:
         node.annotations[RETIRED] = json.dumps({"format": _FORMAT, "labels": retired(node) | labels}, sort_keys=True)
 
 
 def keep_away(node: Node) -> None:
+    """Remove the retired labels from the Node."""
     for key, value in retired(node).items():
         if node.labels.get(key) == value:
             del node.labels[key]
 
 
 def hand_back(node: Node) -> None:
+    """Put the retired labels back, and forget them."""
     node.labels = retired(node) | node.labels
     node.annotations.pop(RETIRED, None)

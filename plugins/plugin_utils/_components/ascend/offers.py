@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from ....module_utils._errors import Refusal
+from ....module_utils._observation import Observation
 from ..._core.model import Health, Offer, Probe
 from ..._core.settings import Settings
-from ..._schedulers.kubernetes.hami import catalogue, values
-from ..._schedulers.kubernetes.hami.catalogue import Chip, Release
-from .state import HANDLER
+from . import plugin_catalogue, state
+from .chips import Chip, chips, shared_nodes
 
 _OPEN = """
 for device in @SHARED@ /dev/davinci[0-9]*; do
@@ -29,48 +28,24 @@ set -- /dev/davinci[0-9]*
 [ -e "$1" ] || set --
 [ "$#" -eq "$DEVICES" ] || { echo "sees $# chips instead of $DEVICES"; exit 1; }
 """
-_SLICE = """
-[ -n "$ASCEND_VNPU_SPECS" ] || { echo "asked for a slice, and was given no vNPU template"; exit 1; }
-"""
 
 
-def base_probe(shared_nodes: Sequence[str], gids: Sequence[int]) -> Probe:
-    """The pod that opens its devices and the driver's library."""
-    script = _OPEN.replace("@SHARED@", " ".join(shared_nodes)) + _LIBRARY
-    return Probe(("sh", "-c", script), gids=tuple(gids), runtime_class=HANDLER)
+def gids(settings: Settings, observed: Observation) -> list[int]:
+    """List the group that owns the devices, or that will once the driver is installed."""
+    if (gid := state.of(observed)["account"]["gid"]) is not None:
+        return [gid]
+    return [settings.cann_gid] if settings.cann_version else []
 
 
-def _probe(script: str, base: Probe) -> Probe:
-    return replace(base, command=(*base.command[:-1], script + base.command[-1]))
+def probe(settings: Settings, observed: Observation, found: Sequence[Chip], check: str = _WHOLE) -> Probe:
+    """Return the pod that runs the script `check`, and then opens its devices and the driver's library."""
+    script = check + _OPEN.replace("@SHARED@", " ".join(shared_nodes(found))) + _LIBRARY
+    return Probe(("sh", "-c", script), gids=tuple(gids(settings, observed)), runtime_class=state.HANDLER)
 
 
-def _unknown(release: Release, what: str) -> Refusal:
-    return Refusal(
-        f"HAMi {release.version} has no entry for {what}",
-        f"one of {', '.join(release.chips)}",
-        "Choose a release that has one, add a row to accel_catalogue.hami.chips if its chart has (docs/hami.md), "
-        "or unset device_plugins_hami_version for Huawei's plugin",
-    )
-
-
-def require_model(release: Release, model: str) -> None:
-    """The PCI id names a family, and is all that a node without a driver can tell."""
-    if not any(chip.model == model for chip in release.chips.values()):
-        raise _unknown(release, f"any chip of the {model} family")
-
-
-def entry(release: Release, names: Sequence[str]) -> Chip:
-    if len(kinds := sorted(set(names))) > 1:
-        found = f"The node has chips of several kinds: {', '.join(kinds)}"
-        raise Refusal(found, "one kind, since HAMi's plugin takes all to be like the first", "Use Huawei's plugin")
-    if kinds[0] not in release.chips:
-        raise _unknown(release, f"the chip {kinds[0]}")
-    return release.chips[kinds[0]]
-
-
-def vendor_resource(settings: Settings, model: str) -> tuple[str, tuple[str, ...]]:
-    """What Huawei's plugin advertises, and a note if that is only taken from the newest model."""
-    resources = {row.name: str(row.resource) for row in catalogue.tables(settings)["models"]}
+def _resource(settings: Settings, model: str) -> tuple[str, tuple[str, ...]]:
+    """Return what Huawei's plugin advertises, and a note if that is only taken from the newest model."""
+    resources = {row.name: str(row.resource) for row in plugin_catalogue.tables(settings)["models"]}
     if model in resources:
         return resources[model], ()
     found = f"The resource that Huawei's plugin advertises for the model {model} is unknown"
@@ -81,21 +56,11 @@ def vendor_resource(settings: Settings, model: str) -> tuple[str, tuple[str, ...
     return newest, (f"untested: {found}, and is taken to be {newest}",)
 
 
-def whole(resource: str, chips: int, base: Probe) -> Health:
-    offer = Offer(resource, chips, (_probe(_WHOLE, base),))
-    return Health(offers=(offer,), warnings=(f"workloads ask for {resource} (whole chips, {chips} on the node)",))
-
-
-def sliced(chip: Chip, chips: int, base: Probe) -> Health:
-    probes = [replace(_probe(_WHOLE, base), units=chips)]
-    advice = f"workloads ask for {chip.resource} (chips, {chips} on the node)"
-    if chip.paired:
-        advice += "; a request of 1 becomes 2, and other odd counts are denied"
-    if chip.slice_defect:
-        advice += f"; do not ask for {chip.resource}-memory: {chip.slice_defect}"
-    elif chip.sizes:
-        memory = f"{chip.resource}-memory"
-        probes.append(replace(_probe(_SLICE, base), units=1, other_limits=((memory, str(chip.sizes[0])),)))
-        advice += f"; for a slice of one chip, add {memory}: {', '.join(map(str, chip.sizes))} (MiB of {chip.memory})"
-    scheduled = tuple(replace(probe, scheduler=values.SCHEDULER) for probe in probes)
-    return Health(offers=(Offer(chip.resource, chips * chip.units, scheduled, sliced=True),), warnings=(advice,))
+def of_huaweis_plugin(settings: Settings, observed: Observation) -> Health:
+    """Return the offer of whole chips, which is empty until a driver shows them. Refuse an unknown model."""
+    resource, notes = _resource(settings, observed["accelerators"][0]["model"])
+    if not (found := chips(observed)):
+        return Health(warnings=notes)
+    offer = Offer(resource, len(found), (probe(settings, observed, found),))
+    advice = f"workloads ask for {resource} (whole chips, {len(found)} on the node)"
+    return Health(offers=(offer,), warnings=(advice, *notes))

@@ -8,17 +8,15 @@ from ....module_utils._errors import Refusal
 from ....module_utils._observation import Observation
 from ....module_utils._state.journal import Snapshot
 from ....module_utils._vendors.ascend import HCCN_CONF, RUNTIME
-from ..._containerd._config import RUNTIMES, Config
-from ..._containerd._toml import get
 from ..._core.model import Driver, Health
 from ..._core.operations import JobStep
 from ..._core.plans import Member, Situation, platform
 from ..._core.settings import Settings
-from ..._kube import manifests
-from ..base import Peers, Plugins, Resolution, Runtime, Stages, Vendor, reset_step
-from . import catalogue, chips, hccn, health, host, state, transition
+from ..base import Peers, Resolution, Runtime, Stages, Vendor, reset_step
+from . import catalogue, chips, hccn, health, host, offers, state, transition
 from .audit import AscendAudit
 from .burn_in import AscendBurnIn
+from .kubernetes import AscendKubernetes, wants_runtime
 from .state import HANDLER
 
 _RESET = 'PATH="$PATH:/usr/local/sbin:/usr/local/bin"; echo y | npu-smi set -t reset "$@"'
@@ -32,34 +30,8 @@ def _chip_options(chip: chips.Chip) -> tuple[object, ...]:
     return ("-i", chip.card) if chip.name.startswith("Ascend950") else ("-i", chip.card, "-c", chip.chip)
 
 
-def _wants_runtime(settings: Settings) -> bool:
-    return bool(settings.cann_version) and "runtime" in settings.cann_components
-
-
-def _gets_handler(settings: Settings, observed: Observation) -> bool:
-    """Whether containerd has the handler, or the inventory gives it one."""
-    if _wants_runtime(settings) or HANDLER in settings.container_runtime_handlers:
-        return True
-    if HANDLER in observed["journal"]["owned"]["handlers"] and "runtime" in state.installed(observed):
-        return True
-    return bool(
-        observed["containerd"].get("files") and get(Config.of(observed["containerd"]).cri(), (*RUNTIMES, HANDLER))
-    )
-
-
-def require_handler(settings: Settings, observed: Observation) -> None:
-    """Refuses a node on which neither Huawei's plugin nor the test pod could start. Other runtimes are not judged."""
-    is_judged = observed["containerd"].get("files") and observed["containerd"]["in_use"]
-    if is_judged and (settings.cann_version or chips.chips(observed)) and not _gets_handler(settings, observed):
-        raise Refusal(
-            f"containerd has no runtime handler {HANDLER}, and the inventory adds none",
-            "that handler, through which pods get the chips and the driver's libraries",
-            "Set cann_version with runtime in cann_components, or, for a runtime that you installed, "
-            f"container_runtime_handlers: {{{HANDLER}: {RUNTIME}}}",
-        )
-
-
 def _require_driver_for(observed: Observation, kernel: str) -> None:
+    """Refuse another kernel if the installed driver would not be built for it."""
     if (
         kernel != observed["kernel"]
         and "driver" in state.installed(observed)
@@ -79,6 +51,7 @@ class Ascend(Vendor):
     title = "Ascend"
     burn_in = AscendBurnIn()
     audit = AscendAudit()
+    kubernetes = AscendKubernetes()
     slow_checks = health.SLOW_CHECKS
     restores_firmware = True
 
@@ -120,25 +93,32 @@ class Ascend(Vendor):
         if not (wanted := self._wanted(situation)):
             return Stages()
         observed = situation.observed
-        account, stages = host.account(situation), transition.forward(situation, wanted)
+        account = host.account(situation)
+        stages = transition.forward(situation, wanted)
         is_live = (
             bool(chips.chips(observed)) and not stages.reboot_reasons and situation.target.kernel == observed["kernel"]
         )
-        settings = [*hccn.changes(situation, is_live=is_live), *(host.permissions(situation) if is_live else ())]
+        settings = [*hccn.changes(situation, is_live=is_live)]
+        if is_live:
+            settings += host.permissions(situation)
         return replace(
             stages, configuration=(*account, *host.log_directories(observed), *settings, *stages.configuration)
         )
 
     def undo(self, situation: Situation, before: Snapshot) -> Stages:
-        observed, stages = situation.observed, transition.backward(situation, before)
+        observed = situation.observed
+        stages = transition.backward(situation, before)
         if before["files"].get(HCCN_CONF) and chips.chips(observed) and not stages.reboot_reasons:
             return replace(stages, configuration=(hccn.apply(observed), *stages.configuration))
         return stages
 
     def runtime(self, situation: Situation) -> Runtime:
-        """A handler that was added stays for as long as its binary does, since pods may name it."""
+        """Return the handler to configure.
+
+        One that was added stays as long as its binary does, since pods may name it.
+        """
         observed = situation.observed
-        is_ours = _wants_runtime(situation.settings) or HANDLER in observed["journal"]["owned"]["handlers"]
+        is_ours = wants_runtime(situation.settings) or HANDLER in observed["journal"]["owned"]["handlers"]
         is_there = "runtime" in state.installed(observed) or "runtime" in self._wanted(situation)
         return Runtime({HANDLER: str(RUNTIME)} if is_ours and is_there else {})
 
@@ -164,9 +144,4 @@ class Ascend(Vendor):
         }
 
     def gids(self, settings: Settings, observed: Observation) -> list[int]:
-        gid = state.of(observed)["account"]["gid"]
-        return [gid] if gid is not None else [settings.cann_gid] if settings.cann_version else []
-
-    def plugins(self, settings: Settings, observed: Observation) -> Plugins:
-        has_handler = "runtime" in state.installed(observed) or _gets_handler(settings, observed)
-        return Plugins(objects=manifests.runtime_class(HANDLER) if has_handler else {})
+        return offers.gids(settings, observed)

@@ -10,11 +10,15 @@ from collections.abc import Mapping, Sequence
 
 from ....module_utils._errors import Refusal
 from ....module_utils._observation import Observation
-from ..._core.model import Offer, Probe
+from ..._core.model import Change, Health, Offer, Probe
+from ..._core.plans import PLUGINS_ROLE, Member, Plan, Situation
 from ..._core.settings import Settings
 from ..._core.variables.mofed import runs_plugin
-from ..._kube import manifests
-from ..base import Plugins
+from ..._kube import manifests, pods
+from ..._kube.api import Object
+from ..._kube.node import Node
+from ..._kube.pods import Pod
+from ..kubernetes_support import KubernetesSupport, Plugins, ReadConfigMap, has_own_image
 from . import catalogue, host, ports, stack
 
 COMPONENT = "rdma-device-plugin"
@@ -34,18 +38,14 @@ echo "lacks IPC_LOCK"; exit 1
 
 
 def runs(settings: Settings, observed: Observation) -> bool:
-    """A rollback to before mofed_version also takes back the plugin that came with it."""
+    """Tell whether the node gets the plugin. A rollback to before mofed_version takes back one that came with it."""
     change = observed["journal"]["change"]
     undone = change and change["direction"] == "rollback" and not stack.installed(observed)
     return runs_plugin(settings) and bool(settings.device_plugins_rdma_enabled or not undone)
 
 
-def is_plugin(image: str) -> bool:
-    return "k8s-rdma-shared-dev-plugin" in image
-
-
 def _traits(observed: Observation) -> dict[str, dict[str, str]]:
-    """What each selector compares, by PCI address."""
+    """Return what each selector compares, by PCI address."""
     functions = ports.host(observed)["functions"]
     return {
         adapter["pci_address"]: {
@@ -60,27 +60,28 @@ def _traits(observed: Observation) -> dict[str, dict[str, str]]:
 
 
 def _matching(observed: Observation, selectors: Selectors) -> list[str]:
-    """Any value of a list will do, and every list has to be met."""
+    """List the adapters that meet every selector. Any value of a selector's list will do."""
     return [at for at, own in _traits(observed).items() if all(own[key] in values for key, values in selectors.items())]
 
 
 def shared(observed: Observation, selectors: Selectors) -> list[str]:
-    """The adapters that the plugin would share. It passes over those that lack a device file."""
+    """List the adapters that the plugin would share. It passes over those that lack a device file."""
     functions = ports.host(observed)["functions"]
-    return [
-        at for at in _matching(observed, selectors) if selectors and functions[at]["verbs"] and functions[at]["mads"]
-    ]
+    matching = _matching(observed, selectors) if selectors else []
+    return [address for address in matching if functions[address]["verbs"] and functions[address]["mads"]]
 
 
 def selectors(settings: Settings, observed: Observation) -> Selectors:
-    """The user's, or else the broadest that choose just the fabric's adapters, so that like nodes share them."""
+    """Return the user's selectors, or else the broadest that choose just the fabric's adapters.
+
+    Broad ones let like nodes share a DaemonSet.
+    """
     if settings.device_plugins_rdma_selectors:
         return settings.device_plugins_rdma_selectors
     traits = _traits(observed)
     wanted = {at for port in ports.candidates(settings, observed) if (at := port["pci_address"]) and at in traits}
     if not wanted:
         return {}
-    found: dict[str, list[str]] = {}
     for keys in (_WITHOUT_DRIVER, (*_WITHOUT_DRIVER, "linkTypes"), ("vendors", "ifNames")):
         found = {key: sorted({traits[at][key] for at in wanted}) for key in keys}
         if all("" not in values for values in found.values()) and set(shared(observed, found)) <= wanted:
@@ -89,33 +90,13 @@ def selectors(settings: Settings, observed: Observation) -> Selectors:
 
 
 def unmatched(observed: Observation, chosen: Selectors) -> str:
+    """Say that these selectors match nothing, and what the node has."""
     have = "; ".join(" ".join(filter(None, (at, *own.values()))) for at, own in _traits(observed).items())
     return f"{json.dumps(chosen)} matches no usable adapter (the node has {have})"
 
 
-def refuse_unworkable(settings: Settings, observed: Observation, *, manages: bool, stack_changes: bool) -> None:
-    """Names and link types are judged here only when the driver that gives them is there to stay."""
-    state = ports.host(observed)
-    own = "netns_mode=0" in observed["files"].get(host.OPTIONS_FILE, "")
-    modes = {"the running kernel": state["netns_mode"], **state["foreign_netns_modes"]}
-    exclusive = [where for where, mode in modes.items() if mode == "exclusive"] + [host.OPTIONS_FILE] * own
-    if exclusive and not (manages and settings.mofed_netns_mode == "shared"):
-        raise Refusal(
-            f"The RDMA namespace mode is exclusive in {' and '.join(exclusive)}",
-            "shared mode, without which the RDMA shared device plugin exits",
-            "Set mofed_netns_mode=shared, or device_plugins_rdma_enabled=false",
-        )
-    given = settings.device_plugins_rdma_selectors
-    settled = not stack_changes and not host.unloaded(observed)
-    if not _matching(observed, {key: values for key, values in given.items() if settled or key in _WITHOUT_DRIVER}):
-        raise Refusal(
-            f"device_plugins_rdma_selectors {unmatched(observed, given)}",
-            "at least one, or the plugin would advertise nothing",
-            "Correct the selectors, or leave them empty",
-        )
-
-
 def offer(settings: Settings, observed: Observation) -> Offer:
+    """Return the plugin's resource, with the pod that opens the shared adapters."""
     functions = ports.host(observed)["functions"]
     devices = [
         "rdma_cm",
@@ -126,28 +107,109 @@ def offer(settings: Settings, observed: Observation) -> Offer:
     return Offer(settings.device_plugins_rdma_resource, settings.device_plugins_rdma_hca_max, (probe,))
 
 
-def plugins(settings: Settings, observed: Observation) -> Plugins:
-    """One DaemonSet and ConfigMap for each distinct configuration, and none until the driver shows the adapters."""
-    if not (chosen := selectors(settings, observed)):
-        return Plugins()
-    prefix, _, name = settings.device_plugins_rdma_resource.partition("/")
-    resource = {"resourcePrefix": prefix, "resourceName": name, "rdmaHcaMax": settings.device_plugins_rdma_hca_max}
-    config = json.dumps({"configList": [{**resource, "selectors": chosen}]}, indent=2, sort_keys=True)
-    variant = manifests.digest(config)[:8]
-    config_map = f"accel-nodes-rdma-devices-{variant}"
-    container = {
-        "image": settings.device_plugins_rdma_image or catalogue.plugin_image(settings),
-        "volumeMounts": [{"name": "config", "mountPath": "/k8s-rdma-shared-dev-plugin"}],
-        "securityContext": {"privileged": True},
-    }
-    # Given plugins_registry, as in its own manifest, it waits there for a kubelet that may have another --root-dir.
-    mounts = {"plugins": "/var/lib/kubelet/device-plugins", "dev": "/dev", "sys": "/sys"}
-    pod = {
-        "hostNetwork": True,
-        "automountServiceAccountToken": False,
-        "volumes": [{"name": "config", "configMap": {"name": config_map}}],
-    }
-    return Plugins(
-        {COMPONENT: manifests.daemon_set(settings, COMPONENT, container, mounts, pod, variant)},
-        manifests.single("v1", "ConfigMap", config_map, settings.accel_namespace, data={"config.json": config}),
-    )
+def _exclusive_modes(observed: Observation) -> list[str]:
+    """List the places in which the RDMA namespace mode is exclusive."""
+    state = ports.host(observed)
+    modes = {"the running kernel": state["netns_mode"], **state["foreign_netns_modes"]}
+    places = [where for where, mode in modes.items() if mode == "exclusive"]
+    if "netns_mode=0" in observed["files"].get(host.OPTIONS_FILE, ""):
+        places.append(host.OPTIONS_FILE)
+    return places
+
+
+def _names_in(config_map: Mapping[str, str]) -> list[str]:
+    """List the resource names in the plugin's configuration, or none if that is damaged."""
+    try:
+        resources = json.loads(config_map["config.json"])["configList"]
+        return [f"{each['resourcePrefix']}/{each['resourceName']}" for each in resources]
+    except (KeyError, TypeError, ValueError):
+        return []
+
+
+class MellanoxKubernetes(KubernetesSupport):
+    components = (COMPONENT,)
+    resource_prefixes = claim_drivers = ()  # an adapter is no accelerator
+
+    def is_plugin(self, image: str) -> bool:
+        return "k8s-rdma-shared-dev-plugin" in image
+
+    def plugins(self, settings: Settings, observed: Observation) -> Plugins:
+        """Return a DaemonSet and a ConfigMap for this configuration, and none until the driver shows the adapters."""
+        if not (observed["rdma_adapters"] and runs(settings, observed) and (chosen := selectors(settings, observed))):
+            return Plugins()
+        prefix, _, name = settings.device_plugins_rdma_resource.partition("/")
+        resource = {"resourcePrefix": prefix, "resourceName": name, "rdmaHcaMax": settings.device_plugins_rdma_hca_max}
+        config = json.dumps({"configList": [{**resource, "selectors": chosen}]}, indent=2, sort_keys=True)
+        variant = manifests.digest(config)[:8]
+        config_map = f"accel-nodes-rdma-devices-{variant}"
+        container = {
+            "image": settings.device_plugins_rdma_image or catalogue.plugin_image(settings),
+            "volumeMounts": [{"name": "config", "mountPath": "/k8s-rdma-shared-dev-plugin"}],
+            "securityContext": {"privileged": True},
+        }
+        # Given plugins_registry, as in its own manifest, it waits there for a kubelet that may have another --root-dir.
+        mounts = {"plugins": "/var/lib/kubelet/device-plugins", "dev": "/dev", "sys": "/sys"}
+        pod = {
+            "hostNetwork": True,
+            "automountServiceAccountToken": False,
+            "volumes": [{"name": "config", "configMap": {"name": config_map}}],
+        }
+        return Plugins(
+            {COMPONENT: manifests.daemon_set(settings, COMPONENT, container, mounts, pod, variant)},
+            manifests.single("v1", "ConfigMap", config_map, settings.accel_namespace, data={"config.json": config}),
+        )
+
+    def require_servable(self, member: Member) -> None:
+        """Refuse a namespace mode or selectors with which the plugin would offer nothing.
+
+        Names and link types are judged here only when the driver that gives them is there to stay.
+        """
+        settings, observed = member.settings, member.observed
+        if not (observed["rdma_adapters"] and runs_plugin(settings) and PLUGINS_ROLE in member.scope):
+            return
+        manages = stack.ROLE in member.scope
+        exclusive = _exclusive_modes(observed)
+        if exclusive and not (manages and settings.mofed_netns_mode == "shared"):
+            raise Refusal(
+                f"The RDMA namespace mode is exclusive in {' and '.join(exclusive)}",
+                "shared mode, without which the RDMA shared device plugin exits",
+                "Set mofed_netns_mode=shared, or device_plugins_rdma_enabled=false",
+            )
+        given = settings.device_plugins_rdma_selectors
+        stack_changes = manages and settings.mofed_version not in (None, stack.installed(observed).get(stack.ROLE))
+        settled = not stack_changes and not host.unloaded(observed)
+        if not _matching(observed, {key: values for key, values in given.items() if settled or key in _WITHOUT_DRIVER}):
+            raise Refusal(
+                f"device_plugins_rdma_selectors {unmatched(observed, given)}",
+                "at least one, or the plugin would advertise nothing",
+                "Correct the selectors, or leave them empty",
+            )
+
+    def offers(self, settings: Settings, observed: Observation, allocatable: int) -> Health:
+        is_served = observed["rdma_adapters"] and runs(settings, observed)
+        return Health(offers=(offer(settings, observed),)) if is_served else Health()
+
+    def plugin_changes(self, situation: Situation, node: Node, running: Sequence[Pod]) -> list[Change]:
+        if runs_plugin(situation.settings):
+            pods.refuse_foreign_plugin(running, self.is_plugin, "RDMA", "device_plugins_rdma_enabled")
+        return []
+
+    def as_before(self, settings: Settings, component: str, pod: Object) -> None:
+        if not (settings.device_plugins_rdma_image or has_own_image(settings, "mellanox", "rdma_device_plugin")):
+            pod["containers"][0]["image"] = "ghcr.io/mellanox/k8s-rdma-shared-dev-plugin:v1.5.3"
+        path = "/var/lib/kubelet/plugins_registry"
+        pod["containers"][0]["volumeMounts"].insert(1, {"name": "registry", "mountPath": path})
+        pod["volumes"].insert(1, {"name": "registry", "hostPath": {"path": path}})
+
+    def configured_resources(self, node: Node, running: Sequence[Pod], read: ReadConfigMap) -> list[str]:
+        """List the names of the plugin that runs there. Without its configuration, the usual prefix tells them."""
+        usual = [name for name in node.allocatable if name.startswith("rdma/")]
+        ours = [pod for pod in running if pod.labels.get(pods.COMPONENT) == COMPONENT]
+        config_maps = [read(pod.namespace, name) for pod in ours for name in pod.config_maps]
+        return [name for config_map in config_maps for name in _names_in(config_map) or usual]
+
+    def reconfigured_resources(self, situation: Situation, plan: Plan) -> set[str]:
+        settings = situation.settings
+        taken_back = plan.host.direction == "rollback" and stack.ROLE not in plan.host.stack
+        stays = runs(settings, situation.observed) and (settings.device_plugins_rdma_enabled or not taken_back)
+        return {settings.device_plugins_rdma_resource} if stays else set()

@@ -2,23 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 from ....module_utils._observation import Observation
 from ....module_utils._state.journal import Snapshot
-from ..._core.model import Change, Fault, Health
+from ..._core.model import Fault, Health
 from ..._core.operations import JobStep
 from ..._core.plans import Member, Situation
 from ..._core.settings import Settings
 from ..._core.variables.mofed import runs_plugin
-from ..._kube import pods
-from ..._kube.node import Node
-from ..._kube.pods import Pod
-from ..base import Hosts, Peers, Plugins, Resolution, Stages, Vendor
-from . import catalogue, health, host, kubernetes, like_servers, losses, stack, transition
+from ..base import Hosts, Peers, Resolution, Stages, Vendor
+from . import catalogue, health, host, like_servers, losses, stack, transition
 from .audit import MellanoxAudit
 from .burn_in import MellanoxBurnIn
+from .kubernetes import MellanoxKubernetes
 
 
 def is_declared(settings: Settings) -> bool:
@@ -28,17 +26,13 @@ def is_declared(settings: Settings) -> bool:
     return bool(settings.mofed_version) or runs_plugin(settings) or any(fabric) or set(options) != {None}
 
 
-def _applies(settings: Settings, observed: Observation) -> bool:
-    return bool(observed["rdma_adapters"]) and is_declared(settings)
-
-
 class Mellanox(Vendor):
     role = stack.ROLE
     name = losses.VENDOR
     title = "Mellanox"
     burn_in = MellanoxBurnIn()
     audit = MellanoxAudit()
-    components = (kubernetes.COMPONENT,)
+    kubernetes = MellanoxKubernetes()
     slow_checks = frozenset((health.LINK, health.DEVICES, losses.CHECK))
     families = stack.NEVER_UPDATED
     base_modules = ("mlnx-ofed-kernel", "mlnx-ofa_kernel")
@@ -56,17 +50,15 @@ class Mellanox(Vendor):
         return stack.installed(observed)
 
     def resolve(self, member: Member, peers: Peers) -> Resolution:
-        settings, observed = member.settings, member.observed
-        if not _applies(settings, observed):
+        version = member.settings.mofed_version
+        if not (version and self.role in member.scope and member.observed["rdma_adapters"]):
             return Resolution()
-        manages, version = self.role in member.scope, settings.mofed_version
-        if runs_plugin(settings) and "device_plugins" in member.scope:
-            changes = manages and version not in (None, stack.installed(observed).get(self.role))
-            kubernetes.refuse_unworkable(settings, observed, manages=manages, stack_changes=changes)
-        return stack.resolve(settings, observed, version, peers.kernel(member)) if manages and version else Resolution()
+        return stack.resolve(member.settings, member.observed, version, peers.kernel(member))
 
     def changes(self, situation: Situation) -> Stages:
-        if self.role not in situation.scope or not _applies(situation.settings, situation.observed):
+        if not (
+            self.role in situation.scope and situation.observed["rdma_adapters"] and is_declared(situation.settings)
+        ):
             return Stages()
         return Stages.combined([transition.stages(situation), host.stages(situation)])
 
@@ -80,7 +72,7 @@ class Mellanox(Vendor):
         if not observed["rdma_adapters"]:
             return Health(faults=(Fault("count", "no RDMA adapter on the PCI bus, where there was one"),))
         found = health.judge(settings, observed)
-        return replace(found, faults=(*found.faults, *lost))
+        return replace(found, faults=(*found.faults, *lost), offers=())
 
     def reset_steps(self, observed: Observation) -> list[JobStep]:
         return []  # an adapter is reset only by a reboot
@@ -93,15 +85,3 @@ class Mellanox(Vendor):
 
     def gids(self, settings: Settings, observed: Observation) -> list[int]:
         return host.gids(settings, observed)
-
-    def plugins(self, settings: Settings, observed: Observation) -> Plugins:
-        return (
-            kubernetes.plugins(settings, observed)
-            if kubernetes.runs(settings, observed) and observed["rdma_adapters"]
-            else Plugins()
-        )
-
-    def plugin_changes(self, situation: Situation, node: Node, running: Sequence[Pod]) -> list[Change]:
-        if runs_plugin(situation.settings):
-            pods.refuse_foreign_plugin(running, kubernetes.is_plugin, "RDMA", "device_plugins_rdma_enabled")
-        return []

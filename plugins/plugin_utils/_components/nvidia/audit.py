@@ -11,9 +11,8 @@ from ..._core import catalogue as _catalogue
 from ..._core import versions
 from ..._core.catalogue.rows import Row
 from ..._core.settings import Settings
-from ..._kube.pods import RESOURCES, Pod
 from ..audit_support import AuditSupport, Firmware, Rating
-from . import catalogue, kubernetes, state, support, toolkit
+from . import catalogue, handler, state, support
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,8 +36,6 @@ def _has_operator(observed: Observation) -> bool:
 
 class NvidiaAudit(AuditSupport):
     runtime = "cuda"
-    plugin_variable = "device_plugins_nvidia_enabled"
-    resources = RESOURCES["nvidia"]
 
     def rating(self, settings: Settings, observed: Observation) -> Rating | None:
         """NVIDIA publishes no matrix of kernels, so this rates the branch."""
@@ -85,10 +82,7 @@ class NvidiaAudit(AuditSupport):
         return ["nvidia"] if _has_operator(observed) else []
 
     def handlers(self, observed: Observation) -> list[str]:
-        return [kubernetes.HANDLER] if state.own(observed)["runtime"] or _has_operator(observed) else []
-
-    def exposure(self, settings: Settings, observed: Observation) -> tuple[str, str] | None:
-        return toolkit.exposure(settings, observed)
+        return [handler.HANDLER] if state.own(observed)["runtime"] or _has_operator(observed) else []
 
     def declarations(self, settings: Settings, observed: Observation) -> list[list[dict[str, Any]]]:
         installed = state.installed(observed)
@@ -100,6 +94,3 @@ class NvidiaAudit(AuditSupport):
             drivers if state.DRIVER in installed else [],
             [{"nvidia_toolkit_version": installed[state.TOOLKIT]}] if state.TOOLKIT in installed else [],
         ]
-
-    def is_plugin(self, pod: Pod) -> bool:
-        return any(map(kubernetes.is_plugin, pod.images))

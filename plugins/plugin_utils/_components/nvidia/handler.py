@@ -15,11 +15,20 @@ from ..._core.plans import Situation
 from ..._core.settings import Settings
 from ..base import Runtime
 from . import state
-from .kubernetes import HANDLER, uses_handler
+
+HANDLER = "nvidia"
+
+
+def uses_handler(settings: Settings) -> bool:
+    """Tell whether pods get their GPUs through the handler.
+
+    Otherwise the toolkit and the plugin are both someone else's, and so is the way from a pod to its GPUs.
+    """
+    return bool(settings.device_plugins_nvidia_enabled or settings.nvidia_toolkit_version)
 
 
 def _binary(situation: Situation) -> str | None:
-    """The runtime, if a handler is wanted for it."""
+    """Return the runtime's path, if a handler is wanted for it."""
     observed = situation.observed
     if state.TOOLKIT in situation.target.versions:
         return state.RUNTIME
@@ -28,15 +37,17 @@ def _binary(situation: Situation) -> str | None:
 
 
 def _is_awaited(situation: Situation) -> bool:
-    """The GPU Operator's copy of the runtime is on no PATH, so no start would find it."""
+    """Tell whether k3s or RKE2 has yet to find the runtime. The GPU Operator's copy is on no PATH, so none would."""
     return _binary(situation) == state.RUNTIME and bool(
         situation.observed["containerd"].get("undiscovered", {}).get(HANDLER)
     )
 
 
 def runtime(situation: Situation) -> Runtime:
+    """Return the handler to configure, unless containerd's owner adds it. Refuse a default that it cannot find yet."""
     if not _is_awaited(situation):
-        return Runtime({HANDLER: binary} if (binary := _binary(situation)) else {})
+        binary = _binary(situation)
+        return Runtime({HANDLER: binary} if binary else {})
     if situation.settings.container_runtime_default == HANDLER:
         owner = situation.observed["containerd"]["owner"]
         raise Refusal(
@@ -48,12 +59,14 @@ def runtime(situation: Situation) -> Runtime:
 
 
 def reboot_reasons(situation: Situation) -> list[str]:
+    """Ask for the reboot in which containerd's owner adds the handler."""
     if "container_runtime" in situation.scope and _is_awaited(situation):
         return [f"{situation.observed['containerd']['owner']} has to start again to add the handler {HANDLER}"]
     return []
 
 
 def faults(settings: Settings, observed: Observation) -> Iterator[Fault]:
+    """Yield a fault if containerd's owner should have added the handler, and has not."""
     containerd = observed["containerd"]
     if uses_handler(settings) and state.own(observed)["runtime"] and HANDLER in containerd.get("undiscovered", {}):
         found = f"{containerd['owner']} has not added the handler {HANDLER} to {containerd['path']}"

@@ -6,18 +6,22 @@ The pod's settings follow the Helm chart of NVIDIA/k8s-device-plugin v0.20.0.
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
 
 from ....module_utils._observation import Observation
-from ..._core.model import Offer, Probe
+from ..._core import snapshots
+from ..._core.model import Change, Disruption, Health, Offer, Probe
+from ..._core.plans import PLUGINS_ROLE, Plan, Situation
 from ..._core.settings import Settings
-from ..._kube import manifests
+from ..._kube import manifests, pods, probe
 from ..._kube.api import Object
-from ..._schedulers.kubernetes.hami.values import MOUNTS
-from ..base import Plugins
-from . import catalogue, state, toolkit
+from ..._kube.node import Node
+from ..._kube.pods import COMPONENT, Pod
+from ..kubernetes_support import KubernetesSupport, Plugins, has_own_image
+from . import catalogue, health, host, mig, state, toolkit
+from .handler import HANDLER, uses_handler
 
 PLUGIN = "nvidia-device-plugin"
-HANDLER = "nvidia"
 RESOURCE = "nvidia.com/gpu"
 _SCRIPT = """
 set -- /dev/nvidia[0-9]*
@@ -28,20 +32,9 @@ done
 """
 
 
-def is_plugin(image: str) -> bool:
-    return "nvidia/k8s-device-plugin" in image
-
-
-def uses_handler(settings: Settings) -> bool:
-    """Otherwise the toolkit and the plugin are both someone else's, and so is the way from a pod to its GPUs."""
-    return bool(settings.device_plugins_nvidia_enabled or settings.nvidia_toolkit_version)
-
-
 def _container(settings: Settings) -> Object:
-    strategy, compatible = (
-        settings.device_plugins_nvidia_mig_strategy,
-        settings.device_plugins_nvidia_compat_with_cpu_manager,
-    )
+    strategy = settings.device_plugins_nvidia_mig_strategy
+    compatible = settings.device_plugins_nvidia_compat_with_cpu_manager
     environment = {
         "MIG_STRATEGY": strategy,
         "FAIL_ON_INIT_ERROR": "true",
@@ -49,7 +42,7 @@ def _container(settings: Settings) -> Object:
         "NVIDIA_VISIBLE_DEVICES": "all",
         "NVIDIA_DRIVER_CAPABILITIES": "compute,utility",
     }
-    context: Object = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
+    context = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
     if strategy != "none":
         environment["NVIDIA_MIG_MONITOR_DEVICES"] = "all"
     # The chart gives MIG only SYS_ADMIN, with which toolkits 1.18 to 1.20.0 withhold the monitor device.
@@ -67,34 +60,111 @@ def _daemon_set(settings: Settings, variant: str) -> Object:
     pod: Object = {"automountServiceAccountToken": False, "runtimeClassName": HANDLER}
     if variant:
         container["env"].append({"name": "DEVICE_LIST_STRATEGY", "value": "volume-mounts"})
-        container["volumeMounts"], pod["volumes"] = [toolkit.ALL_GPUS], [toolkit.ALL_GPUS_VOLUME]
+        container["volumeMounts"] = [toolkit.ALL_GPUS]
+        pod["volumes"] = [toolkit.ALL_GPUS_VOLUME]
     mounts = {"plugins": "/var/lib/kubelet/device-plugins"}
     return manifests.daemon_set(settings, PLUGIN, container, mounts, pod, variant)
 
 
-def plugins(settings: Settings, observed: Observation) -> Plugins:
-    objects = manifests.runtime_class(HANDLER) if uses_handler(settings) else {}
-    if not settings.device_plugins_nvidia_enabled:
-        return Plugins(objects=objects)
-    variant = toolkit.variant(settings, observed)
-    if variant or toolkit.is_wanted_closed(settings, observed):
-        # The node may move to the other one within the run, and a pod keeps the template that it was made from.
-        objects |= manifests.by_path(_daemon_set(settings, "" if variant else MOUNTS))
-    return Plugins({PLUGIN: _daemon_set(settings, variant)}, objects, variants={PLUGIN: variant})
+def _instance_resource(settings: Settings, profile: str) -> str:
+    """Return the name under which the plugin offers a MIG instance."""
+    if settings.device_plugins_nvidia_mig_strategy == "mixed":
+        return f"nvidia.com/mig-{profile.replace('+', '.')}"
+    return RESOURCE
 
 
-def offers(settings: Settings, observed: Observation) -> tuple[Offer, ...]:
-    strategy = settings.device_plugins_nvidia_mig_strategy
-    runtime_class = HANDLER if uses_handler(settings) else None
-    image = settings.nvidia_verify_image or catalogue.load(settings).image("cuda_sample")
-    sample = Probe((), image, units=1, runtime_class=runtime_class)
-    opening = Probe(("sh", "-c", _SCRIPT), runtime_class=runtime_class)
-    gpus = state.gpus(observed)
-    whole = sum(gpu.instances is None or strategy == "none" for gpu in gpus)
-    slices = Counter(
-        RESOURCE if strategy == "single" else f"nvidia.com/mig-{profile.replace('+', '.')}"
-        for gpu in gpus
-        for profile in (gpu.instances or () if strategy != "none" else ())
-    )
-    found = [Offer(RESOURCE, whole, (opening, sample))] if whole else []
-    return (*found, *(Offer(resource, count, (sample,)) for resource, count in sorted(slices.items())))
+def _new_layout(situation: Situation, plan: Plan) -> dict[int, tuple[str, ...]] | None:
+    """Return the MIG layout that the plan makes, if it makes one."""
+    settings, observed = situation.settings, situation.observed
+    if not (plan.host.reboot and any(device["vendor"] == "nvidia" for device in observed["accelerators"])):
+        return None
+    declared = settings.nvidia_mig_layout is not None and host.ROLE in situation.scope
+    wanted = mig.wanted(settings, observed) if declared else None
+    if plan.host.direction == "forward" or not (before := snapshots.to_return_to(observed["journal"])):
+        return wanted
+    if before["files"].keys().isdisjoint(unit.path for unit in mig.units({0: ()})):
+        return None
+    # The old layout is on the node alone. An inventory that has been taken back tells it; else no instance is sure.
+    return wanted if wanted not in (None, mig.in_the_units(observed)) else {}
+
+
+class NvidiaKubernetes(KubernetesSupport):
+    components: tuple[str, ...] = (PLUGIN,)
+    plugin_variable = "device_plugins_nvidia_enabled"
+    changeable_resources = r"nvidia\.com/(gpu|mig-.+)"  # the domain also has adapters, which other plugins offer
+    resource_prefixes = ("nvidia.com/",)
+    claim_drivers = ("gpu.nvidia.com",)
+
+    def is_plugin(self, image: str) -> bool:
+        return "nvidia/k8s-device-plugin" in image
+
+    def obstacle_to_mounts(self, settings: Settings) -> toolkit.Obstacle | None:
+        """Say why the pool's plugin cannot be made to pass GPUs as mounts."""
+        if not settings.device_plugins_nvidia_enabled:
+            return toolkit.Obstacle("the device plugin is someone else's")
+        return None
+
+    def plugins(self, settings: Settings, observed: Observation) -> Plugins:
+        objects = manifests.runtime_class(HANDLER) if uses_handler(settings) else {}
+        if not settings.device_plugins_nvidia_enabled:
+            return Plugins(objects=objects)
+        obstacle = self.obstacle_to_mounts(settings)
+        variant = toolkit.variant(settings, observed, obstacle)
+        if variant or toolkit.is_wanted_closed(settings, observed, obstacle):
+            # The node may move to the other one within the run, and a pod keeps the template that it was made from.
+            objects |= manifests.by_path(_daemon_set(settings, "" if variant else toolkit.MOUNTS))
+        return Plugins({PLUGIN: _daemon_set(settings, variant)}, objects, variants={PLUGIN: variant})
+
+    def offers(self, settings: Settings, observed: Observation, allocatable: int) -> Health:
+        runtime_class = HANDLER if uses_handler(settings) else None
+        image = settings.nvidia_verify_image or catalogue.load(settings).image("cuda_sample")
+        sample = Probe((), image, units=1, runtime_class=runtime_class)
+        opening = Probe(("sh", "-c", _SCRIPT), runtime_class=runtime_class)
+        gpus = state.gpus(observed)
+        offers_instances = settings.device_plugins_nvidia_mig_strategy != "none"
+        layouts = [gpu.instances for gpu in gpus if offers_instances and gpu.instances is not None]
+        instances = Counter(_instance_resource(settings, profile) for layout in layouts for profile in layout)
+        found = [Offer(resource, count, (sample,)) for resource, count in sorted(instances.items())]
+        if whole := len(gpus) - len(layouts):
+            found.insert(0, Offer(RESOURCE, whole, (opening, sample)))
+        return Health(offers=tuple(found))
+
+    def plugin_changes(self, situation: Situation, node: Node, running: Sequence[Pod]) -> list[Change]:
+        settings, observed = situation.settings, situation.observed
+        if not settings.device_plugins_nvidia_enabled:
+            return []
+        pods.refuse_foreign_plugin(running, self.is_plugin, "NVIDIA", self.plugin_variable)
+        # The plugin never marks a device healthy again, so a repaired node needs a new pod. A drain gives it one.
+        if node.state.failed and any(pod.labels.get(COMPONENT) in self.components for pod in running):
+            found = health.judge(settings, observed, len(observed["accelerators"]))
+            repaired = all(fault.check in settings.accel_verify_waive for fault in found.faults)
+            offers = self.offers(settings, observed, found.allocatable).offers
+            if repaired and probe.node_faults(node, observed["boot_id"], offers):
+                return [Change(PLUGINS_ROLE, "restart NVIDIA's device plugin", Disruption.RESTART)]
+        return []
+
+    def exposure(self, settings: Settings, observed: Observation) -> tuple[str, str] | None:
+        return toolkit.exposure(settings, observed, self.obstacle_to_mounts(settings))
+
+    def labels(self, settings: Settings) -> dict[str, str]:
+        return {"nvidia.com/gpu.present": "true"}
+
+    def host_changes(self, situation: Situation) -> list[Change]:
+        return toolkit.opening(situation, self.obstacle_to_mounts(situation.settings))
+
+    def pending_host_changes(self, situation: Situation) -> list[Change]:
+        return toolkit.closing(situation, self.obstacle_to_mounts(situation.settings))
+
+    def as_before(self, settings: Settings, component: str, pod: Object) -> None:
+        if not (settings.device_plugins_nvidia_image or has_own_image(settings, "nvidia", "device_plugin")):
+            pod["containers"][0]["image"] = "nvcr.io/nvidia/k8s-device-plugin:v0.20.0"
+
+    def hand_back_host(self, role: str, observed: Observation) -> list[Change]:
+        return toolkit.handing_back(role, observed)
+
+    def planned_resources(self, situation: Situation, plan: Plan) -> set[str]:
+        if (layout := _new_layout(situation, plan)) is None:
+            return set()
+        names = {_instance_resource(situation.settings, profile) for each in layout.values() for profile in each}
+        all_divided = all(layout.get(index) for index in range(len(situation.observed["accelerators"])))
+        return names if all_divided else names | {RESOURCE}

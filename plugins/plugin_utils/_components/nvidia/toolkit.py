@@ -17,20 +17,24 @@ from ....module_utils._state.journal import Snapshot
 from ....module_utils._vendors.nvidia_toolkit import CONFIG, KEYS, MARK
 from ..._core.model import MANAGED, Change, Diff, Disruption
 from ..._core.operations import FileOperation, WriteFile
-from ..._core.plans import Situation
+from ..._core.plans import PLUGINS_ROLE, Situation
 from ..._core.settings import Settings
-from ..._kube.api import Object
-from ..._schedulers.kubernetes.hami import catalogue as hami
-from ..._schedulers.kubernetes.hami import values
-from ..._schedulers.kubernetes.hami.values import MOUNTS
 from . import state
 
-ROLE = "device_plugins"
-ALLOW = "device_plugins_nvidia_allow_unrequested"
+MOUNTS = "mounts"  # the variant of a plugin that passes GPUs as mounts
 # With these a pod of ours gets every GPU from a closed toolkit, and needs no privilege.
-ALL_GPUS: Object = {"name": "all-gpus", "mountPath": "/var/run/nvidia-container-devices/all"}
-ALL_GPUS_VOLUME: Object = {"name": "all-gpus", "hostPath": {"path": "/dev/null"}}
+ALL_GPUS = {"name": "all-gpus", "mountPath": "/var/run/nvidia-container-devices/all"}
+ALL_GPUS_VOLUME = {"name": "all-gpus", "hostPath": {"path": "/dev/null"}}
 _CLOSED = {"variable": False, "mounts": True}
+_BY_HAND = f"Set {KEYS['variable']} = false and {KEYS['mounts']} = true, with the plugin's strategy volume-mounts"
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    """Why the pool's plugin cannot be made to pass GPUs as mounts, which keeps the toolkit open."""
+
+    reason: str
+    remedy: str = _BY_HAND
 
 
 @dataclass(frozen=True)
@@ -44,26 +48,20 @@ class RestoreToolkit(FileOperation):
 
 
 def _observed(observed: Observation) -> dict[str, bool]:
-    """Nothing is known of a toolkit that lies elsewhere, as the GPU Operator's does."""
+    """Return the toolkit's settings. Nothing is known of one that lies elsewhere, as the GPU Operator's does."""
     own = observed["vendors"].get("nvidia", {})
-    return (own.get("runtime") in (None, state.RUNTIME) and own.get("toolkit")) or {}
+    if own.get("runtime") not in (None, state.RUNTIME):
+        return {}
+    return own.get("toolkit") or {}
 
 
 def _is_closed(observed: Observation) -> bool:
     return _CLOSED.items() <= _observed(observed).items()
 
 
-def obstacle(settings: Settings) -> str | None:
-    """Says why the pool's plugin cannot be made to pass GPUs as mounts."""
-    if not settings.device_plugins_nvidia_enabled:
-        return "the device plugin is someone else's"
-    release = hami.release(settings)
-    return values.obstacle_to_mounts(settings, release) if release else None
-
-
-def is_wanted_closed(settings: Settings, observed: Observation) -> bool:
-    """Tells whether the collection owns both the toolkit and the plugin, or is about to."""
-    if not (_observed(observed) and observed["activity"]["joined"]) or obstacle(settings):
+def is_wanted_closed(settings: Settings, observed: Observation, obstacle: Obstacle | None) -> bool:
+    """Tell whether the collection owns both the toolkit and the plugin, or is about to."""
+    if not (_observed(observed) and observed["activity"]["joined"]) or obstacle:
         return False
     installs = settings.nvidia_toolkit_version or (
         settings.nvidia_driver_version and not state.own(observed)["runtime"]
@@ -72,79 +70,78 @@ def is_wanted_closed(settings: Settings, observed: Observation) -> bool:
     return owned and not settings.device_plugins_nvidia_allow_unrequested
 
 
-def variant(settings: Settings, observed: Observation) -> str:
-    """Gives the variant of the plugin that suits the toolkit: the one that is there, or else the one that comes."""
-    coming = is_wanted_closed(settings, observed) and not state.own(observed)["runtime"]
-    return MOUNTS if (coming or _is_closed(observed)) and not obstacle(settings) else ""
+def variant(settings: Settings, observed: Observation, obstacle: Obstacle | None) -> str:
+    """Return the variant of the plugin that suits the toolkit: the one that is there, or else the one that comes."""
+    coming = is_wanted_closed(settings, observed, obstacle) and not state.own(observed)["runtime"]
+    return MOUNTS if (coming or _is_closed(observed)) and not obstacle else ""
 
 
 def _set(role: str, observed: Observation, summary: str, wanted: dict[str, bool], disruption: Disruption) -> Change:
-    before, after = (
-        "".join(f"{KEYS[name]} = {str(side[name]).lower()}\n" for name in wanted)
-        for side in (_observed(observed), wanted)
-    )
-    diff = Diff(CONFIG, before, after)
+    def lines(values: dict[str, bool]) -> str:
+        return "".join(f"{KEYS[name]} = {str(values[name]).lower()}\n" for name in wanted)
+
+    diff = Diff(CONFIG, lines(_observed(observed)), lines(wanted))
     return Change(role, summary, disruption, ConfigureToolkit(CONFIG, wanted), diff=diff)
 
 
-def closing(situation: Situation) -> list[Change]:
-    """Gives the changes that close the toolkit, if it is open."""
+def closing(situation: Situation, obstacle: Obstacle | None) -> list[Change]:
+    """Return the changes that close the toolkit, if it is open."""
     observed = situation.observed
-    if _is_closed(observed) or not is_wanted_closed(situation.settings, observed):
+    if _is_closed(observed) or not is_wanted_closed(situation.settings, observed, obstacle):
         return []
     if not (state.TOOLKIT in situation.target.versions or state.own(observed)["runtime"]):
         return []
     summary = "keep GPUs from pods that request none, in NVIDIA's toolkit and device plugin"
     return [
-        Change(ROLE, "", operation=WriteFile(MARK, MANAGED)),
-        _set(ROLE, observed, summary, _CLOSED, Disruption.RESTART),
+        Change(PLUGINS_ROLE, "", operation=WriteFile(MARK, MANAGED)),
+        _set(PLUGINS_ROLE, observed, summary, _CLOSED, Disruption.RESTART),
     ]
 
 
 def _reopened(role: str, observed: Observation, disruption: Disruption) -> list[Change]:
     """Mounts stay accepted, so the pods that have them go on working."""
-    found, summary = _observed(observed), "let NVIDIA's toolkit accept NVIDIA_VISIBLE_DEVICES again"
+    found = _observed(observed)
+    summary = "let NVIDIA's toolkit accept NVIDIA_VISIBLE_DEVICES again"
     changes = [] if found["variable"] else [_set(role, observed, summary, {"variable": True}, disruption)]
     return [*changes, Change(role, "", operation=WriteFile(MARK, None))] if found["ours"] else changes
 
 
 def handing_back(role: str, observed: Observation) -> list[Change]:
-    """Gives the changes that open a toolkit which the collection closed, for whichever plugin comes after ours."""
+    """Return the changes that open a toolkit which the collection closed, for whichever plugin comes after ours."""
     return _reopened(role, observed, Disruption.NONE) if _observed(observed).get("ours") else []
 
 
-def opening(situation: Situation) -> list[Change]:
-    """Gives the changes that the inventory asks for by allowing such pods, or by choosing another plugin."""
+def opening(situation: Situation, obstacle: Obstacle | None) -> list[Change]:
+    """Return the changes that the inventory asks for by allowing such pods, or by choosing another plugin."""
     settings, observed = situation.settings, situation.observed
     if not (found := _observed(observed)):
         return []
     allowed = settings.device_plugins_nvidia_allow_unrequested and state.TOOLKIT in observed["journal"]["resolved"]
-    return _reopened(ROLE, observed, Disruption.RESTART) if allowed or (found["ours"] and obstacle(settings)) else []
+    return _reopened(PLUGINS_ROLE, observed, Disruption.RESTART) if allowed or (found["ours"] and obstacle) else []
 
 
 def undo(before: Snapshot) -> tuple[Change, ...]:
-    """Gives the change that restores the toolkit's settings, under the drain in which the plugin follows them."""
+    """Return the change that restores the toolkit's settings, under the drain in which the plugin follows them."""
     summary = "return NVIDIA's toolkit and device plugin to their previous settings"
-    change = Change(ROLE, summary, Disruption.RESTART, RestoreToolkit(CONFIG))
+    change = Change(PLUGINS_ROLE, summary, Disruption.RESTART, RestoreToolkit(CONFIG))
     return (change,) if CONFIG in before["files"] else ()
 
 
-def exposure(settings: Settings, observed: Observation) -> tuple[str, str] | None:
-    """Says how a pod without a request could get GPUs on this node, and what closes that."""
+def exposure(settings: Settings, observed: Observation, obstacle: Obstacle | None) -> tuple[str, str] | None:
+    """Say how a pod without a request could get GPUs on this node, and what closes that."""
     own = observed["vendors"].get("nvidia", {})
     if not (observed["activity"]["joined"] and own.get("runtime") and "toolkit" in own):
         return None
-    by_hand = f"Set {KEYS['variable']} = false and {KEYS['mounts']} = true, with the plugin's strategy volume-mounts"
     if not (found := _observed(observed)):
         unread = f"{CONFIG} cannot be read" if own["runtime"] == state.RUNTIME else "The toolkit is the GPU Operator's"
-        return f"{unread}, so pods that request no GPU may be able to get them all", by_hand
+        return f"{unread}, so pods that request no GPU may be able to get them all", _BY_HAND
     if not found["variable"]:
         return None
     text = "A pod that requests no GPU gets them all with NVIDIA_VISIBLE_DEVICES=all, which CUDA's images set"
-    if is_wanted_closed(settings, observed):
+    if is_wanted_closed(settings, observed, obstacle):
         return text, "Run rolling_upgrade.yml, or node_setup.yml with accel_allow_drain=true"
     if settings.device_plugins_nvidia_allow_unrequested:
-        return text, f"Unset {ALLOW}"
-    if why := obstacle(settings):
-        return f"{text}; {why}", "Choose HAMi 2.8 or newer" if "2.8" in why else by_hand
+        return text, "Unset device_plugins_nvidia_allow_unrequested"
+    if obstacle:
+        return f"{text}; {obstacle.reason}", obstacle.remedy
     return f"{text}; the toolkit is someone else's", "Set nvidia_toolkit_version, so that the collection manages it"

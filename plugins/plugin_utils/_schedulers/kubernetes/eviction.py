@@ -11,6 +11,7 @@ from ..occupants import GRACE, holders
 from . import occupants, plugins
 from .monitoring import exporters
 from .node_access import NodeAccess
+from .placement import drain_limits
 
 _FRESH = 3  # seconds for which the cluster's part of a proof holds
 
@@ -52,7 +53,7 @@ def require_idle(access: NodeAccess) -> None:
 
 
 def _foreign_pause_labels(access: NodeAccess) -> list[str]:
-    return plugins.foreign_pause_labels(access.host.settings, access.host.observed, access.node, access.pods)
+    return plugins.foreign_pause_labels(access.host.settings, access.host.observed, access.pods)
 
 
 def _evict_workloads(access: NodeAccess) -> None:
@@ -72,7 +73,7 @@ def _evict_workloads(access: NodeAccess) -> None:
         drainable.refuse_staying(access.pods, paused)
         _require_unoccupied(access, [pod for pod in access.pods if drainable.stays(pod, paused)])
 
-    attempt = drain.Drain(access.api, access.node.name, access.host.settings, session.report)
+    attempt = drain.Drain(access.api, access.node.name, drain_limits(access.host.settings), session.report)
     try:
         attempt.run(require_ours, require_vacable)
     finally:
@@ -90,4 +91,6 @@ def evict(access: NodeAccess, *, keep_plugins: bool) -> None:
         labels += plugins.selector_labels()
     labels += exporters.LABELS
     access.edit(plugins.before_pause(settings, access.host.observed, access.pods), gate.pause(labels))
-    drain.await_paused(access.api, access.node.name, [*labels, node.VERIFIED], settings, access.session.report)
+    drain.await_paused(
+        access.api, access.node.name, [*labels, node.VERIFIED], settings.accel_drain_timeout, access.session.report
+    )

@@ -13,12 +13,12 @@ from ..._components.hardware import Hardware
 from ..._core import burn_in_record
 from ..._core.burn_in_record import Record
 from ..._core.model import Change, Diff, Disruption
+from ..._core.plans import PLUGINS_ROLE
 from ..._core.settings import Settings
 from ..._kube.gate import Edit
 from ..._kube.node import POOL, PREFIX, STATE, VERIFIED, Node, edited
 from . import plugins
-from .monitoring import exporters
-from .monitoring import wanted as monitoring
+from .monitoring import exporters, monitored_nodes
 
 ROLE = "node_labels"
 GROUPS = f"{PREFIX}supplemental-groups"
@@ -67,12 +67,14 @@ def _described(settings: Settings, observed: Observation, stack: Mapping[str, st
 
 
 def _taint(text: str) -> dict[str, str]:
+    """Parse key=value:Effect, in which the value is optional."""
     pair, _, effect = text.rpartition(":")
     key, _, value = pair.partition("=")
     return {"key": key, "effect": effect} | ({"value": value} if value else {})
 
 
-def _identity(taint: Mapping[str, str]) -> str:
+def taint_id(taint: Mapping[str, str]) -> str:
+    """Return the name under which the Node's state records a taint as ours."""
     return f"{taint['key']}:{taint['effect']}"
 
 
@@ -82,7 +84,8 @@ def _taken(what: str, found: str, wanted: str, variable: str) -> Refusal:
     )
 
 
-def _user_labels(node: Node, wanted: Mapping[str, str]) -> None:
+def _set_user_labels(node: Node, wanted: Mapping[str, str]) -> None:
+    """Give the Node these labels, and drop the others that we added. Refuse to overwrite someone else's."""
     owned = node.state.labels
     for key in wanted.keys() & node.labels.keys() - set(owned):
         if node.labels[key] != wanted[key]:
@@ -91,9 +94,11 @@ def _user_labels(node: Node, wanted: Mapping[str, str]) -> None:
     node.labels = {key: value for key, value in node.labels.items() if key not in owned} | dict(wanted)
 
 
-def _user_taints(node: Node, texts: list[str]) -> None:
-    wanted = {_identity(taint): taint for taint in map(_taint, texts)}
-    present, owned = {_identity(taint): taint for taint in node.taints}, node.state.taints
+def _set_user_taints(node: Node, texts: list[str]) -> None:
+    """Give the Node these taints, and drop the others that we added. Refuse to overwrite someone else's."""
+    wanted = {taint_id(taint): taint for taint in map(_taint, texts)}
+    present = {taint_id(taint): taint for taint in node.taints}
+    owned = node.state.taints
     node.state = replace(node.state, taints=sorted(name for name in wanted if name in owned or name not in present))
     for name, taint in wanted.items():
         found, value = present.get(name, {}).get("value", ""), taint.get("value", "")
@@ -104,60 +109,70 @@ def _user_taints(node: Node, texts: list[str]) -> None:
     node.taints = [taint for name, taint in present.items() if name in wanted or name not in owned]
 
 
-def edit(settings: Settings, scope: frozenset[str], observed: Observation, stack: Mapping[str, str]) -> Edit:
-    """Keys under accel.nodes/ are ours by name. The user's are ours only if we added them."""
+def _own_labels(
+    settings: Settings, scope: frozenset[str], observed: Observation, stack: Mapping[str, str]
+) -> tuple[dict[str, str], set[str]]:
+    """Return the wanted labels under accel.nodes/, and the keys there that this run leaves as they are."""
     labels = _described(settings, observed, stack)
-    keep = {VERIFIED}
-    if "device_plugins" not in scope:
-        keep.update(plugins.selector_labels())
-    else:
+    untouched = {VERIFIED}
+    if PLUGINS_ROLE in scope:
         labels |= plugins.selected_labels(settings, observed)
-    if (monitored := monitoring.decided(settings, scope)) is None:
-        keep.update(exporters.LABELS)
+    else:
+        untouched.update(plugins.selector_labels())
+    if (monitored := monitored_nodes.decided(settings, scope)) is None:
+        untouched.update(exporters.LABELS)
     elif monitored:
-        labels |= monitoring.labels(observed)
-    providers = registry.present(observed)
+        labels |= monitored_nodes.labels(observed)
+    return labels, untouched
+
+
+def edit(settings: Settings, scope: frozenset[str], observed: Observation, stack: Mapping[str, str]) -> Edit:
+    """Return the edit that gives a Node its labels, taints and annotations.
+
+    Keys under accel.nodes/ are ours by name. The user's are ours only if we added them.
+    """
+    labels, untouched = _own_labels(settings, scope, observed, stack)
+    supports = plugins.supports(observed)
     gids = [gid for vendor in registry.vendors_of(observed) for gid in vendor.gids(settings, observed)]
-    others = {key: value for provider in providers for key, value in provider.labels(settings, observed).items()}
+    of_vendors = {key: value for support in supports for key, value in support.labels(settings).items()}
 
     def apply(node: Node) -> None:
         # A Node that 0.2.0 verified has not drifted for lack of this label, and gets it with its next verification.
-        waits = PRODUCT not in node.labels and node.state.evidence and not node.gated
-        node.labels = {k: v for k, v in node.labels.items() if k in keep or not k.startswith(PREFIX)} | labels
-        if waits:
+        product_waits = PRODUCT not in node.labels and bool(node.state.evidence) and not node.gated
+        kept = {key: value for key, value in node.labels.items() if key in untouched or not key.startswith(PREFIX)}
+        node.labels = kept | labels
+        if product_waits:
             node.labels.pop(PRODUCT, None)
         show_burn_in(settings, observed, node, burn_in_evidence.recorded(observed, recorded_burn_in(node)))
         if gids:
             node.annotations[GROUPS] = ",".join(map(str, gids))
         if ROLE in scope:
-            _user_labels(node, others | settings.node_labels_extra)
-            _user_taints(node, settings.node_labels_taints)
-        for provider in providers if plugins.ROLE in scope else ():
-            provider.edit_node(settings, observed, node)
+            _set_user_labels(node, of_vendors | settings.node_labels_extra)
+            _set_user_taints(node, settings.node_labels_taints)
+        if PLUGINS_ROLE in scope:
+            for support in supports:
+                support.edit_node(settings, node)
         node.state = replace(node.state, stack=dict(stack))
 
     return apply
 
 
 def _listing(node: Node) -> set[str]:
+    """Return a line for each of the Node's labels, taints and annotations, but for its state."""
     return {
-        *(f"label {key}={value}" for key, value in node.labels.items()),
-        *(f"taint {taint['key']}={taint.get('value', '')}:{taint['effect']}" for taint in node.taints),
-        *(f"annotation {key}={value}" for key, value in node.annotations.items() if key != STATE),
+        *(f"label {key}={value}\n" for key, value in node.labels.items()),
+        *(f"taint {taint['key']}={taint.get('value', '')}:{taint['effect']}\n" for taint in node.taints),
+        *(f"annotation {key}={value}\n" for key, value in node.annotations.items() if key != STATE),
     }
 
 
-def changes(node: Node, marks: Edit) -> list[Change]:
-    after = edited(node, marks)
+def changes(node: Node, labelling: Edit) -> list[Change]:
+    """Return the change that announces an edit, unless the Node is so already. A new NoExecute taint needs a drain."""
+    after = edited(node, labelling)
     if after == node:
         return []
     old, new = _listing(node), _listing(after)
-    evicts = any(line.startswith("taint ") and line.endswith(":NoExecute") for line in new - old)
-    diff = Diff(
-        f"Node {node.name}", *("".join(f"{line}\n" for line in sorted(side)) for side in (old - new, new - old))
-    )
-    return [
-        Change(
-            ROLE, "update the Node's labels and taints", Disruption.RESTART if evicts else Disruption.NONE, diff=diff
-        )
-    ]
+    evicts = any(line.startswith("taint ") and line.endswith(":NoExecute\n") for line in new - old)
+    diff = Diff(f"Node {node.name}", "".join(sorted(old - new)), "".join(sorted(new - old)))
+    disruption = Disruption.RESTART if evicts else Disruption.NONE
+    return [Change(ROLE, "update the Node's labels and taints", disruption, diff=diff)]

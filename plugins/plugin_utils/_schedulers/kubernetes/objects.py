@@ -6,16 +6,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ....module_utils._errors import Refusal
-from ..._components import registry
 from ..._core.errors import refusing
-from ..._core.plans import Member
+from ..._core.plans import PLUGINS_ROLE, Member
 from ..._core.settings import Settings, options
+from ..._kube import manifests
 from ..._kube.api import Api, Object
 from ..._kube.manifests import ClusterTask, Manifest
 from ..._kube.pods import COMPONENT, DIGEST
 from ..base import Host, by_pool
-from . import plugins
-from .monitoring import wanted as monitoring
+from . import plugins, pull_secret
+from .hami import cluster
+from .monitoring import monitored_nodes
 from .placement import pods_of
 
 
@@ -86,7 +87,7 @@ def due(api: Api, settings: Settings, wanted: Mapping[str, Object]) -> list[Clus
     daemon_sets = [body for body in wanted.values() if body["kind"] == "DaemonSet"]
     if any("priorityClassName" in body["spec"]["template"]["spec"] for body in daemon_sets):
         _require_priority_class(api, settings)
-    return [manifest for path, body in wanted.items() if (manifest := Manifest(path, body)).is_due(api)]
+    return manifests.due(api, wanted)
 
 
 def _members(hosts: Iterable[Host]) -> list[Member]:
@@ -96,21 +97,20 @@ def _members(hosts: Iterable[Host]) -> list[Member]:
 def add_on_tasks(api: Api, hosts: Sequence[Host]) -> dict[str, list[ClusterTask]]:
     """Return by pool what the add-ons have to do for these hosts."""
     found: dict[str, list[ClusterTask]] = {}
-    members = [member for member in _members(hosts) if plugins.ROLE in member.scope]
-    for component in registry.components():
-        if served := [member for member in members if component.present(member.observed)]:
-            for pool, tasks in component.cluster_tasks(api, served).items():
-                found.setdefault(pool, []).extend(tasks)
+    members = [member for member in _members(hosts) if PLUGINS_ROLE in member.scope]
+    for tasks_of in (pull_secret.tasks, cluster.tasks):
+        for pool, tasks in tasks_of(api, members).items():
+            found.setdefault(pool, []).extend(tasks)
     return found
 
 
 def _wanted_by(api: Api, pool: Sequence[Host]) -> dict[str, Object]:
     wanted: dict[str, Object] = {}
     for host in pool:
-        if plugins.ROLE in host.scope:
+        if PLUGINS_ROLE in host.scope:
             with refusing(host):
                 wanted |= plugins.objects(host.settings, host.observed)
-    return wanted | monitoring.objects(api, _members(pool))
+    return wanted | monitored_nodes.objects(api, _members(pool))
 
 
 def plan(api: Api, hosts: Sequence[Host]) -> Shared:

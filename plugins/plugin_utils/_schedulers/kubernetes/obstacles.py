@@ -3,56 +3,63 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 
 from ..._core.errors import refusing
 from ..._kube import drainable, jobs, kured, pods
 from ..._kube.api import Api, Object
+from ..._kube.pods import Pod
 from ..base import Host
 from . import stranding
-from .placement import pods_of
+from .pending_plugins import with_notes
+from .placement import drain_limits, pods_of
 
 
 class _Forecast:
     """What the drains would do now. Each namespace's Jobs are read once."""
 
     def __init__(self, api: Api, hosts: Sequence[Host]) -> None:
-        self._api, self._now = api, api.clock.time()
+        self._api = api
+        self._now = api.clock.time()
         self._jobs: dict[str, jobs.Jobs] = {}
         self._in_the_run = Counter(pod.owner_uid for host in hosts for pod in pods_of(host.placement))
         self._budgets: dict[str, list[Object]] = defaultdict(list)
         for budget in api.items("/apis/policy/v1/poddisruptionbudgets"):
             self._budgets[budget["metadata"]["namespace"]].append(budget)
 
-    def _fatal(self, host: Host, *, after_the_others: bool) -> dict[str, str]:
+    def _fatal(self, running: Sequence[Pod], *, after_the_others: bool) -> dict[str, str]:
+        """Say by UID which pods' Jobs would not survive an eviction, either now or after the run's other drains."""
         found: dict[str, str] = {}
-        for group in jobs.by_job(pods_of(host.placement)):
+        for group in jobs.by_job(running):
             if (namespace := group[0].namespace) not in self._jobs:
                 self._jobs[namespace] = jobs.read(self._api, namespace)
             others = self._in_the_run[group[0].owner_uid] - len(group) if after_the_others else 0
             found |= jobs.fatal(self._jobs[namespace], group, others)
         return found
 
-    def note(self, host: Host) -> Iterator[str]:
-        """Refuse what the drain would refuse, and note what would block it. Give the lines for the plan alone."""
-        settings, running = host.settings, pods_of(host.placement)
-        spared = drainable.awaited(
-            pods_of(host.placement), settings, self._now, self._fatal(host, after_the_others=False)
-        )
+    def review(self, host: Host) -> list[str]:
+        """Refuse what the drain would refuse, and note on the host what would hold it up.
+
+        Return the lines that only the plan shows.
+        """
+        running, limits = pods_of(host.placement), drain_limits(host.settings)
+        spared = drainable.awaited(running, limits, self._now, self._fatal(running, after_the_others=False))
         evicted = drainable.to_evict(running, spared)
-        drainable.refuse_evictions(evicted, settings, self._now)
+        drainable.refuse_evictions(evicted, limits, self._now)
         for namespace in sorted({pod.namespace for pod in evicted}):
             host.notes.extend(drainable.blocking_budgets(evicted, self._budgets[namespace]))
         if spared:
-            limit = f"for up to {settings.accel_drain_wait_timeout} s"
-            host.notes.append(f"waits for {drainable.describe(running, spared)} to finish, {limit}")
-        if later := {uid: why for uid, why in self._fatal(host, after_the_others=True).items() if uid not in spared}:
-            yield f"may have to wait for {drainable.describe(running, later)}, given the run's other drains"
+            awaited = drainable.describe(running, spared)
+            host.notes.append(f"waits for {awaited} to finish, for up to {limits.wait_timeout} s")
+
+        lines = []
+        if later := {uid: why for uid, why in self._fatal(running, after_the_others=True).items() if uid not in spared}:
+            lines.append(f"may have to wait for {drainable.describe(running, later)}, given the run's other drains")
         if evicted:
-            yield f"evicts {pods.names(evicted, most=None)}"
+            lines.append(f"evicts {pods.names(evicted, most=None)}")
         if tolerant := [pod for pod in evicted if pod.tolerates_gate and pod.owner]:
-            yield f"{pods.names(tolerant)} tolerates the cordon, and stops the drain if it comes back"
+            lines.append(f"{pods.names(tolerant)} tolerates the cordon, and stops the drain if it comes back")
+        return lines
 
 
 def _disrupted(hosts: Sequence[Host]) -> list[Host]:
@@ -63,21 +70,20 @@ def review_pods(hosts: Sequence[Host], api: Api) -> None:
     """Note for each node what its drain would evict and wait for, and refuse those that cannot be drained."""
     if not (hosts := _disrupted(hosts)):
         return
-    forecast, names = _Forecast(api, hosts), stranding.Names(api)
-    changes = [(host, *names.changes(host)) for host in hosts]
-    queued = names.queued_in_vain([(host, going) for host, going, _ in changes])
-    for host, going, coming in changes:
+    forecast = _Forecast(api, hosts)
+    changes = list(zip(hosts, stranding.name_changes(api, hosts), strict=True))
+    queued = stranding.queued_in_vain(api, {host.placement.name: names.going for host, names in changes})
+    for host, names in changes:
         with refusing(host):
-            host.notes.extend(stranding.require_consent(host, going, coming, queued))
-            plan = host.planned
-            host.plan = replace(plan, host=replace(plan.host, notes=(*plan.host.notes, *forecast.note(host))))
+            host.notes.extend(stranding.require_consent(host, names, queued))
+            host.plan = with_notes(host.planned, forecast.review(host))
 
 
 def review(hosts: Sequence[Host], api: Api) -> None:
-    """Do that for a roll-out, which must not cross kured's either."""
-    disrupted = _disrupted(hosts)
-    with refusing(*disrupted):
-        for remark in kured.check(api) if disrupted else ():
+    """Review the drains of a roll-out, which must not cross kured's reboots either."""
+    if disrupted := _disrupted(hosts):
+        with refusing(*disrupted):
+            remarks = kured.check(api)
             for host in disrupted:
-                host.notes.append(remark)
+                host.notes.extend(remarks)
     review_pods(hosts, api)

@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..._components.nvidia import toolkit
 from ..._core.model import Change
-from ..._core.plans import Plan, Situation
+from ..._core.plans import PLUGINS_ROLE, Plan, Situation
 from ..._kube import pods
 from ..._kube.node import Node
 from ..._kube.pods import COMPONENT, Pod
-from . import earlier_defaults, plugins
+from . import plugins
 
 _HOW = "That takes a drain: run rolling_upgrade.yml, or set accel_allow_drain=true"
 
@@ -25,12 +24,22 @@ def _may_wait(situation: Situation, node: Node, running: Sequence[Pod]) -> bool:
 
 def _is_tested(situation: Situation, plan: Plan) -> bool:
     """Tell whether a node that has passed gets the test pod all the same."""
-    changes_plugins = any(change.role == plugins.ROLE for change in plan.cluster_changes)
+    changes_plugins = any(change.role == PLUGINS_ROLE for change in plan.cluster_changes)
     return situation.open_change is not None or changes_plugins or plan.host.changes_access
+
+
+def _is_unprovable(pod: Pod) -> bool:
+    """Tell whether the test pod would fail under this plugin, which has the earlier defaults."""
+    component = pod.labels[COMPONENT]
+    return component in plugins.components()[component].unprovable_as_before
 
 
 def _with_host_changes(plan: Plan, changes: Sequence[Change]) -> Plan:
     return replace(plan, host=replace(plan.host, changes=(*plan.host.changes, *changes)))
+
+
+def with_notes(plan: Plan, notes: Sequence[str]) -> Plan:
+    return replace(plan, host=replace(plan.host, notes=(*plan.host.notes, *notes)))
 
 
 def complete(situation: Situation, node: Node, running: Sequence[Pod], plan: Plan, *, proven: bool) -> Plan:
@@ -38,23 +47,22 @@ def complete(situation: Situation, node: Node, running: Sequence[Pod], plan: Pla
 
     `proven` says that the node has passed as it is. A drain that is due anyway brings them along.
     """
-    if plugins.ROLE not in situation.scope or plan.host.direction != "forward":
+    if PLUGINS_ROLE not in situation.scope or plan.host.direction != "forward":
         return plan
-    closing: list[Change] = []
+    pending: list[Change] = []
     if not situation.policy.rolls_back:
-        plan = _with_host_changes(plan, toolkit.opening(situation))
-        closing = toolkit.closing(situation)
-    whole = _with_host_changes(plan, closing)
+        for support in plugins.all_supports():
+            plan = _with_host_changes(plan, support.host_changes(situation))
+            pending += support.pending_host_changes(situation)
+    whole = _with_host_changes(plan, pending)
     if not _may_wait(situation, node, running):
         return whole
 
-    waiting = [change.summary for change in closing if change.summary]
+    waiting = [change.summary for change in pending if change.summary]
     if old := plugins.under_earlier_defaults(situation.settings, situation.observed, running):
-        others = [change for change in plan.cluster_changes if change.role != plugins.ROLE]
+        others = [change for change in plan.cluster_changes if change.role != PLUGINS_ROLE]
         plan = replace(plan, cluster_changes=(*others, *plugins.changes(situation, node, running, kept=old)))
         waiting.append(f"replace {pods.names(old)}, whose defaults have changed")
-    unprovable = any(pod.labels[COMPONENT] in earlier_defaults.UNPROVABLE for pod in old)
-    if plan.disruption or (unprovable and (not proven or _is_tested(situation, plan))):
+    if plan.disruption or (any(map(_is_unprovable, old)) and (not proven or _is_tested(situation, plan))):
         return whole
-    notes = (*plan.host.notes, *(f"pending: {text}. {_HOW}" for text in waiting))
-    return replace(plan, host=replace(plan.host, notes=notes))
+    return with_notes(plan, [f"pending: {text}. {_HOW}" for text in waiting])

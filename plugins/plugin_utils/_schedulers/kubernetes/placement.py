@@ -109,13 +109,24 @@ class NodePlacement(Placement):
 
     def require_drainable(self, situation: Situation) -> None:
         settings, observed, now = situation.settings, situation.observed, situation.observed_at
-        paused = plugins.foreign_pause_labels(settings, observed, self.node, self.pods)
-        evicted = drainable.to_evict(self.pods, drainable.awaited(self.pods, settings, now, {}))
+        paused = plugins.foreign_pause_labels(settings, observed, self.pods)
+        limits = drain_limits(settings)
+        evicted = drainable.to_evict(self.pods, drainable.awaited(self.pods, limits, now, {}))
         # Whether a Job's pod is evicted at all is judged once its Job has been read.
-        drainable.refuse_evictions([pod for pod in evicted if not (pod.owner == "Job" and pod.finishes)], settings, now)
+        drainable.refuse_evictions([pod for pod in evicted if not (pod.owner == "Job" and pod.finishes)], limits, now)
         drainable.refuse_staying(self.pods, paused)
         staying = [pod for pod in self.pods if drainable.stays(pod, paused)]
         occupants.refuse(observed["activity"], occupants.surviving(lasting_holders(situation), staying), staying)
+
+
+def drain_limits(settings: Settings) -> drainable.Limits:
+    return drainable.Limits(
+        timeout=settings.accel_drain_timeout,
+        wait_timeout=settings.accel_drain_wait_timeout,
+        wait_labels=settings.accel_drain_wait_labels,
+        force=settings.accel_drain_force,
+        delete_emptydir=settings.accel_drain_delete_emptydir,
+    )
 
 
 def in_cluster(placement: Placement) -> NodePlacement:

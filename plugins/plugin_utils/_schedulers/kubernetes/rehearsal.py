@@ -1,16 +1,17 @@
-"""Has the API server judge a run's rights, objects and pods at the survey, rather than after a drain."""
+"""Dry runs, in which the API server judges a run's rights, objects and pods at the survey and not after a drain."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 
 from ....module_utils._errors import Refusal
 from ..._core.model import Probe
+from ..._core.plans import PLUGINS_ROLE
 from ..._core.settings import Settings
 from ..._kube import manifests, probe
 from ..._kube.api import Api, Object, Rejected
 from ..._kube.manifests import ClusterTask, Manifest
-from ..base import Host
+from ..base import Host, by_pool
 from . import plugins
 from .objects import Shared
 
@@ -25,30 +26,35 @@ _REFERENCES = {
 def _require_rights(api: Api, hosts: Sequence[Host]) -> None:
     namespace = hosts[0].settings.accel_namespace
     rights = [("patch", "", "nodes", ""), ("delete", "", "pods", namespace)]
-    if any(each.plan and each.plan.disruption for each in hosts):
+    if any(host.plan and host.plan.disruption for host in hosts):
         rights += [("create", "", "pods/eviction", ""), ("list", "policy", "poddisruptionbudgets", "")]
-    if any(each.situation().policy.only_tests and each.settings.burn_in_images for each in hosts):
+    if any(host.situation().policy.only_tests and host.settings.burn_in_images for host in hosts):
         rights.append(("get", "", "pods/log", namespace))
     api.require_rights([*rights, ("list", "apps", "daemonsets", "")])
 
 
-def _daemon_sets(hosts: Sequence[Host], wanted: Mapping[str, Mapping[str, Object]]) -> Iterator[Object]:
-    """Gives those of each pool. Where a chart runs the only plugin, one with a plugin's privileges stands for it."""
-    for pool, host in {host.settings.accel_pool: host for host in hosts}.items():
-        own = [body for body in wanted.get(pool, {}).values() if body["kind"] == "DaemonSet"]
-        yield from own
-        if not own and plugins.ROLE in host.scope and plugins.digests(host.settings, host.observed):
-            container, mounts = (
-                {"image": host.settings.accel_verify_image},
-                {"plugins": "/var/lib/kubelet/device-plugins"},
-            )
-            body = manifests.daemon_set(host.settings, "device-plugin", container, mounts, {})
-            del body["spec"]["template"]["spec"]["priorityClassName"]
-            yield body
+def _like_a_plugin(settings: Settings) -> Object:
+    """Return a DaemonSet with a plugin's privileges."""
+    mounts = {"plugins": "/var/lib/kubelet/device-plugins"}
+    body = manifests.daemon_set(settings, "device-plugin", {"image": settings.accel_verify_image}, mounts, {})
+    del body["spec"]["template"]["spec"]["priorityClassName"]
+    return body
+
+
+def _daemon_sets(host: Host, shared: Shared) -> list[Object]:
+    """List those of the host's pool. Where a chart runs the only plugin, one with its privileges is tried instead."""
+    wanted = shared.wanted.get(host.settings.accel_pool, {})
+    own = [body for body in wanted.values() if body["kind"] == "DaemonSet"]
+    if not own and PLUGINS_ROLE in host.scope and plugins.digests(host.settings, host.observed):
+        return [_like_a_plugin(host.settings)]
+    return own
 
 
 def _require_admission(api: Api, settings: Settings, daemon_set: Object, tasks: Sequence[ClusterTask]) -> None:
-    """Pod Security and most other policies admit any DaemonSet, and then deny its pods."""
+    """Refuse a namespace that would not admit a DaemonSet's pod.
+
+    Pod Security and most other policies admit any DaemonSet, and then deny its pods.
+    """
     name, template = daemon_set["metadata"]["name"], daemon_set["spec"]["template"]
     coming = {(task.body["kind"], task.body["metadata"]["name"]) for task in tasks if isinstance(task, Manifest)}
     spec = {key: value for key, value in template["spec"].items() if (_REFERENCES.get(key), str(value)) not in coming}
@@ -73,5 +79,6 @@ def rehearse(api: Api, hosts: Sequence[Host], shared: Shared) -> None:
     tasks = shared.tasks_for(shared.due)
     for task in tasks:
         task.apply(api, dry_run=True)
-    for daemon_set in _daemon_sets(hosts, shared.wanted):
-        _require_admission(api, first.settings, daemon_set, tasks)
+    for pool in by_pool(hosts).values():
+        for daemon_set in _daemon_sets(pool[-1], shared):
+            _require_admission(api, first.settings, daemon_set, tasks)

@@ -14,12 +14,14 @@ from ..._core.clock import Clock, wait_until
 from ..._core.errors import anything_is_a_refusal
 from ..._core.holder import Holder
 from ..._core.model import Fault, Offer
+from ..._core.plans import Member
 from ..._core.settings import Settings
 from ..._kube import gate, kured, node, pods
 from ..._kube.api import Api
 from ..._kube.lease import Lease
 from ..base import Host, HostSession, Placement, Scheduler, Survey
-from . import eviction, labels, objects, obstacles, rehearsal, stranding, verification
+from . import eviction, labels, objects, obstacles, plugins, rehearsal, stranding, verification
+from .hami import add_on
 from .node_access import NodeAccess
 from .placement import NodePlacement, in_cluster
 
@@ -61,6 +63,14 @@ class Kubernetes(Scheduler):
 
     def _lease(self) -> Lease:
         return Lease(self.connection, self.settings.accel_namespace, self._holder)
+
+    def validate(self, settings: Settings) -> None:
+        add_on.validate(settings)
+
+    def resolve(self, member: Member) -> list[str]:
+        for support in plugins.supports(member.observed):
+            support.require_servable(member)
+        return add_on.resolve(member)
 
     def claims(self, observed: Observation) -> bool:
         return observed["activity"]["joined"]
@@ -153,7 +163,8 @@ class Kubernetes(Scheduler):
         self.access(session).refresh()
 
     def review_again(self, session: HostSession) -> None:
-        stranding.require_consent(session.host, *stranding.Names(self.connection).changes(session.host))
+        (names,) = stranding.name_changes(self.connection, [session.host])
+        stranding.require_consent(session.host, names)
 
     def gate(self, session: HostSession, reason: str, *, resume: bool = False) -> None:
         first = [gate.resume] if resume else []

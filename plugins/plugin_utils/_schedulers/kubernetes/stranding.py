@@ -2,74 +2,97 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Collection, Iterable, Sequence
-from functools import cached_property
+import functools
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
-from ..._components.mellanox import kubernetes as rdma
+from ..._components.kubernetes_support import ReadConfigMap
 from ..._core.errors import NotDrained
+from ..._core.model import Offer
+from ..._core.plans import PLUGINS_ROLE, Plan, Situation
 from ..._kube import node, pods
-from ..._kube.api import Api, Rejected
+from ..._kube.api import Api, ignoring
 from ..._kube.pods import COMPONENT, Pod
 from ..base import Host
-from . import resource_names
+from . import plugins
 from .placement import in_cluster, pods_of
 
 
-class Names:
-    """Finds what goes away on each node, and reads what several nodes share only once."""
+class NameChanges(NamedTuple):
+    going: set[str]
+    coming: set[str]  # that the node will offer
 
-    def __init__(self, api: Api) -> None:
-        self._api = api
-        self._configured: dict[str, list[str] | None] = {}
 
-    def _read_config(self, path: str) -> list[str] | None:
-        try:
-            found = self._api.get(path) or {}
-            resources = json.loads(found["data"]["config.json"])["configList"]
-            return [f"{each['resourcePrefix']}/{each['resourceName']}" for each in resources]
-        except Rejected as error:
-            if error.status != 403:
-                raise
-        except (KeyError, TypeError, ValueError):
-            pass
-        return None
+def _replaces_plugin(plan: Plan) -> bool:
+    return any(change.role == PLUGINS_ROLE and change.disruption for change in plan.cluster_changes)
 
-    def _of_rdma(self, host: Host) -> list[str]:
-        """List the names of the RDMA plugin that runs there. Without its configuration, the usual prefix tells them."""
-        found = []
-        for pod in pods_of(host.placement):
-            for name in pod.config_maps if pod.labels.get(COMPONENT) == rdma.COMPONENT else ():
-                if (path := f"/api/v1/namespaces/{pod.namespace}/configmaps/{name}") not in self._configured:
-                    self._configured[path] = self._read_config(path)
-                usual = [each for each in in_cluster(host.placement).node.allocatable if each.startswith("rdma/")]
-                found += self._configured[path] or usual
-        return found
 
-    def changes(self, host: Host) -> tuple[set[str], set[str]]:
-        """Give the names that go away, and those that the node will offer."""
-        situation, own = host.situation(), in_cluster(host.placement).node
-        if situation.policy.removes_plugins:
-            return set(), set()
-        asked = {name for pod in pods_of(host.placement) for name in pod.claims}
-        return resource_names.changes(situation, host.planned, own, asked, self._of_rdma(host))
+def _is_changeable(name: str) -> bool:
+    return any(re.fullmatch(support.changeable_resources, name) for support in plugins.all_supports())
 
-    @cached_property
-    def _unscheduled(self) -> list[Pod]:
-        return pods.unscheduled(self._api)
 
-    def queued_in_vain(self, losses: Sequence[tuple[Host, set[str]]]) -> list[Pod]:
-        """List the unscheduled pods that ask for a name which no Node will have any more."""
-        going = {host.placement.name: names for host, names in losses if names}
-        lost = set[str]().union(*going.values())
-        if not (lost and _asking(self._unscheduled, lost)):
-            return []
-        for each in node.read_all(self._api):
-            lost -= {name for name, amount in each.allocatable.items() if amount != "0"} - going.get(each.name, set())
-        return _asking(self._unscheduled, lost)
+def _is_part_of(name: str, offers: Collection[Offer]) -> bool:
+    """Tell whether a name is that of a sliced resource's memory or cores."""
+    return any(offer.sliced and name.rpartition("-")[0] == offer.resource for offer in offers)
+
+
+def _of_accelerators(situation: Situation, plan: Plan, present: set[str], planned: set[str]) -> NameChanges:
+    """Return what happens to the accelerators' names. `planned` are those of the new partitions, if there are any."""
+    offers = plugins.judge(situation.settings, situation.observed).offers
+    coming = planned or {offer.resource for offer in offers if _is_changeable(offer.resource)}
+    if not coming or not (planned or _replaces_plugin(plan)):  # a driver that is down tells no names
+        return NameChanges(set(), coming)
+    going = {name for name in present - coming if _is_changeable(name) and not _is_part_of(name, offers)}
+    return NameChanges(going, coming)
+
+
+def _changes(host: Host, read: ReadConfigMap) -> NameChanges:
+    """Return the names that go away, and those that the node will offer."""
+    situation, plan, placement = host.situation(), host.planned, in_cluster(host.placement)
+    if situation.policy.removes_plugins:
+        return NameChanges(set(), set())
+    node, supports = placement.node, plugins.all_supports()
+    configured = {each: names for each in supports if (names := each.configured_resources(node, placement.pods, read))}
+    planned = {name for each in supports for name in each.planned_resources(situation, plan)}
+    if not (planned or configured or _replaces_plugin(plan)):
+        return NameChanges(set(), set())
+    present = node.advertised.union(*(pod.claims for pod in placement.pods))
+    going, coming = _of_accelerators(situation, plan, present, planned)
+    for support in supports:
+        going |= present & support.retired_resources(situation.settings, node)
+    for support, names in configured.items():
+        coming |= support.reconfigured_resources(situation, plan)
+        if _replaces_plugin(plan) or plan.host.direction == "rollback":
+            going |= present.intersection(names) - coming
+    return NameChanges(going, coming)
+
+
+def name_changes(api: Api, hosts: Sequence[Host]) -> list[NameChanges]:
+    """Return what each host's plan does to its resource names. What several nodes share is read once."""
+
+    @functools.cache
+    def read_config_map(namespace: str, name: str) -> Mapping[str, str]:
+        found = None
+        with ignoring(403):
+            found = api.get(f"/api/v1/namespaces/{namespace}/configmaps/{name}")
+        return found.get("data", {}) if found else {}
+
+    return [_changes(host, read_config_map) for host in hosts]
+
+
+def queued_in_vain(api: Api, going: Mapping[str, set[str]]) -> list[Pod]:
+    """List the unscheduled pods that ask for a name which no Node will have any more. `going` is by Node."""
+    lost = {name for names in going.values() for name in names}
+    if not (lost and (queued := _asking(pods.unscheduled(api), lost))):
+        return []
+    for each in node.read_all(api):
+        lost -= each.advertised - going.get(each.name, set())
+    return _asking(queued, lost)
 
 
 def _asking(found: Iterable[Pod], names: Collection[str]) -> list[Pod]:
+    """List the workloads that ask for any of these names."""
     return [
         pod
         for pod in found
@@ -77,8 +100,9 @@ def _asking(found: Iterable[Pod], names: Collection[str]) -> list[Pod]:
     ]
 
 
-def require_consent(host: Host, going: set[str], coming: set[str], queued: Sequence[Pod] = ()) -> list[str]:
-    """Refuse to strand a workload unasked, and give the plan's remark on the names."""
+def require_consent(host: Host, names: NameChanges, queued: Sequence[Pod] = ()) -> list[str]:
+    """Refuse to strand a workload unasked, and return the plan's remark on the names."""
+    going, coming = names
     if not going:
         return []
     offered = ", ".join(sorted(coming)) or "no other"

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from ..._components import registry
 from ..._core.errors import NotDrained
 from ..._core.model import Fault, Offer
+from ..._core.plans import PLUGINS_ROLE
 from ..._kube import gate, probe
 from ..._kube.api import Object
 from ..._kube.node import GATE_TAINT
@@ -57,7 +58,7 @@ def _require_undisturbed(access: NodeAccess, faults: Sequence[Fault], offers: Se
 def verify(access: NodeAccess, offers: Sequence[Offer]) -> list[Fault]:
     """Wait for the Node and its plugins, and run the test pods. A Node that the plan does not gate gets no test."""
     host = access.host
-    manages_plugins = plugins.ROLE in host.scope
+    manages_plugins = PLUGINS_ROLE in host.scope
     if host.begun and manages_plugins:
         _follow_driver(access)
     if not host.planned.gates:

@@ -11,13 +11,13 @@ from typing import Any
 from ....module_utils._errors import Refusal
 from ..._components import registry
 from ..._components.amd import host as access
-from ..._components.audit_support import AuditSupport
+from ..._components.kubernetes_support import KubernetesSupport
 from ..._core import settings as _settings
 from ..._core.plans import PLUGINS_ROLE, Member, Plan, Situation
 from ..._kube.pods import COMPONENT
 from ..._plan import node as planner
 from ..._plan.target import Fleet
-from ..._schedulers.kubernetes import occupants
+from ..._schedulers.kubernetes import occupants, plugins
 from ..._schedulers.kubernetes.placement import NodePlacement, pods_of
 from . import siblings
 from .case import SCOPE, Case
@@ -71,12 +71,12 @@ def _obstacle(case: Case, variables: Variables, *, healthy: bool = False) -> str
     return None
 
 
-def _leaves_plugin(case: Case, vendor: AuditSupport) -> bool:
+def _leaves_plugin(case: Case, vendor: KubernetesSupport) -> bool:
     """Someone else's plugin is in charge, or may be."""
     if case.node is None:
         return case.observed["activity"]["joined"]
-    running = [pod for pod in pods_of(case.placement) if vendor.is_plugin(pod)]
-    advertised = case.node.advertises(vendor.resources)
+    running = [pod for pod in pods_of(case.placement) if any(map(vendor.is_plugin, pod.images))]
+    advertised = case.node.advertises(vendor.resource_prefixes)
     return any(COMPONENT not in pod.labels for pod in running) or (advertised and not running)
 
 
@@ -97,7 +97,7 @@ def _describe(case: Case, pool: str) -> tuple[Variables, list[str]]:
     remarks = []
     if case.settings.accel_pool == _settings.defaults()["accel_pool"] and not case.observed["journal"]["evidence"]:
         variables["accel_pool"] = pool  # the nodes of one pool have to agree on their plugins
-    for vendor in registry.audits_of(case.observed):
+    for vendor in plugins.supports(case.observed):
         if vendor.plugin_variable and _leaves_plugin(case, vendor):
             variables[vendor.plugin_variable] = False
             remarks.append(f"{vendor.plugin_variable} is off, which leaves the present plugin in charge.")

@@ -15,7 +15,7 @@ from ..._core.operations import Build, CommitBoot, Hold, PackageTransaction, Pin
 from ..._core.text import some
 from ..._plan import forward, packages
 from ..._reports.model import Status
-from ..._schedulers.kubernetes import labels
+from ..._schedulers.kubernetes import labels, plugins
 from .case import SCOPE, Case, Finding, refused
 
 _SET_UP = "Run node_setup.yml"
@@ -76,8 +76,8 @@ def configuration(case: Case) -> Iterator[Finding]:
     if case.observed.get("store_open"):
         found = "Every user can read the stored packages or their log, which can hold files that only root may read"
         yield Finding(found, _SET_UP, Status.WARN)
-    for vendor in registry.audits_of(case.observed):
-        if exposure := vendor.exposure(case.settings, case.observed):
+    for support in plugins.supports(case.observed):
+        if exposure := support.exposure(case.settings, case.observed):
             yield Finding(*exposure, Status.WARN)
     if case.unresolved:
         yield refused(case.unresolved, Status.UNKNOWN)

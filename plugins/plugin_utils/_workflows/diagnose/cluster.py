@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ....module_utils._observation import Observation
-from ..._components import burn_in_evidence
+from ..._components import burn_in_evidence, registry
 from ..._kube import pods
 from ..._kube.api import Object
 from ..._kube.node import POOL, REASON, Node
@@ -109,7 +109,7 @@ def causes(observed: Observation, node: Node, running: Sequence[Pod], daemon_set
     elif not plugins[0].ready:
         found = f"{plugins[0]} is not ready {plugins[0].waiting}".strip()
         yield Cause("device plugin down", found, _plugin_fix(plugins[0].waiting))
-    elif not node.advertises(pods.RESOURCES[vendor]):
+    elif not node.advertises(registry.vendor(vendor).kubernetes.resource_prefixes):
         yield Cause(
             "nothing allocatable", f"{plugins[0]} runs, and advertises no device", "Read its log, and delete the pod"
         )

@@ -9,9 +9,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from ....module_utils._observation import Observation
 from ..._components import registry
 from ..._core.settings import Settings
-from ..._kube.api import Object
+from ..._kube.api import Object, quantity
 from ..._kube.node import GATE_TAINT, Node
-from ..._kube.pods import Pod, whole
+from ..._kube.pods import Pod
 from . import host
 from .cause import Cause
 
@@ -33,7 +33,7 @@ def advertised(nodes: Sequence[Node]) -> dict[str, int]:
     for node in nodes:
         for name, amount in node.allocatable.items():
             if "/" in name:
-                most[name] = max(most.get(name, 0), whole(amount))
+                most[name] = max(most.get(name, 0), quantity(amount))
     return most
 
 

@@ -24,11 +24,15 @@ class _Kind:
 
 _APPLIED = (
     _Kind("apps", "daemonsets"),
-    *(_Kind("monitoring.coreos.com", plural) for plural in ("podmonitors", "prometheusrules")),
-    *(_Kind("", plural) for plural in ("configmaps", "secrets", "serviceaccounts")),
-    *(_Kind("rbac.authorization.k8s.io", plural, False) for plural in ("clusterrolebindings", "clusterroles")),
-    _Kind("node.k8s.io", "runtimeclasses", False),
-    _Kind("scheduling.k8s.io", "priorityclasses", False),
+    _Kind("monitoring.coreos.com", "podmonitors"),
+    _Kind("monitoring.coreos.com", "prometheusrules"),
+    _Kind("", "configmaps"),
+    _Kind("", "secrets"),
+    _Kind("", "serviceaccounts"),
+    _Kind("rbac.authorization.k8s.io", "clusterrolebindings", namespaced=False),
+    _Kind("rbac.authorization.k8s.io", "clusterroles", namespaced=False),
+    _Kind("node.k8s.io", "runtimeclasses", namespaced=False),
+    _Kind("scheduling.k8s.io", "priorityclasses", namespaced=False),
 )
 _LEFT_BY_KILLED_RUNS = (_Kind("batch", "jobs"), _Kind("", "pods"))
 
@@ -52,7 +56,10 @@ class Deletion:
 
 
 def _is_ours(kind: _Kind, metadata: Object) -> bool:
-    """We applied it. One with a common name, such as RuntimeClass nvidia, is ours only if nobody else wrote to it."""
+    """Tell whether the collection made an object.
+
+    One with a common name, such as a RuntimeClass, is ours only if nobody else wrote to it.
+    """
     if kind in _LEFT_BY_KILLED_RUNS:
         owners = {owner["kind"] for owner in metadata.get("ownerReferences", ())}
         return COMPONENT in metadata.get("labels", {}) and owners <= {"Job"}
@@ -63,21 +70,25 @@ def _is_ours(kind: _Kind, metadata: Object) -> bool:
 
 
 def removals(api: Api, settings: Settings) -> tuple[list[ClusterTask], list[str]]:
-    """And the kinds that this kubeconfig may not list."""
-    namespace, hidden = settings.accel_namespace, []
+    """Return the removals of the collection's objects, and the kinds that this kubeconfig may not list."""
+    namespace = settings.accel_namespace
+    hidden = []
     deletions: list[Deletion] = []
     for kind in (*_APPLIED, *_LEFT_BY_KILLED_RUNS):
         try:
             listed = [item["metadata"] for item in api.items(kind.path(namespace))]
         except Rejected as error:
-            if error.status not in (403, 404):
+            if error.status == 403:
+                hidden.append(kind.plural)
+            elif error.status != 404:
                 raise
-            hidden += [kind.plural] if error.status == 403 else []
         else:
             deletions += [Deletion(kind, namespace, each["name"]) for each in listed if _is_ours(kind, each)]
     # Each of our ServiceAccounts has a ClusterRole of its name. One without may be the operator's own.
     roles = {each.name for each in deletions if each.kind.plural == "clusterroles"}
-    found: list[ClusterTask] = [d for d in deletions if d.kind.plural != "serviceaccounts" or d.name in roles]
+    found: list[ClusterTask] = [
+        each for each in deletions if each.kind.plural != "serviceaccounts" or each.name in roles
+    ]
     release = None if "secrets" in hidden else helm.newest(api, namespace)
     if release and release.is_ours:
         found.insert(0, helm.Removal(settings))  # its webhook first, or it would go on capturing pods

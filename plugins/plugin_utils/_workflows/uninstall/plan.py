@@ -14,8 +14,6 @@ from ....module_utils._state import journal
 from ....module_utils._system import uninstall
 from ....module_utils._system.uninstall import Traces
 from ... import _containerd
-from ..._components.ascend import foreign_plugins
-from ..._components.nvidia import toolkit
 from ..._core.model import Change, Disruption
 from ..._core.operations import NodeOperation, Note, Query, RunCommands
 from ..._core.plans import HostPlan, Plan, Situation
@@ -65,20 +63,23 @@ class RemoveFiles(NodeOperation):
 
 
 def stays_out(node: Node) -> bool:
-    """It was gated before the uninstall, and so is not known to work."""
+    """Tell whether the Node stays cordoned: it was gated before the uninstall, and so is not known to work."""
     return node.state.failed or (node.gated and node.annotations.get(REASON) != GATED)
 
 
 def unmark(node: Node) -> None:
-    state, out = node.state, stays_out(node)
+    """Take the collection's labels, taints, annotations and cordon from a Node."""
+    state = node.state
+    out = stays_out(node)
     gate.resume(node)
-    foreign_plugins.hand_back(node)
+    for support in plugins.all_supports():
+        support.hand_back_node(node)
     node.unschedulable = out or (node.unschedulable and not state.cordoned)
     node.labels = {k: v for k, v in node.labels.items() if not k.startswith(PREFIX) and k not in state.labels}
     node.taints = [
         taint
         for taint in node.taints
-        if not taint["key"].startswith(PREFIX) and f"{taint['key']}:{taint['effect']}" not in state.taints
+        if not taint["key"].startswith(PREFIX) and labels.taint_id(taint) not in state.taints
     ]
     node.annotations = {key: text for key, text in node.annotations.items() if not key.startswith(PREFIX)}
 
@@ -102,7 +103,8 @@ def _handlers(situation: Situation) -> tuple[Change, ...]:
 def _host_changes(situation: Situation, traces: Traces) -> Iterator[Change]:
     observed, owned = situation.observed, situation.observed["journal"]["owned"]
     yield from _handlers(situation)
-    yield from toolkit.handing_back(ROLE, observed)
+    for support in plugins.all_supports():
+        yield from support.hand_back_host(ROLE, observed)
     for group, users in owned["members"].items():
         for user in users:
             if group in observed["groups"] and user in observed["groups"][group]["members"]:
@@ -120,15 +122,22 @@ def _host_changes(situation: Situation, traces: Traces) -> Iterator[Change]:
         yield Change(ROLE, f"remove {path}", operation=RemoveFiles([path]))
 
 
-def _serving(running: Sequence[pods.Pod]) -> list[pods.Pod]:
-    return [pod for pod in running if f"{PREFIX}{pod.labels.get(pods.COMPONENT)}" in plugins.selector_labels()]
-
-
 def _node_changes(node: Node, running: Sequence[pods.Pod]) -> Iterator[Change]:
-    if (serving := _serving(running)) and any(pod.claims and pod.is_workload for pod in running):
+    if (serving := plugins.own_pods(running)) and any(pod.claims and pod.is_workload for pod in running):
         yield Change(ROLE, f"stop {pods.names(serving)}, whose devices are in use", Disruption.RESTART)
     for change in labels.changes(node, unmark):
         yield replace(change, summary="remove the collection's labels, taints and annotations from the Node")
+
+
+def _node_notes(node: Node, running: Sequence[pods.Pod]) -> Iterator[str]:
+    if stays_out(node):
+        yield "it was gated, so it stays cordoned"
+    if plugins.own_pods(running) and (users := [pod for pod in running if pod.claims and pod.is_workload]):
+        asked = ", ".join(sorted({name for pod in users for name in pod.claims}))
+        yield f"{pods.names(users)} asks for {asked}, and stays Pending unless another plugin or node offers that"
+    gone = node.labels.keys() - edited(node, unmark).labels.keys()
+    if tied := [pod for pod in running if pods.COMPONENT not in pod.labels and not gone.isdisjoint(pod.node_selector)]:
+        yield f"{pods.names(tied)} selects a label that goes"
 
 
 def _notes(observed: Observation, traces: Traces, placement: Placement) -> Iterator[str]:
@@ -137,19 +146,11 @@ def _notes(observed: Observation, traces: Traces, placement: Placement) -> Itera
     if starters := [PurePosixPath(path).name for path in observed["files"] if re.search(_STARTERS, path)]:
         yield f"the next boot lacks {', '.join(starters)}; load the modules and enable the services that you need"
     if isinstance(placement, NodePlacement):
-        if stays_out(placement.node):
-            yield "it was gated, so it stays cordoned"
-        if _serving(placement.pods) and (users := [pod for pod in placement.pods if pod.claims and pod.is_workload]):
-            asked = ", ".join(sorted({name for pod in users for name in pod.claims}))
-            yield f"{pods.names(users)} asks for {asked}, and stays Pending unless another plugin or node offers that"
-        gone = placement.node.labels.keys() - edited(placement.node, unmark).labels.keys()
-        others = (pod for pod in placement.pods if pods.COMPONENT not in pod.labels)
-        if tied := [pod for pod in others if not gone.isdisjoint(pod.node_selector)]:
-            yield f"{pods.names(tied)} selects a label that goes"
+        yield from _node_notes(placement.node, placement.pods)
 
 
 def plan(situation: Situation, traces: Traces, placement: Placement) -> Plan:
-    """Raises for everything that can be refused."""
+    """Return one node's uninstall. Whatever can be refused is refused here, before the first change."""
     observed, node = situation.observed, node_of(placement)
     _refuse_unfinished(observed, traces)
     host = tuple(_host_changes(situation, traces))

@@ -181,7 +181,8 @@ def _outcome(result: HostResult) -> list[str]:
 
 def finish(ansible: Ansible) -> TaskResult:
     """Remove the cluster's objects, and print each host's outcome. No host succeeds while that work is left over."""
-    run, done = store.RUN.require(), []
+    run = store.RUN.require()
+    done = []
     run.attach(ansible.clock, runner.OUTAGE_TIMEOUT)
     results = [store.load(name) for name in run.hosts]
     try:

@@ -13,10 +13,10 @@ from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
 from ansible_collections.accel.nodes.plugins.module_utils._state import artifacts
 from ansible_collections.accel.nodes.plugins.module_utils._vendors import ascend, ascend_installers
 from ansible_collections.accel.nodes.plugins.plugin_utils._components.ascend import installers
-from ansible_collections.accel.nodes.plugins.plugin_utils._components.ascend.kubernetes import AscendPlugins
 from ansible_collections.accel.nodes.plugins.plugin_utils._components.ascend.vendor import Ascend
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.node import Node
 from ansible_collections.accel.nodes.plugins.plugin_utils._plan import packages
+from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes.hami.ascend import AscendWithHami
 
 from tests.lab.debs import STANDINS
 from tests.lab.kits import ascend as kit
@@ -55,7 +55,7 @@ def test_pip_is_installed_whenever_the_toolkit_is_and_brings_no_headers():
 
 
 def test_huaweis_plugin_runs_under_huaweis_runtime():
-    (daemon_set,) = AscendPlugins().plugins(settings(), working()).daemon_sets.values()
+    (daemon_set,) = Ascend.kubernetes.plugins(settings(), working()).daemon_sets.values()
     assert daemon_set["spec"]["template"]["spec"].get("runtimeClassName") == "ascend"
 
 
@@ -78,7 +78,7 @@ def test_each_test_pod_needs_the_drivers_library(tmp_path, hami, visible, librar
         Path(f"{tmp_path}{LIBRARY}").parent.mkdir(parents=True)
         Path(f"{tmp_path}{LIBRARY}").write_text(library)
     environment = {"DEVICES": "2", "ASCEND_VNPU_SPECS": "vir05_1c_16g", "ASCEND_VISIBLE_DEVICES": visible}
-    (offer,) = AscendPlugins().judge(settings(device_plugins_hami_version=hami), working(), 2).offers
+    (offer,) = AscendWithHami().offers(settings(device_plugins_hami_version=hami), working(), 2).offers
     for probe in offer.probes:
         script = probe.command[-1].replace("/usr/", f"{tmp_path}/usr/").replace(" /dev/", f" {tmp_path}/dev/")
         done = subprocess.run(["sh", "-c", script], env=environment, capture_output=True, text=True, check=False)
@@ -134,11 +134,12 @@ def test_a_node_that_would_lack_the_handler_is_refused_at_the_plan(handler, vari
     planned = situation(observed, **variables)
     if is_refused:
         with pytest.raises(Refusal, match="no runtime handler ascend"):
-            AscendPlugins().plugin_changes(planned, Node("n"), [])
+            Ascend.kubernetes.plugin_changes(planned, Node("n"), [])
     else:
-        assert AscendPlugins().plugin_changes(planned, Node("n"), []) == []
+        assert Ascend.kubernetes.plugin_changes(planned, Node("n"), []) == []
         assert any(
-            path.endswith("runtimeclasses/ascend") for path in Ascend().plugins(planned.settings, observed).objects
+            path.endswith("runtimeclasses/ascend")
+            for path in Ascend.kubernetes.plugins(planned.settings, observed).objects
         )
 
 

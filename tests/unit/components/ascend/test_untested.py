@@ -2,7 +2,6 @@
 
 import pytest
 from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
-from ansible_collections.accel.nodes.plugins.plugin_utils._components.ascend.kubernetes import AscendPlugins
 from ansible_collections.accel.nodes.plugins.plugin_utils._components.ascend.vendor import Ascend
 from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes.hami import catalogue as hami
 
@@ -67,6 +66,6 @@ def test_a_newer_chart_is_taken_to_be_like_the_one_before(version, tag):
 @pytest.mark.parametrize(("model", "allowed"), [("Atlas350", False), ("unknown", True)])
 def test_the_950_has_a_resource_of_its_own_and_no_devmm_svm(model, allowed):
     observed = working_950(accelerators=devices(model, "", ADDRESSES))
-    (offer,) = AscendPlugins().judge(settings(accel_allow_untested=allowed), observed, 2).offers
+    (offer,) = Ascend.kubernetes.offers(settings(accel_allow_untested=allowed), observed, 2).offers
     assert (offer.resource, "devmm_svm" in offer.probes[0].command[-1]) == ("huawei.com/npu", False)
-    assert "devmm_svm" in AscendPlugins().judge(settings(), working(), 2).offers[0].probes[0].command[-1]
+    assert "devmm_svm" in Ascend.kubernetes.offers(settings(), working(), 2).offers[0].probes[0].command[-1]

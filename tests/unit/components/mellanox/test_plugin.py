@@ -12,7 +12,11 @@ from tests.unit.rdma_nodes import node
 
 
 def daemon_set():
-    return kubernetes.plugins(settings(mofed_version="inbox"), node()).daemon_sets[kubernetes.COMPONENT]
+    return (
+        kubernetes.MellanoxKubernetes()
+        .plugins(settings(mofed_version="inbox"), node())
+        .daemon_sets[kubernetes.COMPONENT]
+    )
 
 
 def test_it_is_given_only_the_directory_that_every_kubelet_has():

@@ -38,7 +38,11 @@ def test_adapters_that_the_inventory_does_not_mention_change_nothing(observed):
     assert planned(observed, mofed_repo_url="http://mirror").changes == planned(plain).changes == ()
     assert observed_stack(observed) == observed_stack(plain)
     assert health.evidence(observed, judge(observed), None) == health.evidence(plain, judge(plain), None)
-    assert (judge(observed).faults, judge(observed).offers, Mellanox().plugins(settings(), observed).daemon_sets) == (
+    assert (
+        judge(observed).faults,
+        Mellanox.kubernetes.offers(settings(), observed, 0).offers,
+        Mellanox.kubernetes.plugins(settings(), observed).daemon_sets,
+    ) == (
         (),
         (),
         {},

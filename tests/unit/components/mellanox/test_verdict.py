@@ -15,7 +15,7 @@ SIDE = {"link_layer": "Ethernet", "rate_gbps": 100.0}
 
 
 def selectors(observed, **variables):
-    (config_map,) = Mellanox().plugins(settings(**INBOX, **variables), observed).objects.values()
+    (config_map,) = Mellanox.kubernetes.plugins(settings(**INBOX, **variables), observed).objects.values()
     return json.loads(config_map["data"]["config.json"])["configList"][0]["selectors"]
 
 
@@ -108,7 +108,7 @@ def test_the_selectors_are_the_broadest_that_choose_the_fabric(other, expected):
 
 def test_other_interface_names_give_another_daemon_set_and_a_down_port_does_not():
     def name(*ports):
-        found = Mellanox().plugins(settings(**INBOX, mofed_fabric_ports=["mlx5_0"]), node(*ports, port(1)))
+        found = Mellanox.kubernetes.plugins(settings(**INBOX, mofed_fabric_ports=["mlx5_0"]), node(*ports, port(1)))
         return found.daemon_sets["rdma-device-plugin"]["metadata"]["name"]
 
     assert name(port(0)) == name(down(0)) != name(port(0, netdev="ibs11"))
@@ -116,7 +116,9 @@ def test_other_interface_names_give_another_daemon_set_and_a_down_port_does_not(
 
 def test_the_test_pod_opens_the_shared_devices_alone():
     variables = {"device_plugins_rdma_resource": "example.org/hca", "device_plugins_rdma_hca_max": 8}
-    (offer,) = judge(node(port(0), port(1, management=True)), **INBOX, **variables).offers
+    (offer,) = Mellanox.kubernetes.offers(
+        settings(**INBOX, **variables), node(port(0), port(1, management=True)), 0
+    ).offers
     assert (offer.resource, offer.allocatable) == ("example.org/hca", 8)
     assert (offer.probes[0].command[4:], offer.probes[0].capabilities) == (("rdma_cm", "uverbs0"), ("IPC_LOCK",))
 

@@ -16,6 +16,10 @@ def judge(observed, count=None, **variables):
     return PROVIDER.judge(settings(**variables), observed, count or len(observed["accelerators"]))
 
 
+def offered(observed, strategy):
+    return PROVIDER.kubernetes.offers(settings(device_plugins_nvidia_mig_strategy=strategy), observed, 0).offers
+
+
 def checks(observed, **variables):
     return {fault.check for fault in judge(observed, **variables).faults}
 
@@ -64,10 +68,7 @@ def test_captured_links():
 def test_the_captured_mig_listing_gives_the_resources():
     observed = running(smi("qx-a100-535-mig.xml"))
     observed["vendors"]["nvidia"]["smi"]["listing"]["text"] = smi("list-h200-590-mig.txt")
-    offers = {
-        offer.resource: offer.allocatable
-        for offer in judge(observed, device_plugins_nvidia_mig_strategy="mixed").offers
-    }
+    offers = {offer.resource: offer.allocatable for offer in offered(observed, "mixed")}
     assert (offers["nvidia.com/mig-1g.18gb"], offers["nvidia.com/mig-2g.35gb"]) == (2, 1)
     assert "nvidia.com/gpu" not in offers
 
@@ -140,5 +141,5 @@ def test_counts():
 
 
 def test_the_single_strategy_counts_instances_as_gpus():
-    (offer,) = judge(running(instances=["3g.40gb"] * 2), device_plugins_nvidia_mig_strategy="single").offers
+    (offer,) = offered(running(instances=["3g.40gb"] * 2), "single")
     assert (offer.resource, offer.allocatable) == ("nvidia.com/gpu", 4)

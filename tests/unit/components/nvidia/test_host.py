@@ -122,7 +122,7 @@ def test_a_rollback_reboots_once_our_files_have_been_booted():
 
 def test_the_plugins_privileges():
     def context(**variables):
-        (body,) = PROVIDER.plugins(settings(**variables), running()).daemon_sets.values()
+        (body,) = PROVIDER.kubernetes.plugins(settings(**variables), running()).daemon_sets.values()
         return body["spec"]["template"]["spec"]["containers"][0]["securityContext"]
 
     assert context() == {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
@@ -133,7 +133,7 @@ def test_the_plugins_privileges():
 def test_an_operators_node_gets_no_handler_and_no_objects():
     variables = {"nvidia_driver_version": None, "device_plugins_nvidia_enabled": False}
     assert not PROVIDER.runtime(situation(running(), **variables)).handlers
-    assert not PROVIDER.plugins(settings(**variables), running()).objects
+    assert not PROVIDER.kubernetes.plugins(settings(**variables), running()).objects
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,11 @@ from ansible_collections.accel.nodes.plugins.plugin_utils._core.plans import Hos
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.node import Node
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.pods import Pod
 from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes import pending_plugins, plugins
-from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes.monitoring import exporters, wanted
+from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes.hami.nvidia import NvidiaWithHami
+from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes.monitoring import (
+    exporters,
+    monitored_nodes,
+)
 
 from tests.unit import nvidia_nodes
 from tests.unit.observations import ALL, OLD, operations, settings, snapshot
@@ -180,7 +184,7 @@ def test_the_exporter_asks_by_mount_also_where_the_run_leaves_monitoring_alone()
     pod["containers"][0]["image"] = "mirror.example/exporter:1"
 
     def due(live):
-        return wanted.objects(SimpleNamespace(get=lambda _: live), [Member(settings(), ALL, node())])
+        return monitored_nodes.objects(SimpleNamespace(get=lambda _: live), [Member(settings(), ALL, node())])
 
     mended = due(earlier)[path]["spec"]["template"]["spec"]
     assert (asks_by_mount(mended), mended["containers"][0]["image"]) == (True, "mirror.example/exporter:1")
@@ -198,5 +202,5 @@ def test_the_exporter_asks_by_mount_also_where_the_run_leaves_monitoring_alone()
     ],
 )
 def test_an_open_toolkit_is_reported_with_its_own_remedy(observed, variables, remedy):
-    assert remedy in toolkit.exposure(settings(**variables), observed)[1]
-    assert toolkit.exposure(settings(**variables), node(CLOSED)) is None
+    assert remedy in NvidiaWithHami().exposure(settings(**variables), observed)[1]
+    assert NvidiaWithHami().exposure(settings(**variables), node(CLOSED)) is None

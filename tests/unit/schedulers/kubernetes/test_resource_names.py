@@ -30,11 +30,11 @@ def going(observed, names, plan=REPLACING, *, labels=None, others=(), objects=No
     node = Node("n", labels=labels or {}, allocatable=dict.fromkeys(names, "8"))
     host = host_state("n", "upgrade", observed=observed, node=node, plan=plan, **variables)
     host.placement = placed(node, running)
-    lost, coming = stranding.Names(SimpleNamespace(get=(objects or {}).get)).changes(host)
-    if lost:
+    (changes,) = stranding.name_changes(SimpleNamespace(get=(objects or {}).get), [host])
+    if changes.going:
         with pytest.raises(Refusal, match=r"ml/train asks for .*accel_drain_force=true"):
-            stranding.require_consent(host, lost, coming)
-    return lost
+            stranding.require_consent(host, changes)
+    return changes.going
 
 
 def test_hami_renames_ascends_chips_both_ways():
@@ -90,7 +90,7 @@ def test_a_rollback_of_the_layout_takes_its_instances(restores_layout):
 )
 def test_the_rdma_plugins_old_name_is_read_from_its_configuration(change, lost):
     before = {"mofed_version": "inbox", "device_plugins_rdma_resource": "site.example/ib"}
-    objects = rdma.plugins(settings(**before), rdma_nodes.node()).objects
+    objects = rdma.MellanoxKubernetes().plugins(settings(**before), rdma_nodes.node()).objects
     maps = tuple(body["metadata"]["name"] for body in objects.values())
     ours = Pod("kube-system", "rdma", owner="DaemonSet", labels={COMPONENT: rdma.COMPONENT}, config_maps=maps)
     names = ["site.example/ib", "rdma/theirs"]

@@ -9,8 +9,8 @@ import tarfile
 
 from .....module_utils._errors import Refusal
 from ...._kube.api import Object
-from .catalogue import Release
-from .values import MOUNTS_PLUGIN, SERVICES
+from .catalogue import HamiRelease
+from .values import MOUNTS_PLUGIN
 
 _SERVICES = {"scheduler": "scheduler/service.yaml", "devicePlugin": "device-plugin/monitorservice.yaml"}
 # The chart's own DaemonSet once more, with other values, for the Nodes whose toolkit takes GPUs as mounts.
@@ -26,7 +26,8 @@ _SECOND_PLUGIN = f"""
 """
 
 
-def require_checksum(archive: bytes, release: Release, source: str) -> None:
+def require_checksum(archive: bytes, release: HamiRelease, source: str) -> None:
+    """Refuse an archive that is not the one which the catalogue has for the release."""
     found = hashlib.sha256(archive).hexdigest()
     if release.sha256 and found != release.sha256:
         raise Refusal(
@@ -38,20 +39,23 @@ def require_checksum(archive: bytes, release: Release, source: str) -> None:
 
 
 def _with_type(template: bytes, kind: str) -> bytes:
-    """Before 2.6 the type is no value, and the Service has fields that are forbidden in a ClusterIP."""
+    """Give a Service's template another type.
+
+    Before 2.6 the type is no value, and the Service has fields that are forbidden in a ClusterIP.
+    """
     if kind == "NodePort":
         return template
     template = re.sub(rb"(?m)^( *type:) NodePort *$", rb"\1 " + kind.encode(), template)
     return re.sub(rb"(?m)^ *(nodePort|externalTrafficPolicy):.*\n?", b"", template)
 
 
-def amended(archive: bytes, release: Release, values: Object) -> bytes:
-    """Gives the archive to install with these values."""
+def amended(archive: bytes, release: HamiRelease, values: Object) -> bytes:
+    """Return the archive to install with these values."""
     result = io.BytesIO()
     with tarfile.open(fileobj=io.BytesIO(archive)) as source, tarfile.open(fileobj=result, mode="w:gz") as target:
         files = {each.name: stream.read() for each in source if each.isfile() and (stream := source.extractfile(each))}
-        for part in SERVICES if release.within("..2.5") else ():
-            if (name := f"hami/templates/{_SERVICES[part]}") in files:
+        for part, template in _SERVICES.items():
+            if release.within("..2.5") and (name := f"hami/templates/{template}") in files:
                 files[name] = _with_type(files[name], str(values[part]["service"]["type"]))
         if MOUNTS_PLUGIN in values:
             files["hami/templates/device-plugin/accel-nodes-mounts.yaml"] = _SECOND_PLUGIN.encode()

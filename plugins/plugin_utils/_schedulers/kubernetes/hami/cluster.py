@@ -5,32 +5,34 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from .....module_utils._errors import Refusal
+from ...._components.ascend import plugin_catalogue
+from ...._components.nvidia.toolkit import MOUNTS
 from ...._core.plans import Member
 from ...._core.settings import Settings, options
-from ...._kube import manifests, node, pods
-from ...._kube.api import Api, Object, Rejected
+from ...._kube import manifests, node
+from ...._kube.api import Api, Object, ignoring, quantity
 from ...._kube.manifests import ClusterTask
 from ...._kube.node import POOL, PREFIX, Node
 from . import catalogue, helm, rollout, values
-from .catalogue import Release
+from .catalogue import HamiRelease
 
 _PLUGINS = {"ascend": values.ASCEND_PLUGIN, "nvidia": values.NVIDIA_PLUGIN}
 _PER_POOL = ("device_plugins_hami_memory_scaling", "device_plugins_hami_ascend_image")
 
 
 def vendor(member: Member) -> str:
+    """Return the vendor of a member's accelerators."""
     return str(member.observed["accelerators"][0]["vendor"])
 
 
-def _is_managed(member: Member) -> bool:
-    return vendor(member) in _PLUGINS and getattr(member.settings, f"device_plugins_{vendor(member)}_enabled")
-
-
 def _uses_hami(member: Member) -> bool:
-    return _is_managed(member) and member.settings.device_plugins_hami_version is not None
+    if vendor(member) not in _PLUGINS or member.settings.device_plugins_hami_version is None:
+        return False
+    return bool(getattr(member.settings, f"device_plugins_{vendor(member)}_enabled"))
 
 
-def _served(nodes: Sequence[Node]) -> set[str]:
+def _vendors_with_hami(nodes: Sequence[Node]) -> set[str]:
+    """Name the vendors for which any of these Nodes has HAMi's plugin."""
     return {name for name, plugin in _PLUGINS.items() if any(f"{PREFIX}{plugin}" in each.labels for each in nodes)}
 
 
@@ -49,7 +51,9 @@ def _refuse_foreign(namespace: str, schedulers: Sequence[Object], last: helm.Rev
     places = [f"{each['metadata']['namespace']}/{each['metadata']['name']}" for each in schedulers]
     ours = f"{namespace}/{values.SCHEDULER}" if last and last.is_ours else None
     foreign = [f"Deployment {place}" for place in places if place != ours]
-    if foreign := foreign or ([f"Helm release {namespace}/{helm.NAME}"] if last and not last.is_ours else []):
+    if last and not last.is_ours:
+        foreign.append(f"Helm release {namespace}/{helm.NAME}")
+    if foreign:
         raise Refusal(
             f"Someone else has installed HAMi ({foreign[0]})",
             "one HAMi in a cluster",
@@ -57,18 +61,30 @@ def _refuse_foreign(namespace: str, schedulers: Sequence[Object], last: helm.Rev
         )
 
 
+def _captured_names(release: HamiRelease, served: values.ServedCluster) -> set[str]:
+    """Return the resource names for which the webhook sends a pod to HAMi's scheduler."""
+    names = {chip.resource for chip in release.chips.values() if served.ascend}
+    if served.nvidia:
+        names.add("nvidia.com/gpu")
+    if release.within("2.10.."):  # older releases place these by capacity
+        names.add("amd.com/gpu")
+    return names
+
+
 def _refuse_capture(
-    release: Release, fleet: values.Fleet, members: Sequence[Member], nodes: Sequence[Node], settings: Settings
+    release: HamiRelease,
+    served: values.ServedCluster,
+    members: Sequence[Member],
+    nodes: Sequence[Node],
+    settings: Settings,
 ) -> None:
-    """The webhook sends each pod that asks for one of HAMi's names to its scheduler, which knows only HAMi's nodes."""
+    """Refuse a release that would capture the pods of a vendor's plugin. Its scheduler knows only HAMi's nodes."""
     if "admissionWebhook" in settings.device_plugins_hami_values.get("scheduler", {}):
         return
-    names = {chip.resource for chip in release.chips.values() if fleet.ascend}
-    names |= {"nvidia.com/gpu"} if fleet.nvidia else set()
-    names |= {"amd.com/gpu"} if release.within("2.10..") else set()  # older releases place these by capacity
+    names = _captured_names(release, served)
     pools = {member.settings.accel_pool for member in members if _uses_hami(member)}
     in_run = {member.observed["boot_id"] for member in members}
-    whole = {row.name: row.resource for row in catalogue.tables(settings)["models"]}
+    whole = {row.name: row.resource for row in plugin_catalogue.tables(settings)["models"]}
     # A node of this run may have no plugin yet, and one of a pool that is switching may still have the old one.
     stranded = {
         whole.get(member.observed["accelerators"][0]["model"], f"{vendor(member)}.com/gpu"): member.observed["hostname"]
@@ -76,8 +92,8 @@ def _refuse_capture(
         if not _uses_hami(member)
     }
     for each in nodes:
-        if not _served([each]):
-            advertised = [name for name in names if pods.whole(each.allocatable.get(name, "0"))]
+        if not _vendors_with_hami([each]):
+            advertised = [name for name in names if quantity(each.allocatable.get(name, "0"))]
             switching = each.labels.get(POOL) in pools or each.boot_id in in_run
             stranded |= {name: each.name for name in advertised if not switching or name == "amd.com/gpu"}
     if name := min(names & stranded.keys(), default=""):
@@ -89,14 +105,19 @@ def _refuse_capture(
         )
 
 
-def _fleet(api: Api, users: Sequence[Member], nodes: Sequence[Node], last: helm.Revision | None) -> values.Fleet:
-    """It counts the Nodes that --limit left out, so that the release does not depend on who is in the run."""
-    vendors = _served(nodes) | set(map(vendor, users))
+def _served_cluster(
+    api: Api, users: Sequence[Member], nodes: Sequence[Node], last: helm.Revision | None
+) -> values.ServedCluster:
+    """Return what the release has to serve.
+
+    It counts the Nodes that --limit left out, so that the release does not depend on who is in the run.
+    """
+    vendors = _vendors_with_hami(nodes) | set(map(vendor, users))
     scaling = last.values.get(values.SCALING) if last else None
     if nvidia := [member for member in users if vendor(member) == "nvidia"]:
         _require_agreement(nvidia, ["device_plugins_hami_memory_scaling"])
         scaling = nvidia[0].settings.device_plugins_hami_memory_scaling
-    return values.Fleet(
+    return values.ServedCluster(
         kubernetes=api.request("GET", "/version")["gitVersion"],
         ascend="ascend" in vendors,
         nvidia="nvidia" in vendors,
@@ -104,67 +125,70 @@ def _fleet(api: Api, users: Sequence[Member], nodes: Sequence[Node], last: helm.
     )
 
 
-def _require_usable(release: Release, fleet: values.Fleet) -> None:
-    if release.within("..2.4") and fleet.nvidia:
+def _require_usable(release: HamiRelease, served: values.ServedCluster) -> None:
+    if release.within("..2.4") and served.nvidia:
         raise Refusal(
             f"HAMi {release.version} would replace its NVIDIA plugin on all nodes at once, and cannot scale memory",
             "2.5 or newer for NVIDIA GPUs",
             "Raise device_plugins_hami_version",
         )
-    if release.within("..2.4") and not fleet.kubernetes.lstrip("v").replace(".", "").isdigit():
+    if release.within("..2.4") and not served.kubernetes.lstrip("v").replace(".", "").isdigit():
         raise Refusal(
-            f"HAMi {release.version} would look for a kube-scheduler image with the tag {fleet.kubernetes}",
+            f"HAMi {release.version} would look for a kube-scheduler image with the tag {served.kubernetes}",
             "2.5 or newer, in which the tag can be set",
             "Raise device_plugins_hami_version",
         )
 
 
-def _refuse_stranding(settings: Settings, release: Release, nodes: Sequence[Node]) -> None:
-    """Such a release lacks the DaemonSet of the Nodes with a closed toolkit, which would lose their GPUs at once."""
-    closed = (each.name for each in nodes if each.labels.get(f"{PREFIX}{values.NVIDIA_PLUGIN}") == values.MOUNTS)
-    if (why := values.obstacle_to_mounts(settings, release)) and (name := next(closed, None)):
+def _refuse_stranding(settings: Settings, release: HamiRelease, nodes: Sequence[Node]) -> None:
+    """Refuse a release that lacks the DaemonSet of the Nodes with a closed toolkit.
+
+    They would lose their GPUs at once.
+    """
+    closed = (each.name for each in nodes if each.labels.get(f"{PREFIX}{values.NVIDIA_PLUGIN}") == MOUNTS)
+    if (obstacle := values.obstacle_to_mounts(settings, release)) and (name := next(closed, None)):
         raise Refusal(
-            f"The toolkit on {name} ignores NVIDIA_VISIBLE_DEVICES, and {why}",
+            f"The toolkit on {name} ignores NVIDIA_VISIBLE_DEVICES, and {obstacle.reason}",
             "a plugin that suits every node's toolkit",
             "First run rolling_upgrade.yml with the present release and device_plugins_nvidia_allow_unrequested=true",
         )
 
 
-def _upgrade(api: Api, members: Sequence[Member], users: Sequence[Member], release: Release) -> list[ClusterTask]:
+def _upgrade(api: Api, members: Sequence[Member], users: Sequence[Member], release: HamiRelease) -> list[ClusterTask]:
+    """Return what brings the release up to date, or refuse it. `users` are the members that have chosen HAMi."""
     _require_agreement(users, [n for n in options() if n.startswith("device_plugins_hami_") and n not in _PER_POOL])
     settings = users[0].settings
     namespace = settings.accel_namespace
     last, nodes = helm.newest(api, namespace), node.read_all(api)
     schedulers = list(api.items("/apis/apps/v1/deployments", label_selector=rollout.LABEL))
     _refuse_foreign(namespace, schedulers, last)
-    fleet = _fleet(api, users, nodes, last)
-    _require_usable(release, fleet)
-    _refuse_capture(release, fleet, members, nodes, settings)
+    served = _served_cluster(api, users, nodes, last)
+    _require_usable(release, served)
+    _refuse_capture(release, served, members, nodes, settings)
     _refuse_stranding(settings, release, nodes)
-    wanted = values.build(settings, release, fleet)
-    recorded = last and (last.status, last.version, last.values)
-    intact = schedulers and api.get(f"/api/v1/namespaces/{namespace}/configmaps/{values.DEVICE_CONFIG}")
-    if intact and recorded == ("deployed", release.version, helm.comparable(wanted)):
+    wanted = values.build(settings, release, served)
+    recorded = (last.status, last.version, last.values) if last else None
+    device_config = f"/api/v1/namespaces/{namespace}/configmaps/{values.DEVICE_CONFIG}"
+    if schedulers and api.get(device_config) and recorded == ("deployed", release.version, helm.comparable(wanted)):
         return [rollout.Rollout(settings)] if rollout.has_old_pods(schedulers[0]) else []
     helm.program(settings)
     return [helm.Upgrade(settings, release, helm.chart_source(settings, release), wanted)]
 
 
 def _removal(api: Api, settings: Settings) -> list[ClusterTask]:
-    """Left behind, the webhook would go on capturing pods."""
-    try:
+    """Return the removal of our release if no Node needs it. Left behind, its webhook would go on capturing pods."""
+    last = None
+    with ignoring(403):  # the vendors' plugins need no right to Secrets, and without it HAMi was never installed
         last = helm.newest(api, settings.accel_namespace)
-    except Rejected as error:
-        if error.status != 403:
-            raise
-        return []  # the vendors' plugins need no right to Secrets, and without it HAMi was never installed
-    if not (last and last.is_ours) or _served(node.read_all(api)):
+    if not (last and last.is_ours) or _vendors_with_hami(node.read_all(api)):
         return []
     helm.program(settings)
     return [helm.Removal(settings)]
 
 
 def tasks(api: Api, members: Sequence[Member]) -> Mapping[str, Sequence[ClusterTask]]:
+    """Return by pool the release's upgrade or removal, if either is due."""
+    members = [member for member in members if member.observed["accelerators"]]
     users = [member for member in members if _uses_hami(member)]
     if users and (release := catalogue.release(users[0].settings)):
         return dict.fromkeys((user.settings.accel_pool for user in users), _upgrade(api, members, users, release))

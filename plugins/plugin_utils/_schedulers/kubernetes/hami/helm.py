@@ -17,19 +17,21 @@ from dataclasses import dataclass, field
 import yaml
 
 from .....module_utils._errors import Refusal
+from ...._components.ascend import plugin_catalogue
 from ...._core.settings import Settings
-from ...._kube import pods
+from ...._kube import login, pods
 from ...._kube.api import Api, Object
-from . import catalogue, chart
-from .catalogue import Release
+from . import chart
+from .catalogue import HamiRelease
 from .rollout import Rollout
-from .values import OWNER, Path, leaves
+from .values import OWNER, ValuePath, leaves
 
 NAME = "hami"
 _OLDEST = (3, 13)  # the first with --dry-run=server
 
 
-def comparable(values: Object) -> dict[Path, object]:
+def comparable(values: Object) -> dict[ValuePath, object]:
+    """Return the values that are set, by path."""
     return {path: value for path, value in leaves(values) if value is not None}
 
 
@@ -40,7 +42,7 @@ class Revision:
     path: str
     status: str
     version: str
-    values: dict[Path, object] = field(repr=False)
+    values: dict[ValuePath, object] = field(repr=False)
 
     @property
     def is_ours(self) -> bool:
@@ -48,11 +50,12 @@ class Revision:
 
     @property
     def is_stuck(self) -> bool:
-        """Helm was killed. Until the record goes, it takes the operation to be still in progress."""
+        """Whether Helm was killed. Until the record goes, it takes the operation to be still in progress."""
         return self.status.startswith("pending-") or self.status == "uninstalling"
 
 
 def newest(api: Api, namespace: str) -> Revision | None:
+    """Read the release's current record, if it has one."""
     secrets = f"/api/v1/namespaces/{namespace}/secrets"
     records = list(api.items(secrets, label_selector=f"owner=helm,name={NAME},status notin (superseded,uninstalled)"))
     if not records:
@@ -68,16 +71,17 @@ def newest(api: Api, namespace: str) -> Revision | None:
 
 
 def program(settings: Settings) -> str:
+    """Return the path of helm, or refuse a controller that has none."""
     name = settings.device_plugins_hami_helm
     if not (found := shutil.which(os.path.expanduser(name))):
         raise Refusal(f"The controller has no {name}", "Helm 3 or 4", "Install it, or set device_plugins_hami_helm")
     return os.path.abspath(found)
 
 
-def chart_source(settings: Settings, release: Release) -> str:
-    """Gives the URL of the chart's repository, or the path of an archive of that release."""
+def chart_source(settings: Settings, release: HamiRelease) -> str:
+    """Return the URL of the chart's repository, or the path of an archive of that release."""
     version = release.version
-    source = settings.device_plugins_hami_chart or catalogue.location(settings, "chart")
+    source = settings.device_plugins_hami_chart or plugin_catalogue.location(settings, "chart")
     if "://" in source:
         return source
     path = os.path.abspath(os.path.expanduser(source))
@@ -94,8 +98,12 @@ def chart_source(settings: Settings, release: Release) -> str:
 
 
 def _run(settings: Settings, *arguments: str, values: Object | None = None) -> str:
-    """The values go through a pipe. The user's HELM_* variables could point helm at another cluster."""
-    kubeconfig = settings.accel_kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config"
+    """Run helm, and return its output.
+
+    The values go through a pipe. The user's HELM_* variables are dropped, since they could point helm at another
+    cluster.
+    """
+    kubeconfig = login.kubeconfig(settings)
     timeout = 2 * settings.accel_verify_timeout + 120  # two hooks, and the download
     with tempfile.TemporaryDirectory() as scratch:
         environment = {name: value for name, value in os.environ.items() if not name.startswith("HELM_")} | {
@@ -126,7 +134,7 @@ def _run(settings: Settings, *arguments: str, values: Object | None = None) -> s
 
 
 def _dialect(settings: Settings) -> tuple[str, ...]:
-    """Helm 4 is made to apply as Helm 3 does, so that either can take up a release from the other."""
+    """Return the options that make Helm 4 apply as Helm 3 does, so that either can take up the other's release."""
     text = _run(settings, "version", "--short").strip()
     match = re.match(r"v?(\d+)\.(\d+)", text)
     version = tuple(map(int, match.groups())) if match else ()
@@ -137,10 +145,13 @@ def _dialect(settings: Settings) -> tuple[str, ...]:
 
 @dataclass(frozen=True)
 class Upgrade:
-    """It waits for the hooks and the scheduler: --wait would stall on a DaemonSet's pods on nodes that are down."""
+    """The install or upgrade of the release.
+
+    It waits for the hooks and the scheduler: --wait would stall on a DaemonSet's pods on nodes that are down.
+    """
 
     settings: Settings = field(repr=False)
-    release: Release = field(repr=False)
+    release: HamiRelease = field(repr=False)
     source: str
     values: Object = field(repr=False)
 

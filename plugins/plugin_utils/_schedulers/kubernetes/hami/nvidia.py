@@ -4,9 +4,13 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ...._components.base import Plugins
+from .....module_utils._observation import Observation
+from ...._components.kubernetes_support import Plugins
+from ...._components.nvidia.kubernetes import NvidiaKubernetes
+from ...._components.nvidia.toolkit import Obstacle
 from ...._core.model import Health, Offer, Probe
 from ...._core.settings import Settings
+from ...._kube.node import PREFIX, Node
 from . import catalogue, values
 
 _MEMORY = "nvidia.com/gpumem"
@@ -19,25 +23,8 @@ _LIMITED = f"""
 _NO_PRELOAD = (("CUDA_DISABLE_CONTROL", "true"),)
 
 
-def plugins(settings: Settings, nvidias: Plugins) -> Plugins:
-    release = catalogue.release(settings)
-    if not (release and nvidias.daemon_sets):
-        return replace(nvidias, rivals=(values.NVIDIA_PLUGIN,))
-    (variant,) = nvidias.variants.values()
-    digest = values.nvidia_digest(settings, release, settings.device_plugins_hami_memory_scaling or 1, variant)
-    return Plugins(
-        objects={path: body for path, body in nvidias.objects.items() if body["kind"] != "DaemonSet"},
-        charted={values.NVIDIA_PLUGIN: digest},
-        rivals=tuple(nvidias.daemon_sets),
-        variants={values.NVIDIA_PLUGIN: variant},
-    )
-
-
-def health(settings: Settings, nvidias: Health) -> Health:
-    """The same pods prove the GPUs: the shell on all of them, and the CUDA sample within a slice."""
-    if not (settings.device_plugins_hami_version and nvidias.offers):
-        return nvidias
-    (whole,) = nvidias.offers
+def _sliced(whole: Offer) -> Health:
+    """Return the offer of slices. The same pods prove it: the shell on all GPUs, and the CUDA sample within a slice."""
     shell, sample = (replace(probe, scheduler=values.SCHEDULER) for probe in whole.probes)
 
     def in_a_slice(probe: Probe) -> Probe:
@@ -50,4 +37,38 @@ def health(settings: Settings, nvidias: Health) -> Health:
         f"for one of up to {values.GPU_SLICES} slices of each, add {_MEMORY} (any number of MiB)"
     )
     offer = Offer(whole.resource, whole.allocatable * values.GPU_SLICES, probes, sliced=True)
-    return replace(nvidias, offers=(offer,), warnings=(*nvidias.warnings, advice))
+    return Health(offers=(offer,), warnings=(advice,))
+
+
+class NvidiaWithHami(NvidiaKubernetes):
+    """NVIDIA's plugin or HAMi's, as the pool chooses, and never both."""
+
+    components = (*NvidiaKubernetes.components, values.NVIDIA_PLUGIN)
+
+    def obstacle_to_mounts(self, settings: Settings) -> Obstacle | None:
+        if obstacle := super().obstacle_to_mounts(settings):
+            return obstacle
+        release = catalogue.release(settings)
+        return values.obstacle_to_mounts(settings, release) if release else None
+
+    def plugins(self, settings: Settings, observed: Observation) -> Plugins:
+        nvidias, release = super().plugins(settings, observed), catalogue.release(settings)
+        if not (release and nvidias.daemon_sets):
+            return replace(nvidias, rivals=(values.NVIDIA_PLUGIN,))
+        (variant,) = nvidias.variants.values()
+        digest = values.nvidia_digest(settings, release, settings.device_plugins_hami_memory_scaling or 1, variant)
+        return Plugins(
+            objects={path: body for path, body in nvidias.objects.items() if body["kind"] != "DaemonSet"},
+            charted={values.NVIDIA_PLUGIN: digest},
+            rivals=tuple(nvidias.daemon_sets),
+            variants={values.NVIDIA_PLUGIN: variant},
+        )
+
+    def offers(self, settings: Settings, observed: Observation, allocatable: int) -> Health:
+        nvidias = super().offers(settings, observed, allocatable)
+        return _sliced(*nvidias.offers) if settings.device_plugins_hami_version and nvidias.offers else nvidias
+
+    def retired_resources(self, settings: Settings, node: Node) -> set[str]:
+        if f"{PREFIX}{values.NVIDIA_PLUGIN}" not in node.labels or settings.device_plugins_hami_version:
+            return set()
+        return {f"nvidia.com/{name}" for name in values.GPU_RESOURCES.values() if name != "gpu"}

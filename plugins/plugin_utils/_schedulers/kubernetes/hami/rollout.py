@@ -20,14 +20,14 @@ def has_old_pods(deployment: Object) -> bool:
 
 
 def _is_finished(deployment: Object) -> bool:
-    """One new pod that runs will do: further replicas only stand by, and may have no node to go to."""
+    """Tell whether a new pod has taken over. One will do: further replicas only stand by, and may have no node."""
     status = deployment.get("status", {})
     is_current = status.get("observedGeneration", 0) >= deployment["metadata"]["generation"]
     return is_current and not has_old_pods(deployment) and status.get("availableReplicas", 0) > 0
 
 
 def _make_room(api: Api, apps: str, deployment: Object) -> None:
-    """Takes one replica from an earlier ReplicaSet. A deleted pod would come back, and might win the place again."""
+    """Take one replica from an earlier ReplicaSet. A deleted pod would come back, and might win the place again."""
     current = deployment["metadata"]["annotations"][_REVISION]
     for each in api.items(f"{apps}/replicasets", label_selector=LABEL):
         if each["spec"]["replicas"] and int(each["metadata"]["annotations"][_REVISION]) < int(current):
@@ -38,7 +38,10 @@ def _make_room(api: Api, apps: str, deployment: Object) -> None:
 
 @dataclass(frozen=True)
 class Rollout:
-    """Waits for the new scheduler. In charts 2.8 and 2.9 it cannot start on the old one's node until that has gone."""
+    """The wait for the new scheduler.
+
+    In charts 2.8 and 2.9 it cannot start on the old one's node until that has gone.
+    """
 
     settings: Settings = field(repr=False)
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 _SOURCE = {"type": "prometheus", "uid": "${source}"}
 _CHOSEN = '{vendor=~"$vendor", node=~"$node"}'
 _PANELS = (
@@ -22,7 +20,9 @@ _COUNTS = (
 )
 
 
-def _panel(kind: str, title: str, query: str, place: tuple[int, int, int, int], unit: str = "short") -> dict[str, Any]:
+def _panel(
+    kind: str, title: str, query: str, place: tuple[int, int, int, int], unit: str = "short"
+) -> dict[str, object]:
     return {
         "type": kind,
         "title": title,
@@ -33,13 +33,13 @@ def _panel(kind: str, title: str, query: str, place: tuple[int, int, int, int], 
     }
 
 
-def _choice(name: str, among: str) -> dict[str, Any]:
+def _choice(name: str, among: str) -> dict[str, object]:
     query = f"label_values(accel:device_temperature:celsius{among}, {name})"
     everything = {"multi": True, "includeAll": True, "allValue": ".*", "current": {"text": "All", "value": "$__all"}}
     return {"name": name, "type": "query", "datasource": _SOURCE, "query": query, "refresh": 2, **everything}
 
 
-def dashboard() -> dict[str, Any]:
+def dashboard() -> dict[str, object]:
     panels = [_panel("stat", title, query, (6 * index, 0, 6, 4)) for index, (title, query) in enumerate(_COUNTS)]
     panels += [
         # A thousand nodes would draw eight thousand lines.

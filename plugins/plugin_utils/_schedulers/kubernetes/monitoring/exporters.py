@@ -1,6 +1,6 @@
 """Each vendor's exporter as a DaemonSet, with the metrics that the rules need switched on.
 
-The pods' settings follow the manifests that _catalogue/monitoring.yml cites.
+The pods' settings follow the manifests that catalogue.yml cites.
 """
 
 from __future__ import annotations
@@ -49,6 +49,7 @@ _CONFIG = "/etc/metrics"
 
 
 def label(vendor: str) -> str:
+    """Return the label by which a vendor's exporter selects its Nodes."""
     return f"{PREFIX}{vendor}-exporter"
 
 
@@ -65,6 +66,7 @@ def _deployed(
     pod: Object,
     files: dict[str, str],
 ) -> dict[str, Object]:
+    """Return an exporter's DaemonSet, and the ConfigMap of its `files`, by API path."""
     images = catalogue.tables("monitoring", {"images": (Image, "name")}, settings.accel_catalogue)["images"]
     image = getattr(settings, f"monitoring_{vendor}_image") or next(r.reference for r in images if r.name == vendor)
     container = {**container, "image": image, "ports": [{"name": "metrics", "containerPort": port}]}
@@ -91,7 +93,7 @@ def _amd(settings: Settings) -> dict[str, Object]:
     config = {"ServerPort": 5000, "CommonConfig": {"MetricsFieldPrefix": ""}, "GPUConfig": {"Fields": AMD_FIELDS}}
     container = {"env": _environment(METRICS_EXPORTER_PORT="5000")}
     mounts = {"dev": "/dev", "sys": "/sys", "modules": "/lib/modules", **_POD_RESOURCES}
-    return manifests.account(settings, account, rules) | _deployed(
+    return manifests.account(settings.accel_namespace, account, rules) | _deployed(
         settings, "amd", 5000, container, mounts, {"serviceAccountName": account}, {"config.json": json.dumps(config)}
     )
 
@@ -116,14 +118,13 @@ def _nvidia(settings: Settings) -> dict[str, Object]:
 
 
 def nvidia_as_deployed(api: Api, settings: Settings) -> dict[str, Object]:
-    """Gives the pool's dcgm-exporter, if it has one that a closed toolkit would leave without GPUs, mended."""
+    """Return the pool's dcgm-exporter, if it has one that a closed toolkit would leave without GPUs, mended."""
     ((path, ours),) = ((path, body) for path, body in _nvidia(settings).items() if body["kind"] == "DaemonSet")
-    live = api.get(path)
-    if not live or any(
-        each["name"] == toolkit.ALL_GPUS["name"] for each in live["spec"]["template"]["spec"]["volumes"]
-    ):
+    if not (live := api.get(path)):
         return {}
     pod = live["spec"]["template"]["spec"]
+    if any(volume["name"] == toolkit.ALL_GPUS["name"] for volume in pod["volumes"]):
+        return {}
     pod["volumes"].append(toolkit.ALL_GPUS_VOLUME)
     pod["containers"][0]["volumeMounts"].append(toolkit.ALL_GPUS)
     return {path: {**ours, "spec": live["spec"]}}

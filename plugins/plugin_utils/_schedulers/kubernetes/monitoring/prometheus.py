@@ -26,6 +26,7 @@ def _labelled(objects: dict[str, Object], labels: dict[str, str]) -> dict[str, O
 
 
 def plain(settings: Settings) -> dict[str, Object]:
+    """Return the ConfigMaps for a Prometheus without the operator, and for Grafana, by API path."""
     namespace = settings.accel_namespace
     files = {name: (FILES / name).read_text() for name in ("rules.yml", "scrape.yml")}
     board = {"accel-nodes.json": json.dumps(dashboard.dashboard())}
@@ -35,6 +36,7 @@ def plain(settings: Settings) -> dict[str, Object]:
 
 
 def for_operator(settings: Settings) -> dict[str, Object]:
+    """Return the Prometheus Operator's monitors and rules, by API path."""
     namespace = settings.accel_namespace
     components = [f"{vendor}-exporter" for vendor in exporters.OBJECTS]
     job = {"action": "replace", "targetLabel": "job", "replacement": "accel-nodes-exporters"}

@@ -15,7 +15,7 @@ def _quoted(text: str) -> str:
 def render(
     *, node: str, gated: bool, drift: Mapping[str, int], burn_in: str, found: int, expected: int, now: float
 ) -> str:
-    """`drift` counts the audit's findings by check."""
+    """Return the file's text. `drift` counts the audit's findings by check."""
     families: list[tuple[str, str, list[tuple[dict[str, str], float]]]] = [
         ("gated", "1 while the collection keeps the node out of service.", [({}, gated)]),
         ("drift", "Findings of the audit.", [({}, sum(drift.values()))]),

@@ -4,11 +4,10 @@ from dataclasses import replace
 
 import pytest
 from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
-from ansible_collections.accel.nodes.plugins.plugin_utils._components.ascend import kubernetes
+from ansible_collections.accel.nodes.plugins.plugin_utils._components.ascend import chips, offers, state
 from ansible_collections.accel.nodes.plugins.plugin_utils._components.ascend.chips import Chip
 from ansible_collections.accel.nodes.plugins.plugin_utils._components.ascend.vendor import Ascend
-from ansible_collections.accel.nodes.plugins.plugin_utils._components.base import Plugins
-from ansible_collections.accel.nodes.plugins.plugin_utils._components.nvidia.vendor import Nvidia
+from ansible_collections.accel.nodes.plugins.plugin_utils._components.nvidia.kubernetes import NvidiaKubernetes
 from ansible_collections.accel.nodes.plugins.plugin_utils._core.model import Disruption, Health, Offer, Probe
 from ansible_collections.accel.nodes.plugins.plugin_utils._core.plans import Member, Situation, Target
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube import gate, probe
@@ -16,12 +15,14 @@ from ansible_collections.accel.nodes.plugins.plugin_utils._kube.node import Node
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.pods import Pod
 from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes import labels as marks
 from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes import plugins
-from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes.hami import nvidia
-from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes.hami.provider import Hami
+from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes.hami import add_on, ascend
+from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes.hami.ascend import AscendWithHami
+from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes.hami.nvidia import NvidiaWithHami
+from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes.scheduler import Kubernetes
 
 from tests.unit.observations import ALL, bare, settings
 
-ASCEND = kubernetes.AscendPlugins()
+ASCEND = AscendWithHami()
 HAMI = {"device_plugins_hami_version": "2.9.0"}
 THEIRS = Pod(
     "kube-system",
@@ -37,10 +38,11 @@ JOB = Pod("ml", "train", owner="Job", claims={"huawei.com/Ascend910": 1})
 @pytest.fixture(autouse=True)
 def driver(monkeypatch):
     """What the driver's side would make of npu-smi."""
-    monkeypatch.setattr(kubernetes, "chips", lambda observed: [Chip(name, 0, 0, 0, "") for name in observed["names"]])
-    monkeypatch.setattr(Ascend, "installed", lambda *_: {"ascend-driver": "25.2.0"})
-    for name, answer in (("gids", [1900]), ("plugins", Plugins()), ("description", {})):
-        monkeypatch.setattr(Ascend, name, lambda *_, answer=answer: answer)
+    for module in (ascend, offers, chips):
+        monkeypatch.setattr(module, "chips", lambda observed: [Chip(name, 0, 0, 0, "") for name in observed["names"]])
+    monkeypatch.setattr(state, "installed", lambda _: {"driver": "25.2.0"})
+    monkeypatch.setattr(offers, "gids", lambda *_: [1900])
+    monkeypatch.setattr(Ascend, "description", lambda *_: {})
 
 
 def host(model="910B", names=("910B3", "910B3"), vendor="ascend"):
@@ -58,7 +60,7 @@ def marked(node, scope=ALL, **variables):
 
 def drained(node, running, **variables):
     chosen = settings(**variables)
-    labels = plugins.foreign_pause_labels(chosen, host(), node, running)
+    labels = plugins.foreign_pause_labels(chosen, host(), running)
     return edited(node, plugins.before_pause(chosen, host(), running), gate.pause(labels))
 
 
@@ -76,7 +78,7 @@ def drained(node, running, **variables):
     ],
 )
 def test_the_node_advertises_slices_and_proves_the_smallest(version, model, name, resource, units, smallest):
-    found = ASCEND.judge(settings(device_plugins_hami_version=version), host(model, [name] * 2), 1)
+    found = ASCEND.offers(settings(device_plugins_hami_version=version), host(model, [name] * 2), 1)
     (offer,) = found.offers
     assert (offer.resource, offer.allocatable) == (f"huawei.com/{resource}", 2 * units)
     slices = [((f"{offer.resource}-memory", str(smallest)),)] if smallest else []
@@ -98,8 +100,8 @@ def test_the_node_advertises_slices_and_proves_the_smallest(version, model, name
 def test_a_chip_without_an_entry_is_refused_and_never_passes(version, observed, message):
     chosen = settings(device_plugins_hami_version=version)
     with pytest.raises(Refusal, match=message):
-        ASCEND.resolve(Member(chosen, ALL, observed), None)
-    (fault,) = ASCEND.judge(chosen, observed, 1).faults
+        Kubernetes().resolve(Member(chosen, ALL, observed))
+    (fault,) = ASCEND.offers(chosen, observed, 1).faults
     assert message in fault.message
 
 
@@ -112,27 +114,27 @@ def test_a_chip_without_an_entry_is_refused_and_never_passes(version, observed, 
     ],
 )
 def test_slices_that_a_release_gets_wrong_are_not_advised(version, model, name, said):
-    text = " ".join(ASCEND.judge(settings(device_plugins_hami_version=version), host(model, [name] * 2), 1).warnings)
+    text = " ".join(ASCEND.offers(settings(device_plugins_hami_version=version), host(model, [name] * 2), 1).warnings)
     assert [words for words in said if words not in text] == []
     assert "for a slice" not in text
 
 
 def test_a_node_without_a_driver_is_admitted_by_its_family():
-    ASCEND.resolve(Member(settings(**HAMI), ALL, host(names=[])), None)
-    assert ASCEND.judge(settings(**HAMI), host(names=[]), 1) == Health()
+    Kubernetes().resolve(Member(settings(**HAMI), ALL, host(names=[])))
+    assert ASCEND.offers(settings(**HAMI), host(names=[]), 1) == Health()
 
 
 def test_a_driver_too_old_for_the_plugin_is_reported():
-    assert "asks for driver 25.5 or newer, not 25.2.0" in ASCEND.judge(settings(**HAMI), host(), 1).warnings[-1]
-    assert len(ASCEND.judge(settings(device_plugins_hami_version="2.8.3"), host(), 1).warnings) == 1
+    assert "asks for driver 25.5 or newer, not 25.2.0" in ASCEND.offers(settings(**HAMI), host(), 1).warnings[-1]
+    assert len(ASCEND.offers(settings(device_plugins_hami_version="2.8.3"), host(), 1).warnings) == 1
 
 
 @pytest.mark.parametrize("vendor", ["ascend", "amd"])
 def test_memory_scaling_is_for_nvidia_alone(vendor):
     chosen = settings(**HAMI, device_plugins_hami_memory_scaling=1.2)
-    Hami().resolve(Member(chosen, ALL, host(vendor="nvidia")), None)
+    add_on.resolve(Member(chosen, ALL, host(vendor="nvidia")))
     with pytest.raises(Refusal, match="only HAMi's NVIDIA code reads it"):
-        Hami().resolve(Member(chosen, ALL, host(vendor=vendor)), None)
+        add_on.resolve(Member(chosen, ALL, host(vendor=vendor)))
 
 
 @pytest.mark.parametrize(("old", "new"), [({}, HAMI), (HAMI, {})])
@@ -153,7 +155,7 @@ def test_chips_that_a_vanished_plugin_handed_out_are_freed_first():
 
 
 def test_one_claim_on_a_sliced_resource_may_be_all_there_is():
-    (offer,) = ASCEND.judge(settings(**HAMI), host(), 1).offers
+    (offer,) = ASCEND.offers(settings(**HAMI), host(), 1).offers
     assert probe.free_devices(offer, [replace(JOB, claims={offer.resource: 1})]) == 0
 
 
@@ -194,7 +196,7 @@ def test_a_plugin_that_cannot_be_retired_is_refused(pod, variables, message):
 
 def test_hamis_nvidia_plugin_takes_the_place_of_nvidias():
     def wanted(**variables):
-        return Nvidia().plugins(settings(**variables), host(vendor="nvidia"))
+        return NvidiaWithHami().plugins(settings(**variables), host(vendor="nvidia"))
 
     shared = wanted(**HAMI)
     assert (shared.daemon_sets, shared.rivals) == ({}, ("nvidia-device-plugin",))
@@ -203,10 +205,11 @@ def test_hamis_nvidia_plugin_takes_the_place_of_nvidias():
     assert wanted(**HAMI, device_plugins_nvidia_enabled=False).charted == {}
 
 
-def test_nvidias_probes_go_through_the_scheduler_and_into_a_slice():
+def test_nvidias_probes_go_through_the_scheduler_and_into_a_slice(monkeypatch):
     own = Health(offers=(Offer("nvidia.com/gpu", 8, (Probe(("sh",)), Probe((), "sample", 1))),))
-    assert nvidia.health(settings(), own) == own
-    (offer,) = nvidia.health(settings(**HAMI), own).offers
+    monkeypatch.setattr(NvidiaKubernetes, "offers", lambda *_: own)
+    assert NvidiaWithHami().offers(settings(), host(vendor="nvidia"), 8) == own
+    (offer,) = NvidiaWithHami().offers(settings(**HAMI), host(vendor="nvidia"), 8).offers
     assert offer.allocatable == 80
     assert [(each.units, bool(each.other_limits)) for each in offer.probes] == [(8, False), (1, True), (1, True)]
     assert {each.scheduler for each in offer.probes} == {"hami-scheduler"}

@@ -11,8 +11,8 @@ from ansible_collections.accel.nodes.plugins.plugin_utils._core.clock import SYS
 from ansible_collections.accel.nodes.plugins.plugin_utils._core.plans import Member
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube import manifests
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.api import Rejected
+from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes import pull_secret
 from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes.hami import cluster, helm
-from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes.pull_secret import PullSecret
 
 from tests.lab.kits import hami as kit
 from tests.unit.observations import ALL, bare, settings
@@ -196,12 +196,12 @@ def test_another_helm_is_refused(tmp_path, version):
 def test_a_new_password_changes_the_secret_and_no_pod():
     old, new = (member("amd", "MI210", None, **LOGIN, device_plugins_pull_password=word) for word in ("p:1", "hunter2"))
     api = Api()
-    (task,) = PullSecret().cluster_tasks(api, [old])["amd"]
+    (task,) = pull_secret.tasks(api, [old])["amd"]
     config = json.loads(base64.b64decode(task.body["data"][".dockerconfigjson"]))
     assert base64.b64decode(config["auths"]["r.example"]["auth"]) == b"me:p:1"
     api.objects["accel-nodes-registry"] = task.body
-    assert PullSecret().cluster_tasks(api, [old]) == {"amd": []}
-    (rotation,) = PullSecret().cluster_tasks(api, [new])["amd"]
+    assert pull_secret.tasks(api, [old]) == {"amd": []}
+    (rotation,) = pull_secret.tasks(api, [new])["amd"]
     assert manifests.pod_basics(new.settings) == manifests.pod_basics(old.settings)
     assert manifests.pod_basics(new.settings)["imagePullSecrets"] == [{"name": "accel-nodes-registry"}]
     shown = repr((rotation, rotation.title, new.settings))
@@ -212,7 +212,7 @@ def test_a_new_password_changes_the_secret_and_no_pod():
 def test_a_partial_or_contested_login_is_refused_without_showing_it():
     pools = [member(accel_pool=name, **LOGIN, device_plugins_pull_password=f"hunter2{name}") for name in "ab"]
     for attempt, message in (
-        (lambda: PullSecret().cluster_tasks(Api(), pools), "pools a and b"),
+        (lambda: pull_secret.tasks(Api(), pools), "pools a and b"),
         (lambda: settings(device_plugins_pull_password="hunter2"), "lacks device_plugins_pull_registry"),
     ):
         with pytest.raises(Refusal, match=message) as caught:

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 import yaml
 from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
+from ansible_collections.accel.nodes.plugins.plugin_utils._components.ascend import plugin_catalogue
 from ansible_collections.accel.nodes.plugins.plugin_utils._core import versions
-from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes.hami import catalogue, values
-from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes.hami.provider import Hami
+from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes.hami import add_on, catalogue, values
 
 from tests.unit.observations import settings
 
@@ -18,7 +18,7 @@ FREE_MAPPINGS = ("annotations", "podAnnotations", "resources")  # empty in the c
 
 def built(version, kubernetes="v1.31.1", nvidia=True, **variables):
     chosen = settings(device_plugins_hami_version=version, **variables)
-    return values.build(chosen, catalogue.release(chosen), values.Fleet(kubernetes, True, nvidia, 1.5))
+    return values.build(chosen, catalogue.release(chosen), values.ServedCluster(kubernetes, True, nvidia, 1.5))
 
 
 def unknown_paths(tree, version):
@@ -40,7 +40,7 @@ def unknown_paths(tree, version):
 
 
 def test_the_catalogue_and_the_manual_name_the_releases_that_were_checked():
-    assert [row.version for row in catalogue.tables(settings())["releases"]] == UPSTREAM["releases"]
+    assert [row.version for row in plugin_catalogue.tables(settings())["releases"]] == UPSTREAM["releases"]
     manual = " ".join((Path(__file__).parents[5] / "docs/hami.md").read_text().split())
     assert ", ".join(UPSTREAM["releases"]) in manual
 
@@ -130,4 +130,4 @@ def test_the_inventory_can_add_a_release():
 def test_bad_variables_are_refused(variables, message):
     named = {f"device_plugins_hami_{name}": value for name, value in ({"version": "2.9.0"} | variables).items()}
     with pytest.raises(Refusal, match=message):
-        Hami().validate(settings(**named))
+        add_on.validate(settings(**named))

@@ -6,46 +6,51 @@ from collections.abc import Sequence
 
 from .....module_utils._observation import Observation
 from ...._components.nvidia import toolkit
-from ...._core.plans import Member
+from ...._core.plans import PLUGINS_ROLE, Member
 from ...._core.settings import Settings
 from ...._kube.api import Api, Object
 from ...._kube.node import Node
+from ..hami.nvidia import NvidiaWithHami
 from . import exporters, prometheus
 
 ROLE = "monitoring"
 
 
 def decided(settings: Settings, scope: frozenset[str]) -> bool | None:
-    """None leaves the node as it is."""
+    """Tell whether the run turns monitoring on or off. None leaves the node as it is."""
     if ROLE not in scope:
         return None
     return True if settings.monitoring_enabled is None and scope == {ROLE} else settings.monitoring_enabled
 
 
 def is_on(settings: Settings, scope: frozenset[str], node: Node | None) -> bool:
+    """Tell whether the node is monitored after the run."""
     if (choice := decided(settings, scope)) is not None:
         return choice
     return not node.labels.keys().isdisjoint(exporters.LABELS) if node else bool(settings.monitoring_enabled)
 
 
 def _vendors(observed: Observation) -> list[str]:
-    return sorted({device["vendor"] for device in observed["accelerators"]})
+    """List the vendors of the host's accelerators that have an exporter."""
+    return sorted({device["vendor"] for device in observed["accelerators"]} & exporters.OBJECTS.keys())
+
+
+def _closes_toolkit(member: Member) -> bool:
+    """Tell whether the run may close NVIDIA's toolkit on the host, after which its exporter needs another pod."""
+    obstacle = NvidiaWithHami().obstacle_to_mounts(member.settings)
+    return PLUGINS_ROLE in member.scope and toolkit.is_wanted_closed(member.settings, member.observed, obstacle)
 
 
 def labels(observed: Observation) -> dict[str, str]:
+    """Return the labels that make the exporters select the node."""
     return {exporters.label(vendor): "true" for vendor in _vendors(observed)}
 
 
 def objects(api: Api, members: Sequence[Member]) -> dict[str, Object]:
-    """For the members of one pool."""
+    """Return what the members of one pool need, by API path."""
     monitored = [member for member in members if decided(member.settings, member.scope)]
     found: dict[str, Object] = {}
-    closing = (
-        each
-        for each in members
-        if toolkit.ROLE in each.scope and toolkit.is_wanted_closed(each.settings, each.observed)
-    )
-    if member := next(closing, None):  # whether or not the run is about monitoring
+    if member := next(filter(_closes_toolkit, members), None):  # whether or not the run is about monitoring
         found |= exporters.nvidia_as_deployed(api, member.settings)
     if not monitored:
         return found

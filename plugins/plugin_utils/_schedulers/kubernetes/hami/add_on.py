@@ -1,0 +1,42 @@
+"""HAMi's place in the Kubernetes scheduler: the vendors whose plugins it can replace, and what it refuses early."""
+
+from __future__ import annotations
+
+from .....module_utils._errors import Refusal
+from ...._components.ascend import plugin_catalogue
+from ...._components.base import Vendor
+from ...._components.kubernetes_support import KubernetesSupport
+from ...._core.plans import Member
+from ...._core.settings import Settings
+from . import catalogue, cluster, values
+from .ascend import AscendWithHami
+from .nvidia import NvidiaWithHami
+
+_WITH_HAMI = {"ascend": AscendWithHami(), "nvidia": NvidiaWithHami()}
+
+
+def support_of(vendor: Vendor) -> KubernetesSupport:
+    """Return a vendor's support for Kubernetes, with the choice of HAMi's plugin where there is one."""
+    return _WITH_HAMI.get(vendor.name, vendor.kubernetes)
+
+
+def validate(settings: Settings) -> None:
+    """Refuse bad rows of accel_catalogue.hami, an unknown release, and values that its chart cannot be given."""
+    plugin_catalogue.tables(settings)
+    if release := catalogue.release(settings):
+        values.build(settings, release, values.ServedCluster("v1.0.0", ascend=True, nvidia=True))
+
+
+def resolve(member: Member) -> list[str]:
+    """Refuse variables that do not suit the host's accelerators, and return a note if the release is untested."""
+    if not member.observed["accelerators"]:
+        return []
+    if member.settings.device_plugins_hami_memory_scaling is not None and cluster.vendor(member) != "nvidia":
+        raise Refusal(
+            f"device_plugins_hami_memory_scaling is set for a node with {cluster.vendor(member)} devices",
+            "NVIDIA GPUs: only HAMi's NVIDIA code reads it, and an Ascend slice is a fixed part of the chip",
+            "Set it for NVIDIA pools only",
+        )
+    if (release := catalogue.release(member.settings)) and release.is_untested:
+        return [f"untested: The catalogue has no HAMi {release.version}, and takes it to be like the one before it"]
+    return []
