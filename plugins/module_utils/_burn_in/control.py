@@ -17,9 +17,8 @@ from .._state import journal
 from .._system import platform
 from .._system.commands import boot_id, check, read, run, search_path, write
 from . import runner, sensors
-from .specification import ENDED, FORMAT, HOME, UNIT, Round, Spec, Task
+from .specification import CUT, ENDED, FORMAT, HOME, UNIT, LoadInspection, LoadProgress, Round, Spec, Task
 
-CUT = "\n[the middle of the output was left out]\n"
 _KEPT = 128 * 1024  # of each end of an output
 _LISTING = 900  # seconds for the contents of one package, which may unpack to gigabytes
 _MODULE_UTILS = __name__.rsplit(".", 2)[0]
@@ -31,14 +30,14 @@ def _packed() -> None:
     from .._vendors import payload  # noqa: F401
 
 
-def inspection(*, vendor: str, programs: list[str], paths: list[str]) -> dict[str, object]:
+def inspection(*, vendor: str, programs: list[str], paths: list[str]) -> LoadInspection:
     """Return what it takes to plan the load: each program's path, the free memory, and the vendor's own keys."""
     path = os.pathsep.join([*paths, search_path()])
     free = re.search(r"^MemAvailable: +(\d+)", read("/proc/meminfo") or "", re.MULTILINE)
     return {
         "programs": {name: shutil.which(name, path=path) for name in programs},
         "free_mib": int(free[1]) // 1024 if free else 0,
-        **sensors.of_vendor(vendor).inspect(),
+        "vendor": sensors.of_vendor(vendor).inspect(),
     }
 
 
@@ -139,14 +138,15 @@ def start(*, spec: Spec, record: dict[str, object]) -> None:
 def retry(*, steps: list[list[Task]]) -> None:
     """Start another round of the same run."""
     _require_idle()
-    spec = _spec()
+    if not (spec := _spec()):
+        raise Refusal(f"{HOME} holds no burn-in", "the run to retry", "Run burn_in.yml again")
     _copy_code()  # the release that started the run may have laid its copy out otherwise
     _launch(spec, steps)
 
 
-def _spec() -> Any:
+def _spec() -> Spec | None:
     """Return the run's Spec, or None where there is no run. Refuse one of another format."""
-    spec = _load(HOME / "spec.json")
+    spec: Spec | None = _load(HOME / "spec.json")
     if spec and spec.get("format") != FORMAT:
         found = f"The burn-in in {HOME} has format {spec.get('format')}"
         raise Refusal(found, f"format {FORMAT}", "Use the release that started it, or a later")
@@ -177,7 +177,7 @@ def _round(directory: Path, *, whole: bool) -> Round:
     return found
 
 
-def follow(*, seconds: float) -> dict[str, object]:
+def follow(*, seconds: float) -> LoadProgress:
     """Wait a while for the unit to end. Outputs and counters come once it has."""
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline and not all((directory / ENDED).exists() for directory in _rounds()):

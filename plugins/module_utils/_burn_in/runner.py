@@ -15,7 +15,7 @@ from pathlib import Path
 from .._system import timeouts
 from .._system.commands import read_value, search_path, write
 from . import sensors
-from .specification import Ending, Spec, Status, Stop, Task, Watched
+from .specification import Ending, RoundStatus, Spec, Stop, Task, Watched
 
 _DEFAULT_LIMIT = 90
 _BLIND_SAMPLES = 5
@@ -56,7 +56,8 @@ class PodTask:
 
     def __init__(self, directory: Path, task: Task) -> None:
         near = sensors.cpus_near(task["near"]) if task["near"] else set()
-        self._result, self._cpus = (directory / f"{task['id']}.{suffix}" for suffix in ("rc", "cpus"))
+        self._result = directory / f"{task['id']}.rc"
+        self._cpus = directory / f"{task['id']}.cpus"
         write(self._cpus, ",".join(map(str, sorted(near))))
 
     @property
@@ -72,11 +73,12 @@ class PodTask:
         pass
 
 
-class Runner:
+class RoundRunner:
     """Runs the steps of one round, and keeps their status in its directory."""
 
     def __init__(self, directory: Path, spec: Spec) -> None:
-        self._directory, self._spec = directory, spec
+        self._directory = directory
+        self._spec = spec
         self._started = time.monotonic()
         self._interval = min(5, max(0.5, spec["seconds"] / 20))
         self._due = 0.0
@@ -84,7 +86,7 @@ class Runner:
         self._links: dict[tuple[str, str], Counter[float | None]] = defaultdict(Counter)
         self._blind = dict.fromkeys((device["name"] for device in spec["devices"]), 0)
         limit = spec["max_temperature"] or _DEFAULT_LIMIT
-        self.status = Status(
+        self.status = RoundStatus(
             finished=False,
             step="starting",
             elapsed=0,
@@ -111,6 +113,7 @@ class Runner:
 
     @timeouts.inquiring(wary=True, times_programs=False)
     def _watch(self, *, loaded: bool) -> None:
+        """Read the sensors, and stop the load at a device that is too hot or shows no temperature."""
         devices = self._spec["devices"]
         readings = sensors.sample(self._spec["vendor"], [device["sensor"] for device in devices])
         for device in devices:
@@ -179,6 +182,7 @@ class Runner:
         write(self._directory / f"counters-{name}.json", json.dumps(found), 0o600)
 
     def run(self, steps: list[list[Task]]) -> None:
+        """Run the steps in turn, between two readings of the error counters."""
         self._count("before")
         self._watch(loaded=False)
         for number, tasks in enumerate(steps):
@@ -192,7 +196,7 @@ class Runner:
 
 def main() -> None:
     directory = Path(sys.argv[1])
-    runner = Runner(directory, json.loads((directory.parent / "spec.json").read_text()))
+    runner = RoundRunner(directory, json.loads((directory.parent / "spec.json").read_text()))
     signal.signal(signal.SIGTERM, lambda *_: runner.stop("run", "its unit was stopped, or ran past its deadline"))
     runner.run(json.loads((directory / "steps.json").read_text()))
 

@@ -8,7 +8,6 @@ from typing import Iterable
 from .._hardware import kernel_events, pci, rdma_ports
 from .._system.commands import read_value, run
 from .._vendors import registry
-from .._vendors.ascend_sensors import parse as parse_ascend  # noqa: F401 (for a test of the parsers)
 from .specification import Counters
 from .vendor_sensors import TIMEOUT, Reading, Sensors
 
@@ -57,6 +56,7 @@ def link(address: str) -> dict[str, float | None]:
 
 
 def bridges(address: str) -> list[str]:
+    """Return the addresses of the bridges above a device."""
     return [bridge.name for bridge in pci.bridges(pci.function_at(address))]
 
 

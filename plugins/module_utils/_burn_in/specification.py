@@ -10,9 +10,20 @@ FORMAT = 1
 UNIT = "accel-nodes-burn-in.service"
 HOME = STATE / "burn-in"
 ENDED = "ended"  # a file that appears in a round's directory however its runner ends
+CUT = "\n[the middle of the output was left out]\n"
+
+
+class LoadInspection(TypedDict):
+    """What it takes to plan a node's load."""
+
+    programs: dict[str, str | None]  # the path of each
+    free_mib: int
+    vendor: dict[str, object]  # from the vendor's sensors, for the same vendor's code on the controller
 
 
 class Device(TypedDict):
+    """An accelerator, or one partition of it."""
+
     name: str
     address: str
     index: int  # among those that the vendor's runtime lists
@@ -30,6 +41,8 @@ class _Additions(TypedDict, total=False):
 
 
 class Task(_Additions):
+    """One script that the runner runs."""
+
     id: str
     check: str
     tool: str  # empty for a check of the user's
@@ -44,6 +57,8 @@ class Task(_Additions):
 
 
 class Spec(TypedDict):
+    """All that one burn-in of a node is to do."""
+
     format: int
     run: str
     boot_id: str
@@ -61,6 +76,8 @@ class Spec(TypedDict):
 
 
 class Ending(TypedDict):
+    """How a task ended."""
+
     rc: int | None  # None for a task that was ended
     seconds: float
     why: str
@@ -68,6 +85,8 @@ class Ending(TypedDict):
 
 
 class Watched(TypedDict):
+    """What the sensors showed of one device."""
+
     peak: float | None
     limit: float
     events: int | None
@@ -76,12 +95,16 @@ class Watched(TypedDict):
 
 
 class Stop(TypedDict):
+    """Why the runner ended the load early."""
+
     check: str
     device: str
     why: str
 
 
-class Status(TypedDict):
+class RoundStatus(TypedDict):
+    """How far a round has come. The runner keeps it up to date."""
+
     finished: bool
     step: str
     elapsed: float
@@ -104,6 +127,15 @@ class Round(TypedDict):
     """One start of the runner. The second holds the retries."""
 
     steps: list[list[Task]]
-    status: Status | None
+    status: RoundStatus | None
     outputs: dict[str, str]
     counters: list[Counters]  # before and after
+
+
+class LoadProgress(TypedDict):
+    """All that a burn-in has left on the node so far."""
+
+    active: bool
+    boot_id: str
+    spec: Spec | None  # None where there is no run
+    rounds: list[Round]

@@ -75,15 +75,13 @@ class BurnIn:
 
     def _inspection(self, *, vendor: str, programs: list[str], paths: list[str]) -> dict:
         machine = self.machine
-        found = {
-            "programs": {name: next(iter(machine.files.glob(_PROGRAMS[name])), None) for name in programs},
-            "free_mib": 500_000,
-        }
+        own: dict = {}
         if vendor == "amd":
-            found["kfd_ids"] = {str(index + 1): str(_KFD_ID + index) for index in machine.devices.present}
+            own["kfd_ids"] = {str(index + 1): str(_KFD_ID + index) for index in machine.devices.present}
         if vendor == "ascend":
-            found["npu_smi"] = [self._npu_smi(), self._npu_smi("-m")]
-        return found
+            own["npu_smi"] = [self._npu_smi(), self._npu_smi("-m")]
+        paths_of = {name: next(iter(machine.files.glob(_PROGRAMS[name])), None) for name in programs}
+        return {"programs": paths_of, "free_mib": 500_000, "vendor": own}
 
     def _follow(self, *, seconds: float) -> dict:
         if self.is_active and seconds:

@@ -27,9 +27,9 @@ class BurnIn:
         node.prepare(session)
 
     def arrange(self, results: Sequence[HostResult], layout: Layout) -> tuple[Wave, ...]:
-        from . import company
+        from . import scheduling
 
-        return company.arrange(results, layout)
+        return scheduling.arrange(results, layout)
 
     def run(self, session: Session) -> None:
         from . import node

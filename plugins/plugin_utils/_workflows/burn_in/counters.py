@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping
 
-from ....module_utils._burn_in.specification import Device, Spec
+from ....module_utils._burn_in.specification import Counters, Spec
 from ..._reports.model import Result, Status
 from ..._tools import registry
+from .devices import support
 
 # How much growth is only a warning, and what to do about more.
 _DEFAULTS = {
@@ -19,38 +19,30 @@ _DEFAULTS = {
     "pcie_errors": (0, "Reseat the device and its riser"),
     "link_errors": (0, "Reseat or replace the link's cable or bridge"),
 }
-# Files that a driver lists and may then not read. The memory's own counter is required.
-_SHOULD_READ = {"pcie_replay_count": "pcie_replay", "xgmi_wafl_err_count": "link_errors"}
+# The keys of the PCI bus's own files. The count of replays is a bare number.
+_FROM_THE_BUS = {
+    "TOTAL_ERR_COR": "pcie_replay",
+    "TOTAL_ERR_NONFATAL": "pcie_errors",
+    "TOTAL_ERR_FATAL": "pcie_errors",
+    "": "pcie_replay",
+}
 _FROM_TOOLS = {name: name for name in ("ecc_uncorrectable", "ecc_correctable")} | {"pcie_replays": "pcie_replay"}
 _PORT_ERRORS = ("link_downed", "link_error_recovery", "symbol_error", "port_rcv_errors")
-_TOOLS = {"nvidia": "nvidia-smi", "ascend": "npu-smi"}
 Counts = Counter[tuple[str, str]]  # by device and check
 
 
-def _from_file(name: str, text: str) -> Iterator[tuple[str, int]]:
-    numbers = {key: int(value) for key, value in re.findall(r"^(\w*):? *\b(\d{1,20})$", text, re.MULTILINE)}
-    is_link = name.startswith("xgmi")
-    checks = {
-        "ue": "link_errors" if is_link else "ecc_uncorrectable",
-        "de": "ecc_uncorrectable",
-        "ce": "link_errors" if is_link else "ecc_correctable",
-        "TOTAL_ERR_COR": "pcie_replay",
-        "TOTAL_ERR_NONFATAL": "pcie_errors",
-        "TOTAL_ERR_FATAL": "pcie_errors",
-        "": "pcie_replay",
-    }
-    return ((checks[key], value) for key, value in numbers.items() if key in checks)
-
-
-def _counts(vendor: str, devices: Sequence[Device], raw: Mapping[str, Any]) -> Counts:
+def _counts(spec: Spec, raw: Counters) -> Counts:
+    """Add up one reading of the files, the reports of the vendor's tool and the ports."""
     counts: Counts = Counter()
     for address, files in raw["files"].items():
         for name, text in files.items():
-            for check, value in _from_file(name, text):
-                counts[address, check] += value
-    names = {device["sensor"]: device["name"] for device in devices}
+            checks = _FROM_THE_BUS | support(spec["vendor"]).file_counters(name)
+            for key, value in dict(re.findall(r"^(\w*):? *\b(\d{1,20})$", text, re.MULTILINE)).items():
+                if key in checks:
+                    counts[address, checks[key]] += int(value)
+    names = {device["sensor"]: device["name"] for device in spec["devices"]}
     for text in raw["reports"]:
-        for found in registry.parse(text, _TOOLS[vendor]).measurements:
+        for found in registry.parse(text, support(spec["vendor"]).monitor).measurements:
             if found.name in _FROM_TOOLS and found.device in names:
                 counts[names[found.device], _FROM_TOOLS[found.name]] += int(found.value)
     for port, values in raw["ports"].items():
@@ -59,24 +51,34 @@ def _counts(vendor: str, devices: Sequence[Device], raw: Mapping[str, Any]) -> C
     return counts
 
 
-def judge(host: str, spec: Spec, limits: Mapping[str, float], raw: Sequence[Mapping[str, Any]]) -> Iterator[Result]:
-    before, after = (_counts(spec["vendor"], spec["devices"], each) for each in (raw[0], raw[-1]))
+def _growth(host: str, limits: Mapping[str, float], before: Counts, after: Counts) -> Iterator[Result]:
     for device, check in sorted({*before, *after}):
-        (default, remedy), start = _DEFAULTS[check], before[device, check]
-        growth, limit = after[device, check] - start, limits.get(check, default)
+        default, remedy = _DEFAULTS[check]
+        start, limit = before[device, check], limits.get(check, default)
+        growth = after[device, check] - start
         if (device, check) not in after or (device, check) not in before or growth < 0:
             summary = "the counter was unreadable at one end of the load, or was reset"
             yield Result(host, check, Status.UNKNOWN, summary, device, "Look for a reset in the kernel log")
-            continue
-        status = Status.FAIL if growth > limit else Status.WARN if growth else Status.PASS
-        summary = f"grew by {growth} under load, from {start}" if growth else "no growth"
-        next_step = remedy if growth else ""
-        yield Result(host, check, status, summary, device, next_step, value=growth, limit=limit, higher_is_better=False)
-    for each in spec["devices"]:
-        for name, check in _SHOULD_READ.items():
-            if all(end["files"].get(each["address"], {}).get(name) == "" for end in (raw[0], raw[-1])):
-                yield Result(host, check, Status.WARN, f"not judged: the driver cannot read {name}", each["name"])
-        blind = raw[0]["files"].get(each["address"], {}).get("umc_err_count") == ""  # the memory's own
-        if blind or not any((name, "ecc_uncorrectable") in before for name in (each["name"], each["address"])):
+        elif growth:
+            status = Status.FAIL if growth > limit else Status.WARN
+            summary = f"grew by {growth} under load, from {start}"
+            yield Result(
+                host, check, status, summary, device, remedy, value=growth, limit=limit, higher_is_better=False
+            )
+        else:
+            yield Result(host, check, Status.PASS, "no growth", device, value=0, limit=limit, higher_is_better=False)
+
+
+def judge(host: str, spec: Spec, limits: Mapping[str, float], first: Counters, last: Counters) -> Iterator[Result]:
+    """Judge each counter's growth, and report those that cannot be read. No device passes without an ECC counter."""
+    before = _counts(spec, first)
+    yield from _growth(host, limits, before, _counts(spec, last))
+    for device in spec["devices"]:
+        at_first, at_last = (end["files"].get(device["address"], {}) for end in (first, last))
+        for name, check in support(spec["vendor"]).optional_files.items():
+            if at_first.get(name) == at_last.get(name) == "":
+                yield Result(host, check, Status.WARN, f"not judged: the driver cannot read {name}", device["name"])
+        is_counted = any((name, "ecc_uncorrectable") in before for name in (device["name"], device["address"]))
+        if not is_counted or at_first.get(support(spec["vendor"]).ecc_file) == "":
             remedy = "Turn ECC on, or list ecc_uncorrectable in burn_in_skip"
-            yield Result(host, "ecc_uncorrectable", Status.UNKNOWN, "it shows no ECC counter", each["name"], remedy)
+            yield Result(host, "ecc_uncorrectable", Status.UNKNOWN, "it shows no ECC counter", device["name"], remedy)

@@ -4,17 +4,54 @@ from __future__ import annotations
 
 import statistics
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
-from ....module_utils._burn_in.specification import Spec
+from ....module_utils._burn_in.specification import Device, Spec
+from ..._core import catalogue
+from ..._core.catalogue.rows import Row
 from ..._core.settings import Settings
+from ..._core.variables.burn_in import FIGURES
 from ..._reports.model import Result, Status
-from . import floors
 from .outputs import Sample
 
 _FEWEST = 3  # with two, nothing says which one is off
+_BEHIND = "Check its cooling, power and slot; replace it if it stays behind"
 Medians = Mapping[tuple[str, str], tuple[float, int]]  # by check and group, with the number of samples
+
+
+@dataclass(frozen=True, kw_only=True)
+class Floor(Row):
+    """A published figure that a model has to reach: a row of catalogue.yml."""
+
+    SHAPES: ClassVar[Mapping[str, tuple[str, str]]] = {
+        "name": (r"[\w.+-]+", "one word"),
+        "check": ("|".join(FIGURES), f"one of {', '.join(FIGURES)}"),
+        "pci_ids": (r"[0-9a-f]{4}:[0-9a-f]{4}", "a quoted PCI id such as '1002:740f'"),
+    }
+
+    name: str
+    check: str
+    pci_ids: tuple[str, ...]
+    value: float
+    devices: int = 0  # any number
+    gib: int = 8  # the message size of an all-reduce
+
+
+def floors(settings: Settings) -> tuple[Floor, ...]:
+    """Return the shipped floors and the inventory's, or refuse a bad row."""
+    return catalogue.tables("burn_in", {"floors": (Floor, "name")}, settings.accel_catalogue)["floors"]
+
+
+def find_floor(settings: Settings, check: str, device: Device, every: Sequence[Device]) -> Floor | None:
+    """Return the floor of a whole device, if it has one. The inventory's rows come last, and win."""
+    matching = (
+        row
+        for row in reversed(floors(settings))
+        if row.check == check and device["pci_id"] in row.pci_ids and row.devices in (0, len(every))
+    )
+    return next(matching, None) if device["whole"] else None
 
 
 @dataclass(frozen=True)
@@ -29,6 +66,7 @@ class Figure:
 
 
 def rate(settings: Settings, spec: Spec, stack: Mapping[str, str], sample: Sample) -> Figure:
+    """Find a sample's limits, and the group of like hardware that it is compared with."""
     for check in spec["own_checks"]:
         if check["name"] == sample.check:
             return Figure(sample, low=check["min"], high=check["max"], source="burn_in_checks")
@@ -41,11 +79,12 @@ def rate(settings: Settings, spec: Spec, stack: Mapping[str, str], sample: Sampl
     group = ", ".join(filter(None, [hardware, *versions, *images, f"{spec['level']} {spec['seconds']} s"]))
     if sample.check in settings.burn_in_limits:
         return Figure(sample, group, settings.burn_in_limits[sample.check], source="burn_in_limits")
-    floor = floors.find(settings, sample.check, device, every)
+    floor = find_floor(settings, sample.check, device, every)
     return Figure(sample, group, floor.value, source=floor.source) if floor else Figure(sample, group)
 
 
 def medians(figures: Iterable[Figure]) -> Medians:
+    """Return the median of each group that is large enough."""
     groups = defaultdict(list)
     for figure in figures:
         if figure.group:
@@ -54,7 +93,7 @@ def medians(figures: Iterable[Figure]) -> Medians:
 
 
 def miss(figure: Figure, value: float, peers: Medians, gap: int) -> str:
-    """Why the value fails, if it does."""
+    """Say why the value fails, if it does."""
     said = f"{value:g} {figure.sample.unit}".strip()
     if figure.low is not None and value < figure.low:
         return f"{said} is below the floor of {figure.low:g} ({figure.source})"
@@ -67,17 +106,16 @@ def miss(figure: Figure, value: float, peers: Medians, gap: int) -> str:
 
 
 def verdict(host: str, figure: Figure, again: Sample | None, peers: Medians, gap: int) -> Result:
-    """Only a sample that missed is replaced by its retry."""
+    """Judge a figure. Only a sample that missed is replaced by its retry."""
     first = figure.sample
     retried = again if again and miss(figure, first.value, peers, gap) else None
     last = retried or first
     median, count = peers.get((first.check, figure.group), (0, 0))
-    lows = [*([] if figure.low is None else [figure.low]), *([median * (1 - gap / 100)] if count else [])]
+    lows = [low for low in (figure.low, median * (1 - gap / 100) if count else None) if low is not None]
     upper = figure.high is not None and (not lows or last.value > figure.high)
     status, next_step = Status.PASS, ""
     if summary := miss(figure, last.value, peers, gap):
-        status, next_step = Status.FAIL, "Check its cooling, power and slot; replace it if it stays behind"
-        next_step = next_step if figure.group else "Read the command's output"
+        status, next_step = Status.FAIL, _BEHIND if figure.group else "Read the command's output"
     elif not lows and figure.high is None:
         summary = f"not judged: there is no floor, and not compared: fewer than {_FEWEST} are alike"
         status, next_step = Status.WARN, f"Set burn_in_limits.{first.check}, or test more nodes at once"

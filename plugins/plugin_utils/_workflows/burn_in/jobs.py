@@ -29,12 +29,8 @@ until over; do sleep 1; done
 """
 
 
-def collection(settings: Settings) -> str:
+def _collection(settings: Settings) -> str:
     return f"/apis/batch/v1/namespaces/{settings.accel_namespace}/jobs"
-
-
-def accelerators(offers: Sequence[Offer]) -> Offer | None:
-    return next((offer for offer in offers if pods.Pod("", "", claims={offer.resource: 1}).devices), None)
 
 
 def _digest(*parts: object) -> str:
@@ -42,9 +38,13 @@ def _digest(*parts: object) -> str:
 
 
 def manifest(
-    settings: Settings, node: Node, spec: Spec, offer: Offer | None, number: int, steps: Sequence[Sequence[Task]]
+    settings: Settings, node: Node, spec: Spec, offers: Sequence[Offer], number: int, steps: Sequence[Sequence[Task]]
 ) -> Object:
-    """One container for each step. All but the last are init containers, which pass the devices on."""
+    """Return a round's Job, with one container for each step that has an image.
+
+    All but the last are init containers, which pass the devices on.
+    """
+    offer = next((each for each in offers if pods.Pod("", "", claims={each.resource: 1}).devices), None)
     directory = str(HOME / f"round-{number}")
     how = offer.probes[0] if offer and offer.probes else Probe(())
     limits = {offer.resource: str(min(offer.allocatable, len(spec["devices"])))} if offer else {}
@@ -73,29 +73,30 @@ def manifest(
         ],
     }
     labels = {pods.COMPONENT: _COMPONENT, _NODE: _digest(node.name)}
-    patience = sum(max(task["timeout"] for task in step) + spec["pod_patience"] for step in steps)
+    timeout = sum(max(task["timeout"] for task in step) + spec["pod_patience"] for step in steps)
     return {
         "apiVersion": "batch/v1",
         "kind": "Job",
         "metadata": {"name": f"accel-nodes-burn-in-{_digest(node.name, spec['run'], number)}", "labels": labels},
         "spec": {
             "backoffLimit": 0,
-            "activeDeadlineSeconds": patience + 600,
+            "activeDeadlineSeconds": timeout + 600,
             "template": {"metadata": {"labels": labels}, "spec": pod},
         },
     }
 
 
 def ensure(api: Api, settings: Settings, job: Object, *, dry_run: bool = False) -> None:
+    """Create the Job, unless it exists."""
     try:
-        api.request("POST", collection(settings), job, **({"dry_run": "All"} if dry_run else {}))
+        api.request("POST", _collection(settings), job, **({"dry_run": "All"} if dry_run else {}))
     except Rejected as error:
         if error.status != 409:
             raise
 
 
 def trouble(api: Api, settings: Settings, node: Node) -> str:
-    """Why the Job's pod is not running, if it says."""
+    """Return the reasons that the Job's pod gives for not running."""
     found = []
     for pod in api.items(probe.collection(settings), label_selector=f"{_NODE}={_digest(node.name)}"):
         status = pod.get("status", {})
@@ -105,7 +106,8 @@ def trouble(api: Api, settings: Settings, node: Node) -> str:
 
 
 def remove(api: Api, settings: Settings, node: Node) -> None:
+    """Delete the Node's Jobs and their pods."""
     selector = f"{_NODE}={_digest(node.name)}"
-    for path in (collection(settings), probe.collection(settings)):
+    for path in (_collection(settings), probe.collection(settings)):
         for item in api.items(path, label_selector=selector):
             api.delete(f"{path}/{item['metadata']['name']}")

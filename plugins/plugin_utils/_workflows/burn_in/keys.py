@@ -12,6 +12,8 @@ from .verdicts import Findings
 
 
 class Judged(NamedTuple):
+    """A host's part of the report."""
+
     results: Sequence[Result] = ()
     level: str = ""  # in words
 
@@ -31,6 +33,6 @@ FABRIC_RESULTS = Key[Sequence[Result]]("burn-in fabric")  # of each host
 JUDGED = Key[Judged]("burn-in results")  # of each host
 
 # Between burn-in and the fabric tests, for one wave
-FABRIC_HOSTS = Key[list[str]]("fabric members")
+FABRIC_HOSTS = Key[list[str]]("fabric hosts")
 FABRIC_LEVEL = Key[str]("fabric level")
 FABRIC_FINDINGS = Key[FabricFindings]("fabric findings")

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
-from ....module_utils._burn_in.specification import FORMAT, Spec, Task
+from ....module_utils._burn_in.specification import FORMAT, LoadInspection, LoadProgress, Round, Spec, Task
 from ....module_utils._errors import Refusal
 from ..._components import burn_in_evidence, health, registry, replacement
-from ..._core import burn_in_levels, burn_in_record
+from ..._core import burn_in_levels, burn_in_record, clock
 from ..._core.burn_in_record import Record
 from ..._core.errors import Hung, Interruption, Unreachable
 from ..._core.operations import Note
@@ -21,12 +20,11 @@ from ..._kube import gate, probe
 from ..._reports.model import Result, Status
 from ..._schedulers.kubernetes.node_access import NodeAccess
 from ..._schedulers.kubernetes.scheduler import Kubernetes
-from . import devices, figures, floors, jobs, keys, loads, report, tools, verdicts
+from . import devices, figures, jobs, keys, loads, report, tools, verdicts
 from .fabric import coverage, needs, preflight
-from .figures import Medians
 from .operations import FollowLoad, RetryTasks, StartLoad
 
-_SUPPLIES = store.Key[tools.Supplies]("burn-in supplies")  # of each host
+_FETCHED = store.Key[tools.FetchedTools]("burn-in tools")  # of each host
 _POLL = 10
 _RECONNECT = 900  # long enough for a node that crashed to come back and say so
 _INLINE_PEERS = 64
@@ -44,15 +42,13 @@ def _recorded(session: Session) -> Record:
     return burn_in_evidence.recorded(session.host.observed, session.host.placement.burn_in_record)
 
 
-def _spec(session: Session, look: dict[str, Any]) -> Spec:
+def _spec(session: Session, inspection: LoadInspection) -> Spec:
     settings, observed = session.settings, session.host.observed
-    (level, seconds), vendor, found = (
-        burn_in_levels.asked(settings),
-        devices.vendor(observed),
-        devices.find(settings, observed, look),
-    )
+    level, seconds = burn_in_levels.asked(settings)
+    vendor = devices.vendor(observed)
+    found = devices.find(settings, observed, inspection)
     stack = registry.observed_stack(observed)
-    if not (steps := loads.steps(settings, vendor, found, look["free_mib"], stack, again=False)):
+    if not (steps := loads.steps(settings, vendor, found, inspection["free_mib"], stack, again=False)):
         raise Refusal("burn_in_skip leaves nothing to run on this host", "some load", "Leave the host out instead")
     return Spec(
         format=FORMAT,
@@ -66,7 +62,7 @@ def _spec(session: Session, look: dict[str, Any]) -> Spec:
         max_temperature=settings.burn_in_max_temperature,
         pod_patience=settings.accel_verify_timeout,
         steps=steps,
-        retries=loads.steps(settings, vendor, found, look["free_mib"], stack, again=True),
+        retries=loads.steps(settings, vendor, found, inspection["free_mib"], stack, again=True),
         own_checks=loads.own_checks(settings),
         skipped=settings.burn_in_skip,
     )
@@ -77,9 +73,10 @@ def _uses_images(steps: Sequence[Sequence[Task]]) -> bool:
 
 
 def _ensure_job(session: Session, spec: Spec, number: int, steps: Sequence[Sequence[Task]], **options: bool) -> None:
+    """Create the Job of round `number`, if any of its steps runs from an image."""
     if _uses_images(steps):
-        access, offer = _node_access(session), jobs.accelerators(session.host.health().offers)
-        manifest = jobs.manifest(session.settings, access.node, spec, offer, number, steps)
+        access = _node_access(session)
+        manifest = jobs.manifest(session.settings, access.node, spec, session.host.health().offers, number, steps)
         jobs.ensure(access.api, session.settings, manifest, **options)
 
 
@@ -87,7 +84,7 @@ def prepare(session: Session) -> None:
     """Refuse what can be refused, and download, before the drain."""
     plan = session.host.planned
     if not plan.rejoins_burn_in:
-        floors.rows(session.settings)  # which refuses bad rows
+        figures.floors(session.settings)  # which refuses bad rows
     report.require_writable(session.settings)
     preflight.check_variables(session)
     if plan.rejoins_burn_in or plan.host.direction != "forward":
@@ -95,27 +92,27 @@ def prepare(session: Session) -> None:
     if plan.touches_host or plan.faults:
         tools.require_obtainable(session)  # they are fetched once the stack is in place
         return
-    supplies = tools.fetch(session, None)
-    _SUPPLIES.of(session.host.name).put(supplies)
-    spec = _spec(session, supplies.look)
+    fetched = tools.fetch(session, None)
+    _FETCHED.of(session.host.name).put(fetched)
+    spec = _spec(session, fetched.inspection)
     _ensure_job(session, spec, 1, spec["steps"], dry_run=True)
-    if supplies.transaction:
-        session.host.notes.append(f"burn-in's tools: {', '.join(sorted(supplies.transaction['install']))}")
+    if fetched.transaction:
+        session.host.notes.append(f"burn-in's tools: {', '.join(sorted(fetched.transaction['install']))}")
 
 
 def _await_devices(session: Session) -> None:
     """Wait until the Node offers its devices. A pod that comes before its device plugin fails for good."""
-    host, access = session.host, _node_access(session)
-    jobs.remove(access.api, host.settings, access.node)
-    if host.settings.accel_drain_pause_labels:
+    access = _node_access(session)
+    jobs.remove(access.api, session.settings, access.node)
+    if session.settings.accel_drain_pause_labels:
         access.edit(gate.lift_taint)
     with session.phase("waiting for the device plugin"):
         faults = probe.verify(
             access.api,
-            host.settings,
+            session.settings,
             access.node.name,
-            boot_id=host.observed["boot_id"],
-            offers=host.health().offers,
+            boot_id=session.host.observed["boot_id"],
+            offers=session.host.health().offers,
             plugins={},
             report=session.report,
         )
@@ -129,9 +126,9 @@ def start(session: Session) -> None:
     if host.planned.rejoins_burn_in:
         scheduler.resume(session)
         return
-    supplies = tools.fetch(session, _SUPPLIES.of(host.name).get())
+    fetched = tools.fetch(session, _FETCHED.of(host.name).get())
     scheduler.require_idle(session)
-    spec = _spec(session, tools.install(session, supplies))
+    spec = _spec(session, tools.install(session, fetched))
     scheduler.gate(session, f"In burn-in ({spec['level']}), started by {session.run.holder.name}", resume=True)
     fabric_pods = needs.pods(host.settings, host.observed)
     if _uses_images(spec["steps"]) or fabric_pods:
@@ -146,48 +143,49 @@ def start(session: Session) -> None:
     _ensure_job(session, spec, 1, spec["steps"])
 
 
-def _progress(host: str, answer: dict[str, Any]) -> str:
-    spec, status = answer["spec"], answer["rounds"][-1]["status"]
-    if not status:
+def _progress(host: str, spec: Spec, rounds: Sequence[Round]) -> str:
+    """Return the line that shows how far a host's load is."""
+    if not (status := rounds[-1]["status"]):
         return f"[{host}] burn-in ({spec['level']}) is starting"
-    peaks = [device["peak"] for device in status["devices"].values() if device["peak"] is not None]
-    tasks = sum(map(len, answer["rounds"][-1]["steps"]))
     what = f"{spec['level']}, {burn_in_levels.spell(spec['seconds'])} of load"
-    return (
-        f"[{host}  {burn_in_levels.spell(status['elapsed'])}] burn-in ({what})"
-        f": {'retrying ' * (len(answer['rounds']) > 1)}{status['step']}, {len(status['endings'])} of {tasks} tasks done"
-        + (f", at most {max(peaks):g} C so far" if peaks else "")
-    )
+    step = f"retrying {status['step']}" if len(rounds) > 1 else status["step"]
+    done = f"{len(status['endings'])} of {sum(map(len, rounds[-1]['steps']))} tasks done"
+    line = f"[{host}  {burn_in_levels.spell(status['elapsed'])}] burn-in ({what}): {step}, {done}"
+    peaks = [device["peak"] for device in status["devices"].values() if device["peak"] is not None]
+    return f"{line}, at most {max(peaks):g} C so far" if peaks else line
 
 
-def _await_end(session: Session) -> dict[str, Any]:
+def _await_end(session: Session) -> LoadProgress:
     """Wait for the runner, which does not need this connection, and return its last answer."""
-    name, contact, said, wait = session.host.name, session.clock.monotonic(), float("-inf"), 0
-    while True:
+    wait = 0
+    shown_at = float("-inf")
+
+    def ask() -> LoadProgress:
         session.require_lock()
         try:
-            answer = session.ask(FollowLoad(wait))
-        except Unreachable as lost:
-            if isinstance(lost, Hung):
-                session.ansible.say(f"[{name}] {lost.found}")
-            if session.clock.monotonic() - contact > min(_RECONNECT, session.settings.accel_reboot_timeout):
-                raise
-            session.clock.sleep(3)
-            continue
-        contact, spec, rounds = session.clock.monotonic(), answer["spec"], answer["rounds"]
+            return session.ask(FollowLoad(wait))
+        except Hung as hung:
+            session.ansible.say(f"[{session.host.name}] {hung.found}")
+            raise
+
+    timeout = min(_RECONNECT, session.settings.accel_reboot_timeout)
+    while True:
+        answer = clock.retry(session.clock, ask, Unreachable, timeout, pause=3)
+        spec, rounds = answer["spec"], answer["rounds"]
         if not answer["active"] or not spec:
             return answer
         if not wait:  # the run that started it may have died before it made the Job
             _ensure_job(session, spec, len(rounds), rounds[-1]["steps"])
-        if contact - said >= max(_POLL, spec["seconds"] / 200):
-            session.ansible.say(_progress(name, answer))
-            said = contact
+        if session.clock.monotonic() - shown_at >= max(_POLL, spec["seconds"] / 200):
+            session.ansible.say(_progress(session.host.name, spec, rounds))
+            shown_at = session.clock.monotonic()
         wait = _POLL
 
 
 def follow(session: Session) -> None:
     """Wait for the load to end, and store what it has left."""
-    host, answer = session.host, _await_end(session)
+    host = session.host
+    answer = _await_end(session)
     spec = answer["spec"]
     session.observe()
     if not spec or spec["run"] != burn_in_evidence.recorded(host.observed, Record()).run:
@@ -206,13 +204,13 @@ def follow(session: Session) -> None:
     keys.LOAD_FINDINGS.of(host.name).put(found)
 
 
-def medians_of(hosts: Sequence[str]) -> Medians:
+def medians_of(hosts: Sequence[str]) -> figures.Medians:
     """Return the medians of the figures that these hosts have measured so far."""
     every = filter(None, (keys.LOAD_FINDINGS.of(name).get() for name in hosts))
     return figures.medians(figure for found in every for figure in found.figures)
 
 
-def retry(session: Session, medians: Medians) -> None:
+def retry(session: Session, medians: figures.Medians) -> None:
     """Measure once more what has fallen short."""
     found = keys.LOAD_FINDINGS.of(session.host.name).get()
     if found and (steps := verdicts.to_retry(found, medians, session.settings.burn_in_peer_gap)):
@@ -221,6 +219,7 @@ def retry(session: Session, medians: Medians) -> None:
 
 
 def _after_the_load(session: Session, spec: Spec) -> list[Result]:
+    """Verify the host once more, and require that it is still the one that was tested."""
     host, settings, observed = session.host.name, session.settings, session.host.observed
     names: dict[str | None, str] = {device["sensor"]: device["name"] for device in spec["devices"]}
     faults = (replace(each, device=names.get(each.device, each.device)) for each in session.host.health().faults)
@@ -231,10 +230,10 @@ def _after_the_load(session: Session, spec: Spec) -> list[Result]:
     return results or [Result(host, "health", Status.PASS, "verification finds no fault after the load")]
 
 
-def _judge(session: Session, earlier: Record, medians: Medians, fabric: Sequence[Result]) -> Record:
+def _judge(session: Session, earlier: Record, medians: figures.Medians, fabric: Sequence[Result]) -> Record:
     """Keep all the host's results for the report, and return the verdict that they give."""
-    host, found = session.host, keys.LOAD_FINDINGS.of(session.host.name).get()
-    if found:
+    host = session.host
+    if found := keys.LOAD_FINDINGS.of(host.name).get():
         results = verdicts.results(host.name, found, medians, host.settings.burn_in_peer_gap)
         results += [*_after_the_load(session, found.spec), *fabric]
         results += coverage.omissions(host.name, host.settings, host.observed, fabric)
@@ -245,10 +244,8 @@ def _judge(session: Session, earlier: Record, medians: Medians, fabric: Sequence
         ]
         level, seconds = burn_in_levels.asked(host.settings)
         identity = ""
-    for new in burn_in_evidence.untested_devices(earlier, host.observed) or replacement.since_verification(
-        host.observed
-    ):
-        results.append(Result(host.name, "replaced", Status.WARN, str(new), new.device))
+    new = burn_in_evidence.untested_devices(earlier, host.observed) or replacement.since_verification(host.observed)
+    results += [Result(host.name, "replaced", Status.WARN, str(each), each.device) for each in new]
     keys.JUDGED.of(host.name).put(keys.Judged(results, f"{level}, {burn_in_levels.spell(seconds)} of load"))
     reason = report.reason(results)
     return Record(
@@ -282,7 +279,7 @@ def _release(session: Session, record: Record) -> None:
     session.scheduler.record_burn_in(session, record)
 
 
-def conclude(session: Session, medians: Medians, fabric: Sequence[Result]) -> None:
+def conclude(session: Session, medians: figures.Medians, fabric: Sequence[Result]) -> None:
     """Record the verdict, and then release the node or keep it out."""
     session.scheduler.refresh(session)
     earlier = _recorded(session)

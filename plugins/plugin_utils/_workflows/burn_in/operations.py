@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from ....module_utils._burn_in.specification import Spec, Task
+from ....module_utils._burn_in.specification import LoadInspection, LoadProgress, Spec, Task
 from ..._core.operations import Answer, Query
 
 
@@ -15,7 +14,7 @@ class _BurnInQuery(Query[Answer]):
 
 
 @dataclass(frozen=True)
-class Inspect(_BurnInQuery[dict[str, Any]]):
+class Inspect(_BurnInQuery[LoadInspection]):
     """Find the devices, the free memory, and the path of each program."""
 
     name = "look"
@@ -55,7 +54,7 @@ class RetryTasks(_BurnInQuery[None]):
 
 
 @dataclass(frozen=True)
-class FollowLoad(_BurnInQuery[dict[str, Any]]):
+class FollowLoad(_BurnInQuery[LoadProgress]):
     """Wait that long for the load to end, and answer with all that it has left so far."""
 
     name = "follow"

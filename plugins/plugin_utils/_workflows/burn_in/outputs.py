@@ -7,12 +7,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ....module_utils._burn_in.control import CUT
-from ....module_utils._burn_in.specification import Device, Ending, Round, Spec, Task
+from ....module_utils._burn_in.specification import CUT, Ending, Round, Spec, Task
 from ..._core.model import Fault
 from ..._reports.model import Result, Status
-from ..._tools import dcgmi, registry
 from ..._tools._report import UNREADABLE, Report, clean, number
+from .devices import support
 
 # The measurement that gives each figure, and its unit.
 _MEASUREMENTS = {
@@ -23,7 +22,6 @@ _MEASUREMENTS = {
     "host_bandwidth": (("host_to_device_bandwidth",), "GB/s"),
     "all_reduce": (("bus_bandwidth_in_place", "algorithm_bandwidth"), "GB/s"),
 }
-_MEMORY_TESTS = (*range(1, 10), 11)  # all but the bit fade test, which AMD's own mem.conf leaves off its list
 _RUN_AGAIN = "Read the tool's output, mend the cause and run burn_in.yml again"
 _REPLACE = "Reset or reseat the device, and replace it if it fails again"
 _HOST_FAULT = "Read the host's event log, and test its memory and processors"
@@ -31,6 +29,8 @@ _HOST_FAULT = "Read the host's event log, and test its memory and processors"
 
 @dataclass(frozen=True)
 class Sample:
+    """One figure that a task has measured, on a device or on the whole node."""
+
     task: str
     check: str
     device: str
@@ -40,16 +40,15 @@ class Sample:
 
 
 @dataclass
-class Reading:
+class RoundFindings:
+    """The verdicts on a round's tasks, and the figures that are still to be judged."""
+
     results: list[Result] = field(default_factory=list)
     samples: list[Sample] = field(default_factory=list)
 
 
-def excerpt(output: str) -> str:
-    return "\n".join(clean(output).strip().splitlines()[-12:])[-1200:]
-
-
 def _ending_problem(task: Task, ending: Ending | None) -> str:
+    """Say what is wrong with the way in which a task ended, if anything is."""
     if ending is None:
         return "did not run to its end"
     if ending["rc"] is None:
@@ -61,48 +60,38 @@ def _ending_problem(task: Task, ending: Ending | None) -> str:
     return ""
 
 
-def _memory_errors(output: str, ending: Ending | None) -> list[Fault]:
-    """RVS logs no error at its default level (mem.so/src/rvs_memtest.cpp).
+class _TaskReader:
+    """Turns one task's output into results and samples."""
 
-    Up to 1.5 it exits with 255 in the test that found one. Later it only leaves out that test's PASS line.
-    """
-    lost = [str(test) for test in _MEMORY_TESTS if not re.search(rf"mem Test ?{test} ?: ?PASS", output)]
-    started = re.findall(r"mem +Test ?(\d+)", output)
-    if ending and ending["rc"] == 255 and started:
-        return [Fault("data", f"memory test {started[-1]} found errors")]
-    if ending and ending["rc"] == 0 and started and lost:
-        return [Fault("data", f"memory test {', '.join(lost)} did not pass")]
-    return []
-
-
-class _Reader:
     def __init__(self, host: str, spec: Spec, task: Task, ending: Ending | None, output: str) -> None:
-        self.host, self.task, self.ending, self.output = host, task, ending, output
+        self.host = host
+        self.task = task
+        self.ending = ending
+        self.output = output
+        self.vendor = support(spec["vendor"])
         self.every = spec["devices"]
         self.devices = [device for device in self.every if device["name"] in task["devices"]]
         self.only = self.devices[0]["name"] if task["near"] else ""
-        self.reading = Reading()
+        self.excerpt = "\n".join(clean(output).strip().splitlines()[-12:])[-1200:]
+        self.found = RoundFindings()
 
     def add(self, status: Status, summary: str, device: str = "", next_step: str = "", check: str = "") -> None:
-        evidence = "" if status is Status.PASS else excerpt(self.output)
-        check = check or self.task["check"]
-        self.reading.results.append(Result(self.host, check, status, summary, device or self.only, next_step, evidence))
+        evidence = "" if status is Status.PASS else self.excerpt
+        result = Result(
+            self.host, check or self.task["check"], status, summary, device or self.only, next_step, evidence
+        )
+        self.found.results.append(result)
 
     def sample(self, check: str, device: str, value: float, unit: str) -> None:
-        self.reading.samples.append(Sample(self.task["id"], check, device, value, unit, excerpt(self.output)))
+        self.found.samples.append(Sample(self.task["id"], check, device, value, unit, self.excerpt))
 
-    def _named(self, label: str | None) -> Device | None:
-        """Of a tool that was given one device and calls it 0, every label means that device."""
-        if self.only and self.task["tool"] != "rvs":
-            return self.devices[0]
-        return next((device for device in self.every if label in (device["handle"], device["address"])), None)
-
-    def _concerns_it(self, fault: Fault) -> bool:
-        """The summary of RVS lists every GPU of the node, and so misses the verdicts of those that were not asked."""
-        named = self._named(fault.device)
-        return fault.check != UNREADABLE or named is None or named["address"] in [d["address"] for d in self.devices]
+    def _named(self, label: str | None) -> str:
+        """Name the device that the tool means, if any. For a tool that was given one device, every label means that."""
+        named = (device["name"] for device in self.every if label in (device["handle"], device["address"]))
+        return self.only or next(named, "")
 
     def _figures(self, report: Report) -> Iterator[tuple[str, float | None]]:
+        """Yield the task's figure for each device, or for the whole node. It is None where the tool gave none."""
         names, _ = _MEASUREMENTS[self.task["figure"]]
         found = next(filter(None, ([m for m in report.measurements if m.name == name] for name in names)), [])
         if self.task["figure"] == "all_reduce":
@@ -112,46 +101,54 @@ class _Reader:
             return
         for device in self.devices:
             # Of the paths from each processor, the best is that from its own.
-            own = [m.value for m in found if self.only or self._named(m.device) is device]
+            own = [m.value for m in found if self._named(m.device) == device["name"]]
             yield device["name"], max(own, default=None)
 
-    def tool(self) -> None:
-        tool, problem = self.task["tool"], _ending_problem(self.task, self.ending)
-        head, cut, tail = self.output.partition(CUT)
-        if cut and tool == "ascend-dmi":
-            head = head.rpartition("Device ")[0]  # the cut may fall inside a table
-        report = registry.parse(head + cut + tail, tool)
-        faults = list(filter(self._concerns_it, dict.fromkeys(report.faults)))
-        if (tool, self.task["check"]) == ("rvs", "memory") and all(fault.check == UNREADABLE for fault in faults):
-            faults += _memory_errors(self.output, self.ending)
+    def _add_fault(self, fault: Fault) -> None:
+        device = self._named(fault.device)
+        status = Status.UNKNOWN if fault.check == "skipped" else Status.FAIL
+        remedy = _REPLACE if device else _RUN_AGAIN
+        self.add(status, f"{self.task['tool']}: {fault.message}", device, remedy if self.devices else _HOST_FAULT)
+
+    def _add_verdict(self, report: Report) -> None:
+        """Add the faults that the tool reported, or else why it proves nothing, or else its pass."""
+        tool = self.task["tool"]
+        problem = _ending_problem(self.task, self.ending)
+        faults = list(dict.fromkeys(report.faults))
         if not (problem or faults):
-            faults = dcgmi.absent(report, self.task.get("tests", []), [device["handle"] for device in self.devices])
-        reported = [fault for fault in faults if fault.check != UNREADABLE]
-        for fault in reported[:20]:
-            named = None if self.only else self._named(fault.device)
-            status = Status.UNKNOWN if fault.check == "skipped" else Status.FAIL
-            remedy = _HOST_FAULT if not self.devices else _REPLACE if named or self.only else _RUN_AGAIN
-            self.add(status, f"{tool}: {fault.message}", named["name"] if named else "", remedy)
-        if not reported and (problem or faults):
+            faults = self.vendor.missing_results(self.task, report, self.devices)
+        if reported := [fault for fault in faults if fault.check != UNREADABLE]:
+            for fault in reported[:20]:
+                self._add_fault(fault)
+        elif problem or faults:
             summary = f"{tool} {problem}" if problem else f"{tool}: {faults[0].message}"
             self.add(Status.UNKNOWN, summary, next_step=_RUN_AGAIN)
-        elif not reported and self.task["check"] == "self_check" and " Target stress :" in self.output:
-            self.add(Status.WARN, "not checked: RVS has no self-check before ROCm 6.2")  # which words that line anew
-        elif not reported and self.task["figure"] != self.task["check"]:
-            bound = f", bound to the {self.ending['cpus']} CPUs near it" if self.ending and self.ending["cpus"] else ""
-            self.add(Status.PASS, f"{tool} passed in {self.ending['seconds'] if self.ending else 0:.0f} s{bound}")
+        elif why := self.vendor.unchecked(self.task, self.output):
+            self.add(Status.WARN, f"not checked: {why}")
+        elif self.ending and self.task["figure"] != self.task["check"]:
+            bound = f", bound to the {self.ending['cpus']} CPUs near it" if self.ending["cpus"] else ""
+            self.add(Status.PASS, f"{tool} passed in {self.ending['seconds']:.0f} s{bound}")
+
+    def read_tool(self) -> None:
+        """Judge the output of one of burn-in's tools. A device that did not pass gives no figure."""
+        tool, figure = self.task["tool"], self.task["figure"]
+        report = self.vendor.read(self.task, self.ending, self.output, self.every)
+        self._add_verdict(report)
         for warning in dict.fromkeys(w.message for w in report.warnings if w.check in ("skipped", "data")):
             self.add(Status.WARN, f"{tool}: {warning}")
-        blamed = {result.device for result in self.reading.results if not result.status.good}
-        for device, value in self._figures(report) if self.task["figure"] else ():
-            if blamed & {device, ""}:
+        failed = {result.device for result in self.found.results if not result.status.good}
+        if not figure or "" in failed:
+            return
+        for device, value in self._figures(report):
+            if device in failed:
                 continue
             if value is None:
-                self.add(Status.UNKNOWN, f"{tool} gave no figure", device, _RUN_AGAIN, self.task["figure"])
+                self.add(Status.UNKNOWN, f"{tool} gave no figure", device, _RUN_AGAIN, figure)
             else:
-                self.sample(self.task["figure"], device, value, _MEASUREMENTS[self.task["figure"]][1])
+                self.sample(figure, device, value, _MEASUREMENTS[figure][1])
 
-    def own(self, check: Mapping[str, Any]) -> None:
+    def read_own_check(self, check: Mapping[str, Any]) -> None:
+        """Judge the output of one of burn_in_checks."""
         found = list(re.finditer(check["pattern"], clean(self.output), re.MULTILINE))
         if problem := _ending_problem(self.task, self.ending):
             ran = self.ending and self.ending["rc"] not in (None, 126, 127)
@@ -167,22 +164,24 @@ class _Reader:
         else:
             figures = [value for value in values if value is not None]
             too_high = check["max"] is not None and (check["min"] is None or max(figures) > check["max"])
-            self.sample(check["name"], self.only, (max if too_high else min)(figures), check["unit"])
+            self.sample(check["name"], self.only, max(figures) if too_high else min(figures), check["unit"])
 
 
-def read(host: str, spec: Spec, one: Round) -> Reading:
-    """Tasks that a stop kept from running are left out: the stop itself fails the node."""
-    status, whole = one["status"], Reading()
+def read(host: str, spec: Spec, one: Round) -> RoundFindings:
+    """Read a round's outputs. Tasks that a stop kept from running are left out: the stop itself fails the node."""
+    whole = RoundFindings()
+    if not (status := one["status"]):
+        return whole
     own = {check["name"]: check for check in spec["own_checks"]}
     for task in (task for step in one["steps"] for task in step):
-        ending = status["endings"].get(task["id"]) if status else None
-        if not (status and status["finished"] and not status["stop"]) and not (ending and ending["rc"] is not None):
+        ending = status["endings"].get(task["id"])
+        if (status["stop"] or not status["finished"]) and (ending is None or ending["rc"] is None):
             continue
-        reader = _Reader(host, spec, task, ending, one["outputs"].get(task["id"], ""))
+        reader = _TaskReader(host, spec, task, ending, one["outputs"].get(task["id"], ""))
         if task["tool"]:
-            reader.tool()
+            reader.read_tool()
         else:
-            reader.own(own[task["check"]])
-        whole.results += reader.reading.results
-        whole.samples += reader.reading.samples
+            reader.read_own_check(own[task["check"]])
+        whole.results += reader.found.results
+        whole.samples += reader.found.samples
     return whole

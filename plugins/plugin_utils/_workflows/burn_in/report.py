@@ -29,7 +29,7 @@ def _directory(settings: Settings) -> Path:
 
 
 def require_writable(settings: Settings) -> None:
-    """Now, rather than after three days."""
+    """Refuse a directory in which no report can be written: now, rather than after three days."""
     directory = _directory(settings)
     nearest = next(path for path in (directory, *directory.parents) if os.path.lexists(path))
     if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
@@ -38,13 +38,14 @@ def require_writable(settings: Settings) -> None:
 
 
 def reason(results: Iterable[Result]) -> str:
-    """Empty for a pass."""
+    """Say why these results do not pass, failures first. The text is empty for a pass."""
     bad = sorted((r for r in results if not r.status.good), key=lambda r: r.status is not Status.FAIL)
     texts = [str(Fault(result.check, scrub(result.summary)[:160], result.device)) for result in bad]
     return some(texts, 5, separator="; ")
 
 
 def of_faults(host: str, faults: Iterable[Fault]) -> list[Result]:
+    """Turn verification's faults into results."""
     remedy = "Repair the node, and run burn_in.yml again"
     return [Result(host, "health", Status.FAIL, f"{f.check}: {f.message}", f.device or "", remedy) for f in faults]
 
@@ -73,7 +74,10 @@ def _subject(result: HostResult) -> Subject:
 def publish(hosts: Sequence[HostResult], *, alone: bool) -> str:
     """Write the report, and return the text for the terminal. `alone` is for burn_in.yml, which covers every host."""
     judged = {host.name: keys.JUDGED.of(host.name).get() or keys.Judged() for host in hosts}
-    covered = [host for host in hosts if (host.verdict is not Verdict.SKIPPED if alone else judged[host.name].results)]
+    if alone:
+        covered = [host for host in hosts if host.verdict is not Verdict.SKIPPED]
+    else:
+        covered = [host for host in hosts if judged[host.name].results]
     if not covered:
         return ""
     levels = sorted({each.level for each in judged.values() if each.level})
@@ -85,10 +89,10 @@ def publish(hosts: Sequence[HostResult], *, alone: bool) -> str:
         links=tuple(keys.LINKS.get() or ()),
         parameters={"level": "; ".join(levels)} if levels else {},
     )
-    text, directory = _reports.terminal(report), _directory(inspected(hosts)[0].settings)
+    text = _reports.terminal(report)
     name = f"burn-in-{report.created.replace(':', '').replace('-', '')}"
     try:
-        paths = _reports.publish(report, directory / name)
+        paths = _reports.publish(report, _directory(inspected(hosts)[0].settings) / name)
     except Refusal as refusal:  # the verdicts are on the nodes already, and the lock is still to be released
         return f"{text}\n{refusal}"
     return "\n".join([text, *(f"Report: {path}" for path in paths)])

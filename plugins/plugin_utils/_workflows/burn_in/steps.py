@@ -49,10 +49,10 @@ def _unlock(run: Run, _hosts: Sequence[HostState]) -> None:
 
 def _lock_again(run: Run, hosts: Sequence[HostState]) -> None:
     """Wait for the locks that were given up, and stop the run if another keeps one for too long."""
-    unlocked, timeout = keys.UNLOCKED.get() or [], hosts[0].settings.accel_drain_timeout if hosts else 0
+    timeout = hosts[0].settings.accel_drain_timeout if hosts else 0
     try:
         for scheduler in run.schedulers:
-            if scheduler.name in unlocked and not scheduler.is_locked:
+            if scheduler.name in (keys.UNLOCKED.get() or ()) and not scheduler.is_locked:
                 own = [host for host in hosts if host.scheduler == scheduler.name]
                 retry(scheduler.clock, partial(scheduler.lock, own), LockLost, timeout, pause=5)
     except Refusal as refusal:
@@ -66,7 +66,7 @@ def _compare(run: Run, _hosts: Sequence[HostState]) -> None:
     keys.MEDIANS.put(node.medians_of(run.hosts))
 
 
-def _choose_members(_run: Run, hosts: Sequence[HostState]) -> None:
+def _choose_fabric_hosts(_run: Run, hosts: Sequence[HostState]) -> None:
     """Pick the hosts for the fabric tests. One that was stopped gets no more load, and a fault spoils an all-reduce."""
     levels = {}
     for host in _pending(hosts):
@@ -89,7 +89,7 @@ def _gather(run: Run, hosts: Sequence[HostState]) -> None:
     for host in _pending(hosts):
         own = by_host.get(host.name, [])
         if needs.perftests(host.settings):
-            if host.name in by_host and not own and needs.has_ports(host.settings, host.observed):
+            if host.name in by_host and not own and needs.fabric_ports(host.settings, host.observed):
                 own = [Result(host.name, "fabric", Status.UNKNOWN, "its ports were not tested", "", "Run again")]
             own = [*odd_ports.get(host.name, ()), *own]
         keys.FABRIC_RESULTS.of(host.name).put(own)
@@ -106,7 +106,7 @@ _FOR_THE_WAVE: dict[str, Callable[[Run, Sequence[HostState]], None]] = {
     "resume": _resume,
     "unlock": _unlock,
     "compare": _compare,
-    "members": _choose_members,
+    "members": _choose_fabric_hosts,
     "gather": _gather,
 }
 _FOR_A_HOST: dict[str, runner.Step] = {

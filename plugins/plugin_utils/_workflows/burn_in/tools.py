@@ -3,89 +3,105 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
+from ....module_utils._burn_in.specification import LoadInspection
 from ....module_utils._errors import Refusal
 from ....module_utils._observation import Observation
-from ....module_utils._packages.model import Family, Request, Selector, Source, Transaction, Want, select
+from ....module_utils._packages.model import Request, Transaction, Want, select
 from ..._components import registry
-from ..._components.amd import stack as amd_stack
-from ..._components.amd import vendor as amd
-from ..._core import burn_in_levels, catalogue
-from ..._core.model import Change, Disruption, Driver, Package
+from ..._components.burn_in_support import Stack
+from ..._core import burn_in_levels
+from ..._core.model import Change, Disruption, Package
 from ..._core.operations import PackageTransaction, SolvePackages, WaitForPackageLock
-from ..._core.plans import BURN_IN_ROLE, Member, Situation
+from ..._core.plans import BURN_IN_ROLE, Situation
 from ..._core.settings import Settings
 from ..._flow import apply
 from ..._flow.calls import proxy_options
 from ..._flow.session import Session
 from ..._plan import packages
-from . import devices, loads, packaging
+from . import devices, loads
 from .fabric import needs
 from .operations import Inspect, ListNotPackaged, UndoWithTheStack
-from .packaging import Stack
 
-_BLAME = "burn_in_packages, burn_in_images or burn_in_skip"
+_VARIABLES = "burn_in_packages, burn_in_images or burn_in_skip"
 _PINNED = r"linux-(image|modules)-.*|kernel(-core|-modules.*)?|kube(let|adm|ctl)|containerd(\.io)?|runc|.*-dkms"
+_OF_THE_DISTRIBUTION = {"stress-ng": [Package("stress-ng")], "ib_write_bw": [Package("perftest")]}  # by program
 
 
 @dataclass(frozen=True)
-class Supplies:
-    look: dict[str, Any]
+class FetchedTools:
+    """The node as it was inspected, and the downloaded packages that it lacks."""
+
+    inspection: LoadInspection
     transaction: Transaction | None = None
 
 
 @dataclass(frozen=True)
-class Needs:
+class MissingTools:
     packages: list[Package]  # to install; the site's own come first
     unpackaged: list[str]  # programs that are missing, and that only the site can supply
 
 
-def programs(settings: Settings, observed: Observation) -> list[str]:
-    """Those that have to be on the host."""
+def _programs(settings: Settings, observed: Observation) -> list[str]:
+    """List the programs that have to be on the host."""
     chosen = loads.chosen(settings, devices.vendor(observed), len(observed["accelerators"]))
-    names = [load.tool for load in chosen if load.tool not in settings.burn_in_images]
-    names += ["mpirun"] * ("all_reduce_test" in names)
-    names += ["ib_write_bw"] * needs.needs_perftest(settings, observed) + needs.all_reduce_programs(settings)
-    return list(dict.fromkeys(names))
+    on_the_host = [load for load in chosen if load.tool not in settings.burn_in_images]
+    names = [load.tool for load in on_the_host] + [name for load in on_the_host for name in load.helpers]
+    if needs.perftest_on_the_host(settings, observed):
+        names.append("ib_write_bw")
+    return list(dict.fromkeys([*names, *needs.all_reduce_programs(settings)]))
 
 
-def needed(settings: Settings, observed: Observation, stack: Stack, found: Mapping[str, str | None]) -> Needs:
-    """What the node lacks for that stack. `found` has the path of each program that it has now."""
+def _packages_of(program: str, settings: Settings, observed: Observation, stack: Stack) -> list[Package]:
+    """List the packages that a program needs on that stack. There are none for what a site has to build."""
+    level, _ = burn_in_levels.asked(settings)
+    of_vendors = (vendor.burn_in.packages(program, observed, stack, level) for vendor in registry.VENDORS)
+    return next(filter(None, of_vendors), _OF_THE_DISTRIBUTION.get(program, []))
+
+
+def _is_a_vendors_build(program: str, path: str, settings: Settings, installed: Iterable[str]) -> bool:
+    """Tell whether an installed program came in a vendor's package, and so has to suit the stack."""
+    if path.rpartition("/")[0] in (each.rstrip("/") for each in settings.burn_in_paths):
+        return False
+    patterns = filter(None, (vendor.burn_in.package_patterns.get(program) for vendor in registry.VENDORS))
+    return any(re.fullmatch(pattern, name) for pattern in patterns for name in installed)
+
+
+def needed(settings: Settings, observed: Observation, stack: Stack, found: Mapping[str, str | None]) -> MissingTools:
+    """Return what the node lacks for that stack. `found` has the path of each program that it has now."""
     installed = observed["packages"]["versions"].keys() - set(observed["packages"]["torn"])
-    wanted, unpackaged = [Package(name) for name in settings.burn_in_packages], []
+    wanted = [Package(name) for name in settings.burn_in_packages]
+    unpackaged = []
     for program, path in found.items():
-        ours = packaging.packages(program, observed, stack, burn_in_levels.asked(settings)[0])
-        if path is None:
+        ours = _packages_of(program, settings, observed, stack)
+        if path is None or _is_a_vendors_build(program, path, settings, installed):
             wanted += ours
-            unpackaged += [program] * installed.issuperset(package.name for package in ours)
-        elif path.rpartition("/")[0] not in (each.rstrip("/") for each in settings.burn_in_paths):
-            pattern = packaging.VENDORS_OWN.get(program)
-            wanted += ours if pattern and any(re.fullmatch(pattern, name) for name in installed) else []
-    return Needs([package for package in wanted if package.name not in installed], unpackaged)
+        if path is None and installed.issuperset(package.name for package in ours):
+            unpackaged.append(program)
+    return MissingTools([package for package in wanted if package.name not in installed], unpackaged)
 
 
 def _absent(names: Iterable[str]) -> Refusal:
+    hints = "".join(vendor.burn_in.tools_hint for vendor in registry.VENDORS)
     return Refusal(
         f"The node lacks {', '.join(names)}",
         "every tool of this level",
-        "Name your build in burn_in_packages, burn_in_paths or burn_in_images (ascend-dmi is the toolbox of "
-        "cann_components), "
+        f"Name your build in burn_in_packages, burn_in_paths or burn_in_images{hints}, "
         "or leave its check out with burn_in_skip",
     )
 
 
-def _look(session: Session, stack: Stack) -> dict[str, Any]:
-    work = session.host
-    wanted, vendor = programs(work.settings, work.observed), devices.vendor(work.observed)
-    return session.ask(Inspect(vendor, wanted, packaging.paths(work.settings, stack)))
+def _inspect(session: Session, stack: Stack) -> LoadInspection:
+    settings, observed = session.settings, session.host.observed
+    return session.ask(Inspect(devices.vendor(observed), _programs(settings, observed), loads.paths(settings, stack)))
 
 
 def vet(transaction: Transaction, observed: Observation) -> None:
+    """Refuse a transaction that would change the stack under test."""
     database = observed["packages"]
-    families = [Selector(names=f.names, versions=f.versions) for each in registry.VENDORS for f in each.families]
+    families = packages.members_of(family for vendor in registry.VENDORS for family in vendor.families)
     pinned = {*database["held"], *select(database["versions"], families)}
     moved = {name for name, new in transaction["install"].items() if database["versions"].get(name) != new}
     moved = {name for name in moved if name in pinned or re.fullmatch(_PINNED, name)}
@@ -101,156 +117,121 @@ def vet(transaction: Transaction, observed: Observation) -> None:
         )
 
 
-def _rocm(situation: Situation, stack: Stack) -> Driver:
-    """The packaging of that ROCm. burn_in.yml has no target, and tests what is installed even if that is yellow."""
-    if declared := [each for each in situation.target.drivers if each.versions.get("rocm") == stack["rocm"]]:
-        return declared[0]
-    member = Member(situation.settings, situation.scope, situation.observed)
-    installed = replace(amd.request(member, situation.observed["kernel"], stack["rocm"], None), allow_yellow=True)
-    return amd_stack.resolve(catalogue.load(situation.settings.accel_catalogue), installed).driver
-
-
-def _rvs_sources(situation: Situation, stack: Stack) -> list[Source]:
-    """The Core SDK's repositories, with that of its RVS. Whoever else installed ROCm provides those too."""
-    if not situation.settings.rocm_version:
-        return []
-    driver = _rocm(situation, stack)
-    repositories = (*driver.repositories, *packaging.rvs_repositories(driver.repositories))
-    return packages.sources(situation, replace(driver, repositories=repositories))
-
-
-def _sdk_families(observed: Observation, stack: Stack) -> list[Family]:
-    """Keeps the solver to the installed Core SDK. RVS depends on names that every release of it has."""
-    series, versions = packaging.sdk_series(stack), observed["packages"]["versions"]
-    if not series or (base := f"amdrocm-base{'.'.join(series)}") not in versions:
-        return []
-    families = (family for family in registry.vendor("amd").families if re.fullmatch(family.names, base))
-    return [Family(names=each.names, versions=each.versions, wanted=versions[base], anchor="") for each in families]
-
-
 def request(situation: Situation, stack: Stack, wanted: Sequence[Package], change: Request | None = None) -> Request:
-    """Asks for the tools, on the installed stack or together with the `change` that brings another."""
-    result = change or Request(
-        sources=[],
-        wants=[],
-        families=_sdk_families(situation.observed, stack),
-        module_streams=[],
-        updates="none",
-        never_update=[],
-    )
-    result = result.copy()
-    asked = [Want(name=each.name, version=each.version, optional=False, variable=_BLAME) for each in wanted]
+    """Return the request for the tools, on the installed stack or together with the `change` that brings another."""
+    kept = [each for vendor in registry.VENDORS for each in vendor.burn_in.kept_families(situation.observed, stack)]
+    alone = Request(sources=[], wants=[], families=kept, module_streams=[], updates="none", never_update=[])
+    result = (change or alone).copy()
+    asked = [Want(name=each.name, version=each.version, optional=False, variable=_VARIABLES) for each in wanted]
     result["wants"] = [*result["wants"], *asked]
-    if packaging.sdk_series(stack) and any(re.fullmatch(packaging.VENDORS_OWN["rvs"], each.name) for each in wanted):
-        more = [source for source in _rvs_sources(situation, stack) if source not in result["sources"]]
-        result["sources"] = [*result["sources"], *more]
+    for vendor in registry.VENDORS:
+        if driver := vendor.burn_in.repositories(situation, stack, wanted):
+            more = [source for source in packages.sources(situation, driver) if source not in result["sources"]]
+            result["sources"] = [*result["sources"], *more]
     return result
 
 
 def _solve(session: Session, asked: Request, *, download: bool) -> Transaction:
-    settings, download = session.settings, download and not session.ansible.check_mode
-    wait = [WaitForPackageLock(settings.accel_package_lock_timeout)] if download else []
+    download = download and not session.ansible.check_mode
+    wait = [WaitForPackageLock(session.settings.accel_package_lock_timeout)] if download else []
     with session.phase(f"{'fetching' if download else 'solving'} the burn-in's tools"):
-        return session.ask(SolvePackages(asked, download), wait, **proxy_options(settings))
+        return session.ask(SolvePackages(asked, download), wait, **proxy_options(session.settings))
 
 
 def _require_among(session: Session, names: list[str], solved: Transaction | None) -> None:
-    """Refuses programs that none of the new packages holds. In check mode there are no files to look into."""
-    own = session.settings.burn_in_packages
+    """Refuse programs that none of the new packages holds. In check mode there are no files to look into."""
     if names and solved and solved["install"]:
         if session.ansible.check_mode:
             session.host.notes.append(f"not checked: whether the new packages hold {', '.join(names)}")
             return
-        new = sorted(map(list, solved["install"].items()), key=lambda pair: pair[0] not in own)
+        new = sorted(
+            map(list, solved["install"].items()), key=lambda pair: pair[0] not in session.settings.burn_in_packages
+        )
         names = session.ask(ListNotPackaged(names, new))
     if names:
         raise _absent(names)
 
 
-def _may_come(settings: Settings, wanted: Iterable[Package]) -> bool:
+def _has_site_packages(settings: Settings, wanted: Iterable[Package]) -> bool:
     return any(package.name in settings.burn_in_packages for package in wanted)
 
 
 def _comes_with_the_change(program: str, situation: Situation, stack: Stack) -> bool:
-    if program == "ascend-dmi":
-        return stack.get("ascend-toolbox") != registry.observed_stack(situation.observed).get("ascend-toolbox")
-    ours = packaging.packages(program, situation.observed, stack, burn_in_levels.asked(situation.settings)[0])
+    for vendor in registry.VENDORS:
+        if key := vendor.burn_in.stack_keys.get(program):
+            return stack.get(key) != registry.observed_stack(situation.observed).get(key)
+    ours = _packages_of(program, situation.settings, situation.observed, stack)
     return any(package.name in packages.moving(situation) for package in ours)
 
 
 def require_obtainable(session: Session) -> None:
-    """Refuses a change of the host after which a tool could not be had."""
-    work, host = session.host, session.host.planned.host
-    lacking = needed(work.settings, work.observed, host.stack, _look(session, host.stack)["programs"])
-    unpackaged = [name for name in lacking.unpackaged if not _comes_with_the_change(name, work.situation(), host.stack)]
-    if not (_may_come(work.settings, lacking.packages) or (host.request and work.settings.rocm_packages)):
+    """Refuse a change of the host after which a tool could not be had."""
+    host, plan = session.host, session.host.planned.host
+    missing = needed(host.settings, host.observed, plan.stack, _inspect(session, plan.stack)["programs"])
+    unpackaged = [name for name in missing.unpackaged if not _comes_with_the_change(name, host.situation(), plan.stack)]
+    has_extras = any(vendor.burn_in.may_bring_tools(host.settings) for vendor in registry.VENDORS)
+    if not (_has_site_packages(host.settings, missing.packages) or (plan.request and has_extras)):
         _require_among(session, unpackaged, None)
-    if session.ansible.check_mode and host.preparation:  # the change itself has not been solved, and says so
+    if session.ansible.check_mode and plan.preparation:  # the change itself has not been solved, and says so
         return
-    if lacking.packages or unpackaged:
-        asked = request(work.situation(), host.stack, lacking.packages, host.request)
+    if missing.packages or unpackaged:
+        asked = request(host.situation(), plan.stack, missing.packages, plan.request)
         _require_among(session, unpackaged, _solve(session, asked, download=bool(unpackaged)))
 
 
-def fetch(session: Session, earlier: Supplies | None) -> Supplies:
-    """`earlier` is from before the drain, and saves solving again if no package has changed since."""
+def fetch(session: Session, earlier: FetchedTools | None) -> FetchedTools:
+    """Download the missing tools. `earlier`, from before the drain, serves again if no package has changed since."""
     settings, observed = session.settings, session.host.observed
     if earlier and earlier.transaction and earlier.transaction["stamp"] == observed["packages"]["stamp"]:
         return earlier
     stack = registry.observed_stack(observed)
-    look = _look(session, stack)
-    lacking = needed(settings, observed, stack, look["programs"])
-    if not _may_come(settings, lacking.packages):
-        _require_among(session, lacking.unpackaged, None)
-    if not lacking.packages:
-        return Supplies(look)
-    solved = _solve(session, request(session.host.situation(), stack, lacking.packages), download=True)
+    inspection = _inspect(session, stack)
+    missing = needed(settings, observed, stack, inspection["programs"])
+    if not _has_site_packages(settings, missing.packages):
+        _require_among(session, missing.unpackaged, None)
+    if not missing.packages:
+        return FetchedTools(inspection)
+    solved = _solve(session, request(session.host.situation(), stack, missing.packages), download=True)
     vet(solved, observed)
-    _require_among(session, lacking.unpackaged, solved)
-    return Supplies(look, solved)
+    _require_among(session, missing.unpackaged, solved)
+    return FetchedTools(inspection, solved)
 
 
 def tied_to_the_last_change(observed: Observation, transaction: Transaction) -> list[str]:
-    """New packages that depend on a ROCm which a rollback would take away, and so would be in its way."""
-    previous = observed["journal"]["previous"]
-    if not previous or previous["stack"].get("rocm") == registry.observed_stack(observed).get("rocm"):
+    """List the new packages that depend on what a rollback would take away, and so would be in its way."""
+    if not (previous := observed["journal"]["previous"]):
         return []
-    selectors = [Selector(names=each.names, versions=each.versions) for each in registry.vendor("amd").families]
-    selectors.append(Selector(names=packaging.VENDORS_OWN["rvs"], versions=".+"))
+    stack = registry.observed_stack(observed)
+    selectors = [each for vendor in registry.VENDORS for each in vendor.burn_in.tied_packages(previous["stack"], stack)]
     return sorted(select(transaction["install"], selectors) - observed["packages"]["versions"].keys())
 
 
-def _holds(session: Session, transaction: Transaction) -> list[Change]:
-    """New members of a pinned family are held with it, as the next set-up would."""
-    owned, changes = session.host.observed["journal"]["owned"]["holds"], []
+def _holds(session: Session, transaction: Transaction) -> Iterator[Change]:
+    """Yield the changes that hold new members of a pinned family with it, as the next set-up would."""
     for vendor in registry.VENDORS:
-        selectors = [Selector(names=family.names, versions=family.versions) for family in vendor.families]
-        if owned.get(vendor.role) and (new := select(transaction["install"], selectors)):
-            together = [packages.named([*owned[vendor.role], *new])]
-            changes.append(packages.hold(session.host.situation(), vendor.role, "", together))
-    return changes
+        owned = session.host.observed["journal"]["owned"]["holds"].get(vendor.role)
+        if owned and (new := select(transaction["install"], packages.members_of(vendor.families))):
+            yield packages.hold(session.host.situation(), vendor.role, "", [packages.named([*owned, *new])])
 
 
-def install(session: Session, supplies: Supplies) -> dict[str, Any]:
-    """Gives a look at the node that has all its tools."""
-    look = supplies.look
-    if solved := supplies.transaction:
-        timeout, summary = session.settings.accel_package_lock_timeout, f"install {len(solved['install'])} packages"
-        change = Change(
-            BURN_IN_ROLE,
-            summary,
-            Disruption.RESTART,
-            PackageTransaction(
-                install=solved["install"], remove=[], automatic=solved["automatic"], lock_timeout=timeout
-            ),
+def install(session: Session, fetched: FetchedTools) -> LoadInspection:
+    """Install the tools, and return the inspection of a node that has them all."""
+    inspection = fetched.inspection
+    if solved := fetched.transaction:
+        operation = PackageTransaction(
+            install=solved["install"],
+            remove=[],
+            automatic=solved["automatic"],
+            lock_timeout=session.settings.accel_package_lock_timeout,
         )
+        change = Change(BURN_IN_ROLE, f"install {len(solved['install'])} packages", Disruption.RESTART, operation)
         with session.phase("installing the burn-in's tools"):
             if tied := tied_to_the_last_change(session.host.observed, solved):
                 session.require_lock()
                 session.call(UndoWithTheStack(tied))
             apply.carry_out(session, [change, *_holds(session, solved)])
         session.observe()
-        look = _look(session, registry.observed_stack(session.host.observed))
-    if missing := [name for name, path in look["programs"].items() if path is None]:
+        inspection = _inspect(session, registry.observed_stack(session.host.observed))
+    if missing := [name for name, path in inspection["programs"].items() if path is None]:
         raise _absent(missing)
-    return look
+    return inspection

@@ -27,6 +27,7 @@ class Findings:
 
 
 def _cut_short(host: str, spec: Spec, rounds: Sequence[Round], boot_id: str) -> Iterator[Result]:
+    """Yield a result for each way in which the run did not reach its end."""
     if boot_id != spec["boot_id"]:
         remedy = f"Find the cause with `journalctl -b -1`. {_AGAIN}"
         yield Result(host, "run", Status.FAIL, "the node restarted before the run was judged", next_step=remedy)
@@ -43,16 +44,22 @@ def _cut_short(host: str, spec: Spec, rounds: Sequence[Round], boot_id: str) -> 
 def examine(
     host: str, settings: Settings, stack: Mapping[str, str], *, spec: Spec, rounds: Sequence[Round], boot_id: str
 ) -> Findings:
+    """Judge all that needs no comparison with other nodes."""
     results = list(_cut_short(host, spec, rounds, boot_id))
     progress = [each["status"] for each in rounds if each["status"]]
     whole = not results and not any(status["stop"] for status in progress)
-    first, *later = [outputs.read(host, spec, each) for each in rounds] or [outputs.Reading()]
+    first, *later = [outputs.read(host, spec, each) for each in rounds] or [outputs.RoundFindings()]
     results += first.results
-    results += [replace(r, summary=f"on the retry, {r.summary}") for e in later for r in e.results if not r.status.good]
+    for retry in later:
+        results += [
+            replace(each, summary=f"on the retry, {each.summary}") for each in retry.results if not each.status.good
+        ]
     if progress:
         results += watch.judge(host, spec, settings.burn_in_limits, progress)
     if rounds and all(len(each["counters"]) == 2 for each in rounds):
-        results += counters.judge(host, spec, settings.burn_in_limits, [c for e in rounds for c in e["counters"]])
+        results += counters.judge(
+            host, spec, settings.burn_in_limits, rounds[0]["counters"][0], rounds[-1]["counters"][1]
+        )
     elif whole:
         results.append(Result(host, "run", Status.UNKNOWN, "the counters were not saved", next_step=_AGAIN))
     kept = [result for result in results if result.check not in spec["skipped"]]
@@ -62,7 +69,7 @@ def examine(
 
 
 def to_retry(findings: Findings, peers: Medians, gap: int) -> list[list[Task]]:
-    """Once, and never after a stop: a device that overheated gets no more load."""
+    """Return the steps that measure again what fell short: once, and never after a stop, as for overheating."""
     if findings.retried is not None or not findings.whole:
         return []
     ids = {each.sample.task for each in findings.figures if figures.miss(each, each.sample.value, peers, gap)}
@@ -70,6 +77,7 @@ def to_retry(findings: Findings, peers: Medians, gap: int) -> list[list[Task]]:
 
 
 def results(host: str, findings: Findings, peers: Medians, gap: int) -> list[Result]:
+    """Return all the results of the load, with each figure judged among its peers."""
     again = {(sample.check, sample.device): sample for sample in findings.retried or ()}
     return [
         *findings.results,

@@ -7,43 +7,38 @@ import statistics
 from collections.abc import Iterator, Mapping, Sequence
 
 from ....module_utils._burn_in.sensors import KERNEL_CRASH
-from ....module_utils._burn_in.specification import Device, Spec, Watched
-from ....module_utils._burn_in.specification import Status as Progress
+from ....module_utils._burn_in.specification import Device, RoundStatus, Spec, Watched
 from ..._reports.model import Result, Status
 from ..._tools import kernel_log
+from .devices import support
 
 _SPREAD = 20  # degrees above the node's other devices
-_SLOWDOWNS = {0x8: "hardware slowdown", 0x20: "software thermal", 0x40: "hardware thermal", 0x80: "power brake"}
 _HOST_FAULT = re.compile(rf"EDAC .*\b[1-9]\d* UE\b|{KERNEL_CRASH}|\[Hardware Error\].*(?:[Uu]ncorrect|fatal)")
 _HOST_WARNING = re.compile(r"EDAC .*\b[1-9]\d* CE\b|\[Hardware Error\]")
 _COOLING = "Check the fans, the airflow and the heat sink"
 
 
-def _temperatures(host: str, spec: Spec, rounds: Sequence[Progress], allowed: float) -> Iterator[Result]:
-    peaks = {}
-    for device in spec["devices"]:
-        name, watched = device["name"], [each["devices"][device["name"]] for each in rounds]
-        peak, limit = max((w["peak"] for w in watched if w["peak"] is not None), default=None), watched[-1]["limit"]
-        stops = [stop["why"] for each in rounds if (stop := each["stop"]) and stop["device"] == name]
-        if peak is None or (stops and peak < limit):
-            summary = stops[0] if stops else "its temperature could not be read"
-            yield Result(host, "temperature", Status.UNKNOWN, summary, name, "Check the driver and its sensors")
-            continue
-        peaks[name] = peak
-        verdict = (Status.PASS, f"at most {peak:g} C", name, "")
-        if peak >= limit:
-            verdict = (Status.FAIL, stops[0] if stops else f"it reached {peak:g} C", name, _COOLING)
-        yield Result(
-            host,
-            "temperature",
-            *verdict,
-            value=peak,
-            unit="C",
-            limit=limit,
-            higher_is_better=False,
-            group=device["model"],
-        )
-    for name, peak in peaks.items() if len(peaks) > 1 else ():
+def _temperature(host: str, device: Device, rounds: Sequence[RoundStatus]) -> Result:
+    """Judge a device's peak, which is the result's value unless it could not be read throughout."""
+    name = device["name"]
+    watched = [each["devices"][name] for each in rounds]
+    peak = max((each["peak"] for each in watched if each["peak"] is not None), default=None)
+    limit = watched[-1]["limit"]
+    stop = next((stop["why"] for each in rounds if (stop := each["stop"]) and stop["device"] == name), "")
+    if peak is None or (stop and peak < limit):
+        summary = stop or "its temperature could not be read"
+        return Result(host, "temperature", Status.UNKNOWN, summary, name, "Check the driver and its sensors")
+    verdict = (Status.PASS, f"at most {peak:g} C", name, "")
+    if peak >= limit:
+        verdict = (Status.FAIL, stop or f"it reached {peak:g} C", name, _COOLING)
+    return Result(
+        host, "temperature", *verdict, value=peak, unit="C", limit=limit, higher_is_better=False, group=device["model"]
+    )
+
+
+def _spread(host: str, peaks: Mapping[str, float], allowed: float) -> Iterator[Result]:
+    """Compare each device's peak with those of the others."""
+    for name, peak in peaks.items():
         above = max(0, peak - statistics.median(value for other, value in peaks.items() if other != name))
         status, remedy = (Status.FAIL, _COOLING) if above > allowed else (Status.PASS, "")
         verdict = (status, f"{above:g} C above the median of the node's other devices", name, remedy)
@@ -63,16 +58,24 @@ def _link(host: str, device: Device, watched: Watched, limits: Mapping[str, floa
         yield Result(host, check, status, summary, name, remedy, value=value, unit=unit, limit=wanted)
 
 
-def _throttling(host: str, name: str, masks: Sequence[int | None]) -> Result:
+def _throttling(host: str, vendor: str, name: str, masks: Sequence[int | None]) -> Result:
     if None in masks:
-        return Result(host, "throttling", Status.UNKNOWN, "nvidia-smi gave no event mask", name, "Check the driver")
-    reasons = [text for bit, text in _SLOWDOWNS.items() if any((mask or 0) & bit for mask in masks)]
+        return Result(
+            host,
+            "throttling",
+            Status.UNKNOWN,
+            f"{support(vendor).monitor} gave no event mask",
+            name,
+            "Check the driver",
+        )
+    reasons = [text for bit, text in support(vendor).slowdowns.items() if any((mask or 0) & bit for mask in masks)]
     if reasons:
         return Result(host, "throttling", Status.FAIL, f"slowed down: {', '.join(reasons)}", name, _COOLING)
     return Result(host, "throttling", Status.PASS, "no slowdown", name)
 
 
-def _kernel(host: str, spec: Spec, rounds: Sequence[Progress]) -> Iterator[Result]:
+def _kernel(host: str, spec: Spec, rounds: Sequence[RoundStatus]) -> Iterator[Result]:
+    """Judge the kernel log. A bridge's event counts for the device behind it, if there is only one."""
     lines = [line for each in rounds for line in each["kernel_log"]]
     behind: dict[str | None, set[str]] = {}
     for device in spec["devices"]:
@@ -98,12 +101,16 @@ def _kernel(host: str, spec: Spec, rounds: Sequence[Progress]) -> Iterator[Resul
         yield Result(host, "kernel_log", Status.PASS, "no new fault")
 
 
-def judge(host: str, spec: Spec, limits: Mapping[str, float], rounds: Sequence[Progress]) -> Iterator[Result]:
-    yield from _temperatures(host, spec, rounds, limits.get("temperature_spread", _SPREAD))
+def judge(host: str, spec: Spec, limits: Mapping[str, float], rounds: Sequence[RoundStatus]) -> Iterator[Result]:
+    """Judge all that the runner watched in these rounds."""
+    temperatures = [_temperature(host, device, rounds) for device in spec["devices"]]
+    yield from temperatures
+    if len(peaks := {each.device: each.value for each in temperatures if each.value is not None}) > 1:
+        yield from _spread(host, peaks, limits.get("temperature_spread", _SPREAD))
     yield from _kernel(host, spec, rounds)
     for device in spec["devices"]:
         watched = [each["devices"][device["name"]] for each in rounds]
         if not rounds[0]["stop"]:  # a link may not have had the time to speed up
             yield from _link(host, device, watched[0], limits)
-        if spec["vendor"] == "nvidia":
-            yield _throttling(host, device["name"], [each["events"] for each in watched])
+        if support(spec["vendor"]).slowdowns:
+            yield _throttling(host, spec["vendor"], device["name"], [each["events"] for each in watched])

@@ -33,7 +33,7 @@ def run(directory, *scripts, timeout=60):
     spec["devices"] = [{"name": GPU, "address": GPU, "sensor": GPU}]
     task = {"check": "load", "tool": "t", "near": GPU, "files": {}, "timeout": timeout, "image": ""}
     steps = [[task | {"id": f"t{index}", "script": script}] for index, script in enumerate(scripts)]
-    runner.Runner(directory, spec).run(steps)
+    runner.RoundRunner(directory, spec).run(steps)
     return json.loads((directory / "status.json").read_text())
 
 

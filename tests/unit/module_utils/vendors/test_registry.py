@@ -17,7 +17,6 @@ NAMES = re.compile(r"amd|rocm|kfd|nvidia|xid|ascend|huawei|davinci|npu[-_]|mella
 EXCEPTIONS = {
     "_observation.py": {"amd", "AuthenticAMD"},  # a maker of processors
     "_hardware/pci_ids.py": {"_vendors.nvidia_declaration", "NVIDIA"},
-    "_burn_in/sensors.py": {"_vendors.ascend_sensors", "parse_ascend"},
 }
 
 
@@ -67,3 +66,11 @@ def test_no_generic_code_names_a_vendor():
         if path.parent != DIRECTORY and (words := set(filter(NAMES.search, words_of(path))))
     }
     assert found == EXCEPTIONS
+
+
+def test_burn_in_names_no_vendor_and_no_vendors_tool():
+    controller = DIRECTORY.parents[1] / "plugin_utils"
+    paths = [*controller.glob("_workflows/burn_in/**/*.py"), controller / "_components/replacement.py"]
+    names = re.compile(rf"{NAMES.pattern}|rvs|dcgm|cuda|gpu_burn|[nrh]ccl|xgmi|cann_", re.IGNORECASE)
+    assert len(paths) > 1
+    assert {path.name: words for path in paths if (words := set(filter(names.search, words_of(path))))} == {}

@@ -5,6 +5,7 @@ import json
 import pytest
 from ansible_collections.accel.nodes.plugins.module_utils._burn_in import sensors
 from ansible_collections.accel.nodes.plugins.module_utils._system.commands import Output
+from ansible_collections.accel.nodes.plugins.module_utils._vendors import ascend_sensors
 from ansible_collections.accel.nodes.plugins.plugin_utils._tools.registry import parse
 
 from tests.unit import kernel_messages
@@ -132,4 +133,4 @@ def test_every_kernel_line_that_is_judged_is_kept_whole_and_no_other(monkeypatch
 
 
 def test_the_ascend_950_has_a_temperature_and_no_chip_number():
-    assert sensors.parse_ascend(table_950()) == {"0/0": {"temperature": 50}, "1/0": {"temperature": 51}}
+    assert ascend_sensors.parse(table_950()) == {"0/0": {"temperature": 50}, "1/0": {"temperature": 51}}

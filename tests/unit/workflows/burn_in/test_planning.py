@@ -12,7 +12,7 @@ from ansible_collections.accel.nodes.plugins.plugin_utils._core.burn_in_record i
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.node import Node
 from ansible_collections.accel.nodes.plugins.plugin_utils._plan import burn_in
 from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes import labels
-from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.burn_in import floors, tools
+from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.burn_in import figures, tools
 
 from tests.unit.observations import NEW, converged, merged, settings, situation, transaction, upgrading
 from tests.unit.placements import placed, under
@@ -96,9 +96,9 @@ def test_durations():
 
 
 def test_every_floor_has_a_source_and_a_bad_row_is_refused():
-    assert all("@" in row.source and row.date for row in floors.rows(settings()))
+    assert all("@" in row.source and row.date for row in figures.floors(settings()))
     with pytest.raises(Refusal, match="check"):
-        floors.rows(settings(accel_catalogue={"burn_in": {"floors": [{"name": "MI210-gemm", "check": "speed"}]}}))
+        figures.floors(settings(accel_catalogue={"burn_in": {"floors": [{"name": "MI210-gemm", "check": "speed"}]}}))
 
 
 def test_a_record_of_format_1_stays_readable():

@@ -8,9 +8,10 @@ from ansible_collections.accel.nodes.plugins.module_utils._burn_in import contro
 from ansible_collections.accel.nodes.plugins.module_utils._packages import deb_store
 from ansible_collections.accel.nodes.plugins.module_utils._state import journal
 from ansible_collections.accel.nodes.plugins.module_utils._system import platform
-from ansible_collections.accel.nodes.plugins.plugin_utils._core.model import Package, Repository
+from ansible_collections.accel.nodes.plugins.plugin_utils._components.amd.burn_in import with_rvs_repository
+from ansible_collections.accel.nodes.plugins.plugin_utils._core.model import Driver, Package, Repository
 from ansible_collections.accel.nodes.plugins.plugin_utils._core.plans import Target
-from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.burn_in import loads, packaging, tools
+from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.burn_in import loads, tools
 
 from tests.unit.observations import converged, settings, situation, transaction
 from tests.unit.workflows.burn_in.test_verdicts import Run
@@ -63,7 +64,9 @@ def test_dcgm_comes_with_its_closed_plugins_for_the_drivers_cuda_and_in_one_vers
     ],
 )
 def test_the_repository_of_rvs_is_beside_that_of_the_core_sdk(sdk, rvs):
-    found = packaging.rvs_repositories([Repository("rocm", f"https://m.test/amd/rocm/{sdk}", "stable", (), "key")])
+    own = Repository("rocm", f"https://m.test/amd/rocm/{sdk}", "stable", (), "key")
+    first, *found = with_rvs_repository(Driver("rocm", {}, (own,), "", (), ())).repositories
+    assert first == own
     assert [(each.url, each.key_url) for each in found] == [(f"https://m.test/amd/rocm/{rvs}", "key")] * bool(rvs)
 
 

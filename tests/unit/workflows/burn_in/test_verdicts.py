@@ -4,9 +4,10 @@ import copy
 import random
 
 import pytest
-from ansible_collections.accel.nodes.plugins.module_utils._burn_in.control import CUT
+from ansible_collections.accel.nodes.plugins.module_utils._burn_in.specification import CUT
 from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.burn_in import figures, loads, verdicts
 
+from tests.simulation.node import burn_in_outputs
 from tests.unit.captures import capture
 from tests.unit.observations import BOOT, NEXT_BOOT, settings
 
@@ -52,6 +53,8 @@ class Run:
         self.outputs |= {f"self_check.{index}": gst(index) for index in range(count)}
         files = {name: {"umc_err_count": "ue: 0\nce: 3", "pcie_replay_count": "5"} for name in addresses}
         before = {"files": files, "reports": [], "ports": {"mlx5_0:1": {"symbol_error": 2, "port_xmit_data": 1}}}
+        if vendor == "nvidia":
+            before |= burn_in_outputs.counters(vendor, devices)
         self.after = copy.deepcopy(before)
         self.rounds = [
             {"steps": steps, "status": self.status, "outputs": self.outputs, "counters": [before, self.after]}

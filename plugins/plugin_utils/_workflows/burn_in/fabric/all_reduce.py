@@ -14,9 +14,9 @@ from .....module_utils._burn_in.fabric import DIRECTORY
 from .....module_utils._errors import Refusal
 from ...._core.model import Fault
 from ...._tools import registry
-from .members import Member
+from ..devices import support
+from .fabric_nodes import FabricNode
 from .model import Sample
-from .samples import preamble, sample
 
 SECONDS = 300
 _SIZE = 2**30
@@ -40,35 +40,29 @@ def _file(path: object, text: str) -> str:
     return f"printf %s {shlex.quote(text)} >{path} && chmod 700 {path}"
 
 
-def _beginning(member: Member) -> list[str]:
-    """Each node writes its own ranks' script, because its ports and its interface have their own names."""
-    variables = {"OMPI_MCA_btl_tcp_if_include": member.interface}
-    arguments = ["-b", "512M", "-e", "1G", "-f", "2", "-c", "1"]
-    if member.vendor == "ascend":
-        variables["HCCL_SOCKET_IFNAME"] = f"={member.interface}"
-        arguments += ["-d", "fp32", "-o", "sum", "-p", str(member.accelerators)]
-    else:
-        variables["NCCL_SOCKET_IFNAME"] = f"={member.interface}"
-        arguments += ["-g", "1"]
-        if member.ports:  # Left to itself the library falls back to sockets, and still prints OK.
-            variables |= {"NCCL_NET": "IB", "NCCL_IB_HCA": f"={','.join(port.name for port in member.ports)}"}
+def _beginning(node: FabricNode) -> list[str]:
+    """Return the lines with which a node writes its ranks' script. Its ports and interface have their own names."""
+    ports = [port.name for port in node.ports]
+    of_library, own_arguments = support(node.vendor).all_reduce.options(node.interface, ports, node.accelerators)
+    variables = {"OMPI_MCA_btl_tcp_if_include": node.interface, **of_library}
+    arguments = ["-b", "512M", "-e", "1G", "-f", "2", "-c", "1", *own_arguments]
     settings = [f"{name}={value}" for name, value in variables.items()]
-    command = shlex.join(["env", *settings, str(member.settings.burn_in_fabric_all_reduce), *arguments])
+    command = shlex.join(["env", *settings, str(node.settings.burn_in_fabric_all_reduce), *arguments])
     # Open MPI's daemons insist on the agent too, although they never call it.
-    return [preamble(member), _file(_RANK, f"{preamble(member)}\nexec {command}\n"), _file(_AGENT, _AGENT_SCRIPT)]
+    return [node.preamble, _file(_RANK, f"{node.preamble}\nexec {command}\n"), _file(_AGENT, _AGENT_SCRIPT)]
 
 
-def leader_script(members: Sequence[Member]) -> str:
-    """The leader is the first member."""
-    hosts = ",".join(f"{each.address}:{each.accelerators}" for each in members)
-    ranks = ["-n", str(sum(each.accelerators for each in members)), "/bin/sh", str(_RANK)]
-    parameters = {**_OPEN_MPI, "oob_tcp_if_include": ",".join(sorted({each.interface for each in members}))}
+def leader_script(nodes: Sequence[FabricNode]) -> str:
+    """Return the script of the first node, which runs mpirun."""
+    hosts = ",".join(f"{each.address}:{each.accelerators}" for each in nodes)
+    ranks = ["-n", str(sum(each.accelerators for each in nodes)), "/bin/sh", str(_RANK)]
+    parameters = {**_OPEN_MPI, "oob_tcp_if_include": ",".join(sorted({each.interface for each in nodes}))}
     open_mpi = ["--allow-run-as-root", "--leave-session-attached", "--bind-to", "none", "--host", hosts]
     open_mpi += [word for name, value in parameters.items() for word in ("--mca", name, value)]
-    mpich = ["-launcher", "ssh", "-launcher-exec", str(_AGENT), "-localhost", members[0].address, "-hosts", hosts]
+    mpich = ["-launcher", "ssh", "-launcher-exec", str(_AGENT), "-localhost", nodes[0].address, "-hosts", hosts]
     return "\n".join(
         [
-            *_beginning(members[0]),
+            *_beginning(nodes[0]),
             "if mpirun --version 2>&1 | grep -q HYDRA",
             f"then {shlex.join(['mpirun', *mpich, *ranks])}",
             f"else {shlex.join(['mpirun', *open_mpi, *ranks])}",
@@ -79,28 +73,27 @@ def leader_script(members: Sequence[Member]) -> str:
 
 
 def all_launched(followers: int) -> str:
-    """The pattern of a leader's log that has a command for each."""
+    """Return the pattern of a leader's log that has a command for each follower."""
     return rf"\A(?:(?:(?!launch ).*\n)*launch .*\n){{{followers}}}"
 
 
-def follower_script(member: Member, leader_log: str) -> str | None:
-    """None if mpirun ended before it came to this node."""
-    commands = re.findall(rf"^launch {re.escape(member.address)} (.+)", leader_log, re.MULTILINE)
+def follower_script(node: FabricNode, leader_log: str) -> str | None:
+    """Return the script that runs mpirun's command for this node, or None if mpirun ended before it came to it."""
+    commands = re.findall(rf"^launch {re.escape(node.address)} (.+)", leader_log, re.MULTILINE)
     if len(commands) > 1:
-        raise Refusal(
-            f"mpirun started {member.address} twice", "one node at each address", "Set burn_in_fabric_address"
-        )
-    return "\n".join([*_beginning(member), shlex.join(["sh", "-c", commands[0]]), ""]) if commands else None
+        raise Refusal(f"mpirun started {node.address} twice", "one node at each address", "Set burn_in_fabric_address")
+    return "\n".join([*_beginning(node), shlex.join(["sh", "-c", commands[0]]), ""]) if commands else None
 
 
-def read(members: Sequence[Member], blank: Sample, leader_log: str, follower_logs: Mapping[str, str]) -> Sample:
+def read(nodes: Sequence[FabricNode], blank: Sample, leader_log: str, follower_logs: Mapping[str, str]) -> Sample:
+    """Turn the logs of an all-reduce into a sample. It counts only with every rank and with checked data."""
     output = re.sub(r"^launch .*\n", "", leader_log, flags=re.MULTILINE)
-    ascend, ranks = members[0].vendor == "ascend", sum(each.accelerators for each in members)
-    report = registry.parse(output, "all_reduce_test" if ascend else "all_reduce_perf")
-    name = "algorithm_bandwidth" if ascend else "bus_bandwidth"
-    values = [figure.value for figure in report.measurements if figure.name == name and figure.size == _SIZE]
+    library = support(nodes[0].vendor).all_reduce
+    ranks = sum(each.accelerators for each in nodes)
+    report = registry.parse(output, library.tool)
+    values = [each.value for each in report.measurements if each.name == library.figure and each.size == _SIZE]
     faults = [*report.faults, *(warning for warning in report.warnings if warning.check == "data")]
     counted = max((figure.value for figure in report.measurements if figure.name == "device_count"), default=0)
-    if values and not ascend and counted != ranks:
+    if values and library.counts_ranks and counted != ranks:
         faults.insert(0, Fault("ranks", f"{counted:g} ranks, expected {ranks}; build the program with MPI=1"))
-    return sample(blank, min(values, default=None), faults, output, {members[0].host: output, **follower_logs})
+    return blank.filled(min(values, default=None), faults, output, {nodes[0].host: output, **follower_logs})

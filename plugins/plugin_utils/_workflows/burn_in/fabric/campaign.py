@@ -7,13 +7,17 @@ from dataclasses import dataclass, field
 
 from ...._core.variables.burn_in_fabric import ALL_REDUCE
 from ...._reports.model import Link, Result
-from . import blame, findings, pairing
-from .blame import Standing
-from .model import Lane, Reach, Round
+from . import attribution, findings, pairing
+from .attribution import Standing
+from .model import RailTest, Reach, Round
 
 
 def _select(standings: Sequence[Standing], reach: Reach, *, all_reduce: bool) -> list[Standing]:
-    return [each for each in standings if each.lane.reach is reach and (each.lane.test == ALL_REDUCE) == all_reduce]
+    return [
+        each
+        for each in standings
+        if each.rail_test.reach is reach and (each.rail_test.test == ALL_REDUCE) == all_reduce
+    ]
 
 
 def _unfit(standings: Sequence[Standing]) -> set[str]:
@@ -22,35 +26,36 @@ def _unfit(standings: Sequence[Standing]) -> set[str]:
 
 @dataclass
 class Campaign:
-    """The caller runs the rounds that it is given, and adds each sample to its lane or the host to `lost`."""
+    """The tests of one wave. The caller runs each round, and adds each sample to its test or the host to `lost`."""
 
-    lanes: list[Lane]
-    matrix: list[Lane] = field(default_factory=list)  # the lanes in which everybody has yet to meet everybody
+    rail_tests: list[RailTest]
+    matrix: list[RailTest] = field(default_factory=list)  # those in which every pair has yet to be tested
     lost: dict[str, str] = field(default_factory=dict)  # the hosts that can take no further part, and why
     _unfit: set[str] = field(default_factory=set)  # for the all-reduce, which they would only drag down
 
     def next_rounds(self) -> list[Round]:
-        """As many as can be planned without seeing their results, and none at the end."""
-        standings = blame.standings(self.lanes)
+        """Return as many rounds as can be planned without seeing their results, and none at the end."""
+        standings = attribution.standings(self.rail_tests)
         alone, ports = (_select(standings, reach, all_reduce=False) for reach in (Reach.LOOPBACK, Reach.PAIR))
-        if meetings := pairing.loopback(alone, self.lost, 1):
-            return [meetings]
+        if pair_tests := pairing.loopback(alone, self.lost, 1):
+            return [pair_tests]
         rounds, self.matrix = pairing.matrix(self.matrix, self.lost), []
         if rounds:
             return rounds
-        if meetings := pairing.pairs(ports, self.lost) or pairing.loopback(alone, self.lost, blame.TRIES):
-            return [meetings]
+        if pair_tests := pairing.pairs(ports, self.lost) or pairing.loopback(alone, self.lost, attribution.TRIES):
+            return [pair_tests]
         if not (nodes := _select(standings, Reach.PAIR, all_reduce=True)):
             return []
         self._unfit = _unfit([*alone, *ports])
         absent = {*self.lost, *self._unfit}
-        meetings = pairing.pairs(nodes, absent) or pairing.everybody(
+        pair_tests = pairing.pairs(nodes, absent) or pairing.everybody(
             _select(standings, Reach.ALL, all_reduce=True), absent | _unfit(nodes)
         )
-        return [meetings] if meetings else []
+        return [pair_tests] if pair_tests else []
 
     def findings(self) -> tuple[list[Result], list[Link]]:
-        standings = blame.standings(self.lanes)
+        """Return the results and the links, as the samples so far have them."""
+        standings = attribution.standings(self.rail_tests)
         excuses = dict.fromkeys(self._unfit, "its ports did not pass") | dict.fromkeys(
             self.lost, "the node dropped out"
         )

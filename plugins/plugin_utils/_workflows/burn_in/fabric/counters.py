@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from .....module_utils._burn_in.fabric import Inspection
 from .....module_utils._hardware.rdma_ports import LINK_ERRORS
 from ...._core.variables.burn_in_fabric import PORT_ERRORS
 from ...._reports.model import Result, Status
 from . import needs
-from .members import Member
+from .fabric_nodes import FabricNode
 
 LIMIT = 10.0  # rdma-core's infiniband-diags/etc/error_thresholds
 _FLAPS = ("link_downed", "link_error_recovery")
@@ -24,7 +24,13 @@ def _listed(growth: Mapping[str, int]) -> str:
     return ", ".join(f"{name} +{count}" for name, count in growth.items())
 
 
+def _among(growth: Mapping[str, int], names: Iterable[str]) -> dict[str, int]:
+    return {name: growth[name] for name in names if name in growth}
+
+
 def judge(host: str, port: str, before: Mapping[str, int], after: Mapping[str, int], limit: float) -> Result:
+    """Judge one port's counters. A flap fails it, and so do more than `limit` errors."""
+
     def result(status: Status, summary: str, next_step: str = "", value: int | None = None) -> Result:
         return Result(
             host, PORT_ERRORS, status, summary, port, next_step, value=value, limit=limit, higher_is_better=False
@@ -32,7 +38,7 @@ def judge(host: str, port: str, before: Mapping[str, int], after: Mapping[str, i
 
     watched = [name for name in LINK_ERRORS if name in before or name in after]
     growth = {name: after[name] - count for name, count in before.items() if after.get(name, count) > count}
-    errors, losses = ({name: growth[name] for name in names if name in growth} for names in (LINK_ERRORS, _LOSSES))
+    errors, losses = _among(growth, LINK_ERRORS), _among(growth, _LOSSES)
     total = sum(errors.values())
     if total > limit or errors.keys() & _FLAPS:
         return result(Status.FAIL, f"{_listed(errors)}; expected no flap and at most {limit:g} errors", _CABLE, total)
@@ -48,12 +54,13 @@ def judge(host: str, port: str, before: Mapping[str, int], after: Mapping[str, i
     return result(Status.PASS, "No link errors during the fabric tests", value=0)
 
 
-def results(member: Member, before: Inspection, after: Inspection) -> Iterator[Result]:
+def results(node: FabricNode, before: Inspection, after: Inspection) -> Iterator[Result]:
+    """Yield a result for each port, or the failure of a node that has rebooted meanwhile."""
     if before["boot_id"] != after["boot_id"]:
         remedy = "Read the kernel log of the boot before, then run burn-in again."
-        yield Result(member.host, "fabric", Status.FAIL, "The node rebooted during the fabric tests", next_step=remedy)
-    elif needs.wanted(member.settings, PORT_ERRORS):
-        limit = member.settings.burn_in_limits.get(PORT_ERRORS, LIMIT)
-        for port in member.ports:
+        yield Result(node.host, "fabric", Status.FAIL, "The node rebooted during the fabric tests", next_step=remedy)
+    elif needs.wanted(node.settings, PORT_ERRORS):
+        limit = node.settings.burn_in_limits.get(PORT_ERRORS, LIMIT)
+        for port in node.ports:
             first, last = (each["counters"].get(port.name, {}) for each in (before, after))
-            yield judge(member.host, port.name, first, last, limit)
+            yield judge(node.host, port.name, first, last, limit)

@@ -13,7 +13,7 @@ from . import needs
 
 
 def extent(results: Sequence[Result]) -> str:
-    """`tested` takes a pass between nodes, and no test that found no partner."""
+    """Say how much of the fabric was tested. `tested` takes a pass between nodes, and no test without a partner."""
     passed = {result.check for result in results if result.status.good}
     if passed & {*PERFTESTS, ALL_REDUCE} and "fabric" not in {result.check for result in results}:
         return TESTED
@@ -25,7 +25,7 @@ def omissions(host: str, settings: Settings, observed: Observation, results: Seq
     checks = {result.check for result in results}
     if not observed["rdma_adapters"] or checks & {"fabric", ALL_REDUCE, *PERFTESTS}:
         return []
-    if not needs.has_ports(settings, observed):
+    if not needs.fabric_ports(settings, observed):
         why = "none of its fabric ports is active"
     elif not needs.perftests(settings):
         why = "burn_in_skip leaves the tests out"

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from statistics import median_high, median_low
 
+from ...._core.text import counted, some
 from ...._reports.model import Link, Result, Status
-from .blame import SMALLEST_GROUP, TRIES, Contact, Standing
+from .attribution import SMALLEST_GROUP, TRIES, Contact, Standing
 from .model import NO_TCP, Reach, Sample
 
 _ADAPTER = "Check the adapter, its PCIe link and its firmware, then run burn-in again."
@@ -20,38 +21,38 @@ _NAMED = 3
 
 
 def _figure(standing: Standing, sample: Sample) -> str:
-    return sample.problem if sample.value is None else f"{sample.value:g} {standing.lane.unit}"
+    return sample.problem if sample.value is None else f"{sample.value:g} {standing.rail_test.unit}"
 
 
 def _expected(standing: Standing) -> str:
-    lane = standing.lane
-    text = f"expected {'at least' if lane.higher_is_better else 'at most'} {standing.limit:g} {lane.unit}"
-    if standing.limit > lane.limit:
-        return f"{text} ({lane.gap:.0%} below the median of like hardware, {standing.median:g})"
+    rail_test = standing.rail_test
+    text = f"expected {'at least' if rail_test.higher_is_better else 'at most'} {standing.limit:g} {rail_test.unit}"
+    if standing.limit > rail_test.limit:
+        return f"{text} ({rail_test.gap:.0%} below the median of like hardware, {standing.median:g})"
     return text
 
 
 def _failures(standing: Standing, contacts: Sequence[Contact]) -> str:
-    named = ", ".join(f"{_figure(standing, each.samples[-1])} with {each.partner}" for each in contacts[:_NAMED])
-    more = f" and {len(contacts) - _NAMED} more" if len(contacts) > _NAMED else ""
-    return f"{named}{more}; {_expected(standing)}"
+    named = [f"{_figure(standing, each.samples[-1])} with {each.partner}" for each in contacts]
+    return f"{some(named, _NAMED)}; {_expected(standing)}"
 
 
 def _passed(standing: Standing, value: float | None, where: str, setbacks: int) -> str:
-    lane = standing.lane
-    notes = [f"{value:g} {lane.unit} {where}"]
+    rail_test = standing.rail_test
+    notes = [f"{value:g} {rail_test.unit} {where}"]
     if setbacks:
-        notes.append(f"tested again after {setbacks} bad sample{'s' * (setbacks > 1)}")
-    if lane.gap and standing.median is None:
+        notes.append(f"tested again after {counted(setbacks, 'bad sample')}")
+    if rail_test.gap and standing.median is None:
         notes.append(f"not compared, which takes {SMALLEST_GROUP} like ports or nodes")
-    if not lane.limit and lane.higher_is_better:
+    if not rail_test.limit and rail_test.higher_is_better:
         notes.append("no floor is set")
     return "; ".join(notes)
 
 
 def _typical(standing: Standing, samples: Iterable[Sample]) -> float | None:
     values = [sample.value for sample in samples if sample.value is not None]
-    return (median_low if standing.lane.higher_is_better else median_high)(values) if values else None
+    median = median_low if standing.rail_test.higher_is_better else median_high
+    return median(values) if values else None
 
 
 def _result(
@@ -63,7 +64,8 @@ def _result(
     every: Sequence[Sample],
     next_step: str = "",
 ) -> Result:
-    lane = standing.lane
+    """Return a host's result. A failure of which no deciding sample could be read is only unknown."""
+    rail_test = standing.rail_test
     if status is Status.FAIL and all(sample.unreadable for sample in deciding):
         blocked = any(NO_TCP.search(sample.problem) for sample in deciding)
         status, next_step = Status.UNKNOWN, _FIREWALL if blocked else _TOOL
@@ -71,25 +73,25 @@ def _result(
     quoted = [sample for sample in deciding if not standing.passes(sample)] or bad
     return Result(
         host,
-        lane.check,
+        rail_test.check,
         status,
         summary,
-        device=lane.devices[host],
+        device=rail_test.devices[host],
         next_step=next_step,
         evidence=quoted[-1].evidence if quoted and status is not Status.PASS else "",
         value=_typical(standing, deciding),
-        unit=lane.unit,
+        unit=rail_test.unit,
         limit=standing.limit,
-        higher_is_better=lane.higher_is_better,
-        group=lane.group,
+        higher_is_better=rail_test.higher_is_better,
+        group=rail_test.group,
         attempts=tuple(sample.value for sample in every) if bad and len(every) > 1 else (),
     )
 
 
 def _of_one_party(standing: Standing, host: str, samples: Sequence[Sample]) -> Result:
-    """Where there is no partner to tell apart: a port with itself, or everybody at once."""
-    last, alone = samples[-1], standing.lane.reach is Reach.LOOPBACK
-    where = "in loopback" if alone else f"across {len(standing.lane.devices)} nodes"
+    """Return the result where there is no partner to tell apart: a port with itself, or everybody at once."""
+    last, alone = samples[-1], standing.rail_test.reach is Reach.LOOPBACK
+    where = "in loopback" if alone else f"across {len(standing.rail_test.devices)} nodes"
     if standing.passes(last):
         return _result(
             standing, host, Status.PASS, _passed(standing, last.value, where, len(samples) - 1), [last], samples
@@ -103,14 +105,23 @@ def _of_one_party(standing: Standing, host: str, samples: Sequence[Sample]) -> R
 
 
 def _of_pairs(standing: Standing, host: str, fails_alone: bool) -> Result:
+    """Return a host's result from its links. `fails_alone` says that the same port has failed in loopback."""
     contacts = standing.contacts[host]
     every = sorted((sample for each in contacts for sample in each.samples), key=lambda sample: sample.round)
     if not standing.is_cleared(host):
         failing = standing.accusers(host) or [each for each in contacts if not each.good]
         deciding, summary = [each.samples[-1] for each in failing], _failures(standing, failing)
-        if host in standing.blamed:
-            remedy = _ADAPTER if fails_alone else _PORT if standing.lane.devices[host] else _NODE
-            return _result(standing, host, Status.FAIL, f"{summary}. They pass with others", deciding, every, remedy)
+        if host in standing.faulty:
+            remedy = _PORT if standing.rail_test.devices[host] else _NODE
+            return _result(
+                standing,
+                host,
+                Status.FAIL,
+                f"{summary}. They pass with others",
+                deciding,
+                every,
+                _ADAPTER if fails_alone else remedy,
+            )
         if fails_alone:
             return _result(
                 standing, host, Status.FAIL, f"{summary}. It fails in loopback too", deciding, every, _ADAPTER
@@ -128,32 +139,44 @@ def _of_pairs(standing: Standing, host: str, fails_alone: bool) -> Result:
 
 
 def results(standings: Sequence[Standing], excuses: Mapping[str, str]) -> Iterator[Result]:
-    """`excuses` says why a host may have no sample."""
+    """Yield a result for each host of each test. `excuses` says why a host may have no sample."""
     fails_alone = {
-        (standing.lane.test, host, standing.lane.devices[host])
+        (standing.rail_test.test, host, standing.rail_test.devices[host])
         for standing in standings
-        if standing.lane.reach is Reach.LOOPBACK
+        if standing.rail_test.reach is Reach.LOOPBACK
         for host, contacts in standing.contacts.items()
         if any(not each.good and len(each.samples) >= TRIES and not each.samples[-1].unreadable for each in contacts)
     }
     for standing in standings:
-        lane = standing.lane
-        for host, device in lane.devices.items():
-            if lane.reach is Reach.ALL:
-                yield from [_of_one_party(standing, host, lane.samples)] if lane.samples else ()
+        rail_test = standing.rail_test
+        for host, device in rail_test.devices.items():
+            if rail_test.reach is Reach.ALL:
+                if rail_test.samples:
+                    yield _of_one_party(standing, host, rail_test.samples)
             elif not standing.contacts[host]:
                 summary = f"Not tested: {excuses.get(host, 'no working partner was left')}"
-                yield Result(host, lane.check, Status.UNKNOWN, summary, device, _PARTNER)
-            elif lane.reach is Reach.LOOPBACK:
+                yield Result(host, rail_test.check, Status.UNKNOWN, summary, device, _PARTNER)
+            elif rail_test.reach is Reach.LOOPBACK:
                 yield _of_one_party(standing, host, standing.contacts[host][0].samples)
             else:
-                yield _of_pairs(standing, host, (lane.test, host, device) in fails_alone)
+                yield _of_pairs(standing, host, (rail_test.test, host, device) in fails_alone)
 
 
 def links(standings: Iterable[Standing]) -> Iterator[Link]:
+    """Yield a link for each sample between two ports."""
     for standing in standings:
-        lane = standing.lane
-        for sample in lane.samples if lane.reach is not Reach.ALL else ():
-            status = Status.PASS if standing.passes(sample) else Status.UNKNOWN if sample.unreadable else Status.FAIL
-            ends = (sample.client, lane.devices[sample.client], sample.server, lane.devices[sample.server])
-            yield Link(lane.check, lane.rail, *ends, sample.round, status, sample.value, lane.unit, standing.limit)
+        rail_test = standing.rail_test
+        for sample in rail_test.paired_samples:
+            failure = Status.UNKNOWN if sample.unreadable else Status.FAIL
+            status = Status.PASS if standing.passes(sample) else failure
+            ends = (sample.client, rail_test.devices[sample.client], sample.server, rail_test.devices[sample.server])
+            yield Link(
+                rail_test.check,
+                rail_test.rail,
+                *ends,
+                sample.round,
+                status,
+                sample.value,
+                rail_test.unit,
+                standing.limit,
+            )

@@ -3,16 +3,29 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from enum import Enum
 
+from ...._core.model import Fault
+from ...._tools._report import UNREADABLE
+
 NO_TCP = re.compile(r"Couldn't (connect to \S+:\d|listen to port)")  # which says nothing of the RDMA link
+_QUOTED_LINES = 8
+_KILLED = "137"
 
 
 class Reach(Enum):
+    """Who takes part in a test: a port with itself, two nodes, or all."""
+
     LOOPBACK = "loopback"
     PAIR = "pair"
     ALL = "all"
+
+
+def _shortened(text: str) -> str:
+    lines = [" ".join(line.split())[:200] for line in text.splitlines() if line.strip(" -*#\t")]
+    return "\n".join(lines if len(lines) <= _QUOTED_LINES else [lines[0], "...", *lines[2 - _QUOTED_LINES :]])
 
 
 @dataclass(frozen=True)
@@ -27,9 +40,22 @@ class Sample:
     evidence: str = ""
     unreadable: bool = False  # the problem is not one that the tool reported
 
+    def filled(self, value: float | None, faults: Sequence[Fault], output: str, quoted: Mapping[str, str]) -> Sample:
+        """Return it with a run's outcome. A value counts only if nothing is wrong and `output` ends with `exit 0`."""
+        evidence = "\n".join(f"{title}:\n{_shortened(text)}" for title, text in quoted.items() if text)
+        reported = [fault.message for fault in faults if fault.check != UNREADABLE]
+        status = next(iter(re.findall(r"^exit (\d+)\s*\Z", output, re.MULTILINE)), None)
+        if reported or status == _KILLED:
+            problem = f"'{reported[0][:120]}'" if reported else "no answer in time"
+            return replace(self, problem=problem, evidence=evidence, unreadable=bool(NO_TCP.search(problem)))
+        if faults or value is None or status != "0":
+            problem = f"exit status {status}" if status not in (None, "0") else "no complete result"
+            return replace(self, problem=problem, evidence=evidence, unreadable=True)
+        return replace(self, value=value, evidence=evidence)
+
 
 @dataclass(eq=False)
-class Lane:
+class RailTest:
     """One test on one rail, among the hosts that can be each other's partners there."""
 
     test: str
@@ -38,7 +64,7 @@ class Lane:
     devices: dict[str, str]  # by host
     limit: float
     unit: str
-    group: str = ""  # lanes of one test, reach and group are like hardware
+    group: str = ""  # those of one test, reach and group are like hardware
     gap: float = 0  # the share by which a value may be below the group's median
     samples: list[Sample] = field(default_factory=list)
 
@@ -47,17 +73,22 @@ class Lane:
         return self.unit != "us"
 
     @property
+    def paired_samples(self) -> list[Sample]:
+        """The samples that have one client and one server."""
+        return [] if self.reach is Reach.ALL else self.samples
+
+    @property
     def check(self) -> str:
         return self.test if self.reach is Reach.PAIR else f"{self.test}_{self.reach.value}"
 
 
 @dataclass(frozen=True)
-class Meeting:
+class PairTest:
     """Hosts that have each other to themselves for a round. In a loopback test the client is the server."""
 
     server: str
     clients: tuple[str, ...]
-    lanes: tuple[Lane, ...]
+    rail_tests: tuple[RailTest, ...]
 
 
-Round = list[Meeting]
+Round = list[PairTest]

@@ -1,4 +1,4 @@
-"""Who meets whom next. A host is in one meeting a round, so that no test shares an adapter or a memory bus."""
+"""Who is tested with whom next. A host is in one pair test a round, so that none shares an adapter or a memory bus."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from itertools import chain
 
-from .blame import TRIES, Role, Standing, Want
-from .model import Lane, Meeting, Round
+from .attribution import TRIES, Role, Standing, Want
+from .model import PairTest, RailTest, Round
 from .pairs import pair_rounds
 
 _Wants = dict[Standing, Want]
@@ -17,32 +17,42 @@ _USELESS, _SUSPECT, _UNTESTED, _WITNESS, _IDEAL = range(5)
 
 
 def loopback(standings: Iterable[Standing], absent: Collection[str], tries: int) -> Round:
+    """Return a round for the ports that have neither passed with themselves nor had `tries` samples."""
     due = defaultdict(list)
     for standing in standings:
         for host, contacts in standing.contacts.items():
             if host not in absent and not any(each.good or len(each.samples) >= tries for each in contacts):
-                due[host].append(standing.lane)
-    return [Meeting(host, (host,), tuple(lanes)) for host, lanes in due.items()]
+                due[host].append(standing.rail_test)
+    return [PairTest(host, (host,), tuple(rail_tests)) for host, rail_tests in due.items()]
 
 
-def matrix(lanes: Sequence[Lane], absent: Collection[str]) -> list[Round]:
-    """Every pair that shares a lane, once."""
-    hosts = [host for host in dict.fromkeys(host for lane in lanes for host in lane.devices) if host not in absent]
+def matrix(rail_tests: Sequence[RailTest], absent: Collection[str]) -> list[Round]:
+    """Return the rounds that test once every pair that shares a rail test."""
+    hosts = [
+        host
+        for host in dict.fromkeys(host for rail_test in rail_tests for host in rail_test.devices)
+        if host not in absent
+    ]
     rounds = (
         [
-            Meeting(server, (client,), shared)
+            PairTest(server, (client,), shared)
             for client, server in pairs
-            if (shared := tuple(lane for lane in lanes if client in lane.devices and server in lane.devices))
+            if (
+                shared := tuple(
+                    rail_test for rail_test in rail_tests if client in rail_test.devices and server in rail_test.devices
+                )
+            )
         ]
         for pairs in pair_rounds(hosts)
     )
-    return [meetings for meetings in rounds if meetings]
+    return [pair_tests for pair_tests in rounds if pair_tests]
 
 
 def _worth(standing: Standing, host: str, want: Want, partner: str) -> int:
+    """Rate a partner for the test that a host needs."""
     if want.partner is not None:
         return _IDEAL if partner == want.partner else _USELESS
-    if partner == host or partner not in standing.contacts or partner in standing.blamed:
+    if partner == host or partner not in standing.contacts or partner in standing.faulty:
         return _USELESS
     if standing.has_tried(host, partner, want.role):
         return _USELESS
@@ -55,6 +65,7 @@ def _worth(standing: Standing, host: str, want: Want, partner: str) -> int:
 
 
 def _feasible_wants(standings: Iterable[Standing], absent: Collection[str]) -> dict[str, _Wants]:
+    """Return each host's best want in each test, among those that some partner can serve."""
     found: dict[str, _Wants] = defaultdict(dict)
     for standing in standings:
         present = [host for host in standing.contacts if host not in absent]
@@ -66,9 +77,10 @@ def _feasible_wants(standings: Iterable[Standing], absent: Collection[str]) -> d
     return dict(found)
 
 
-def _served(host: str, wants: _Wants, role: Role, partner: str) -> dict[Lane, int]:
+def _served(host: str, wants: _Wants, role: Role, partner: str) -> dict[RailTest, int]:
+    """Return the tests in which this partner is of use to the host in that role, each with its worth."""
     return {
-        standing.lane: worth
+        standing.rail_test: worth
         for standing, want in wants.items()
         if want.role in (None, role) and (worth := _worth(standing, host, want, partner))
     }
@@ -85,22 +97,26 @@ def _best_partner(host: str, wants: _Wants, role: Role, candidates: Iterable[str
     return max(scores, key=scores.__getitem__, default=None)
 
 
+def _idle_neighbours(hosts: Sequence[str], position: int, idle: Collection[str]) -> list[str]:
+    """List the idle hosts near one in the inventory. They tend to share a switch, and latency grows with each hop."""
+    return [host for host in reversed(hosts[max(0, position - _NEAR) : position + _NEAR]) if host in idle]
+
+
 def pairs(standings: Sequence[Standing], absent: Collection[str]) -> Round:
-    """One round for the hosts that are untested or under suspicion. It is empty when all is settled."""
+    """Return one round for the hosts that are untested or under suspicion. It is empty when all is settled."""
     wants = _feasible_wants(standings, absent)
     hosts = dict.fromkeys(host for standing in standings for host in standing.contacts if host not in absent)
     waiting = {host: None for host in hosts if host in wants}
     idle = {host: None for host in hosts if host not in wants}
-    order, meetings = list(hosts), []
-    place = {host: index for index, host in enumerate(order)}
+    order = list(hosts)
+    pair_tests = []
+    position = {host: index for index, host in enumerate(order)}
     # Those that need one particular partner choose first.
     for host in sorted(waiting, key=lambda host: not any(want.partner for want in wants[host].values())):
         if host not in waiting:
             continue
         role = next((want.role for want in wants[host].values() if want.role), None)
-        # Neighbours in the inventory tend to share a switch, and latency grows with each hop.
-        around = order[max(0, place[host] - _NEAR) : place[host] + _NEAR]
-        near = [other for other in reversed(around) if other in idle]
+        near = _idle_neighbours(order, position[host], idle)
         # Untested hosts serve each other. A suspect should leave other suspects free to find their own partners.
         candidates = chain(near, idle, waiting) if role else chain(waiting, near, idle)
         role = role or Role.CLIENT
@@ -109,21 +125,21 @@ def pairs(standings: Sequence[Standing], absent: Collection[str]) -> Round:
         for pool in (waiting, idle):
             pool.pop(host, None)
             pool.pop(partner, None)
-        lanes = _served(host, wants[host], role, partner) | _served(
+        rail_tests = _served(host, wants[host], role, partner) | _served(
             partner, wants.get(partner, {}), role.opposite, host
         )
         client, server = (host, partner) if role is Role.CLIENT else (partner, host)
-        meetings.append(Meeting(server, (client,), tuple(lanes)))
-    return meetings
+        pair_tests.append(PairTest(server, (client,), tuple(rail_tests)))
+    return pair_tests
 
 
 def everybody(standings: Iterable[Standing], absent: Collection[str]) -> Round:
-    """One meeting of all the hosts of each lane. Two have met as a pair already."""
-    meetings = []
+    """Return a round with all the hosts of each test together. Two have been tested as a pair already."""
+    pair_tests = []
     for standing in standings:
-        lane = standing.lane
-        hosts = [host for host in lane.devices if host not in absent]
-        if len(hosts) > 2 and len(lane.samples) < TRIES and not any(map(standing.passes, lane.samples)):
-            lane.devices = {host: lane.devices[host] for host in hosts}
-            meetings.append(Meeting(hosts[0], tuple(hosts[1:]), (lane,)))
-    return meetings
+        rail_test = standing.rail_test
+        hosts = [host for host in rail_test.devices if host not in absent]
+        if len(hosts) > 2 and len(rail_test.samples) < TRIES and not any(map(standing.passes, rail_test.samples)):
+            rail_test.devices = {host: rail_test.devices[host] for host in hosts}
+            pair_tests.append(PairTest(hosts[0], tuple(hosts[1:]), (rail_test,)))
+    return pair_tests

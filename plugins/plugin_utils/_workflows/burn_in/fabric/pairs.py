@@ -9,7 +9,7 @@ from .....module_utils._errors import Refusal
 
 
 def pair_rounds(hosts: Iterable[str]) -> list[list[list[str]]]:
-    """The fewest rounds of disjoint pairs that cover every pair once: n - 1 for an even n, else n."""
+    """Return the fewest rounds of disjoint pairs that cover every pair once: n - 1 for an even n, else n."""
     names = _names(hosts)
     if len(names) < 2:
         return []
@@ -24,6 +24,7 @@ def pair_rounds(hosts: Iterable[str]) -> list[list[list[str]]]:
 
 
 def _names(hosts: object) -> list[str]:
+    """Return the hosts as a list, or refuse anything but distinct names."""
     if isinstance(hosts, str | bytes | Mapping) or not isinstance(hosts, Iterable):
         raise Refusal(f"pair_rounds got {hosts!r:.60}", "a list of host names", "Pass one such as groups['gpu']")
     names = list(hosts)

@@ -1,7 +1,7 @@
-"""The scripts of a perftest meeting, which suit a host and a pod alike, and the reading of their logs.
+"""The scripts of a pair test with perftest, for a host and a pod alike, and the reading of their logs.
 
-Every server of a meeting waits on a TCP port of its own, and the client visits them in turn. Each line of a log starts
-with the number of its test.
+Every server of a pair test waits on a TCP port of its own, and the client visits them in turn. Each line of a log
+starts with the number of its test.
 """
 
 from __future__ import annotations
@@ -13,9 +13,8 @@ from dataclasses import dataclass
 
 from ...._core.variables.burn_in_fabric import BANDWIDTHS
 from ...._tools import registry
-from .members import Member
+from .fabric_nodes import FabricNode
 from .model import Sample
-from .samples import preamble, sample
 
 FIRST_TCP_PORT = 18515
 READY = "all servers have started"
@@ -43,60 +42,69 @@ serve() {
 
 
 @dataclass(frozen=True)
-class Job:
+class Benchmark:
+    """One of perftest's programs, between two ports."""
+
     test: str
     server_port: str
     client_port: str
 
 
-def seconds(jobs: Sequence[Job], level: str) -> int:
-    """The longest that the client can take."""
-    return len(jobs) * (_EFFORT[level][0] + _GRACE)
+def seconds(benchmarks: Sequence[Benchmark], level: str) -> int:
+    """Return the longest that the client can take."""
+    return len(benchmarks) * (_EFFORT[level][0] + _GRACE)
 
 
-def _command(member: Member, name: str, test: str, number: int, level: str) -> list[str]:
-    port, (duration, iterations) = member.port(name), _EFFORT[level]
+def _command(node: FabricNode, name: str, test: str, number: int, level: str) -> list[str]:
+    port = node.port(name)
+    duration, iterations = _EFFORT[level]
     load = ["-s", _LARGE, "-D", duration, "--report_gbits"] if test in BANDWIDTHS else ["-s", 2, "-n", iterations]
     gid = [] if port.gid_index is None else ["-x", port.gid_index]
     words = [test, "-d", port.device, "-i", port.port, *gid, "-p", FIRST_TCP_PORT + number, "-F", *load]
-    return [*map(str, words), *member.settings.burn_in_fabric_options.get(test, ())]
+    return [*map(str, words), *node.settings.burn_in_fabric_options.get(test, ())]
 
 
-def _place(member: Member, name: str, number: int) -> list[str]:
-    return [str(number), member.cpus.get(member.port(name).device, "")]
+def _number_and_cpus(node: FabricNode, name: str, number: int) -> list[str]:
+    return [str(number), node.cpus.get(node.port(name).device, "")]
 
 
-def server_script(member: Member, jobs: Sequence[Job], level: str) -> str:
+def server_script(node: FabricNode, benchmarks: Sequence[Benchmark], level: str) -> str:
+    """Return the script that starts every server, and prints READY."""
     lines = []
-    for number, job in enumerate(jobs):
-        words = [*_place(member, job.server_port, number), *_command(member, job.server_port, job.test, number, level)]
+    for number, benchmark in enumerate(benchmarks):
+        words = [
+            *_number_and_cpus(node, benchmark.server_port, number),
+            *_command(node, benchmark.server_port, benchmark.test, number, level),
+        ]
         lines.append(shlex.join(["serve", f"{FIRST_TCP_PORT + number:04X}", *words]))
-    return "\n".join([preamble(member), _FUNCTIONS, *lines, f"echo {READY}", "wait", ""])
+    return "\n".join([node.preamble, _FUNCTIONS, *lines, f"echo {READY}", "wait", ""])
 
 
-def client_script(member: Member, jobs: Sequence[Job], level: str, address: str, server_log: str) -> str:
-    """It leaves out a server that did not start, since whatever holds that TCP port is somebody else's."""
+def client_script(node: FabricNode, benchmarks: Sequence[Benchmark], level: str, address: str, server_log: str) -> str:
+    """Return the script that visits each server that has started. Any other's TCP port is somebody else's."""
     lines = []
-    for number, job in enumerate(jobs):
+    for number, benchmark in enumerate(benchmarks):
         if f"listening {number}" in server_log.splitlines():
-            limited = ["timeout", "-s", "KILL", str(seconds([job], level))]
-            command = _command(member, job.client_port, job.test, number, level)
-            lines.append(shlex.join(["run", *_place(member, job.client_port, number), *limited, *command, address]))
-    return "\n".join([preamble(member), _FUNCTIONS, *lines, ""])
+            limited = ["timeout", "-s", "KILL", str(seconds([benchmark], level))]
+            command = _command(node, benchmark.client_port, benchmark.test, number, level)
+            lines.append(
+                shlex.join(["run", *_number_and_cpus(node, benchmark.client_port, number), *limited, *command, address])
+            )
+    return "\n".join([node.preamble, _FUNCTIONS, *lines, ""])
 
 
-def _part(log: str, number: int) -> str:
+def _lines_of(log: str, number: int) -> str:
     return "\n".join(re.findall(rf"^{number}\|(.*)", log, re.MULTILINE))
 
 
-def read(jobs: Sequence[Job], blank: Sample, server_log: str, client_log: str) -> list[Sample]:
-    """The client's figure counts. The server's words often hold the reason for a failure."""
+def read(benchmarks: Sequence[Benchmark], blank: Sample, server_log: str, client_log: str) -> list[Sample]:
+    """Return a sample for each benchmark, with the client's figure. The server's words often explain a failure."""
     samples = []
-    for number, job in enumerate(jobs):
-        server, client = _part(server_log, number), _part(client_log, number)
-        report = registry.parse(client or server, job.test)
-        name = "bandwidth" if job.test in BANDWIDTHS else "latency"
+    for number, benchmark in enumerate(benchmarks):
+        server, client = _lines_of(server_log, number), _lines_of(client_log, number)
+        report = registry.parse(client or server, benchmark.test)
+        name = "bandwidth" if benchmark.test in BANDWIDTHS else "latency"
         values = [figure.value for figure in report.measurements if figure.name == name and client]
         texts = {f"client {blank.client}": client, f"server {blank.server}": server}
-        samples.append(sample(blank, values[-1] if values else None, report.faults, client or server, texts))
+        samples.append(blank.filled(values[-1] if values else None, report.faults, client or server, texts))
     return samples

@@ -1,4 +1,4 @@
-"""The fabric is tested after a load that may last for days, so a mistake in its variables has to show before."""
+"""Finding mistakes in the fabric's variables before the load, which may last for days."""
 
 from __future__ import annotations
 
@@ -6,36 +6,36 @@ import re
 import shlex
 
 from .....module_utils._errors import Refusal
-from ...._components.mellanox.ports import fabric_ports
 from ...._core.variables.burn_in_fabric import TOOL
 from ...._flow import calls
 from ...._flow.session import Session
-from . import members, needs, runners
-from .members import Member
-from .samples import preamble
+from . import fabric_nodes, needs, runners
 
 _HELPERS = ("grep", "sed", "timeout")
 _SECONDS = 60
 
 
 def check_variables(session: Session) -> None:
-    work = session.host
-    if needs.takes_part(work.settings, work.observed):
+    """Refuse fabric variables that do not suit the node."""
+    host = session.host
+    if needs.takes_part(host.settings, host.observed):
         addresses = calls.ask(session.ansible, runners.ListAddresses())
-        members.require_fitting_variables(work.settings, work.observed, runners.node_name(work.placement), addresses)
+        fabric_nodes.require_fitting_variables(
+            host.settings, host.observed, runners.node_name_of(host.placement), addresses
+        )
 
 
 def try_image(session: Session) -> None:
     """Run a pod like those of the tests. The node's device plugins have to be up."""
-    work, settings = session.host, session.settings
-    ports = tuple(fabric_ports(settings, work.observed))
-    member = Member(session.host.name, settings, runners.node_name(work.placement), ports=ports)
+    host, settings = session.host, session.settings
+    ports = tuple(needs.fabric_ports(settings, host.observed))
+    node = fabric_nodes.FabricNode(host.name, settings, runners.node_name_of(host.placement), ports=ports)
     programs = [*needs.perftests(settings), *_HELPERS]
     search = f'for name in {shlex.join(programs)}; do command -v "$name" >/dev/null && echo "has $name"; done'
-    pod = runners.Pod(member, "server")
+    pod = runners.PodRunner(session.ansible, node, "server")
     with session.phase(f"trying the {TOOL} image"):
         try:
-            pod.start(f"{preamble(member)}\n{search}", _SECONDS)
+            pod.start(f"{node.preamble}\n{search}", _SECONDS)
             present = re.findall(r"^has (\S+)$", pod.wait(), re.MULTILINE)
         finally:
             pod.remove()

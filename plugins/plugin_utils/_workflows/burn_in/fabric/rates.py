@@ -9,22 +9,25 @@ from statistics import median_high
 from .....module_utils._errors import Refusal
 from .....module_utils._hardware.rdma_ports import is_active, label
 from .....module_utils._observation import Observation
-from ...._components.mellanox import ports
+from ...._components import registry
 from ...._core.settings import Settings
 from ...._reports.model import Result, Status
 
 _Port = tuple[str, str]  # its name and its PCI address: either alone may mean another port on another server
 Rates = dict[_Port, float]  # in Gb/s; 0 for a port that is down
-_REMEDY = "Check its cable and its switch port, or list the fabric's ports in mofed_fabric_ports"
 
 
-def of(settings: Settings, observed: Observation) -> Rates:
-    """Give the rates of the ports that could be the fabric's. Declared ones are verification's to judge."""
-    if settings.mofed_fabric_ports or settings.mofed_fabric_port_count:
-        return {}
+def _remedy() -> str:
+    variables = " or ".join(filter(None, (vendor.burn_in.ports_variable for vendor in registry.VENDORS)))
+    return f"Check its cable and its switch port, or list the fabric's ports in {variables}"
+
+
+def of_node(settings: Settings, observed: Observation) -> Rates:
+    """Return the rates of the ports that could be the fabric's. Declared ones are verification's to judge."""
     return {
         (label(port), port["pci_address"] or ""): port["rate_gbps"] if is_active(port) else 0
-        for port in ports.candidates(settings, observed)
+        for vendor in registry.VENDORS
+        for port in vendor.burn_in.undeclared_ports(settings, observed)
     }
 
 
@@ -42,14 +45,14 @@ def behind_like_nodes(nodes: Mapping[str, Rates]) -> dict[str, list[Result]]:
             if rate < min(usual[port], fastest):
                 state = f"runs at {rate:g} Gb/s" if rate else "is down"
                 summary = f"The port {state}; on like nodes it runs at {usual[port]:g} Gb/s"
-                found[host].append(Result(host, "fabric", Status.FAIL, summary, port[0], f"{_REMEDY}."))
+                found[host].append(Result(host, "fabric", Status.FAIL, summary, port[0], f"{_remedy()}."))
     return dict(found)
 
 
 def refuse_lone_slow_port(rates: Rates) -> None:
-    """For a node with no like node to show that one port is meant to be slower than all the others."""
+    """Refuse one port that is slower than all the others, on a node with no like node to show that it is meant."""
     active = sorted((rate, name) for (name, _), rate in rates.items() if rate)
     if len(active) > 1 and active[0][0] < active[1][0]:
         (rate, name), (others, _) = active[:2]
         found = f"The port {name} runs at {rate:g} Gb/s, and the node's other fabric ports at {others:g} or more"
-        raise Refusal(found, "one rate, or a like node in the run that has the same", _REMEDY)
+        raise Refusal(found, "one rate, or a like node in the run that has the same", _remedy())

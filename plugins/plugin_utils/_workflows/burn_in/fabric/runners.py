@@ -10,15 +10,18 @@ from typing import Protocol
 from .....module_utils._burn_in.fabric import Inspection, Progress
 from .....module_utils._errors import Refusal
 from .....module_utils._hardware.rdma_ports import ETHERNET
+from ...._core.clock import wait_until
 from ...._core.operations import Answer, Query
 from ...._core.variables.burn_in_fabric import TOOL
-from ...._flow import calls
+from ...._flow import calls, store
 from ...._flow.calls import Ansible
+from ...._flow.runner import OUTAGE_TIMEOUT
 from ...._kube import manifests, pods, probe
-from ...._kube.api import Api, Object
+from ...._kube.api import Object
 from ...._schedulers.base import Placement
 from ...._schedulers.kubernetes.placement import node_of
-from .members import Member
+from ...._schedulers.kubernetes.scheduler import Kubernetes
+from .fabric_nodes import FabricNode
 
 NEVER = "(?!)"
 
@@ -33,6 +36,8 @@ class ListAddresses(_FabricQuery[dict[str, str]]):
 
 @dataclass(frozen=True)
 class InspectFabric(_FabricQuery[Inspection]):
+    """End what an earlier test has left, and describe the node's ports, counters and addresses."""
+
     name = "inspect"
     programs: Sequence[str] = ()
     paths: Sequence[str] = ()
@@ -60,29 +65,34 @@ class _StopScript(_FabricQuery[str]):
     side: str
 
 
-def node_name(placement: Placement) -> str | None:
+def node_name_of(placement: Placement) -> str | None:
     """Return the name of the Node on which a host's pods run, if it has one."""
     return node.name if (node := node_of(placement)) else None
 
 
-class Place(Protocol):
+class Runner(Protocol):
+    """Runs one side's script on a node."""
+
     @property
     def address(self) -> str: ...
 
     def start(self, script: str, seconds: int, until: str = "") -> str:
-        """Gives the log once it matches `until`, or the script has ended."""
+        """Start the script, and return its log once that matches `until` or the script has ended."""
 
-    def wait(self, until: str = NEVER) -> str: ...
+    def wait(self, until: str = NEVER) -> str:
+        """Return the log once it matches `until` or the script has ended."""
 
     def stop(self) -> str:
-        """Gives the log."""
+        """End the script, and return its log."""
 
 
-class Unit:
-    def __init__(self, ansible: Ansible, member: Member, side: str) -> None:
+class UnitRunner:
+    """Runs it in a unit on the host."""
+
+    def __init__(self, ansible: Ansible, node: FabricNode, side: str) -> None:
         self._ansible = ansible
         self._side = side
-        self.address = member.address
+        self.address = node.address
 
     def start(self, script: str, seconds: int, until: str = "") -> str:
         progress = calls.ask(self._ansible, _StartScript(self._side, script, seconds, until))
@@ -104,8 +114,9 @@ class Unit:
         return calls.ask(self._ansible, _StopScript(self._side))
 
 
-def manifest(member: Member, side: str, script: str, seconds: int) -> Object:
-    settings = member.settings
+def manifest(node: FabricNode, side: str, script: str, seconds: int) -> Object:
+    """Return the pod that runs one side's script for at most `seconds`, once it has started."""
+    settings = node.settings
     container = {
         "name": TOOL,
         "image": settings.burn_in_images[TOOL],
@@ -124,9 +135,9 @@ def manifest(member: Member, side: str, script: str, seconds: int) -> Object:
         "metadata": {"generateName": f"accel-nodes-fabric-{side}-", "labels": {pods.COMPONENT: f"fabric-{side}"}},
         "spec": {
             **manifests.pod_basics(settings),
-            "nodeName": member.node,
+            "nodeName": node.node_name,
             # A RoCE GID belongs to an interface, and works only in that interface's network namespace.
-            "hostNetwork": any(port.link_layer == ETHERNET for port in member.ports),
+            "hostNetwork": any(port.link_layer == ETHERNET for port in node.ports),
             "restartPolicy": "Never",
             "activeDeadlineSeconds": seconds + settings.accel_verify_timeout,
             "automountServiceAccountToken": False,
@@ -137,37 +148,43 @@ def manifest(member: Member, side: str, script: str, seconds: int) -> Object:
     }
 
 
-class Pod:
-    def __init__(self, member: Member, side: str) -> None:
-        self._member = member
+class PodRunner:
+    """Runs it in a pod."""
+
+    def __init__(self, ansible: Ansible, node: FabricNode, side: str) -> None:
+        cluster = next(each for each in store.RUN.require().schedulers if isinstance(each, Kubernetes))
+        cluster.attach(ansible.clock, OUTAGE_TIMEOUT)
+        self._node = node
         self._side = side
-        self._api = Api(member.settings, patience=60)
-        self._collection = probe.collection(member.settings)
-        self._patience = member.settings.accel_verify_timeout
+        self._api = cluster.connection
+        self._collection = probe.collection(node.settings)
+        self._timeout = node.settings.accel_verify_timeout
         self.address = ""
 
     def _existing(self) -> list[Object]:
-        label, field = f"{pods.COMPONENT}=fabric-{self._side}", f"spec.nodeName={self._member.node}"
+        label, field = f"{pods.COMPONENT}=fabric-{self._side}", f"spec.nodeName={self._node.node_name}"
         return list(self._api.items(self._collection, label_selector=label, field_selector=field))
 
     def start(self, script: str, seconds: int, until: str = "") -> str:
         self.remove()
-        self._api.request("POST", self._collection, manifest(self._member, self._side, script, seconds))
+        self._api.request("POST", self._collection, manifest(self._node, self._side, script, seconds))
         return self.wait(until) if until else ""
 
     def wait(self, until: str = NEVER) -> str:
         began = self._api.clock.monotonic()
         while found := self._existing():
-            raw, waited = found[0], self._api.clock.monotonic() - began
+            raw = found[0]
+            waited = self._api.clock.monotonic() - began
             status, phase = raw["status"], raw["status"]["phase"]
             ended = phase in ("Succeeded", "Failed")
             if _has_run(raw):
-                log, self.address = pods.log(self._api, pods.Pod.parse(raw).path), status.get("podIP", "")
+                log = pods.log(self._api, pods.Pod.parse(raw).path)
+                self.address = status.get("podIP", "")
                 if ended or (self.address and re.search(until, log)):
                     return log
-            elif ended or waited > self._patience:
+            elif ended or waited > self._timeout:
                 raise self._refusal(f"did not start: {status.get('message') or pods.waiting_reason(raw) or phase}")
-            if waited > raw["spec"]["activeDeadlineSeconds"] + self._patience:
+            if waited > raw["spec"]["activeDeadlineSeconds"] + self._timeout:
                 raise self._refusal("has outlived its deadline")
             self._api.clock.sleep(min(0.5 + waited / 20, 5))
         raise self._refusal("was deleted")
@@ -177,19 +194,21 @@ class Pod:
         self.remove()
         return "".join(logs)
 
+    def _delete(self) -> bool:
+        """Delete this side's pods, and tell whether they were gone already."""
+        found = list(map(pods.Pod.parse, self._existing()))
+        for pod in found:
+            if not pod.leaving:
+                self._api.delete(pod.path)
+        return not found
+
     def remove(self) -> None:
-        """And wait, because on the host's network the next pod needs the same TCP ports."""
-        deadline = self._api.clock.monotonic() + self._patience
-        while found := self._existing():
-            if self._api.clock.monotonic() > deadline:
-                raise self._refusal("does not end")
-            for pod in map(pods.Pod.parse, found):
-                if not pod.leaving:
-                    self._api.delete(pod.path)
-            self._api.clock.sleep(0.3)
+        """Delete this side's pods and wait, because on the host's network the next pod needs the same TCP ports."""
+        if not wait_until(self._api.clock, self._delete, bool, self._timeout, pause=0.3):
+            raise self._refusal("does not end")
 
     def _refusal(self, what: str) -> Refusal:
-        remedy = f"Check the image, the kubelet and {self._member.settings.device_plugins_rdma_resource} on the Node"
+        remedy = f"Check the image, the kubelet and {self._node.settings.device_plugins_rdma_resource} on the Node"
         return Refusal(f"The {TOOL} {self._side}'s pod {what}", "it to run the tests", remedy)
 
 

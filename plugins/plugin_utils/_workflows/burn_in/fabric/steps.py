@@ -10,35 +10,39 @@ from dataclasses import dataclass, field, replace
 from .....module_utils._burn_in.fabric import SIDES, Inspection
 from .....module_utils._errors import Refusal
 from ...._core.errors import anything_is_a_refusal
+from ...._core.text import counted
 from ...._core.variables.burn_in_fabric import TOOL
 from ...._flow import calls, controller, store
 from ...._flow.calls import Ansible, TaskResult
 from ...._reports.model import Result, Status
 from .. import keys
-from . import counters, members, needs, runners
+from . import counters, fabric_nodes, needs, runners
 from .campaign import Campaign
-from .members import Member
-from .model import Meeting, Reach, Round
-from .pair_tests import LOST, MEMBER, Order, Part, member_of, reason_for_loss
+from .fabric_nodes import FabricNode
+from .model import PairTest, Reach, Round
+from .pair_jobs import FABRIC_NODE, LOST, PairJob, Participant, reason_for_loss
 
 WAVE_STEPS = ("begin", "plan", "conclude")  # the others run for each host
-_DELAY, _DELAY_PER_HOST = 180, 5
+_DELAY = 180
+_DELAY_PER_HOST = 5
 _TITLES = {Reach.LOOPBACK: "in loopback", Reach.PAIR: "in pairs", Reach.ALL: "all together"}
 
 
 @dataclass
 class _State:
+    """The tests of one wave, between two steps."""
+
     campaign: Campaign
     hosts: list[str]
     results: list[Result]
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
     rounds: int = 0
-    pending: list[tuple[Order, Meeting]] = field(default_factory=list)
+    pending: list[tuple[PairJob, PairTest]] = field(default_factory=list)
 
 
 _STATE = store.Key[_State]("fabric state")
 # Of each host
-_ORDERS = store.Key[dict[int, Order]]("fabric orders")  # by their round's place among those that were planned together
+_JOBS = store.Key[dict[int, PairJob]]("fabric jobs")  # by their round's place among those planned together
 _BEFORE = store.Key[Inspection]("fabric before")
 _COUNTERS = store.Key[list[Result]]("fabric counters")
 
@@ -47,87 +51,94 @@ def _hosts() -> list[str]:
     return keys.FABRIC_HOSTS.get() or []
 
 
-def _remove_pods(member: Member) -> None:
-    for side in SIDES if member.node and TOOL in member.settings.burn_in_images else ():
-        runners.Pod(member, side).remove()
+def _remove_pods(ansible: Ansible, node: FabricNode) -> None:
+    if node.node_name and TOOL in node.settings.burn_in_images:
+        for side in SIDES:
+            runners.PodRunner(ansible, node, side).remove()
 
 
 def _inspect(ansible: Ansible, host: str) -> None:
-    for key in (MEMBER, LOST, _ORDERS, _COUNTERS):
+    """Forget the host's earlier tests, and describe it if it takes part."""
+    for key in (FABRIC_NODE, LOST, _JOBS, _COUNTERS):
         key.of(host).put(None)
-    work = store.load(host).state
-    if work is None:
+    if (state := store.load(host).state) is None:
         raise Refusal("The node was not observed", "its state", "Run again")
-    settings = work.settings
-    if not needs.takes_part(settings, work.observed):
+    settings = state.settings
+    if not needs.takes_part(settings, state.observed):
         return
-    programs = members.programs(settings, work.observed)
+    programs = fabric_nodes.programs(settings, state.observed)
     found = calls.ask(ansible, runners.InspectFabric(programs, settings.burn_in_paths))
-    member = members.member(host, settings, work.observed, runners.node_name(work.placement), found)
-    _remove_pods(member)
+    node = fabric_nodes.describe(host, settings, state.observed, runners.node_name_of(state.placement), found)
+    _remove_pods(ansible, node)
     _BEFORE.of(host).put(found)
-    MEMBER.of(host).put(member)
+    FABRIC_NODE.of(host).put(node)
 
 
-def _finish(ansible: Ansible, member: Member) -> None:
+def _finish(ansible: Ansible, node: FabricNode) -> None:
+    """Clean up, and judge the ports' error counters."""
     after = calls.ask(ansible, runners.InspectFabric())
-    _remove_pods(member)
-    judged = counters.results(member, _BEFORE.of(member.host).require(), after)
-    _COUNTERS.of(member.host).put(list(judged))
+    _remove_pods(ansible, node)
+    judged = counters.results(node, _BEFORE.of(node.host).require(), after)
+    _COUNTERS.of(node.host).put(list(judged))
 
 
 def for_a_host(ansible: Ansible, step: str, host: str, offset: int) -> TaskResult:
-    if host not in _hosts() or (step != "inspect" and not MEMBER.of(host).get()):
+    """Run one step for a host. `offset` says which of the rounds that were planned together it belongs to."""
+    if host not in _hosts() or (step != "inspect" and not FABRIC_NODE.of(host).get()):
         return {"skipped": True}
     try:
         with controller.dying_with_it(ansible.clock), anything_is_a_refusal():
             if step == "inspect":
                 _inspect(ansible, host)
             elif step == "finish":
-                _finish(ansible, member_of(host))
-            elif not reason_for_loss(host) and (order := _ORDERS.of(host).require().get(offset)):
-                getattr(Part(ansible, host, order), step)()
+                _finish(ansible, FABRIC_NODE.of(host).require())
+            elif not reason_for_loss(host) and (job := _JOBS.of(host).require().get(offset)):
+                getattr(Participant(ansible, FABRIC_NODE.of(host).require(), job), step)()
     except Refusal as refusal:
         LOST.of(host).put(reason_for_loss(host) or str(refusal))
     return {}
 
 
-def _harvest(state: _State, batch: Collection[str]) -> None:
+def _collect_samples(state: _State, batch: Collection[str]) -> None:
+    """Add the samples of the rounds that have run to their tests, and note the hosts that have dropped out."""
     lost = state.campaign.lost
     for host in state.hosts:
-        if reason := reason_for_loss(host) or (host not in batch and "It has left the play."):
+        if reason := reason_for_loss(host):
             lost.setdefault(host, reason)
-    for order, meeting in state.pending:
-        samples = order.samples()
-        for lane, sample in zip(meeting.lanes, samples or (), strict=False):
-            lane.samples.append(sample)
-        if samples is None and not lost.keys() & order.hosts:  # or the same meeting would be planned for ever
-            lost[order.server] = "Its test left no result."
+        elif host not in batch:
+            lost.setdefault(host, "It has left the play.")
+    for job, pair_test in state.pending:
+        samples = job.samples()
+        for rail_test, sample in zip(pair_test.rail_tests, samples or (), strict=False):
+            rail_test.samples.append(sample)
+        if samples is None and not lost.keys() & job.hosts:  # or the same test would be planned for ever
+            lost[job.server] = "Its test left no result."
     state.pending = []
 
 
 def _announce(ansible: Ansible, first: int, rounds: Sequence[Round]) -> None:
-    lanes = [lane for meeting in rounds[0] for lane in meeting.lanes]
-    hosts = {host for meeting in rounds[0] for host in (meeting.server, *meeting.clients)}
+    rail_tests = [rail_test for pair_test in rounds[0] for rail_test in pair_test.rail_tests]
+    hosts = {host for pair_test in rounds[0] for host in (pair_test.server, *pair_test.clients)}
     numbers = f"round {first}" if len(rounds) == 1 else f"rounds {first} to {first + len(rounds) - 1}"
-    tests = ", ".join(dict.fromkeys(lane.test for lane in lanes))
-    ansible.say(f"[fabric {numbers}] {tests}: {len(hosts)} node{'s' * (len(hosts) > 1)} {_TITLES[lanes[0].reach]}")
+    tests = ", ".join(dict.fromkeys(rail_test.test for rail_test in rail_tests))
+    ansible.say(f"[fabric {numbers}] {tests}: {counted(len(hosts), 'node')} {_TITLES[rail_tests[0].reach]}")
 
 
 def _plan(ansible: Ansible, state: _State) -> int:
-    rounds, level = state.campaign.next_rounds(), keys.FABRIC_LEVEL.require()
-    if rounds:
+    """Give each host its jobs for the next rounds, and return the number of those."""
+    level = keys.FABRIC_LEVEL.require()
+    if rounds := state.campaign.next_rounds():
         _announce(ansible, state.rounds + 1, rounds)
-    orders: dict[str, dict[int, Order]] = defaultdict(dict)
-    for offset, meetings in enumerate(rounds):
+    jobs: dict[str, dict[int, PairJob]] = defaultdict(dict)
+    for offset, pair_tests in enumerate(rounds):
         state.rounds += 1
-        for meeting in meetings:
-            order = Order.of(meeting, state.id, state.rounds, level, _DELAY + _DELAY_PER_HOST * len(state.hosts))
-            state.pending.append((order, meeting))
-            for host in order.hosts:
-                orders[host][offset] = order
+        for pair_test in pair_tests:
+            job = PairJob.of(pair_test, state.id, state.rounds, level, _DELAY + _DELAY_PER_HOST * len(state.hosts))
+            state.pending.append((job, pair_test))
+            for host in job.hosts:
+                jobs[host][offset] = job
     for host in state.hosts:
-        _ORDERS.of(host).put(orders[host])
+        _JOBS.of(host).put(jobs[host])
     return len(rounds)
 
 
@@ -144,15 +155,16 @@ def _conclude(state: _State) -> None:
 
 
 def for_the_wave(ansible: Ansible, step: str, batch: Collection[str]) -> TaskResult:
+    """Run one of WAVE_STEPS. `batch` has the hosts that are still in the play."""
     if step == "begin":
-        found = [member for host in _hosts() if (member := MEMBER.of(host).get())]
-        campaign, results = members.campaign(found)
+        found = [node for host in _hosts() if (node := FABRIC_NODE.of(host).get())]
+        campaign, results = fabric_nodes.campaign(found)
         if any(map(reason_for_loss, _hosts())):  # a node may be alone only because its partner has dropped out
             results = [replace(each, status=Status.UNKNOWN) if each.status is Status.WARN else each for each in results]
-        _STATE.put(_State(campaign, [member.host for member in found], results))
+        _STATE.put(_State(campaign, [node.host for node in found], results))
         return {}
     state = _STATE.require()
-    _harvest(state, set(batch))
+    _collect_samples(state, set(batch))
     if step == "conclude":
         _conclude(state)
         return {}

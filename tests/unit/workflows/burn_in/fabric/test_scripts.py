@@ -1,16 +1,19 @@
 """What the fabric tests run, and what they make of real output."""
 
+import contextlib
 import shlex
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
-from ansible_collections.accel.nodes.plugins.plugin_utils._core import settings as _settings
+from ansible_collections.accel.nodes.plugins.plugin_utils._core import settings
 from ansible_collections.accel.nodes.plugins.plugin_utils._reports.model import Status
+from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes.scheduler import Kubernetes
 from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.burn_in.fabric import (
     all_reduce,
     counters,
-    members,
+    fabric_nodes,
     perftest,
     runners,
 )
@@ -28,7 +31,7 @@ def logged(text):
 
 
 def read(test, client, server=""):
-    (sample,) = perftest.read([perftest.Job(test, PORT, PORT)], BLANK, logged(server), logged(client))
+    (sample,) = perftest.read([perftest.Benchmark(test, PORT, PORT)], BLANK, logged(server), logged(client))
     return sample
 
 
@@ -58,8 +61,8 @@ def test_the_servers_figure_never_counts_and_its_complaint_is_quoted():
 def test_a_client_is_bound_limited_and_sent_only_to_servers_that_listen():
     (node,) = fleet(1, burn_in_fabric_options={"ib_write_bw": "-q 4 --tclass=106"})
     node = replace(node, ports=(port(0, link_layer="Ethernet", gid_index=5), port(1)), cpus={"mlx5_0": "32-63"})
-    jobs = [perftest.Job("ib_read_lat", PORT, "mlx5_1:1"), perftest.Job("ib_write_bw", PORT, PORT)]
-    script = perftest.client_script(node, jobs, "quick", "10.0.0.2", "listening 1\n")
+    benchmarks = [perftest.Benchmark("ib_read_lat", PORT, "mlx5_1:1"), perftest.Benchmark("ib_write_bw", PORT, PORT)]
+    script = perftest.client_script(node, benchmarks, "quick", "10.0.0.2", "listening 1\n")
     assert [line for line in script.splitlines() if line.startswith("run ")] == [
         "run 1 32-63 timeout -s KILL 64 ib_write_bw -d mlx5_0 -i 1 -x 5 -p 18516 -F -s 1048576 -D 4 --report_gbits"
         " -q 4 --tclass=106 10.0.0.2"
@@ -73,6 +76,22 @@ def test_a_pod_asks_for_rdma_has_a_deadline_and_is_on_the_hosts_network_only_for
     assert (spec["activeDeadlineSeconds"], spec["hostNetwork"]) == (150, False)
     roce = replace(node, ports=(port(0, link_layer="Ethernet"),))
     assert runners.manifest(roce, "server", "true", 100)["spec"]["hostNetwork"]
+
+
+@pytest.mark.parametrize("ends", [True, False])
+def test_a_pod_is_removed_through_the_runs_own_connection(monkeypatch, ends):
+    (node,) = fleet(1, accel_verify_timeout=3)
+    pod = {"metadata": {"name": "p", "namespace": "n", "uid": "u"}, "spec": {"containers": []}, "status": {}}
+    slept, deleted = [], []
+    clock = SimpleNamespace(monotonic=lambda: sum(slept), sleep=slept.append)
+    api = SimpleNamespace(items=lambda *_, **__: [] if ends and deleted else [pod], delete=deleted.append)
+    cluster = Kubernetes(lambda _settings, _timeout, given: SimpleNamespace(clock=given, **vars(api)))
+    cluster.settings = node.settings
+    monkeypatch.setattr(runners.store, "RUN", SimpleNamespace(require=lambda: SimpleNamespace(schedulers=[cluster])))
+    runner = runners.PodRunner(SimpleNamespace(clock=clock), node, "server")
+    with contextlib.nullcontext() if ends else pytest.raises(Refusal, match="does not end"):
+        runner.remove()
+    assert set(deleted) == {"/api/v1/namespaces/n/pods/p"}
 
 
 def reduce(name, nodes):
@@ -136,15 +155,17 @@ def test_counters_are_judged_by_their_growth(before, after, status):
 )
 def test_bad_variables_are_refused(variables):
     with pytest.raises(Refusal, match="burn_in_"):
-        _settings.load(variables)
+        settings.load(variables)
 
 
 def soft_roce(variables=None, **found):
     state = {"device": "rxe0", "port": 1, "pci_address": None, "netdev": "eth0", "link_layer": "Ethernet"}
     state |= {"state": "ACTIVE", "rate_gbps": 2.5, "gid_index": 1, "guid": "", "management": False}
     inspection = {"ports": [state], "cpus": {}, "missing": [], "addresses": {"10.0.0.1": "eth0"}, **found}
-    settings = _settings.load({"mofed_fabric_ports": ["rxe0"], **(variables or {})})
-    return members.member("n1", settings, {"vendors": {}, "accelerators": [], "rdma_adapters": []}, None, inspection)
+    chosen = settings.load({"mofed_fabric_ports": ["rxe0"], **(variables or {})})
+    return fabric_nodes.describe(
+        "n1", chosen, {"vendors": {}, "accelerators": [], "rdma_adapters": []}, None, inspection
+    )
 
 
 def test_a_declared_port_of_any_device_is_tested():

@@ -24,16 +24,20 @@ def _square(kind: str, size: int) -> Action:
 
 
 def _gst(seconds: int, problem: Action) -> Action:
-    """The floor is applied by burn-in, so that a near miss is retried. With RVS's own beta, results would pile up."""
+    """Return a stress action with no target: burn-in applies the floor, so that a near miss is retried.
+
+    With RVS's own beta, results would pile up.
+    """
     times = {"duration": 1000 * seconds, "log_interval": max(500, 10 * seconds)}
     common = {"transa": 1, "transb": 0, "alpha": 1, "beta": 0, "matrix_init": "trig", "copy_matrix": False}
     return {"module": "gst", **times, **common, "target_stress": 0, **problem}
 
 
 def load(pci_id: str, seconds: int) -> Action:
-    """Keeps the GPU busy. The self-check is off, since the GPU waits while the host compares results."""
-    problem = _BF16 if pci_id in _MI350 else _square("dgemm", 8192) | (_NT if pci_id == _MI210 else {})
-    return _gst(seconds, problem | {"hot_calls": 100})
+    """Keep the GPU busy. The self-check is off, since the GPU waits while the host compares results."""
+    problem = _BF16 if pci_id in _MI350 else _square("dgemm", 8192)
+    transposition = _NT if pci_id == _MI210 else {}
+    return _gst(seconds, problem | transposition | {"hot_calls": 100})
 
 
 def self_check_seconds(seconds: int) -> int:
@@ -41,25 +45,25 @@ def self_check_seconds(seconds: int) -> int:
 
 
 def self_check(_: str, seconds: int) -> Action:
-    """Compares each result with the one before, as gst_selfcheck.conf does."""
+    """Compare each result with the one before, as gst_selfcheck.conf does."""
     checking: Action = {"matrix_init": "rand", "hot_calls": 1, "self_check": True}
     return _gst(self_check_seconds(seconds), _square("dgemm", 3072) | checking)
 
 
 def gemm(pci_id: str, seconds: int) -> Action:
-    """Samples sgemm and reports the best. Where RVS has no target, the problem is that of AMD's acceptance guide."""
+    """Sample sgemm and report the best. Where RVS has no target, the problem is that of AMD's acceptance guide."""
     problem = _square("sgemm", 4000) | _NT if pci_id in _CDNA1_AND_2 else _square("sgemm", 3072)
     return _gst(min(seconds, 15), problem | {"hot_calls": 100})
 
 
 def memory(*_: object) -> Action:
-    """Writes patterns to 128 MiB, as mem.conf does. RVS counts the bytes in 32 bits, so it cannot cover a GPU."""
+    """Write patterns to 128 MiB, as mem.conf does. RVS counts the bytes in 32 bits, so it cannot cover a GPU."""
     sizes = {"mem_blocks": 128, "num_passes": 500, "thrds_per_blk": 64, "num_iter": 50000}
     return {"module": "mem", "mapped_memory": False, "stress": True, "exclude": "9 10", **sizes}
 
 
 def hbm_bandwidth(*_: object) -> Action:
-    """Streams through three arrays of 2 GiB, as AMD's acceptance guide does. No cache holds those.
+    """Stream through three arrays of 2 GiB, as AMD's acceptance guide does. No cache holds those.
 
     With the guide's 50 rounds, RVS up to 7.0 would take the rounding of a large sum for an error.
     """
@@ -68,5 +72,6 @@ def hbm_bandwidth(*_: object) -> Action:
 
 
 def host_bandwidth(_: str, seconds: int) -> Action:
+    """Copy blocks of 64 MiB from the host to the GPU."""
     ways = {"host_to_device": True, "device_to_host": False}
     return {"module": "pebb", "duration": 1000 * min(seconds, 10), "block_size": 64 << 20, "link_type": 2, **ways}

@@ -1,8 +1,8 @@
 """What the samples so far prove about each port, and what is still to be found out.
 
 A link is as slow as its slower end. One good sample therefore vouches for both ends, and a bad one accuses neither:
-a port is blamed only for failing with two partners that are good with others. A fault can be in one direction alone,
-so a suspect has to clear itself in the role, client or server, in which it failed.
+a port counts as faulty only if it fails with two partners that are good with others. A fault can be in one direction
+alone, so a suspect has to clear itself in the role, client or server, in which it failed.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from enum import Enum
 from statistics import median_high
 
-from .model import Lane, Reach, Sample
+from .model import RailTest, Sample
 
 WITNESSES = 2
 TRIES = 2
@@ -52,55 +52,61 @@ class Want:
 
 
 def _healthy_median(ports: list[float]) -> float:
-    """Without those far behind the fastest eighth: with their partners, a few slow ports can be the majority."""
+    """Return the median without the ports far behind the fastest eighth.
+
+    With their partners, a few slow ports can be the majority.
+    """
     high = sorted(ports)[len(ports) * 7 // 8]
     return median_high(port for port in ports if port >= _FAR_BEHIND * high)
 
 
-def _medians(lanes: Iterable[Lane]) -> dict[tuple[str, str], float]:
-    """By check and group. Each port counts once, however often it was tested."""
+def _medians(rail_tests: Iterable[RailTest]) -> dict[tuple[str, str], float]:
+    """Return the medians by check and group. Each port counts once, however often it was tested."""
     groups: dict[tuple[str, str], list[float]] = defaultdict(list)
-    for lane in lanes:
+    for rail_test in rail_tests:
         values = defaultdict(list)
-        for sample in lane.samples if lane.gap else ():
-            if sample.value is not None:
+        for sample in rail_test.samples:
+            if rail_test.gap and sample.value is not None:
                 for host in {sample.client, sample.server}:
                     values[host].append(sample.value)
-        groups[lane.check, lane.group] += map(median_high, values.values())
+        groups[rail_test.check, rail_test.group] += map(median_high, values.values())
     return {key: _healthy_median(ports) for key, ports in groups.items() if len(ports) >= SMALLEST_GROUP}
 
 
 class Standing:
-    def __init__(self, lane: Lane, median: float | None) -> None:
-        self.lane = lane
+    """What one rail test's samples say of each host. Witnesses are good with some partner, and not outvoted."""
+
+    def __init__(self, rail_test: RailTest, median: float | None) -> None:
+        self.rail_test = rail_test
         self.median = median
-        self.limit = lane.limit if median is None else max(lane.limit, round(median * (1 - lane.gap), 2))
+        self.limit = rail_test.limit if median is None else max(rail_test.limit, round(median * (1 - rail_test.gap), 2))
         links = defaultdict(list)
-        for sample in lane.samples:
+        for sample in rail_test.paired_samples:
             links[sample.client, sample.server].append(sample)
-        self.contacts: dict[str, list[Contact]] = {host: [] for host in lane.devices}
-        for (client, server), samples in links.items() if lane.reach is not Reach.ALL else ():
+        self.contacts: dict[str, list[Contact]] = {host: [] for host in rail_test.devices}
+        for (client, server), samples in links.items():
             good = self.passes(samples[-1])
             self.contacts[client].append(Contact(server, Role.CLIENT, good, samples))
             if server != client:
                 self.contacts[server].append(Contact(client, Role.SERVER, good, samples))
         self.witnesses = {host for host, contacts in self.contacts.items() if any(each.good for each in contacts)}
         self.witnesses -= self._outvoted()  # one that passed by luck must not accuse others
-        self.blamed = self._outvoted()
+        self.faulty = self._outvoted()
 
     def passes(self, sample: Sample) -> bool:
         if sample.value is None:
             return False
-        return sample.value >= self.limit if self.lane.higher_is_better else sample.value <= self.limit
+        return sample.value >= self.limit if self.rail_test.higher_is_better else sample.value <= self.limit
 
     def accusers(self, host: str, role: Role | None = None) -> list[Contact]:
-        """The links with good partners that fail."""
+        """List the links with good partners that fail."""
         return [c for c in self.contacts[host] if not c.good and c.partner in self.witnesses and role in (None, c.role)]
 
     def _successes(self, host: str, role: Role | None = None) -> int:
         return sum(each.good and role in (None, each.role) for each in self.contacts[host])
 
     def _outvoted(self) -> set[str]:
+        """Name the hosts that, in one role, fail with enough witnesses, and with more than they pass with."""
         return {
             host
             for host, contacts in self.contacts.items()
@@ -109,35 +115,43 @@ class Standing:
         }
 
     def unexplained(self, host: str) -> list[Contact]:
-        """The failing links that no blamed partner accounts for."""
-        return [each for each in self.contacts[host] if not each.good and each.partner not in self.blamed]
+        """List the failing links that no faulty partner accounts for."""
+        return [each for each in self.contacts[host] if not each.good and each.partner not in self.faulty]
 
     def is_cleared(self, host: str) -> bool:
+        """Tell whether the host has passed, and has done so in each role in which a failure is unexplained."""
         roles: list[Role | None] = [None, *(each.role for each in self.unexplained(host))]
-        return host not in self.blamed and all(self._successes(host, role) for role in roles)
+        return host not in self.faulty and all(self._successes(host, role) for role in roles)
 
     def has_tried(self, host: str, partner: str, role: Role | None) -> bool:
         return any(each.partner == partner and role in (None, each.role) for each in self.contacts[host])
 
+    def _has_enough_partners(self, host: str) -> bool:
+        enough = 2 if len(self.contacts) < _FEW_HOSTS and self.rail_test.gap else 1
+        return len({each.partner for each in self.contacts[host]}) >= enough
+
     def wants(self, host: str) -> list[Want]:
-        """Alternatives, the best first. None are left once the verdict is settled or nothing more would help."""
-        if host in self.blamed:
+        """List the tests that the host could have next, the best first.
+
+        None are left once the verdict is settled or nothing more would help.
+        """
+        if host in self.faulty:
             return []
-        contacts, failing = self.contacts[host], self.unexplained(host)
+        failing = self.unexplained(host)
         retries = [Want(each.role, each.partner) for each in failing if len(each.samples) < TRIES]
         may_go_on = len(failing) < (_MOST_PARTNERS if self.witnesses else WITNESSES + 1)
         for role in dict.fromkeys(each.role for each in failing):
             if not self._successes(host, role):
-                return [Want(role)] * may_go_on + retries
+                return [Want(role), *retries] if may_go_on else retries
         if between_good_ports := [want for want in retries if want.partner in self.witnesses]:
             return between_good_ports
         for role in dict.fromkeys(each.role for each in self.accusers(host)):
             if len(self.accusers(host, role)) >= self._successes(host, role):
-                return [Want(role)] * may_go_on
-        partners = 2 if len(self.contacts) < _FEW_HOSTS and self.lane.gap else 1
-        return [Want()] * (len({each.partner for each in contacts}) < partners or not self._successes(host))
+                return [Want(role)] if may_go_on else []
+        return [] if self._has_enough_partners(host) and self._successes(host) else [Want()]
 
 
-def standings(lanes: list[Lane]) -> list[Standing]:
-    medians = _medians(lanes)
-    return [Standing(lane, medians.get((lane.check, lane.group))) for lane in lanes]
+def standings(rail_tests: list[RailTest]) -> list[Standing]:
+    """Return the standing of each test, with the median of its like hardware."""
+    medians = _medians(rail_tests)
+    return [Standing(rail_test, medians.get((rail_test.check, rail_test.group))) for rail_test in rail_tests]

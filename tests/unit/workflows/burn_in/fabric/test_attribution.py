@@ -1,4 +1,4 @@
-"""Pairing and blame, on simulated fleets."""
+"""Pairing and the attribution of faults, on simulated fleets."""
 
 import itertools
 import random
@@ -18,9 +18,9 @@ ALL_REDUCE = {"burn_in_fabric_all_reduce": "/opt/all_reduce_perf"}
 
 def test_a_thousand_nodes_name_their_slow_ports_in_four_rounds():
     """Without floors, and with the loopback round counted, which is the harder reading of both."""
-    slow, named, blamed, undecided = thousand_nodes(1, burn_in_limits=NO_FLOORS)
+    slow, named, faulty, undecided = thousand_nodes(1, burn_in_limits=NO_FLOORS)
     assert named >= 0.99 * slow
-    assert blamed + undecided <= 0.001 * (8000 - slow)
+    assert faulty + undecided <= 0.001 * (8000 - slow)
 
 
 @pytest.mark.parametrize("nodes", [2, 3, 4, 7, 9, 16])
@@ -49,8 +49,8 @@ def test_random_faults_end_in_disjoint_rounds_and_no_wrong_verdict(seed):
     slow = set(chance.sample(ports, chance.randint(0, len(ports))))
     outcome = run(nodes, slow_cables(slow, 0.5))
     assert len(outcome.rounds) < 40
-    for meetings in outcome.rounds:
-        hosts = [host for meeting in meetings for host in {meeting.server, *meeting.clients}]
+    for pair_tests in outcome.rounds:
+        hosts = [host for pair_test in pair_tests for host in {pair_test.server, *pair_test.clients}]
         assert len(hosts) == len(set(hosts))
     assert (
         outcome.with_status(Status.FAIL)
@@ -66,8 +66,8 @@ def test_random_faults_end_in_disjoint_rounds_and_no_wrong_verdict(seed):
 
 @pytest.mark.parametrize("bad", ["n1", "n2", "n8", "n9"])
 def test_a_port_that_is_slow_in_one_direction_cannot_clear_itself_in_the_other(bad):
-    def factor(lane, client, server, number):
-        receiver = {"ib_write_bw": server, "ib_read_bw": client}.get(lane.test)
+    def factor(rail_test, client, server, number):
+        receiver = {"ib_write_bw": server, "ib_read_bw": client}.get(rail_test.test)
         return 0.5 if client != server and receiver == bad else 1
 
     outcome = run(fleet(9, 1), factor)
@@ -76,7 +76,8 @@ def test_a_port_that_is_slow_in_one_direction_cannot_clear_itself_in_the_other(b
 
 def test_high_latency_is_blamed_on_its_port_alone():
     outcome = run(
-        fleet(4), lambda lane, *ends: 3 if lane.unit == "us" and lane.rail == "rail 1" and "n3" in ends else 1
+        fleet(4),
+        lambda rail_test, *ends: 3 if rail_test.unit == "us" and rail_test.rail == "rail 1" and "n3" in ends else 1,
     )
     assert {(r.host, r.device, r.check) for r in outcome.results if r.status is not Status.PASS} == {
         ("n3", PORT, f"ib_{verb}_lat{reach}") for verb in ("write", "read") for reach in ("", "_loopback")
@@ -85,8 +86,8 @@ def test_high_latency_is_blamed_on_its_port_alone():
 
 @pytest.mark.parametrize(("nodes", "check", "noisy"), [(1, "_loopback", 1), (2, "", 2), (10, "", 2)])
 def test_one_noisy_sample_is_retried_and_the_retry_is_recorded(nodes, check, noisy):
-    def factor(lane, client, server, number):
-        return 0.5 if (lane.test, client, number) == ("ib_write_bw", "n1", noisy) else 1
+    def factor(rail_test, client, server, number):
+        return 0.5 if (rail_test.test, client, number) == ("ib_write_bw", "n1", noisy) else 1
 
     outcome = run(fleet(nodes, 1), factor)
     result = outcome.of("n1", f"ib_write_bw{check}")
@@ -96,21 +97,23 @@ def test_one_noisy_sample_is_retried_and_the_retry_is_recorded(nodes, check, noi
 
 
 def test_a_bad_path_between_good_ports_is_a_warning_on_both():
-    outcome = run(fleet(10, 1), lambda lane, *ends: 0.5 if ends[:2] == ("n3", "n4") and lane.gap else 1)
+    outcome = run(fleet(10, 1), lambda rail_test, *ends: 0.5 if ends[:2] == ("n3", "n4") and rail_test.gap else 1)
     assert outcome.not_passed == outcome.with_status(Status.WARN) == {("n3", PORT), ("n4", PORT)}
     assert "path between them" in outcome.of("n3", "ib_read_bw").summary
 
 
 @pytest.mark.parametrize("nodes", [2, 12])
 def test_a_pool_that_is_slow_all_over_does_not_pass_and_names_nobody(nodes):
-    outcome = run(fleet(nodes, 1), lambda lane, client, server, _: 0.5 if client != server and lane.gap else 1)
+    outcome = run(
+        fleet(nodes, 1), lambda rail_test, client, server, _: 0.5 if client != server and rail_test.gap else 1
+    )
     assert outcome.with_status(Status.UNKNOWN) == {(f"n{n + 1}", PORT) for n in range(nodes)}
     assert not outcome.with_status(Status.FAIL)
     assert "not compared" in run(fleet(2, 1)).of("n1", "ib_write_bw").summary
 
 
 def test_between_two_nodes_loopback_names_the_culprit_and_the_other_stays_unproven():
-    outcome = run(fleet(2, 1), lambda lane, *ends: "'Failed status 12'" if "n2" in ends else 1)
+    outcome = run(fleet(2, 1), lambda rail_test, *ends: "'Failed status 12'" if "n2" in ends else 1)
     assert (outcome.with_status(Status.FAIL), outcome.with_status(Status.UNKNOWN)) == ({("n2", PORT)}, {("n1", PORT)})
 
 
@@ -119,7 +122,7 @@ def test_between_two_nodes_loopback_names_the_culprit_and_the_other_stays_unprov
 )
 def test_a_test_that_never_ran_blames_no_port_and_only_tcp_points_at_the_firewall(problem, firewall):
     broken = {"problem": problem, "unreadable": True}
-    outcome = run(fleet(6, 1), lambda lane, *ends: broken if "n2" in ends else 1)
+    outcome = run(fleet(6, 1), lambda rail_test, *ends: broken if "n2" in ends else 1)
     assert outcome.not_passed == outcome.with_status(Status.UNKNOWN) == {("n2", PORT)}
     assert ("firewall" in outcome.of("n2", "ib_write_bw").next_step) == firewall
 
@@ -163,10 +166,10 @@ def test_limits_are_set_per_test_and_tests_can_be_left_out():
 
 
 def test_the_all_reduce_blames_a_node_on_sockets_and_joins_the_rest():
-    def factor(lane, client, server, number):
-        if lane.test == "all_reduce_nodes":
+    def factor(rail_test, client, server, number):
+        if rail_test.test == "all_reduce_nodes":
             return 3.15 / 180 if "n2" in (client, server) else 1
-        return slow_cables({("n6", PORT)}, 0.5)(lane, client, server, number)
+        return slow_cables({("n6", PORT)}, 0.5)(rail_test, client, server, number)
 
     outcome = run(fleet(6, **ALL_REDUCE), factor)
     assert outcome.with_status(Status.FAIL) == {("n2", ""), ("n6", PORT)}
@@ -177,7 +180,9 @@ def test_the_all_reduce_blames_a_node_on_sockets_and_joins_the_rest():
 
 
 def test_an_all_reduce_that_fails_only_with_everybody_releases_nobody():
-    outcome = run(fleet(4, **ALL_REDUCE), lambda lane, *_: "no answer in time" if lane.reach is Reach.ALL else 1)
+    outcome = run(
+        fleet(4, **ALL_REDUCE), lambda rail_test, *_: "no answer in time" if rail_test.reach is Reach.ALL else 1
+    )
     assert outcome.not_passed == outcome.with_status(Status.UNKNOWN) == {(f"n{n + 1}", "") for n in range(4)}
 
 
@@ -188,14 +193,14 @@ def test_slow_nodes_that_touch_most_pairs_do_not_become_the_median():
 
 
 def test_a_limit_that_one_pair_meets_does_not_queue_the_fleet_behind_it():
-    def factor(lane, client, server, number):
-        return 2 if lane.test == "ib_write_lat" and client != server and {client, server} != {"n1", "n2"} else 1
+    def factor(rail_test, client, server, number):
+        return 2 if rail_test.test == "ib_write_lat" and client != server and {client, server} != {"n1", "n2"} else 1
 
     assert len(run(fleet(120, 1), factor).rounds) <= len(run(fleet(60, 1), factor).rounds) < 30
 
 
 def test_the_odd_node_meets_a_neighbour_on_its_own_switch():
-    def factor(lane, client, server, number):
-        return 1.8 if lane.test == "ib_write_lat" and (int(client[1:]) > 32) != (int(server[1:]) > 32) else 1
+    def factor(rail_test, client, server, number):
+        return 1.8 if rail_test.test == "ib_write_lat" and (int(client[1:]) > 32) != (int(server[1:]) > 32) else 1
 
     assert run(fleet(65, 1), factor).not_passed == set()

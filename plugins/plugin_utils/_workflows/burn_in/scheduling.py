@@ -7,7 +7,6 @@ from collections.abc import Hashable, Sequence
 
 from ....module_utils._errors import Refusal
 from ..._components import hardware
-from ..._components.mellanox.ports import fabric_ports
 from ..._core.errors import refusing
 from ..._flow.checks import Layout
 from ..._flow.fleet_checks import outside_the_run
@@ -35,7 +34,8 @@ def _labelled(node: Node) -> _Make:
 
 def _kind(host: HostState) -> tuple[_Make, Hashable]:
     """Return what partners have to share: their make, and the link layer and rate of each rail."""
-    return _make(host), tuple((port.link_layer, port.rate_gbps) for port in fabric_ports(host.settings, host.observed))
+    ports = needs.fabric_ports(host.settings, host.observed)
+    return _make(host), tuple((port.link_layer, port.rate_gbps) for port in ports)
 
 
 def _starts(host: HostState) -> bool:
@@ -46,7 +46,7 @@ def _compare_ports(everyone: Sequence[HostState], due: Sequence[HostState]) -> N
     """Record the ports that are behind those of like nodes, and refuse a slow port on a node that has no like."""
     groups: dict[_Make, dict[str, rates.Rates]] = defaultdict(dict)
     for host in everyone:
-        if any((found := rates.of(host.settings, host.observed)).values()):
+        if any((found := rates.of_node(host.settings, host.observed)).values()):
             groups[_make(host)][host.name] = found
     keys.ODD_PORTS.put({name: odd for group in groups.values() for name, odd in rates.behind_like_nodes(group).items()})
     for host in filter(_starts, due):
@@ -85,7 +85,8 @@ def _no_partner(host: HostState) -> Refusal:
 
 def arrange(results: Sequence[HostResult], layout: Layout) -> tuple[waves.Wave, ...]:
     """Regroup the waves for the tests between nodes, and refuse each node that may not pass alone and would."""
-    everyone, planned = inspected(results), layout.waves
+    everyone = inspected(results)
+    planned = layout.waves
     due = [host for host in pending(results) if host.planned.burns_in]
     if all(host.policy.only_tests and _starts(host) for host in due):
         planned = waves.in_company(planned, layout.candidates, layout.room, layout.room_at_first)
