@@ -9,8 +9,8 @@ from pathlib import Path
 from ansible_collections.accel.nodes.plugins.plugin_utils._components.ascend import catalogue as ascend
 from ansible_collections.accel.nodes.plugins.plugin_utils._components.mellanox import catalogue as rdma
 from ansible_collections.accel.nodes.plugins.plugin_utils._components.nvidia import catalogue as nvidia
-from ansible_collections.accel.nodes.plugins.plugin_utils._core.catalogue import load
 
+from tests.unit.amd_catalogue import load
 from tests.unit.observations import settings
 
 PAGE = Path(__file__).parents[2] / "docs/compatibility.md"
@@ -25,7 +25,7 @@ def _table(header: str, rows: Iterable[Sequence[str]]) -> str:
 
 
 def _grouped(rows: Iterable[Sequence[str]], separator: str = ", ") -> list[tuple[str, ...]]:
-    """Rows that differ only in their last cell become one."""
+    """Join rows that differ only in their last cell."""
     groups: dict[tuple[str, ...], dict[str, None]] = {}
     for *key, value in rows:
         groups.setdefault(tuple(key), {})[value] = None
@@ -37,7 +37,9 @@ def _spans(*spans: str) -> str:
         low, dots, high = span.partition("..")
         if high and low.startswith((f"{high}.", f"{high}-")):
             return f"{high} from {low}"
-        return f"{low} to {high}" if low and high else f"up to {high}" if high else f"from {low}" if dots else low
+        if high:
+            return f"{low} to {high}" if low else f"up to {high}"
+        return f"from {low}" if dots else low
 
     return ", ".join(words(span) for span in spans if span != "0..") or "any"
 
@@ -55,7 +57,7 @@ def _doubt(text: str, unconfirmed: object) -> str:
 
 
 def _amd_releases() -> str:
-    amd = load().vendors["amd"]
+    amd = load()
     series: dict[str, list] = {}
     for row in amd.releases:
         series.setdefault(row.version.rpartition(".")[0], []).append(row)
@@ -72,7 +74,7 @@ def _amd_releases() -> str:
 
 
 def _amd_green(*, deb: bool) -> str:
-    greens = [rule for rule in load().vendors["amd"].support if rule.colour == "green"]
+    greens = [rule for rule in load().support if rule.colour == "green"]
     rows = _grouped(
         (
             (_spans(*rule.releases), ", ".join(rule.models), f"{os} ({_spans(*rule.kernels)})")
@@ -86,7 +88,7 @@ def _amd_green(*, deb: bool) -> str:
 
 
 def _amd_exceptions() -> str:
-    amd = load().vendors["amd"]
+    amd = load()
     rows = _grouped(
         (
             (
@@ -129,12 +131,12 @@ def _nvidia() -> str:
 
 
 def _ascend() -> str:
-    tables = ascend.tables(settings())
-    releases = ((row.version, ", ".join(row.drivers), row.runtime, row.toolbox) for row in tables["releases"])
+    tables = ascend.load(settings())
+    releases = ((row.version, ", ".join(row.drivers), row.runtime, row.toolbox) for row in tables.releases)
     systems = _grouped(
         (chip, ", ".join(row.architectures), row.os)
         for chip in ascend.FAMILIES
-        for row in tables["platforms"]
+        for row in tables.platforms
         if chip in row.chips
     )
     return "\n\n".join(
@@ -146,23 +148,28 @@ def _ascend() -> str:
 
 
 def _rdma() -> str:
-    tables = rdma.tables(settings())
+    tables = rdma.load(settings())
     systems = _grouped(
         (
-            (_STACKS[row.stack], _spans(*row.releases), _systems(row.os) + " (unconfirmed)" * row.unconfirmed)
-            for row in tables["platforms"]
+            (
+                _STACKS[row.stack],
+                _spans(*row.releases),
+                _systems(row.os) + (" (unconfirmed)" if row.unconfirmed else ""),
+            )
+            for row in tables.platforms
         ),
         "; ",
     )
     refused = (
         (f"{_STACKS[row.stack]} {_spans(*row.releases)}", _spans(*row.kernels), row.reason)
-        for row in tables["kernels"]
+        for row in tables.kernels
         if not row.builds
     )
     return "\n\n".join((_table("Stack | Releases | Systems", systems), _table("Refused | On kernels | Why", refused)))
 
 
 def blocks() -> dict[str, str]:
+    """Return the text of each marked block, by its name."""
     return {
         "amd-releases": _amd_releases(),
         "amd-deb": _amd_green(deb=True),
@@ -175,6 +182,7 @@ def blocks() -> dict[str, str]:
 
 
 def filled(page: str) -> str:
+    """Return the page with its blocks as the catalogue has them."""
     unused = blocks()
     page = _BLOCK.sub(lambda found: f"{found[1]}\n{unused.pop(found[2])}\n\n{found[3]}", page)
     assert not unused, f"{PAGE.name} has no block for {', '.join(unused)}"

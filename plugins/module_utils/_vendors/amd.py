@@ -10,6 +10,7 @@ import os
 import re
 import stat
 from pathlib import Path
+from typing import TypedDict
 
 from .._hardware import kernel_log, pci
 from .._system import commands
@@ -21,13 +22,6 @@ KFD_NODES = "class/kfd/kfd/topology/nodes"
 ROCMINFO_TIMEOUT = 60
 _MAX_OUTPUT = 200_000
 _XGMI_LINK = 11
-_GPU_FILES = {
-    "serial": "serial_number",
-    "unique_id": "unique_id",
-    "vbios": "vbios_version",
-    "compute_partition": "current_compute_partition",
-    "memory_partition": "current_memory_partition",
-}
 # A GPU may lack these files. One that has them fails to answer only during a reset, or once it has left the bus.
 _MUST_ANSWER = ("current_compute_partition", "current_memory_partition", "current_link_speed", "current_link_width")
 _BAD_PAGE = re.compile(r"0x[0-9a-f]+ : 0x[0-9a-f]+ : ([RPF])")
@@ -37,9 +31,61 @@ _COUNTER_FILE = re.compile(r"(\w+)_err_count|aca_(\w+)")
 _ROCMINFO_LINE = re.compile(r"\S|\s+(Name|Marketing Name|Uuid|Device Type|BDFID|Node|Compute Unit):")
 
 
+class BadPages(TypedDict):
+    states: dict[str, int] | None
+    limit: int | None
+
+
+class GpuState(TypedDict, total=False):
+    """What sysfs says of one GPU. The reader gives every key; the controller uses none for a GPU that it missed."""
+
+    serial: str | None
+    unique_id: str | None
+    vbios: str | None
+    compute_partition: str | None
+    memory_partition: str | None
+    ecc: dict[str, dict[str, int] | None]  # by block
+    bad_pages: BadPages | None
+    unreadable: list[str]  # files that exist and do not answer
+    bridges: list[str]
+    link: pci.Link
+    slot_link: pci.Link | None  # of a card that has a switch of its own
+    port_max_speed: float | None
+
+
+class KfdNode(TypedDict):
+    node: int
+    pci_address: str
+    location_id: int
+    gfx_target_version: int | None
+    render_minor: int | None
+    unique_id: str | None
+    hive_id: str | None
+    xgmi_peers: list[int]
+
+
+class RocminfoRun(TypedDict):
+    path: str | None
+    rc: int
+    stdout: str
+    stderr: str
+
+
+class AmdState(TypedDict, total=False):
+    """The reader gives every key. The controller uses none for a node without AMD's GPUs."""
+
+    module: dict[str, object]
+    gpus: dict[str, GpuState]  # by PCI address
+    displays: dict[str, str | None]  # the driver of each of AMD's other graphics devices
+    kfd: list[KfdNode]
+    devices: dict[str, dict[str, object]]  # by path
+    rocminfo: RocminfoRun
+    kernel_log: kernel_log.Log
+
+
 def observe(
     devices: list[pci.PciDevice], sysfs: Path = pci.SYSFS, dev: Path = Path("/dev"), opt: Path = Path("/opt")
-) -> dict[str, object]:
+) -> AmdState:
     """Read everything that the health verdict needs. What is absent or broken is reported, never raised."""
     accelerators = {device["pci_address"] for device in devices}
     functions = [function for function in pci.functions(sysfs) if pci.identifier(function, "vendor") == VENDOR.pci_id]
@@ -74,11 +120,15 @@ def _module(directory: Path) -> dict[str, object]:
     }
 
 
-def _gpu(function: Path, sysfs: Path) -> dict[str, object]:
+def _gpu(function: Path, sysfs: Path) -> GpuState:
     # A card can have a PCIe switch of its own. Then the link that crosses the slot is that switch's.
     card, above = pci.card_and_host(function)
     return {
-        **{key: read_value(function / name) or None for key, name in _GPU_FILES.items()},
+        "serial": read_value(function / "serial_number") or None,
+        "unique_id": read_value(function / "unique_id") or None,
+        "vbios": read_value(function / "vbios_version") or None,
+        "compute_partition": read_value(function / "current_compute_partition") or None,
+        "memory_partition": read_value(function / "current_memory_partition") or None,
         "ecc": {block: _parse_numbers(text) or None for block, text in error_counters(function).items()},
         "bad_pages": _bad_pages(function, sysfs),
         "unreadable": [name for name in _MUST_ANSWER if _refuses(function / name)],
@@ -108,7 +158,7 @@ def _refuses(path: Path) -> bool:
     return os.path.lexists(path) and commands.read(path) is None
 
 
-def _bad_pages(function: Path, sysfs: Path) -> dict[str, object] | None:
+def _bad_pages(function: Path, sysfs: Path) -> BadPages | None:
     """Count the GPU's bad memory pages in each state, and find the driver's limit. None without such a list.
 
     The states are R (retired), P (pending) and F (failed). `states` is None when the list cannot be read.
@@ -138,9 +188,9 @@ def _parse_numbers(text: str) -> dict[str, int]:
     return {key: int(value) for key, value in re.findall(r"^(\w+):? +(\d+) *$", text, re.MULTILINE)}
 
 
-def _kfd_nodes(directory: Path, addresses: set[str]) -> list[dict[str, object]]:
+def _kfd_nodes(directory: Path, addresses: set[str]) -> list[KfdNode]:
     """Return one entry for each GPU or partition. Ids are strings because JSON readers round 64-bit numbers."""
-    nodes: list[dict[str, object]] = []
+    nodes: list[KfdNode] = []
     for path in pci.numbered(directory):
         properties = _numbers(path / "properties")
         if not (properties.get("simd_count") or properties.get("gfx_target_version")):
@@ -186,7 +236,7 @@ def _device_nodes(dev: Path) -> dict[str, dict[str, object]]:
     return nodes
 
 
-def _rocminfo(opt: Path) -> dict[str, object]:
+def _rocminfo(opt: Path) -> RocminfoRun:
     program = find_program("rocminfo", opt)
     if program is None:
         return {"path": None, "rc": commands.NOT_FOUND, "stdout": "", "stderr": ""}

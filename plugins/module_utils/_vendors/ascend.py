@@ -61,7 +61,7 @@ class Toolkit(TypedDict):
     uninstaller: str | None
 
 
-class State(TypedDict):
+class AscendState(TypedDict):
     subsystems: dict[str, str]  # by PCI address
     install_info: str
     records: dict[str, str]  # the version file of each installed component
@@ -172,7 +172,7 @@ def missing_packages() -> list[str]:
     return [package for package, programs in _TOOLS.items() if not any(map(which, programs))]
 
 
-def observe(devices: list[pci.PciDevice], *, uid: int = 1000, gid: int = 1000) -> State:
+def observe(devices: list[pci.PciDevice], *, uid: int = 1000, gid: int = 1000) -> AscendState:
     """Read the installed components and ask the tools. `uid` and `gid` are those that the account is to have."""
     install_info = read("/etc/ascend_install.info") or ""
     hccn_conf = read(HCCN_CONF) or ""
@@ -183,7 +183,7 @@ def observe(devices: list[pci.PciDevice], *, uid: int = 1000, gid: int = 1000) -
     chips = [path for path in Path("/dev").glob("davinci*") if re.fullmatch(r"davinci\d+", path.name)]
     has_ports = not any(device["model"].startswith("310") for device in devices)
     ported = [path.name[len("davinci") :] for path in sorted(chips)] if has_ports else []
-    return State(
+    return AscendState(
         subsystems={
             device["pci_address"]: pci.identifier(pci.function_at(device["pci_address"]), "subsystem_device")
             for device in devices

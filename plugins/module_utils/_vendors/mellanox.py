@@ -10,7 +10,7 @@ from typing import TypedDict
 
 from .._containerd import service
 from .._hardware import kernel_log, machine, pci, rdma_topology
-from .._hardware.rdma_ports import ports
+from .._hardware.rdma_ports import PortState, ports
 from .._system.commands import check, read, read_value, which
 from . import mellanox_tarball
 from .declaration import Support
@@ -36,7 +36,7 @@ class Memlock(TypedDict):
     stale: bool  # the daemon is older than the collection's drop-in
 
 
-class Host(TypedDict):
+class RdmaHost(TypedDict):
     functions: dict[str, Function]
     loaded: list[str]
     device_nodes: dict[str, list[int]]  # gid and mode
@@ -48,6 +48,12 @@ class Host(TypedDict):
     has_setpci: bool
     tarballs: list[str]
     kernel_log: kernel_log.Log
+
+
+class MellanoxState(TypedDict):
+    ports: list[PortState]
+    exclusive: bool  # the namespace mode
+    host: RdmaHost | None  # only where it was asked for
 
 
 def function(path: Path) -> Function:
@@ -109,8 +115,8 @@ def _netns_mode() -> str | None:
     return _mode(mode) if mode else None
 
 
-def _host(devices: list[pci.PciDevice]) -> Host:
-    return Host(
+def _host(devices: list[pci.PciDevice]) -> RdmaHost:
+    return RdmaHost(
         functions={d["pci_address"]: function(pci.function_at(d["pci_address"])) for d in devices},
         loaded=[name for name in _STACK if os.path.isdir(f"/sys/module/{name}")],
         device_nodes=_device_nodes(),
@@ -125,7 +131,7 @@ def _host(devices: list[pci.PciDevice]) -> Host:
     )
 
 
-def observe(devices: list[pci.PciDevice], *, host: bool = False) -> dict[str, object]:
+def observe(devices: list[pci.PciDevice], *, host: bool = False) -> MellanoxState:
     """Read the ports of every RDMA device, and with `host` what the role manages and verifies."""
     return {"ports": ports(), "exclusive": _netns_mode() == "exclusive", "host": _host(devices) if host else None}
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from pathlib import Path
+from typing import TypedDict
 
 from .._hardware import kernel_log, pci
 from .._system.commands import NOT_FOUND, TIMED_OUT, TOO_LONG, read, run, tail, which
@@ -17,6 +18,24 @@ _RUNTIMES = ("/usr/bin/nvidia-container-runtime", "/usr/local/nvidia/toolkit/nvi
 _QUERIES = {"query": ("-q", "-x"), "listing": ("-L",), "links": ("nvlink", "--status")}
 _PADDING = re.compile(r"<supported_clocks>.*?</supported_clocks>|(?<=>)\s+(?=<)", re.DOTALL)  # most of the XML
 _ROUTINE = re.compile(r"Successfully created |GPU \d+: | +MIG |\s*$")
+
+
+class SmiAnswer(TypedDict):
+    rc: int
+    text: str
+
+
+class NvidiaState(TypedDict):
+    loaded: list[str]  # modules
+    other_owner: str | None  # of the driver: operator or runfile
+    smi: dict[str, SmiAnswer]  # by query: query, listing and links
+    fabric: str | None  # nvswitch or nvlink5
+    unread_vpd: list[str]
+    units: dict[str, str]  # the state of each
+    unit_logs: dict[str, list[str]]
+    runtime: str | None  # the path of nvidia-container-runtime
+    toolkit: dict[str, bool] | None
+    kernel_log: kernel_log.Log
 
 
 def _functions_of(pci_id: str, sysfs: Path) -> list[Path]:
@@ -48,10 +67,10 @@ def _other_owner() -> str | None:
     return "runfile" if which("nvidia-uninstall") else None
 
 
-def _smi(owner: str | None) -> dict[str, object]:
+def _smi(owner: str | None) -> dict[str, SmiAnswer]:
     """Ask nvidia-smi. Stop at the first call without an answer, since a driver that hangs would hang each."""
     program = ["chroot", _OPERATOR_DRIVER, "nvidia-smi"] if owner == "operator" else ["nvidia-smi"]
-    answers: dict[str, object] = {}
+    answers: dict[str, SmiAnswer] = {}
     for name, arguments in _QUERIES.items():
         output = run([*program, *arguments])
         answers[name] = {"rc": output.rc, "text": _PADDING.sub("", output.stdout) + output.stderr}
@@ -80,7 +99,8 @@ def _unit_logs(units: dict[str, str]) -> dict[str, list[str]]:
     return logs
 
 
-def observe(devices: list[pci.PciDevice]) -> dict[str, object]:
+def observe(devices: list[pci.PciDevice]) -> NvidiaState:
+    """Read the modules, the units and the kernel log, and ask nvidia-smi if a driver is loaded."""
     loaded = [name for name in ("nvidia", "nvidia_peermem", "nouveau") if Path("/sys/module", name).is_dir()]
     owner = _other_owner()
     units = _units()

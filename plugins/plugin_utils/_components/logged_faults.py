@@ -18,8 +18,9 @@ def _shown(parts: Sequence[Health]) -> list[Fault]:
 
 
 def lost(observed: Observation, parts: Sequence[Health]) -> list[Fault]:
-    """Give this boot's recorded faults if the log shows none, and has lost its beginning."""
-    record, wrapped = observed["journal"].get("logged_faults"), any(str(WRAPPED) in part.warnings for part in parts)
+    """Return this boot's recorded faults if the log shows none, and has lost its beginning."""
+    record = observed["journal"].get("logged_faults")
+    wrapped = any(str(WRAPPED) in part.warnings for part in parts)
     if not (record and wrapped and record["boot_id"] == observed["boot_id"]) or _shown(parts):
         return []
     return [
@@ -29,12 +30,12 @@ def lost(observed: Observation, parts: Sequence[Health]) -> list[Fault]:
 
 
 def remembered(observed: Observation, parts: Sequence[Health]) -> dict[str, object]:
-    """Give the journal's key that records the faults which the log shows now, unless it has them."""
+    """Return the journal's key that records the faults which the log shows now, unless it has them."""
     faults = [{"message": fault.message, "device": fault.device} for fault in _shown(parts)[:_KEPT]]
     record = {"boot_id": observed["boot_id"], "faults": faults}
     return {_KEY: record} if faults and record != observed["journal"].get("logged_faults") else {}
 
 
 def forgotten(observed: Observation) -> dict[str, object]:
-    """Give the journal's key that clears the record, for a node that passes."""
+    """Return the journal's key that clears the record, for a node that passes."""
     return {_KEY: None} if observed["journal"].get("logged_faults") else {}

@@ -11,16 +11,21 @@ from . import versions
 
 
 def split(release: str) -> tuple[str, str]:
-    """The ABI and the flavour: 6.8.0-60 and generic, or 5.14.0-570.el9 and x86_64. A partial version has no flavour."""
+    """Return the ABI and the flavour: 6.8.0-60 and generic, or 5.14.0-570.el9 and x86_64.
+
+    A partial version has no flavour.
+    """
     abi, *flavour = re.split(r"-(?=[a-z])|\.(?=(?:x86_64|aarch64|ppc64le)(?:\+\w+)?$)", release, maxsplit=1)
     return abi, "".join(flavour)
 
 
 def is_exact(text: str) -> bool:
+    """Tell whether the text is a whole release, with its flavour."""
     return bool(split(text)[1])
 
 
 def matches(partial: str, flavour: str, release: str) -> bool:
+    """Tell whether a release has this flavour and begins with the partial version."""
     abi, found = split(release)
     return found == flavour and re.fullmatch(rf"{re.escape(partial)}([.+-].*)?", abi) is not None
 
@@ -28,7 +33,7 @@ def matches(partial: str, flavour: str, release: str) -> bool:
 def choose(
     partial: str, flavour: str, recorded: Iterable[str], running: Sequence[str], offers: Sequence[Sequence[str]]
 ) -> str:
-    """What the fleet has resolved before, else what it runs, else the newest that every node can get."""
+    """Return what the fleet has resolved before, else what it runs, else the newest that every node can get."""
 
     def commonest(releases: Iterable[str]) -> list[str]:
         counts = Counter(release for release in releases if matches(partial, flavour, release))

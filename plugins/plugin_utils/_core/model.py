@@ -77,6 +77,7 @@ class Platform:
 
     @property
     def family(self) -> str:
+        """Return the format of its packages: deb or rpm."""
         return "deb" if self.distribution in ("debian", "ubuntu") else "rpm"
 
     def __str__(self) -> str:
@@ -157,7 +158,7 @@ class Artifact:
 
     @property
     def path(self) -> str:
-        """Where a node keeps it."""
+        """Return where a node keeps it."""
         return f"{ARTIFACTS}/{self.sha256}/{self.name}"
 
 

@@ -5,15 +5,15 @@ from dataclasses import replace
 import pytest
 from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
 from ansible_collections.accel.nodes.plugins.module_utils._packages.model import select
-from ansible_collections.accel.nodes.plugins.plugin_utils._components.amd import stack
+from ansible_collections.accel.nodes.plugins.plugin_utils._components.amd import packaging, stack
 from ansible_collections.accel.nodes.plugins.plugin_utils._components.base import Stages
 from ansible_collections.accel.nodes.plugins.plugin_utils._components.host.updates import AutomaticUpdates
 from ansible_collections.accel.nodes.plugins.plugin_utils._components.registry import VENDORS
 from ansible_collections.accel.nodes.plugins.plugin_utils._core import kernel_release
-from ansible_collections.accel.nodes.plugins.plugin_utils._core.catalogue import load
 from ansible_collections.accel.nodes.plugins.plugin_utils._core.model import Platform
 from ansible_collections.accel.nodes.plugins.plugin_utils._plan import packages
 
+from tests.unit.amd_catalogue import load
 from tests.unit.observations import bare, operations, situation
 
 OLD, NEW = "5.14.0-570.17.1.el9_6.x86_64", "5.14.0-570.25.1.el9_6.x86_64"
@@ -33,7 +33,7 @@ def rhel(installed=("kernel", "kernel-core", "kernel-modules"), variables=None, 
 
 
 def resolved(version, os="rhel 9.6", rows=None):
-    request = stack.Request(version, None, Platform(*os.split(), "", "x86_64"), OLD, ("MI300X",), allow_yellow=True)
+    request = stack.RocmRequest(version, None, Platform(*os.split(), "", "x86_64"), OLD, ("MI300X",), allow_yellow=True)
     return stack.resolve(load(rows), request).driver
 
 
@@ -114,13 +114,13 @@ def test_amds_repositories(version, os, paths):
 
 def test_the_drivers_release_is_told_by_its_build():
     installed = {"amdgpu-dkms": "1:6.12.12-2187269.el8", "rocminfo": "1.0.0.60402-120.el8"}
-    assert stack.installed_release(installed) == {"amdgpu": "6.4.2", "rocm": "6.4.2"}
+    assert packaging.installed_release(installed) == {"amdgpu": "6.4.2", "rocm": "6.4.2"}
     with pytest.raises(Refusal, match=r"build number of driver 6\.1\.5"):
         resolved("6.1.5")
     rows = {"amd": {"releases": [{"version": "6.1.5", "driver_build": 1234567}]}}
     driver = resolved("6.1.5", rows=rows)
     assert driver.packages[0].version == "*-1234567.el*"
-    assert driver.versions["amdgpu"] == stack.installed_release({"amdgpu-dkms": "1:6.7.0-1234567.el9"})["amdgpu"]
+    assert driver.versions["amdgpu"] == packaging.installed_release({"amdgpu-dkms": "1:6.7.0-1234567.el9"})["amdgpu"]
 
 
 def test_rocm_is_refused_where_amd_publishes_nothing():

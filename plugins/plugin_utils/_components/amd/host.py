@@ -1,4 +1,4 @@
-"""Groups, members and udev rules for the device nodes."""
+"""Groups, members and udev rules for the device nodes of AMD's GPUs."""
 
 from __future__ import annotations
 
@@ -16,7 +16,8 @@ RULES_FILE = "/etc/udev/rules.d/99-accel-nodes.rules"
 _MODE = 0o660
 
 
-def wanted_groups(settings: Settings) -> dict[str, int | None]:
+def _wanted_groups(settings: Settings) -> dict[str, int | None]:
+    """Return the video and the render group by name, each with its declared gid, if any."""
     return {
         "video": settings.device_access_video_gid,
         settings.device_access_render_group: settings.device_access_render_gid,
@@ -24,21 +25,22 @@ def wanted_groups(settings: Settings) -> dict[str, int | None]:
 
 
 def gids(settings: Settings, observed: Observation) -> dict[str, int]:
-    """The gids that the node has or will get, as video and render."""
+    """Return the gids that the node has or will get, as video and render."""
     found = {}
-    for kind, (name, gid) in zip(("video", "render"), wanted_groups(settings).items(), strict=True):
+    for kind, (name, gid) in zip(("video", "render"), _wanted_groups(settings).items(), strict=True):
         if gid is not None or name in observed["groups"]:
             found[kind] = gid or observed["groups"][name]["gid"]
     return found
 
 
-def reload_rules() -> Change:
+def _reload_rules() -> Change:
     trigger = ["udevadm", "trigger", "--subsystem-match=kfd", "--subsystem-match=drm"]
     commands = [["udevadm", "control", "--reload"], trigger, ["udevadm", "settle"]]
     return Change(ROLE, "apply the udev rules", operation=RunCommands(commands))
 
 
 def _group(situation: Situation, name: str, gid: int | None) -> list[Change]:
+    """Return the change that creates or renumbers a group, if one is due."""
     existing = situation.observed["groups"].get(name)
     variable = "device_access_video_gid" if name == "video" else "device_access_render_gid"
     if existing and gid in (None, existing["gid"]):
@@ -48,42 +50,42 @@ def _group(situation: Situation, name: str, gid: int | None) -> list[Change]:
     call = ModuleCall("ansible.builtin.group", {"name": name, "gid": gid, "system": True})
     if not existing:
         return [Change(ROLE, f"create the group {name}", operation=call)]
-    if not existing["local"] or not situation.settings.device_access_renumber:
-        raise Refusal(
-            f"The group {name} has gid {existing['gid']}" + ("" if existing["local"] else " in a directory service"),
-            f"{gid}, from {variable}",
-            "Name a new group in device_access_render_group"
-            + (", or set device_access_renumber=true to renumber it with a reboot" if existing["local"] else ""),
-        )
+    found, remedy = f"The group {name} has gid {existing['gid']}", "Name a new group in device_access_render_group"
+    if not existing["local"]:
+        raise Refusal(f"{found} in a directory service", f"{gid}, from {variable}", remedy)
+    if not situation.settings.device_access_renumber:
+        remedy += ", or set device_access_renumber=true to renumber it with a reboot"
+        raise Refusal(found, f"{gid}, from {variable}", remedy)
     summary = f"renumber {name} from {existing['gid']} to {gid}"
     return [Change(ROLE, summary, Disruption.REBOOT, call)]
 
 
+def _gpasswd(flag: str, user: str, group: str) -> Change:
+    summary = f"add {user} to {group}" if flag == "--add" else f"remove {user} from {group}"
+    return Change(ROLE, summary, operation=RunCommands([["gpasswd", flag, user, group]]))
+
+
 def _members(situation: Situation) -> list[Change]:
+    """Return the changes of membership. Only a user whom the collection has added is ever removed."""
     observed, users = situation.observed, situation.settings.device_access_members
     if unknown := [user for user in users if user not in observed["users"]]:
         raise Refusal(f"The node has no user {', '.join(unknown)}", "existing users", "Correct device_access_members")
-    owned, groups = observed["journal"]["owned"]["members"], wanted_groups(situation.settings)
+    owned, groups = observed["journal"]["owned"]["members"], _wanted_groups(situation.settings)
     adding, leaving, ours = [], [], {}
     for group in dict.fromkeys([*groups, *owned]):
         present = observed["groups"][group]["members"] if group in observed["groups"] else []
         wanted = users if group in groups else []
-        adding += [(user, group) for user in wanted if user not in present]
-        leaving += [(user, group) for user in owned.get(group, []) if user in present and user not in wanted]
-        if mine := [user for user in wanted if user not in present or user in owned.get(group, [])]:
+        added = owned.get(group, [])
+        adding += [_gpasswd("--add", user, group) for user in wanted if user not in present]
+        leaving += [_gpasswd("--delete", user, group) for user in added if user in present and user not in wanted]
+        if mine := [user for user in wanted if user not in present or user in added]:
             ours[group] = mine
-
-    def gpasswd(summary: str, flag: str, user: str, group: str) -> Change:
-        return Change(ROLE, summary, operation=RunCommands([["gpasswd", flag, user, group]]))
-
-    return [
-        *(gpasswd(f"remove {user} from {group}", "--delete", user, group) for user, group in leaving),
-        *([Change(ROLE, "", operation=Note(owned={"members": ours}))] if ours != owned else []),
-        *(gpasswd(f"add {user} to {group}", "--add", user, group) for user, group in adding),
-    ]
+    record = [Change(ROLE, "", operation=Note(owned={"members": ours}))] if ours != owned else []
+    return [*leaving, *record, *adding]
 
 
 def changes(situation: Situation) -> list[Change]:
+    """Return the changes that give the device nodes their groups, and the groups their members."""
     settings, observed = situation.settings, situation.observed
     if ROLE not in situation.scope or "amd" not in observed["vendors"]:
         return []
@@ -93,7 +95,7 @@ def changes(situation: Situation) -> list[Change]:
         f'SUBSYSTEM=="drm", KERNEL=="renderD*", GROUP="{render}", MODE="0660"\n'
         'SUBSYSTEM=="drm", KERNEL=="card*", GROUP="video", MODE="0660"\n'
     )
-    found = [change for name, gid in wanted_groups(settings).items() for change in _group(situation, name, gid)]
+    found = [change for name, gid in _wanted_groups(settings).items() for change in _group(situation, name, gid)]
     found += file_change(ROLE, observed, RULES_FILE, rules)
     expected = gids(settings, observed)
     wrong = [
@@ -102,7 +104,7 @@ def changes(situation: Situation) -> list[Change]:
         if (gid, mode) != (expected.get("video" if "/card" in path else "render"), _MODE)
     ]
     if found or wrong or situation.interrupted(ROLE):
-        found.append(reload_rules())
+        found.append(_reload_rules())
     return found + _members(situation)
 
 
@@ -112,7 +114,7 @@ class DeviceAccess(Component):
     role = ROLE
 
     def observation_arguments(self, settings: Settings) -> dict[str, object]:
-        groups = wanted_groups(settings)
+        groups = _wanted_groups(settings)
         numbers = [gid for gid in groups.values() if gid is not None]
         return {"groups": list(groups), "gids": numbers, "users": settings.device_access_members}
 
@@ -120,7 +122,7 @@ class DeviceAccess(Component):
         return Stages(configuration=tuple(changes(situation)))
 
     def undo(self, situation: Situation, before: Snapshot) -> Stages:
-        return Stages(reloads=(reload_rules(),) if RULES_FILE in before["files"] else ())
+        return Stages(reloads=(_reload_rules(),) if RULES_FILE in before["files"] else ())
 
     def disagreements(self, pool: str, hosts: Hosts) -> dict[str, str]:
         found = {

@@ -1,25 +1,29 @@
-"""Resolves a requested ROCm version to the exact repositories and packages for one node."""
+"""From a requested ROCm version to the exact repositories and packages for one node, and what is installed."""
 
 from __future__ import annotations
 
 import bisect
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from ....module_utils._errors import Refusal
+from ....module_utils._observation import Observation
 from ..._core import versions
-from ..._core.catalogue import Catalogue, matrix, newer
-from ..._core.catalogue.rows import Archive, Colour, Release, Target, Vendor
+from ..._core.catalogue.references import predecessor
+from ..._core.catalogue.rows import Colour
 from ..._core.model import Driver, Package, Platform, Repository
-from . import driver_rpm, packaging
+from . import matrix, packaging
+from .catalogue import AmdCatalogue, AmdRepository, RocmRelease, with_release, with_system
 
 # Without it the distribution's rocminfo and hipcc win, because their version numbers are higher.
 _ORIGIN_PIN = "Package: *\nPin: release o=repo.radeon.com\nPin-Priority: 600\n"
 
 
 @dataclass(frozen=True)
-class Request:
+class RocmRequest:
+    """What the inventory asks of ROCm, on one kind of node. Like nodes make equal requests."""
+
     rocm_version: str
     driver_version: str | None
     platform: Platform
@@ -34,6 +38,11 @@ class Request:
     allow_yellow: bool = False
     firmware: str = ""  # the version of the node's amdgpu-dkms-firmware
 
+    @property
+    def os(self) -> str:
+        """Return the system as the catalogue names it, such as 'ubuntu 22.04'."""
+        return f"{self.platform.distribution.lower()} {self.platform.version}"
+
 
 @dataclass(frozen=True)
 class Resolved:
@@ -41,29 +50,29 @@ class Resolved:
     notes: tuple[str, ...]
 
 
-def resolve(catalogue: Catalogue, request: Request) -> Resolved:
-    """Refuses a red stack, and a yellow one unless the request allows it."""
-    vendor, release, stack = _stack(catalogue, request)
-    verdict = matrix.judge(vendor, stack)
+def resolve(tables: AmdCatalogue, request: RocmRequest) -> Resolved:
+    """Return the exact stack. Refuse a red one, and a yellow one unless the request allows it."""
+    tables, release, stack = _stack(tables, request)
+    verdict = matrix.judge(tables, stack)
     if verdict.colour == "red" or (verdict.colour == "yellow" and not request.allow_yellow):
-        raise _refusal(vendor, stack, verdict, driver_pinned=bool(request.driver_version))
+        raise _refusal(tables, stack, verdict, driver_pinned=bool(request.driver_version))
     notes = (f"{_describe(stack)} is untested: {verdict}",) if verdict.colour == "yellow" else ()
-    return Resolved(_driver(vendor, request, release, stack), notes)
+    return Resolved(_driver(tables, request, release, stack), notes)
 
 
-def colour(catalogue: Catalogue, request: Request) -> Colour:
-    """The verdict alone, without the cost of looking for an alternative."""
-    vendor, _, stack = _stack(catalogue, request)
-    return matrix.judge(vendor, stack).colour
+def colour(tables: AmdCatalogue, request: RocmRequest) -> Colour:
+    """Return the verdict alone, without the cost of looking for an alternative."""
+    tables, _, stack = _stack(tables, request)
+    return matrix.judge(tables, stack).colour
 
 
-def installed_release(packages: Mapping[str, str]) -> dict[str, str]:
-    driver = driver_rpm.installed(packages)
-    return packaging.installed_release(packages) | ({"amdgpu": driver} if driver else {})
+def installed(observed: Observation) -> dict[str, str]:
+    """Return the installed releases of ROCm and of the driver, by their keys of the stack."""
+    return packaging.installed_release(observed["packages"]["versions"])
 
 
-def exact_version(catalogue: Catalogue, text: str, recorded: Sequence[str], usable: Callable[[str], bool]) -> str:
-    """One release for `text`. A partial version keeps what nodes already have, so later runs do not move it."""
+def exact_version(tables: AmdCatalogue, text: str, recorded: Sequence[str], usable: Callable[[str], bool]) -> str:
+    """Return one release for `text`. A partial version keeps what nodes already have, so later runs do not move it."""
     text = versions.clean(text, "rocm_version")
     partial = re.fullmatch(r"(\d+)(?:\.[xX*]){0,2}|(\d+\.\d+)\.[xX*]", text)
     if partial is None:
@@ -72,37 +81,36 @@ def exact_version(catalogue: Catalogue, text: str, recorded: Sequence[str], usab
     for version in recorded:
         if versions.within(version, series):
             return version
-    known = [row.version for row in catalogue.vendors["amd"].releases]
+    known = [row.version for row in tables.releases]
     matching = [version for version in reversed(known) if versions.within(version, series)]
     if not matching:
         raise _unknown("rocm_version", text, known)
     return next(filter(usable, matching), matching[0])
 
 
-def _stack(catalogue: Catalogue, request: Request) -> tuple[Vendor, Release, matrix.Stack]:
-    """The requested stack, and AMD's tables with rows for what it has that is newer than they are."""
+def _stack(tables: AmdCatalogue, request: RocmRequest) -> tuple[AmdCatalogue, RocmRelease, matrix.RocmStack]:
+    """Return the requested stack, and AMD's tables with rows for what it has that is newer than they are."""
     version = _full(request.rocm_version, "rocm_version", "an exact version such as 6.4.3")
-    vendor = newer.with_system(newer.with_release(catalogue.vendors["amd"], version), request.platform)
-    release = vendor.release(version)
+    tables = with_system(with_release(tables, version), request.platform)
+    release = tables.release(version)
     if release is None:
-        raise _unknown("rocm_version", version, (row.version for row in vendor.releases))
+        raise _unknown("rocm_version", version, (row.version for row in tables.releases))
     driver = release.driver
     if text := request.driver_version:
-        text = next((row.driver for row in vendor.releases if text == f"build{row.driver_build}"), text)
+        text = next((row.driver for row in tables.releases if text == f"build{row.driver_build}"), text)
         if str(text).startswith("build"):
             remedy = "Give its release that driver_build in accel_catalogue (docs/rpm.md), or set rocm_version"
             raise Refusal(f"The node has amdgpu {text}", "a build whose release the catalogue knows", remedy)
         driver = _full(text, "rocm_driver_version", "a driver release such as 6.4.3 or 30.10.2")
-        drivers = {row.driver for row in vendor.releases}
-        if driver not in drivers and not newer.predecessor(driver, drivers):
+        drivers = {row.driver for row in tables.releases}
+        if driver not in drivers and not predecessor(driver, drivers):
             raise _unknown("rocm_driver_version", driver, drivers)
-    platform = request.platform
-    os = f"{platform.distribution.lower()} {platform.version}"
-    models = tuple(sorted(set(request.models)))
-    return vendor, release, matrix.Stack(version, driver, os, platform.architecture, request.kernel, models)
+    architecture, models = request.platform.architecture, tuple(sorted(set(request.models)))
+    return tables, release, matrix.RocmStack(version, driver, request.os, architecture, request.kernel, models)
 
 
 def _full(value: str, variable: str, expected: str) -> str:
+    """Return a version with at least three parts, or refuse the text."""
     text = versions.clean(value, variable)
     if not re.fullmatch(r"\d+(\.\d+){1,3}", text, re.ASCII):
         raise Refusal(f"{variable} is {text!r}", expected, f"Correct {variable}")
@@ -110,6 +118,7 @@ def _full(value: str, variable: str, expected: str) -> str:
 
 
 def _unknown(variable: str, version: str, known: Iterable[str]) -> Refusal:
+    """Return the refusal of a version that the catalogue lacks, which names its neighbours."""
     ordered = sorted(known, key=versions.key)
     place = bisect.bisect(ordered, versions.key(version), key=versions.key)
     return Refusal(
@@ -119,7 +128,7 @@ def _unknown(variable: str, version: str, known: Iterable[str]) -> Refusal:
     )
 
 
-def _describe(stack: matrix.Stack) -> str:
+def _describe(stack: matrix.RocmStack) -> str:
     hardware = f" for {', '.join(stack.models)}" if stack.models else ""
     return (
         f"ROCm {stack.release} with driver {stack.driver}{hardware} "
@@ -127,8 +136,11 @@ def _describe(stack: matrix.Stack) -> str:
     )
 
 
-def _refusal(vendor: Vendor, stack: matrix.Stack, verdict: matrix.Verdict, *, driver_pinned: bool) -> Refusal:
-    move = matrix.nearest_green(vendor, stack, driver_pinned=driver_pinned)
+def _refusal(
+    tables: AmdCatalogue, stack: matrix.RocmStack, verdict: matrix.SupportVerdict, *, driver_pinned: bool
+) -> Refusal:
+    """Return the refusal of a stack that is not green, which names the nearest one that is."""
+    move = matrix.nearest_green(tables, stack, driver_pinned=driver_pinned)
     if move is None:
         remedy = f"There is no green stack for this hardware on {stack.os} {stack.architecture}; "
         remedy += "accel_catalogue takes rows for what you have tested yourself"
@@ -145,47 +157,47 @@ def _refusal(vendor: Vendor, stack: matrix.Stack, verdict: matrix.Verdict, *, dr
     return Refusal(f"{_describe(stack)} is {state}: {verdict}", "a green stack", remedy)
 
 
-def _archive(vendor: Vendor, name: str, request: Request) -> Archive:
-    name += "-rpm" if request.platform.family == "rpm" else ""
-    if all(row.name != name for row in vendor.repositories):
+def _archive(tables: AmdCatalogue, name: str, request: RocmRequest) -> AmdRepository:
+    """Return the row of a repository, in the form that the node's package manager reads."""
+    name = f"{name}-rpm" if request.platform.family == "rpm" else name
+    if not (row := tables.repository(name)):
         raise Refusal(f"The catalogue has no repository {name}", "one for this system", "Add it to accel_catalogue")
-    return vendor.repository(name)
+    return row
 
 
-def _driver(vendor: Vendor, request: Request, release: Release, stack: matrix.Stack) -> Driver:
-    target = vendor.target(stack.os)
-    assert target is not None  # an unknown OS is red
-    rpm = request.platform.family == "rpm"
-    archive = _archive(vendor, release.repository, request)
-    core_sdk = archive.packaging == "core-sdk"
-    driver_glob = packaging.driver_glob(stack.driver)
-    chosen = driver_rpm.Choice(stack.driver, driver_glob, driver_glob)
-    if rpm:
-        chosen = driver_rpm.choose(vendor, stack.driver, request.firmware)
-    user_glob = packaging.user_space_glob(release.version, core_sdk=core_sdk)
-    repositories = [
-        _repository("amdgpu", _archive(vendor, "amdgpu", request), stack.driver, target, request),
-        _repository("rocm", archive, release.version, target, request),
-    ]
+def _graphics(
+    tables: AmdCatalogue, request: RocmRequest, release: RocmRelease, stack: matrix.RocmStack
+) -> tuple[list[Repository], str]:
+    """Return the further repository with AMD's libdrm, if classic user space needs one, and the glob of its packages.
 
-    # Classic user space needs AMD's libdrm. Until 6.4 the driver's repository held it.
-    if not core_sdk and release.driver != release.version:
+    Until 6.4 the driver's repository held it.
+    """
+    is_classic = _archive(tables, release.repository, request).packaging != "core-sdk"
+    if is_classic and release.driver != release.version:
         version = release.graphics or release.version
-        repositories.append(
-            _repository("amdgpu-graphics", _archive(vendor, "graphics", request), version, target, request)
-        )
-        graphics_glob = packaging.graphics_glob(version)
-    elif not core_sdk and not any(row.version == row.driver == stack.driver for row in vendor.releases):
-        version = release.driver
-        repositories.append(
-            _repository("amdgpu-graphics", _archive(vendor, "amdgpu", request), version, target, request)
-        )
-        graphics_glob = packaging.driver_glob(version)
-    else:
-        graphics_glob = driver_glob
+        return [_repository(tables, "amdgpu-graphics", "graphics", version, request)], packaging.graphics_glob(version)
+    if is_classic and not any(row.version == row.driver == stack.driver for row in tables.releases):
+        repository = _repository(tables, "amdgpu-graphics", "amdgpu", release.driver, request)
+        return [repository], packaging.driver_glob(release.driver)
+    return [], packaging.driver_glob(stack.driver)
 
+
+def _driver(tables: AmdCatalogue, request: RocmRequest, release: RocmRelease, stack: matrix.RocmStack) -> Driver:
+    """Return the repositories, packages and modules of an exact stack."""
+    rpm = request.platform.family == "rpm"
+    core_sdk = _archive(tables, release.repository, request).packaging == "core-sdk"
+    driver_glob = packaging.driver_glob(stack.driver)
+    chosen = packaging.DriverPackages(stack.driver, driver_glob, driver_glob)
+    if rpm:
+        chosen = packaging.rpm_driver(tables, stack.driver, request.firmware)
+    user_glob = packaging.user_space_glob(release.version, core_sdk=core_sdk)
+    repositories = (
+        _repository(tables, "amdgpu", "amdgpu", stack.driver, request),
+        _repository(tables, "rocm", release.repository, release.version, request),
+    )
+    graphics, graphics_glob = _graphics(tables, request, release, stack)
     spell = packaging.sdk_name if core_sdk else packaging.classic_name
-    wanted = ["amdrocm-base" if core_sdk else "rocminfo", *map(_package_name, request.packages)]
+    wanted = ["amdrocm-base" if core_sdk else "rocminfo", *request.packages]
     names = dict.fromkeys(spell(name, release.version) for name in wanted if name not in packaging.DRIVER_PACKAGES)
     preferences = _ORIGIN_PIN
     if request.repo_url and not core_sdk:
@@ -194,7 +206,7 @@ def _driver(vendor: Vendor, request: Request, release: Release, stack: matrix.St
     return Driver(
         role="rocm",
         versions={"rocm": release.version, "amdgpu": chosen.name},
-        repositories=tuple(repositories),
+        repositories=(*repositories, *graphics),
         apt_preferences="" if rpm else preferences,
         packages=(
             Package(packaging.MODULE, chosen.module),
@@ -211,11 +223,14 @@ def _driver(vendor: Vendor, request: Request, release: Release, stack: matrix.St
     )
 
 
-def _repository(name: str, archive: Archive, version: str, target: Target, request: Request) -> Repository:
+def _repository(tables: AmdCatalogue, name: str, row: str, version: str, request: RocmRequest) -> Repository:
+    """Return the repository `name`: the catalogue's `row` for this version, at the inventory's mirror if it has one."""
+    archive, target = _archive(tables, row, request), tables.platform(request.os)
+    assert target is not None  # an unknown OS is red
     if archive.packaging == "core-sdk":
-        host, key = _url(request.sdk_repo_url, "rocm_sdk_repo_url"), _url(request.sdk_key_url, "rocm_sdk_key_url")
+        host, key = request.sdk_repo_url, request.sdk_key_url
     else:
-        host, key = _url(request.repo_url, "rocm_repo_url"), _url(request.key_url, "rocm_key_url")
+        host, key = request.repo_url, request.key_url
     host = (host or archive.host).rstrip("/")
     rpm = request.platform.family == "rpm"
     suite = packaging.rpm_suite(target.suite, version) if rpm else target.suite
@@ -226,31 +241,10 @@ def _repository(name: str, archive: Archive, version: str, target: Target, reque
         suite="" if rpm else archive.suite.format(**values),
         components=() if rpm else ("main",),
         key_url=key or f"{host}/{archive.key}",
-        fingerprints=tuple(map(_fingerprint, request.fingerprints)) or archive.fingerprints,
+        fingerprints=request.fingerprints or archive.fingerprints,
     )
 
 
-def _url(value: str | None, variable: str) -> str | None:
-    if value and not (isinstance(value, str) and re.fullmatch(r"(https?://[^\s/]|file:/)\S*", value)):
-        # The value is left out: it may hold a password.
-        raise Refusal(f"{variable} is not a URL", "an http, https or file URL with no spaces", f"Correct {variable}")
-    return value
-
-
-def _fingerprint(value: str) -> str:
-    digits = "".join(str(value).split()).upper()
-    if not re.fullmatch(r"[0-9A-F]{40}", digits):
-        raise Refusal(
-            f"{value!r} is not a key fingerprint",
-            "40 hexadecimal digits",
-            "Copy the whole fingerprint from the output of gpg --show-keys",
-        )
-    return digits
-
-
-def _package_name(value: str) -> str:
-    if not (isinstance(value, str) and re.fullmatch(r"[a-z0-9][a-z0-9.+-]*[a-z0-9]", value)):
-        raise Refusal(
-            f"{value!r} is not a package name", "a bare name; rocm_version sets the version", "Correct rocm_packages"
-        )
-    return value
+# Former names, until their callers have moved.
+Request = RocmRequest
+installed_release = packaging.installed_release

@@ -4,26 +4,30 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
-from ..._core.catalogue import Model
+from ....module_utils._observation import Observation
+from ....module_utils._vendors.amd import AmdState, GpuState, KfdNode
+from ..._core.settings import Settings
+from . import catalogue
+from .catalogue import AmdModel
 
 
 @dataclass(frozen=True)
-class Gpu:
+class AmdGpu:
     """One PCI function: its discovery entry, its sysfs state, its KFD nodes and its catalogue row."""
 
     address: str
     model: str
     driver: str | None
     is_virtual: bool
-    state: Mapping[str, Any]
-    nodes: tuple[Mapping[str, Any], ...]
-    expected: Model | None
+    state: GpuState
+    nodes: tuple[KfdNode, ...]
+    expected: AmdModel | None
 
     @property
     def is_documented(self) -> bool:
-        """Whether it is known what a healthy one shows."""
+        """Tell whether it is known what a healthy one shows."""
         return self.expected is not None and not self.expected.preliminary
 
     @property
@@ -44,13 +48,20 @@ class Gpu:
 
     @property
     def serial(self) -> str | None:
+        """Return the first of the GPU's ids that is not all zeros."""
         candidates = [self.state.get("serial"), self.state.get("unique_id"), *(n["unique_id"] for n in self.nodes)]
-        return next((str(value) for value in candidates if value and value.strip("0")), None)
+        return next((value for value in candidates if value and value.strip("0")), None)
 
 
-def join(entry: Mapping[str, Any], observed: Mapping[str, Any], models: Mapping[str, Model]) -> Gpu:
+def of(observed: Observation) -> AmdState:
+    """Return AMD's part of the observation, which is empty on a node without its GPUs."""
+    return cast(AmdState, observed["vendors"].get("amd", {}))
+
+
+def join(entry: Mapping[str, Any], observed: AmdState, models: Mapping[str, AmdModel]) -> AmdGpu:
+    """Gather what is known of the GPU that a discovery entry names. `models` is keyed by PCI address."""
     address = entry["pci_address"]
-    return Gpu(
+    return AmdGpu(
         address=address,
         model=models[address].name if address in models else entry["model"],
         driver=entry["driver"],
@@ -59,3 +70,21 @@ def join(entry: Mapping[str, Any], observed: Mapping[str, Any], models: Mapping[
         nodes=tuple(node for node in observed.get("kfd", ()) if node["pci_address"] == address),
         expected=models.get(address),
     )
+
+
+def models(settings: Settings, observed: Observation) -> dict[str, AmdModel]:
+    """Return the catalogue's row for each GPU that it knows, by PCI address."""
+    tables = catalogue.load(settings)
+    gpus = (device for device in observed["accelerators"] if device["vendor"] == "amd")
+    return {gpu["pci_address"]: row for gpu in gpus if (row := tables.model(gpu["model"], gpu["pci_id"]))}
+
+
+def model_name(settings: Settings, device: Mapping[str, object]) -> str:
+    """Return the name that the catalogue gives a device's model, or else the one from its PCI id."""
+    row = catalogue.load(settings).model(str(device["model"]), str(device["pci_id"]))
+    return row.name if row else str(device["model"])
+
+
+def model_names(settings: Settings, observed: Observation) -> tuple[str, ...]:
+    """List the models of a node's GPUs, each once."""
+    return tuple(sorted({model_name(settings, device) for device in observed["accelerators"]}))

@@ -14,14 +14,17 @@ from ..._core.plans import Situation
 from ..._tools import ascend_files, hccn_tool
 from ..._tools._report import Report, clean
 from ..port_rates import losses
-from . import chips, state
+from . import state
 
 _OURS = re.compile(r"\s*((?:address|netmask|gateway|netdetect)_(\d+))\s*=.*")
 _SPEED = re.compile(r"^Speed: (\d{1,9}) Mb/s", re.MULTILINE)  # hicann/driver@ef377e9, hccn_product_ext/tool_ext.c
 
 
 def edited(text: str, ports: Mapping[str, Mapping[str, str]]) -> str:
-    """Other ports and other keys, such as those for TLS and priorities, stay where they are."""
+    """Return the text of hccn.conf with the declared ports.
+
+    Other ports and other keys, such as those for TLS and priorities, stay where they are.
+    """
     pending = {f"{key}_{port}": value for port in sorted(ports, key=int) for key, value in ports[port].items()}
     lines = []
     for line in text.splitlines():
@@ -34,11 +37,12 @@ def edited(text: str, ports: Mapping[str, Mapping[str, str]]) -> str:
 
 
 def _asked(observed: Observation, topic: str, port: str) -> Report:
+    """Return hccn_tool's parsed answer on one port."""
     return hccn_tool.parse(clean(state.of(observed)["hccn"].get(f"{topic} {port}", "")))
 
 
 def _lacks_address(observed: Observation, port: str, settings: Mapping[str, str]) -> bool:
-    """Whether the port is known to have another address, or none. A query that failed does not show that."""
+    """Tell whether the port is known to have another address, or none. A query that failed does not show that."""
     answer, has = state.of(observed)["hccn"].get(f"ip {port}", ""), _asked(observed, "ip", port).facts
     if has:
         return has != {key: settings.get(key) for key in ("address", "netmask")}
@@ -46,16 +50,20 @@ def _lacks_address(observed: Observation, port: str, settings: Mapping[str, str]
 
 
 def apply(observed: Observation) -> Change:
+    """Return the change that makes the chips read hccn.conf again."""
     commands = [[state.of(observed)["hccn_tool"], "-a", "-cfg", "recovery"]]
     return Change(state.ROLE, f"give the chips {HCCN_CONF}", Disruption.RESTART, RunCommands(commands))
 
 
 def changes(situation: Situation, *, is_live: bool) -> list[Change]:
-    """Without `is_live`, the driver reads the file at the coming boot."""
+    """Return the changes that give the ports their addresses.
+
+    Without `is_live`, the driver reads the file at the coming boot.
+    """
     observed, ports = situation.observed, situation.settings.cann_hccn_ports
     if not ports:
         return []
-    count = 0 if chips.family(observed) == "310P" else sum(chips.on_the_bus(observed).values())
+    count = 0 if state.family(observed) == "310P" else sum(state.on_the_bus(observed).values())
     if len(ports) > count:
         found = f"cann_hccn_ports has {len(ports)} ports"
         raise Refusal(found, f"at most the {count} that this node's chips have", "Correct it")
@@ -69,7 +77,7 @@ def changes(situation: Situation, *, is_live: bool) -> list[Change]:
 
 
 def active(observed: Observation) -> dict[str, float]:
-    """Give the rate in Gb/s of each port whose link is up."""
+    """Return the rate in Gb/s of each port whose link is up."""
     answers, rates = state.of(observed)["hccn"], {}
     for port in (query.removeprefix("link ") for query in answers if query.startswith("link ")):
         if not _asked(observed, "link", port).faults:
@@ -83,10 +91,8 @@ def faults(observed: Observation) -> list[Fault]:
     found = []
     for port, settings in ascend_files.parse_hccn(state.of(observed)["hccn_conf"]).devices.items():
         # Without an address to probe, a port's health is never anything but Init.
-        probes = settings.get("netdetect", "0.0.0.0") != "0.0.0.0"
-        messages = [
-            f.message for topic in ("link", *["net_health"] * probes) for f in _asked(observed, topic, port).faults
-        ]
+        topics = ("link",) if settings.get("netdetect", "0.0.0.0") == "0.0.0.0" else ("link", "net_health")
+        messages = [fault.message for topic in topics for fault in _asked(observed, topic, port).faults]
         if "address" in settings and _lacks_address(observed, port, settings):
             messages.append(f"the chip does not have {settings['address']} from {HCCN_CONF}")
         elif "address" in settings:

@@ -9,18 +9,19 @@ from ....module_utils._observation import Observation
 from ....module_utils._vendors.ascend import SHARED_NODES
 from ..._core.model import Fault, Health
 from ..._tools._report import UNREADABLE, Report, lines
-from . import chips, hccn, host, state
+from . import hccn, host, state
 
 SLOW_CHECKS = frozenset(("chips", "npu-smi", "devices", "hccn"))
 _MODULES = ("910", "910B", "910C")  # PCI does not tell the few cards with these chips from the baseboards' modules
 
 
 def on_baseboard(observed: Observation) -> int:
+    """Count the NPUs that are modules of a baseboard."""
     return sum(device["model"] in _MODULES for device in observed["accelerators"])
 
 
-def _as(check: str, report: Report, device: str | None = None) -> list[Fault]:
-    """The parser's faults, with those that name no check of ours filed under `check`."""
+def _filed_under(check: str, report: Report, device: str | None = None) -> list[Fault]:
+    """Return the parser's faults, with those that name no check of ours filed under `check`."""
     return [
         replace(
             fault, check=check if fault.check in (UNREADABLE, "run") else fault.check, device=fault.device or device
@@ -34,8 +35,9 @@ def _no_driver(observed: Observation) -> Fault:
     return Fault("driver", f"no Ascend driver answers (npu-smi: {said}); set cann_version, or see the kernel log")
 
 
-def _counted(observed: Observation, found: list[chips.Chip]) -> list[Fault]:
-    listed, expected = Counter(chip.pci_address for chip in found), chips.on_the_bus(observed)
+def _counted(observed: Observation, found: list[state.Chip]) -> list[Fault]:
+    """Hold the chips that npu-smi lists to those on the PCI bus."""
+    listed, expected = Counter(chip.pci_address for chip in found), state.on_the_bus(observed)
     if set(listed) == {""}:  # some boards give NA for every address
         expected = {"": sum(expected.values())}
     return [
@@ -46,19 +48,26 @@ def _counted(observed: Observation, found: list[chips.Chip]) -> list[Fault]:
 
 
 def _table(observed: Observation) -> list[Fault]:
-    """A chip's own health report has the error codes that the table lacks."""
+    """Return the faults in npu-smi's table of chips.
+
+    A chip's own health report has the error codes that the table lacks.
+    """
     faults = []
-    for fault in (*_as("npu-smi", state.smi(observed, "info")), *_as("npu-smi", state.smi(observed, "mapping"))):
+    for fault in (
+        *_filed_under("npu-smi", state.smi(observed, "info")),
+        *_filed_under("npu-smi", state.smi(observed, "mapping")),
+    ):
         detail = [each for each in state.smi(observed, f"health {fault.device}").faults if each.check == "health"]
         faults.append(replace(detail[0], device=fault.device) if detail else fault)
     return faults
 
 
-def _devices(observed: Observation, found: list[chips.Chip]) -> list[Fault]:
-    nodes, gid, count = host.device_nodes(observed), state.of(observed)["account"]["gid"], len(found)
-    faults = [Fault("devices", "it does not exist", path) for path in chips.shared_nodes(found) if path not in nodes]
-    if (own := len(nodes.keys() - SHARED_NODES)) < count:
-        faults.append(Fault("devices", f"there are {own} /dev/davinciN for {count} chips"))
+def _devices(observed: Observation, found: list[state.Chip]) -> list[Fault]:
+    """Fault a device node that is missing, or closed to the driver's group."""
+    nodes, gid = host.device_nodes(observed), state.of(observed)["account"]["gid"]
+    faults = [Fault("devices", "it does not exist", path) for path in state.shared_nodes(found) if path not in nodes]
+    if (own := len(nodes.keys() - SHARED_NODES)) < len(found):
+        faults.append(Fault("devices", f"there are {own} /dev/davinciN for {len(found)} chips"))
     return faults + [
         Fault("devices", f"it has gid {group} and mode {mode:04o}, expected it open to gid {gid}", path)
         for path, (_, group, mode) in nodes.items()
@@ -66,23 +75,30 @@ def _devices(observed: Observation, found: list[chips.Chip]) -> list[Fault]:
     ]
 
 
+def _card(card: str, board: Report, ecc: Report) -> list[Fault]:
+    """Return the faults in a card's two reports. One that says nothing is a fault itself."""
+    faults = [*_filed_under("npu-smi", board, card), *_filed_under("ecc", ecc, card)]
+    if not board.faults and not board.devices:
+        faults.append(Fault("npu-smi", "found no board report, expected one", card))
+    if not ecc.faults and all(each.name != "ecc_uncorrectable" for each in ecc.measurements):
+        faults.append(Fault("ecc", "found no counters, expected those of each chip", card))
+    return faults
+
+
 def judge(observed: Observation, count: int) -> Health:
-    found, functions = chips.chips(observed), len(observed["accelerators"])
+    """Return the verdict. `count` is how many PCI functions the node must have."""
+    found, functions = state.chips(observed), len(observed["accelerators"])
     faults = [] if functions == count else [Fault("count", f"{functions} NPUs on the PCI bus, expected {count}")]
     if not state.smi(observed, "info").devices:
         if "| npu-smi" in state.of(observed)["npu_smi"].get("info", ""):  # a driver does answer
-            return Health(faults=(*faults, *_as("npu-smi", state.smi(observed, "info"))))
+            return Health(faults=(*faults, *_filed_under("npu-smi", state.smi(observed, "info"))))
         return Health(faults=(*faults, _no_driver(observed)))
     faults += [*_counted(observed, found), *_table(observed)]
     warnings = [str(each) for each in state.smi(observed, "info").warnings]
     serials = []
     for card in sorted({str(chip.card) for chip in found}):
         board, ecc = state.smi(observed, f"board {card}"), state.smi(observed, f"ecc {card}")
-        faults += [*_as("npu-smi", board, card), *_as("ecc", ecc, card)]
-        if not board.faults and not board.devices:
-            faults.append(Fault("npu-smi", "found no board report, expected one", card))
-        if not ecc.faults and all(each.name != "ecc_uncorrectable" for each in ecc.measurements):
-            faults.append(Fault("ecc", "found no counters, expected those of each chip", card))
+        faults += _card(card, board, ecc)
         warnings += map(str, (*board.warnings, *ecc.warnings))
         serials += [facts["serial"] for facts in board.devices.values() if "serial" in facts]
     faults += [Fault("version", f"{text}; reboot the node") for text in state.stale(observed).values()]

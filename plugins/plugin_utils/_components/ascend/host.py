@@ -13,10 +13,12 @@ from .state import ROLE
 
 
 def device_nodes(observed: Observation) -> dict[str, list[int]]:
+    """Return the uid, the gid and the mode of each device node."""
     return {path: inode for path, inode in state.of(observed)["inodes"].items() if path.startswith("/dev/")}
 
 
 def _is_missing(kind: str, present: int | None, wanted: int, owner: str | None) -> bool:
+    """Tell whether the account lacks its uid or gid. Refuse one that differs, or that someone else has."""
     if present is None and owner:
         raise Refusal(
             f"The {kind} {wanted} belongs to {owner}",
@@ -33,6 +35,7 @@ def _is_missing(kind: str, present: int | None, wanted: int, owner: str | None) 
 
 
 def account(situation: Situation) -> list[Change]:
+    """Return the changes that create the driver's group and user."""
     settings, found = situation.settings, state.of(situation.observed)["account"]
     installation = state.installation(situation.observed)
     if installation and (installation["user"], installation["group"]) != (ACCOUNT, ACCOUNT):
@@ -54,6 +57,7 @@ def account(situation: Situation) -> list[Change]:
 
 
 def log_directories(observed: Observation) -> list[Change]:
+    """Return the change that sets up the device plugin's log directories, if it is due."""
     inodes = state.of(observed)["inodes"]
     wrong = {path: mode for path, mode in LOG_DIRECTORIES.items() if inodes.get(path) != [0, 0, mode]}
     commands = [["install", "-d", "-o", "root", "-g", "root", "-m", f"{mode:o}", path] for path, mode in wrong.items()]
@@ -61,7 +65,10 @@ def log_directories(observed: Observation) -> list[Change]:
 
 
 def permissions(situation: Situation) -> list[Change]:
-    """What the driver's boot script sets. A udev rule would only race with that script."""
+    """Return the changes that give the device nodes what the driver's boot script sets.
+
+    A udev rule would only race with that script.
+    """
     settings, nodes = situation.settings, device_nodes(situation.observed)
     mode = 0o666 if settings.cann_install_for_all else 0o660
     accepted = {mode, 0o666 if state.is_for_all(situation.observed) else mode}  # none is opened to all unasked

@@ -15,14 +15,14 @@ from ..._core.plans import Situation
 from ..._core.settings import Settings
 from .. import signing
 from ..base import Stages
-from . import catalogue, chips, files, installers, state, toolkits
-from .installers import Run
+from . import catalogue, installers, stack, state
+from .installers import InstallerRun
 
 _HDK = ("driver", "firmware")
 
 
 def _is_in_dkms(observed: Observation) -> bool:
-    """Whether DKMS has the driver, with a recipe that is told the kernel and does not just take the running one."""
+    """Tell whether DKMS has the driver, with a recipe that is told the kernel and does not take the running one."""
     recipe = state.of(observed)["dkms_conf"].replace("\\\n", "")
     commands = re.findall(r"^\s*MAKE(?:\[\d+\])?=(.*)", recipe, re.MULTILINE)  # without one, DKMS uses its own
     takes_kernel = bool(recipe) and all(re.search(r"\$\{?kernel(ver|_source_dir)", each) for each in commands)
@@ -30,11 +30,12 @@ def _is_in_dkms(observed: Observation) -> bool:
 
 
 def can_boot(observed: Observation, kernel: str) -> bool:
-    """The installed driver has modules for the kernel, or DKMS can build them before it is booted."""
+    """Tell whether the installed driver has modules for the kernel, or DKMS can build them before it is booted."""
     return kernel in state.of(observed)["built_for"] or (kernel != observed["kernel"] and _is_in_dkms(observed))
 
 
 def _firmware_is_due(situation: Situation, driver: str) -> bool:
+    """Tell whether the chips have to be flashed with the firmware of this driver."""
     observed, number = situation.observed, catalogue.firmware(situation.settings, driver)
     on_disk, change = state.record(observed, "firmware"), situation.open_change
     if state.is_unfinished(observed, "firmware"):
@@ -48,30 +49,36 @@ def _firmware_is_due(situation: Situation, driver: str) -> bool:
 
 
 def _due(observed: Observation, wanted: Mapping[str, str], kernel: str, *, flash: bool, for_all: bool) -> list[str]:
+    """List the components whose installers have to run, in their order."""
     present = state.installed(observed)
     due = {
         name for name, version in wanted.items() if present.get(name) != version or state.is_unfinished(observed, name)
     }
     if not can_boot(observed, kernel) or for_all != state.is_for_all(observed):
         due.add("driver")
-    if "toolkit" in wanted and toolkits.has_stray(observed, wanted["toolkit"]):
+    if "toolkit" in wanted and installers.has_stray_toolkit(observed, wanted["toolkit"]):
         due.add("toolkit")
     if "toolkit" in due and "kernels" in wanted:
         due.add("kernels")
     names = [name for name in state.KEYS if name in due]
     if flash:  # it goes through a working driver: the old one if there is one, and else the new one
-        names.insert(0 if "driver" not in due or ("driver" in present and chips.chips(observed)) else 1, "firmware")
+        names.insert(0 if "driver" not in due or ("driver" in present and state.chips(observed)) else 1, "firmware")
     return names
 
 
-def _stages(observed: Observation, runs: Sequence[Run], kernel: str, *, for_all: bool) -> Stages:
-    """Divide the installers into those before and after the boot of another kernel.
+def _waits_for_boot(observed: Observation, component: str, kernel: str) -> bool:
+    """Tell whether an installer can run only once the node has booted the kernel.
 
     The driver's builds for the running kernel only, so it waits. So does the firmware's while no driver works.
     """
+    needs_kernel = component == "driver" or (component == "firmware" and not state.chips(observed))
+    return needs_kernel and kernel != observed["kernel"]
+
+
+def _stages(observed: Observation, runs: Sequence[InstallerRun], kernel: str, *, for_all: bool) -> Stages:
+    """Divide the installers into those before and after the boot of another kernel."""
     names = [run.component for run in runs]
-    waiting = () if kernel == observed["kernel"] else ("driver",) if chips.chips(observed) else _HDK
-    cut = next((at for at, name in enumerate(names) if name in waiting), len(runs))
+    cut = next((at for at, name in enumerate(names) if _waits_for_boot(observed, name, kernel)), len(runs))
     # containerd gets its handler before the boot, and so needs the binary by then.
     now = [run for at, run in enumerate(runs) if at < cut or run.component == "runtime"]
     later = [run for run in runs if run not in now]
@@ -86,29 +93,31 @@ def _stages(observed: Observation, runs: Sequence[Run], kernel: str, *, for_all:
     )
 
 
-def _way_back(situation: Situation, due: Sequence[str], wanted: Mapping[str, str]) -> dict[Run, Artifact]:
-    """The installers of what is about to be replaced, where the node does not keep them yet."""
+def _way_back(situation: Situation, due: Sequence[str], wanted: Mapping[str, str]) -> dict[InstallerRun, Artifact]:
+    """Return the installers of what is about to be replaced, where the node does not keep them yet."""
     observed, settings = situation.observed, situation.settings
     present, found = state.installed(observed), {}
-    if settings.cann_allow_no_rollback or not chips.chips(observed):
+    if settings.cann_allow_no_rollback or not state.chips(observed):
         return {}
-    for name in dict.fromkeys([*due, *["kernels"] * ("toolkit" in due)]):  # the kernels go with their toolkit
+    replaced = [*due, "kernels"] if "toolkit" in due else due  # the kernels go with their toolkit
+    for name in dict.fromkeys(replaced):
         filed = "driver" if name == "firmware" else name
         old = present.get(filed)
-        if old is None or old == wanted.get(filed) or files.kept(observed, name, old):
+        if old is None or old == wanted.get(filed) or stack.kept(observed, name, old):
             continue
         try:
-            artifact = files.artifact(settings, observed, name, old)
-            found[Run(name, old, artifact.path)] = artifact
+            artifact = stack.artifact(settings, observed, name, old)
+            found[InstallerRun(name, old, artifact.path)] = artifact
         except Refusal as refusal:
             if name != "firmware":
                 remedy = f"{refusal.remedy}, or set cann_allow_no_rollback=true"
                 raise Refusal(f"{refusal.found}, which a rollback would need", refusal.expected, remedy) from refusal
-    blame = ", or cann_allow_no_rollback, since only a rollback needs this file"
-    return {run: replace(artifact, variable=artifact.variable + blame) for run, artifact in found.items()}
+    hint = ", or cann_allow_no_rollback, since only a rollback needs this file"
+    return {run: replace(artifact, variable=artifact.variable + hint) for run, artifact in found.items()}
 
 
 def _require_consent(situation: Situation, due: Sequence[str], driver: str) -> None:
+    """Refuse to flash without consent, and to build a driver that the kernel would reject."""
     observed = situation.observed
     if "firmware" in due and not situation.settings.cann_allow_firmware:
         raise Refusal(
@@ -126,15 +135,15 @@ def _for_all(settings: Settings, observed: Observation) -> bool:
 
 
 def may_build(settings: Settings, observed: Observation, driver: str, kernel: str) -> bool:
-    """Only then does the node need headers and a compiler."""
+    """Tell whether the driver may have to be built. Only then does the node need headers and a compiler."""
     installs = _due(observed, {"driver": driver}, kernel, flash=False, for_all=_for_all(settings, observed))
     return bool(installs) or kernel not in state.of(observed)["built_for"]
 
 
 def missing_tools(observed: Observation, wanted: Mapping[str, str], *, builds: bool) -> tuple[str, ...]:
-    """The distribution's packages that the coming installers need."""
+    """List the distribution's packages that the coming installers need."""
     present = state.installed(observed)
-    wheels = "toolkit" in wanted and toolkits.has_stray(observed, wanted["toolkit"])
+    wheels = "toolkit" in wanted and installers.has_stray_toolkit(observed, wanted["toolkit"])
     wheels |= any(
         present.get(name) != wanted[name] or state.is_unfinished(observed, name)
         for name in wanted.keys() & {"toolkit", "kernels"}
@@ -143,13 +152,14 @@ def missing_tools(observed: Observation, wanted: Mapping[str, str], *, builds: b
 
 
 def forward(situation: Situation, wanted: Mapping[str, str]) -> Stages:
+    """Return the installers that lead to the wanted versions, with the files that they and a rollback need."""
     observed, settings, kernel = situation.observed, situation.settings, situation.target.kernel
     managed = ("driver", *settings.cann_components)
     flash = "firmware" in managed and _firmware_is_due(situation, wanted["driver"])
     due = _due(observed, wanted, kernel, flash=flash, for_all=_for_all(settings, observed))
     _require_consent(situation, due, wanted["driver"])
     versions = {**wanted, "firmware": wanted["driver"]}
-    artifacts = {name: files.artifact(settings, observed, name, versions[name]) for name in due}
+    artifacts = {name: stack.artifact(settings, observed, name, versions[name]) for name in due}
     runs = [
         installers.installing(observed, name, versions[name], artifact.path) for name, artifact in artifacts.items()
     ]
@@ -164,39 +174,42 @@ def forward(situation: Situation, wanted: Mapping[str, str]) -> Stages:
     )
 
 
-def _kept(observed: Observation, component: str, version: str, *, removes: bool = False) -> Run:
-    if not (path := files.kept(observed, component, version)):
+def _kept(observed: Observation, component: str, version: str, *, removes: bool = False) -> InstallerRun:
+    """Return a run of the node's own copy of an installer, or refuse if it has none."""
+    if not (path := stack.kept(observed, component, version)):
         raise Refusal(
             f"The node does not keep the installer of {component} {version}",
             "it there for a rollback",
             "Set cann_version to the old release and run rolling_upgrade.yml",
         )
-    return (
-        Run(component, version, path, removes) if removes else installers.installing(observed, component, version, path)
-    )
+    if removes:
+        return InstallerRun(component, version, path, removes=True)
+    return installers.installing(observed, component, version, path)
+
+
+def _removals(observed: Observation, components: set[str]) -> list[InstallerRun]:
+    """Return the runs that remove those of the components that are installed, the last one first."""
+    present = reversed(state.installed(observed).items())
+    return [_kept(observed, name, version, removes=True) for name, version in present if name in components]
 
 
 def backward(situation: Situation, before: Snapshot) -> Stages:
+    """Return the installers that bring back the versions of a snapshot."""
     observed, settings, kernel = situation.observed, situation.settings, before["stack"]["kernel"]
     wanted = {name: before["stack"][key] for name, key in state.KEYS.items() if key in before["stack"]}
     if not before.get("installers") or "driver" not in wanted:
         return Stages()
     may_flash = settings.cann_allow_firmware and "firmware" in settings.cann_components
     other_firmware = bool(state.record(observed, "firmware")) and _firmware_is_due(situation, wanted["driver"])
-    flash = other_firmware and may_flash and files.kept(observed, "firmware", wanted["driver"]) is not None
+    flash = other_firmware and may_flash and stack.kept(observed, "firmware", wanted["driver"]) is not None
     for_all = state.is_for_all(observed)
     versions = {**wanted, "firmware": wanted["driver"]}
-    added = [(name, version) for name, version in state.installed(observed).items() if name not in wanted]
-    mine = {"driver", *settings.cann_components}  # what another owner has changed since then stays
-    added = [(name, version) for name, version in added if name in mine]
-    wanted = {name: text for name, text in wanted.items() if name in mine or (name == "kernels" and "toolkit" in mine)}
-    runs = [
-        *(_kept(observed, name, version, removes=True) for name, version in reversed(added)),
-        *(
-            _kept(observed, name, versions[name])
-            for name in _due(observed, wanted, kernel, flash=flash, for_all=for_all)
-        ),
-    ]
+    managed = {"driver", *settings.cann_components}  # what another owner has changed since then stays
+    restored = {*managed, "kernels"} if "toolkit" in managed else managed
+    runs = _removals(observed, managed.difference(wanted))
+    wanted = {name: version for name, version in wanted.items() if name in restored}
+    due = _due(observed, wanted, kernel, flash=flash, for_all=for_all)
+    runs += [_kept(observed, name, versions[name]) for name in due]
     stages = _stages(observed, runs, kernel, for_all=for_all)
     stale = [text for name, text in state.stale(observed).items() if name not in {run.component for run in runs}]
     note = "is flashed back, as cann_allow_firmware allows" if flash else "stays as it is"

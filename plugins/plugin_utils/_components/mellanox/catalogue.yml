@@ -22,7 +22,8 @@ sources:
     source: docs.nvidia.com, MLNX_OFED 5.8, 23.10 and 24.10 LTS, each supported for up to three years
     date: 2026-12-29
   major:
-    source: docs.nvidia.com, DOCA 3.2.1, General Support (builds for major releases only); doca-host's file for Debian 13
+    source: docs.nvidia.com, DOCA 3.2.1, General Support (builds for major releases only);
+      doca-host's file for Debian 13
     date: 2026-12-29
   newest:
     source: NVIDIA's script that fetches DOCA 3.5.0's Open vSwitch for Ubuntu 24.04 and 26.04, on x86_64 and arm64-sbsa
@@ -68,7 +69,8 @@ platforms:
   - {stack: mlnx_ofed, os: [ubuntu 20.04, ubuntu 22.04, ubuntu 24.04], directory: "ubuntu{os}", source: deepops}
   - {stack: mlnx_ofed, os: [debian 12], directory: debian12.1, unconfirmed: true, source: seen}
   - {stack: mlnx_ofed, os: [rhel 8, rhel 9], directory: "rhel{os}", source: slurm}
-  - {stack: doca, os: [ubuntu 20.04, ubuntu 22.04, ubuntu 24.04], directory: "ubuntu{os}", arm: arm64-sbsa, source: seen}
+  - {stack: doca, os: [ubuntu 20.04, ubuntu 22.04, ubuntu 24.04], directory: "ubuntu{os}", arm: arm64-sbsa,
+     source: seen}
   - {stack: doca, os: [debian 12], directory: debian12.1, arm: arm64-sbsa, unconfirmed: true, source: seen}
   - {stack: doca, releases: ["3.5.0.."], os: [ubuntu 26.04], directory: "ubuntu{os}", arm: arm64-sbsa, source: newest}
   - {stack: doca, releases: ["3.2.0.."], os: [debian 12, debian 13], directory: "debian{major}", arm: arm64-sbsa,

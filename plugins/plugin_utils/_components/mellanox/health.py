@@ -11,7 +11,7 @@ from ..._core.model import Fault, Health
 from ..._core.settings import Settings
 from ..._tools import kernel_log
 from ..._tools._report import Advisory, verdict
-from . import host, kubernetes, ports, stack
+from . import host, kubernetes, stack, state
 
 LINK, DEVICES = "rdma_link", "rdma_devices"
 _ERROR_THRESHOLD = 10  # rdma-core's infiniband-diags/etc/error_thresholds
@@ -19,12 +19,13 @@ _LINK_DOWNED_CEILING = 255
 
 
 def _declared(settings: Settings, observed: Observation) -> Iterator[Fault]:
+    """Fault a name in mofed_fabric_ports that means no port, or one that manages the NVSwitches."""
     # Names depend on the stack, so an absent one means a lost adapter only once that is in place.
     in_place = settings.mofed_version and stack.installed(observed).get(stack.ROLE) == settings.mofed_version
     check = "count" if in_place and not host.unloaded(observed) and not observed["journal"]["change"] else DEVICES
-    have = ", ".join(f"{label(port)} ({port['netdev']})" for port in ports.all_ports(observed)) or "none"
+    have = ", ".join(f"{label(port)} ({port['netdev']})" for port in state.all_ports(observed)) or "none"
     for name in settings.mofed_fabric_ports:
-        if not (found := ports.named(observed, name)):
+        if not (found := state.named(observed, name)):
             yield Fault(check, f"mofed_fabric_ports names it, and the node has {have}", name)
         elif found[0]["management"]:
             yield Fault(DEVICES, "it manages the NVSwitches; take it out of mofed_fabric_ports", name)
@@ -34,17 +35,22 @@ def _state(port: PortState) -> str:
     return f"{port['state'] or 'unreadable'} ({port['physical_state']})"
 
 
-def _links(settings: Settings, observed: Observation) -> Iterator[Fault]:
-    members = ports.members(settings, observed)
-    active = [port for port in members if is_active(port)]
+def _count(settings: Settings, observed: Observation) -> Iterator[Fault]:
+    """Fault too few active ports, and warn of those that may be unused or broken."""
+    active = [port for port in state.members(settings, observed) if is_active(port)]
     count, named = settings.mofed_fabric_port_count, settings.mofed_fabric_ports
-    unused = ", ".join(f"{label(p)} is {_state(p)}" for p in ports.candidates(settings, observed) if not is_active(p))
-    if len(active) < (count or int(not named)):
+    unused = ", ".join(f"{label(p)} is {_state(p)}" for p in state.candidates(settings, observed) if not is_active(p))
+    if len(active) < (count or (0 if named else 1)):
         yield Fault(LINK, f"{len(active)} fabric ports are active, expected {count or 'some'}; {unused or 'no other'}")
     elif unused and not named and not count:
         yield Advisory(LINK, f"{unused}; set mofed_fabric_ports or mofed_fabric_port_count to tell unused from broken")
-    rate = settings.mofed_fabric_rate or max((port["rate_gbps"] for port in active), default=0)
-    slow = Fault if named or count or settings.mofed_fabric_rate else Advisory
+
+
+def _rates(settings: Settings, members: list[PortState]) -> Iterator[Fault]:
+    """Fault a fabric port that is down or slow. A slow one only warns where the inventory declares nothing."""
+    rate = settings.mofed_fabric_rate or max((port["rate_gbps"] for port in members if is_active(port)), default=0)
+    is_declared = settings.mofed_fabric_ports or settings.mofed_fabric_port_count or settings.mofed_fabric_rate
+    slow = Fault if is_declared else Advisory
     for port in members:
         if not is_active(port):
             cause = "subnet manager" if port["state"] in ("INIT", "ARMED") else "cable and switch"
@@ -56,7 +62,10 @@ def _links(settings: Settings, observed: Observation) -> Iterator[Fault]:
 
 
 def _errors(port: PortState) -> Iterator[Fault]:
-    """Counters add up from the boot, so they only warn, unless one can no longer show an increase."""
+    """Judge a port's error counters.
+
+    Counters add up from the boot, so they only warn, unless one can no longer show an increase.
+    """
     if port["unreadable"]:
         yield Advisory("rdma_errors", f"cannot read {', '.join(port['unreadable'])}", label(port))
     if port["errors"].get("link_downed") == _LINK_DOWNED_CEILING:
@@ -67,9 +76,10 @@ def _errors(port: PortState) -> Iterator[Fault]:
 
 
 def _pcie(observed: Observation, port: PortState) -> Iterator[Fault]:
+    """Judge the adapter's PCIe link, which is a fault only where it is slower than the port."""
     for adapter in (each for each in observed["rdma_adapters"] if each["pci_address"] == port["pci_address"]):
         speed, width, top_speed, top_width = (
-            adapter[f"{tense}_link_{what}"] for tense in ("current", "max") for what in ("speed", "width")
+            adapter[f"{which}_link_{what}"] for which in ("current", "max") for what in ("speed", "width")
         )
         if speed and width and top_speed and top_width and speed * width < top_speed * top_width:
             finding = Fault if speed * width < port["rate_gbps"] else Advisory
@@ -78,7 +88,10 @@ def _pcie(observed: Observation, port: PortState) -> Iterator[Fault]:
 
 
 def _driver(settings: Settings, observed: Observation) -> Iterator[Fault]:
-    """Modules that were built for another kernel leave the distribution's in charge, and the ports still come up."""
+    """Fault a loaded mlx5_core that is not the installed OFED's.
+
+    Modules that were built for another kernel leave the distribution's in charge, and the ports still come up.
+    """
     series, loaded = stack.series(observed["packages"]["versions"]), observed["modules"]["mlx5_core"]["loaded"] or ""
     if settings.mofed_version and series and not loaded.startswith(f"{series}-"):
         found = loaded.partition("/")[0] or "the distribution's, or none"
@@ -86,48 +99,54 @@ def _driver(settings: Settings, observed: Observation) -> Iterator[Fault]:
 
 
 def _plugin(settings: Settings, observed: Observation) -> Iterator[Fault]:
+    """Judge whether the device plugin can run, and whether its selectors give pods the right devices."""
     chosen = kubernetes.selectors(settings, observed)
     shared = kubernetes.shared(observed, chosen)
     if missing := [name for name in host.unloaded(observed) if name != "ib_ipoib" or not shared]:
         yield Fault(DEVICES, f"the device plugin needs {', '.join(missing)} loaded; mofed_version sees to that")
     elif not shared:
         yield Fault(DEVICES, f"the device plugin's selector {kubernetes.unmatched(observed, chosen)}")
-    if ports.host(observed)["netns_mode"] == "exclusive":
+    if state.host(observed)["netns_mode"] == "exclusive":
         yield Fault(DEVICES, "the namespace mode is exclusive, in which the device plugin exits")
-    for port in ports.all_ports(observed) if shared else ():
+    if not shared:
+        return
+    for port in state.all_ports(observed):
         if port["management"] and port["pci_address"] in shared:
             yield Advisory(DEVICES, "the selectors give pods this NVSwitch management device", label(port))
-    for port in ports.members(settings, observed) if shared else ():
+    for port in state.members(settings, observed):
         if port["pci_address"] not in shared:
             yield Advisory(DEVICES, "the selectors keep this fabric port from pods", label(port))
 
 
 def _settings(settings: Settings, observed: Observation) -> Iterator[Fault]:
-    state = ports.host(observed)
-    if redirecting := [address for address, redirects in state["acs"].items() if redirects]:
+    """Judge ACS, the limit on locked memory and the kernel log."""
+    setup = state.host(observed)
+    if redirecting := [address for address, redirects in setup["acs"].items() if redirects]:
         message = f"ACS on {', '.join(redirecting)} sends GPUDirect traffic through the CPU"
         if settings.mofed_disable_acs and host.ACS_UNIT in observed["files"]:
             yield Fault("acs", message)
-        elif settings.mofed_disable_acs is not False and not state["acs_obstacle"]:
+        elif settings.mofed_disable_acs is not False and not setup["acs_obstacle"]:
             yield Advisory("acs", f"{message}; see mofed_disable_acs")
     if settings.mofed_disable_acs is not False and (unread := host.unread_bridges(observed)):
         yield (Fault if settings.mofed_disable_acs else Advisory)("acs", f"ACS on {unread} cannot be read")
     if host.wants_memlock(settings):
-        if state["memlock"] is None:
+        if setup["memlock"] is None:
             yield Advisory("memlock", "there is no containerd.service; lift LimitMEMLOCK in the runtime's own unit")
-        elif not state["memlock"]["running"]:
+        elif not setup["memlock"]["running"]:
             yield Advisory(
                 "memlock", "containerd runs with a limit on locked memory, so only root with IPC_LOCK is free"
             )
-    yield from kernel_log.adapter_findings(state["kernel_log"])
+    yield from kernel_log.adapter_findings(setup["kernel_log"])
 
 
 def judge(settings: Settings, observed: Observation) -> Health:
-    active = [port for port in ports.members(settings, observed) if is_active(port)]
+    """Return the verdict, with the device plugin's offer where it runs."""
+    active = [port for port in state.members(settings, observed) if is_active(port)]
     findings = [
         *_declared(settings, observed),
         *_driver(settings, observed),
-        *_links(settings, observed),
+        *_count(settings, observed),
+        *_rates(settings, state.members(settings, observed)),
         *(finding for port in active for finding in (*_errors(port), *_pcie(observed, port))),
         *(_plugin(settings, observed) if kubernetes.runs(settings, observed) else ()),
         *_settings(settings, observed),

@@ -12,7 +12,7 @@ from ..._core.plans import Situation, file_change
 from ..._core.settings import Settings
 from ..._core.variables.mofed import runs_plugin
 from ..base import Stages
-from . import ports
+from . import state
 from .stack import ROLE
 
 MODULES_FILE = "/etc/modules-load.d/accel-nodes-mofed.conf"
@@ -25,44 +25,47 @@ _DRIVERS = {"mlx4_core": "mlx4_ib", "mlx5_core": "mlx5_ib"}
 
 
 def _file(situation: Situation, path: str, lines: list[str]) -> list[Change]:
+    """Return the change that gives a file these lines, or removes it if there are none."""
     return file_change(
         ROLE, situation.observed, path, MANAGED + "".join(f"{line}\n" for line in lines) if lines else None
     )
 
 
 def _half_done(situation: Situation, path: str) -> bool:
+    """Tell whether an interrupted run wrote the file, and may not have made it take effect."""
     change = situation.open_change
     return bool(change and situation.interrupted(ROLE) and path in change["before"]["files"])
 
 
-def modules(observed: Observation) -> list[str]:
-    """udev leaves ib_umad out on RoCE, and the device plugin needs it. Its selectors need ib_ipoib's interfaces."""
+def _modules(observed: Observation) -> list[str]:
+    """List the modules to load at boot.
+
+    udev leaves ib_umad out on RoCE, and the device plugin needs it. Its selectors need ib_ipoib's interfaces.
+    """
     drivers = {_DRIVERS.get(adapter["driver"], "mlx5_ib") for adapter in observed["rdma_adapters"]}
-    infiniband = any(function["infiniband"] for function in ports.host(observed)["functions"].values())
+    infiniband = any(function["infiniband"] for function in state.host(observed)["functions"].values())
     return [*sorted(drivers), "ib_uverbs", "rdma_ucm", "ib_umad", *(["ib_ipoib"] if infiniband else [])]
 
 
 def unloaded(observed: Observation) -> list[str]:
-    return [name for name in modules(observed) if name not in ports.host(observed)["loaded"]]
+    """List the needed modules that are not loaded."""
+    return [name for name in _modules(observed) if name not in state.host(observed)["loaded"]]
 
 
 def wants_memlock(settings: Settings) -> bool | None:
-    return (True if settings.mofed_version else None) if settings.mofed_memlock is None else settings.mofed_memlock
+    """Tell whether containerd's limit on locked memory is to be lifted. None leaves it alone."""
+    if settings.mofed_memlock is None and settings.mofed_version:
+        return True
+    return settings.mofed_memlock
 
 
 def _verbs_nodes(observed: Observation) -> dict[str, list[int]]:
-    nodes = ports.host(observed)["device_nodes"]
+    nodes = state.host(observed)["device_nodes"]
     return {name: access for name, access in nodes.items() if name.startswith(("uverbs", "rdma_cm"))}
 
 
-def closed_nodes(settings: Settings, observed: Observation) -> list[str]:
-    """The device nodes whose permissions are not the declared ones."""
-    wanted = settings.mofed_device_gid
-    return [name for name, access in _verbs_nodes(observed).items() if wanted and access != [wanted, 0o660]]
-
-
 def gids(settings: Settings, observed: Observation) -> list[int]:
-    """Gives the groups with which a pod opens the devices: the declared one, or else those that the site has set."""
+    """List the groups with which a pod opens the devices: the declared one, or else those that the site has set."""
     if settings.mofed_device_gid:
         return [settings.mofed_device_gid]
     if not (runs_plugin(settings) and observed["rdma_adapters"]):
@@ -71,7 +74,10 @@ def gids(settings: Settings, observed: Observation) -> list[int]:
 
 
 def _require_openable(settings: Settings, observed: Observation) -> None:
-    shut = [name for name, (_, mode) in _verbs_nodes(observed).items() if 6 not in (mode & 6, mode >> 3 & 6)]
+    """Refuse devices that the device plugin's pods could open only as root."""
+    shut = [
+        name for name, (_, mode) in _verbs_nodes(observed).items() if mode & 0o006 != 0o006 and mode & 0o060 != 0o060
+    ]
     if shut and runs_plugin(settings):
         raise Refusal(
             f"Only the owner of {', '.join(shut)} may open them",
@@ -87,6 +93,7 @@ def _reload_rules() -> Change:
 
 
 def _permissions(situation: Situation) -> list[Change]:
+    """Return the changes that give the device nodes to mofed_device_gid."""
     settings, gid = situation.settings, situation.settings.mofed_device_gid
     if not gid:
         _require_openable(settings, situation.observed)
@@ -96,7 +103,8 @@ def _permissions(situation: Situation) -> list[Change]:
     grant = f'GROUP="{gid}", MODE="0660"'
     rules = [f'SUBSYSTEM=="infiniband_verbs", KERNEL=="uverbs*", {grant}', f'KERNEL=="rdma_cm", {grant}']
     found = _file(situation, RULES_FILE, rules)
-    due = found or closed_nodes(settings, situation.observed) or _half_done(situation, RULES_FILE)
+    differs = any(access != [gid, 0o660] for access in _verbs_nodes(situation.observed).values())
+    due = found or differs or _half_done(situation, RULES_FILE)
     return [*found, _reload_rules()] if due else []
 
 
@@ -107,14 +115,15 @@ def _restart_containerd() -> Change:
 
 
 def _memlock(situation: Situation) -> list[Change]:
-    wanted, state = wants_memlock(situation.settings), ports.host(situation.observed)["memlock"]
+    """Return the changes to containerd's limit on locked memory."""
+    wanted, limit = wants_memlock(situation.settings), state.host(situation.observed)["memlock"]
     ours = MEMLOCK_FILE in situation.observed["files"]
-    if wanted is None or state is None or (wanted and state["configured"] and not ours):
+    if wanted is None or limit is None or (wanted and limit["configured"] and not ours):
         return []
     found = _file(situation, MEMLOCK_FILE, ["[Service]", "LimitMEMLOCK=infinity"] if wanted else [])
-    if found or _half_done(situation, MEMLOCK_FILE) or (state["stale"] and not state["running"]):
+    if found or _half_done(situation, MEMLOCK_FILE) or (limit["stale"] and not limit["running"]):
         return [*found, _restart_containerd()]
-    if wanted and not state["configured"] and not state["stale"]:
+    if wanted and not limit["configured"] and not limit["stale"]:
         raise Refusal(
             f"Another drop-in of containerd.service overrides {MEMLOCK_FILE}",
             "LimitMEMLOCK=infinity",
@@ -124,7 +133,8 @@ def _memlock(situation: Situation) -> list[Change]:
 
 
 def _netns_mode(situation: Situation) -> tuple[list[Change], list[str]]:
-    wanted, host = situation.settings.mofed_netns_mode, ports.host(situation.observed)
+    """Return the change of the RDMA namespace mode, and the reason for a reboot if one is due."""
+    wanted, host = situation.settings.mofed_netns_mode, state.host(situation.observed)
     if wanted is None:
         return [], []
     if others := [path for path, mode in host["foreign_netns_modes"].items() if mode != wanted]:
@@ -135,11 +145,13 @@ def _netns_mode(situation: Situation) -> tuple[list[Change], list[str]]:
 
 
 def unread_bridges(observed: Observation) -> str:
-    return ", ".join(address for address, redirects in ports.host(observed)["acs"].items() if redirects is None)
+    """Name the switch ports whose ACS cannot be read."""
+    return ", ".join(address for address, redirects in state.host(observed)["acs"].items() if redirects is None)
 
 
 def _acs(situation: Situation) -> list[Change]:
-    wanted, host = situation.settings.mofed_disable_acs, ports.host(situation.observed)
+    """Return the changes that turn ACS off, now and at each boot, or that remove our unit."""
+    wanted, host = situation.settings.mofed_disable_acs, state.host(situation.observed)
     if wanted is None:
         return []
     if wanted and host["acs_obstacle"]:
@@ -167,17 +179,19 @@ def _acs(situation: Situation) -> list[Change]:
 
 
 def stages(situation: Situation) -> Stages:
+    """Return the changes to the host's settings."""
     settings, observed = situation.settings, situation.observed
     changes, reasons = _netns_mode(situation)
     if settings.mofed_version:
-        changes += _file(situation, MODULES_FILE, modules(observed))
-        reasons += [f"loading {', '.join(missing)}"] if (missing := unloaded(observed)) else []
+        changes += _file(situation, MODULES_FILE, _modules(observed))
+        if missing := unloaded(observed):
+            reasons.append(f"loading {', '.join(missing)}")
     changes += [*_permissions(situation), *_acs(situation), *_memlock(situation)]
     return Stages(configuration=tuple(changes), reboot_reasons=tuple(reasons))
 
 
 def undo(before: Snapshot) -> Stages:
-    """What makes the restored files take effect."""
+    """Return what makes the restored files take effect."""
     actions = {RULES_FILE: _reload_rules(), MEMLOCK_FILE: _restart_containerd()}
     return Stages(
         configuration=tuple(change for path, change in actions.items() if path in before["files"]),

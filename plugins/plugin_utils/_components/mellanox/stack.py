@@ -1,4 +1,4 @@
-"""mofed_version as repositories and packages: the distribution's stack, MLNX_OFED or DOCA-OFED."""
+"""From mofed_version to repositories and packages (inbox, MLNX_OFED or DOCA-OFED), and what is installed."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ from ..._core.plans import platform
 from ..._core.settings import Settings
 from ..._core.variables.mofed import DOCA, INBOX, MLNX_OFED
 from ..base import Resolution
-from . import catalogue, support
-from .support import kind
+from . import catalogue
+from .catalogue import applying, kind
 
 ROLE = "mofed"
 FIRMWARE_UPDATER = "mlnx-fw-updater"  # its install script flashes the adapters
@@ -37,7 +37,7 @@ NEVER_UPDATED = (Family(f"{_OWN_NAMES}|{FIRMWARE_UPDATER}", ".*", "*"), Family(_
 
 
 def vendor_release(versions: Mapping[str, str]) -> str | None:
-    """The vendor's stack on a node, as mofed_version would name it where the packages say that much."""
+    """Return the vendor's stack on a node, as mofed_version would name it where the packages say that much."""
     if found := re.match(rf"(?:\d+:)?({DOCA})", versions.get("doca-ofed", "")):
         return found[1]
     if found := re.match(rf"(?:\d+:)?({MLNX_OFED})", versions.get("mlnx-ofed-basic", "")):
@@ -46,7 +46,7 @@ def vendor_release(versions: Mapping[str, str]) -> str | None:
 
 
 def series(versions: Mapping[str, str]) -> str | None:
-    """Of the vendor's kernel modules, such as 24.10."""
+    """Return the series of the vendor's kernel modules, such as 24.10."""
     found = (
         re.search(r"OFED\.(\d+\.\d+)", text) for name, text in versions.items() if re.fullmatch(MODULE_PACKAGES, name)
     )
@@ -54,22 +54,28 @@ def series(versions: Mapping[str, str]) -> str | None:
 
 
 def installed(observed: Observation) -> dict[str, str]:
-    """A node whose stack the collection has never managed has no key, and so keeps its labels and its evidence."""
+    """Return the installed release, by its key of the stack.
+
+    A node whose stack the collection has never managed has no key, and so keeps its labels and its evidence.
+    """
     journal, change = observed["journal"], observed["journal"]["change"]
     resolved = change["before"]["resolved"] if change and change["direction"] == "rollback" else journal["resolved"]
     return {ROLE: vendor_release(observed["packages"]["versions"]) or INBOX} if ROLE in resolved else {}
 
 
 def tree(version: str, sha256: str) -> str:
+    """Return the name of the directory into which a tarball is unpacked."""
     return f"{version}_{sha256[:12]}"
 
 
 def package_directory(system: Platform) -> str:
+    """Return the tarball's directory that has this system's packages."""
     return "DEBS" if system.family == "deb" else "RPMS"
 
 
 def _require_pairing(settings: Settings, version: str, system: Platform, kernel: str) -> None:
-    rows: list[catalogue.Kernels] = catalogue.rows(settings, "kernels", kind(version), version, system.family)
+    """Refuse a release that is known not to build on the kernel."""
+    rows = applying(catalogue.load(settings).kernels, version, system)
     row = next((row for row in rows if covers(row.kernels, kernel)), None)
     if row and not row.builds:
         raise Refusal(
@@ -84,8 +90,9 @@ def _repository(system: Platform, url: str, key_url: str, fingerprints: list[str
 
 
 def _doca(settings: Settings, version: str, system: Platform) -> tuple[Repository, None, tuple[str, ...]]:
-    download: catalogue.Download = catalogue.rows(settings, "downloads", "doca", version, system.family)[0]
-    place, notes = support.place(settings, version, system)
+    """Return DOCA's repository, no tarball, and the doubts about its place."""
+    download = applying(catalogue.load(settings).downloads, version, system)[0]
+    place, notes = catalogue.place(settings, version, system)
     root = (settings.mofed_repo_url or download.url).rstrip("/")
     url = f"{root}/{download.path.format(**place)}"
     key = f"{url}/{download.key.format(**place)}"
@@ -99,11 +106,12 @@ def _doca(settings: Settings, version: str, system: Platform) -> tuple[Repositor
 
 
 def _mlnx_ofed(settings: Settings, version: str, system: Platform) -> tuple[Repository, Artifact, tuple[str, ...]]:
+    """Return the local repository of MLNX_OFED, the tarball that it is made of, and the doubts about its place."""
     source, sha256 = settings.mofed_tarball_url, settings.mofed_tarball_sha256
     notes: tuple[str, ...] = ()
     if source is None:
-        download: catalogue.Download = catalogue.rows(settings, "downloads", "mlnx_ofed", version, system.family)[0]
-        place, notes = support.place(settings, version, system)
+        download = applying(catalogue.load(settings).downloads, version, system)[0]
+        place, notes = catalogue.place(settings, version, system)
         source = f"{download.url}/{download.path.format(**place)}"
     if sha256 is None:
         raise Refusal(
@@ -121,10 +129,10 @@ def _mlnx_ofed(settings: Settings, version: str, system: Platform) -> tuple[Repo
 
 
 def resolve(settings: Settings, observed: Observation, version: str, kernel: str) -> Resolution:
-    """The detail is MLNX_OFED's tarball."""
+    """Return the packages of one release. The detail is MLNX_OFED's tarball."""
     system, versions = platform(observed), observed["packages"]["versions"]
     _require_pairing(settings, version, system, kernel)
-    row: catalogue.Packages = catalogue.rows(settings, "packages", kind(version), version, system.family)[0]
+    row = applying(catalogue.load(settings).packages, version, system)[0]
     plain = Driver(ROLE, {ROLE: version}, (), "", tuple(map(Package, row.names)), ())
     if version == INBOX:
         if found := vendor_release(versions):
@@ -135,7 +143,7 @@ def resolve(settings: Settings, observed: Observation, version: str, kernel: str
             )
         return Resolution((plain,))
     repository, tarball, notes = (_doca if kind(version) == "doca" else _mlnx_ofed)(settings, version, system)
-    notes = (*support.notes(settings, version, system, is_installed=vendor_release(versions) == version), *notes)
+    notes = (*catalogue.notes(settings, version, system, is_installed=vendor_release(versions) == version), *notes)
     anchor = Package(row.names[0], f"{version}-*" if kind(version) == "doca" else f"{version}*")
     # The members' versions say nothing about the release, so its repository decides them.
     families = [

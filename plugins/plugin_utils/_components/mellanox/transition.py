@@ -12,7 +12,7 @@ from ..._core.model import Artifact, Change
 from ..._core.operations import NodeOperation
 from ..._core.plans import Situation, platform
 from ..base import Stages
-from . import ports, stack
+from . import stack, state
 
 _GPU_MODULES = re.compile(r"amdgpu|nvidia.*")  # built against OFED's headers where they exist
 _ADD_ONS = ("iser", "isert", "srp", "knem", "xpmem", "mlnx-nvme", "mlnx-nfsrdma", "kernel-mft-dkms")
@@ -35,12 +35,13 @@ def _moves_modules(names: Iterable[str]) -> bool:
 
 
 def _dependants(situation: Situation) -> tuple[str, ...]:
+    """List the built DKMS packages that link against the stack."""
     built = {build["name"] for build in situation.observed["dkms"]}
     return tuple(sorted(name for name in built if _GPU_MODULES.fullmatch(name) or name in (*_ADD_ONS, *_OPTIONAL)))
 
 
 def _add_ons(situation: Situation, moving: Iterable[str]) -> tuple[str, ...]:
-    """The DKMS packages that come with the stack. Their scripts build nothing during the transaction."""
+    """List the DKMS packages that come with the stack. Their scripts build nothing during the transaction."""
     solved = situation.transaction
     present = {*situation.observed["packages"]["versions"], *(solved["install"] if solved else ())}
     arriving = present.intersection(moving).difference(solved["remove"] if solved else ())
@@ -51,16 +52,16 @@ def _add_ons(situation: Situation, moving: Iterable[str]) -> tuple[str, ...]:
 
 
 def _tarball(situation: Situation) -> Stages:
+    """Return the download and the unpacking of MLNX_OFED's tarball, unless the node has it."""
     observed, tarball = situation.observed, situation.target.details.get(stack.ROLE)
     if not isinstance(tarball, Artifact):
         return Stages()
     name = stack.tree(situation.target.versions[stack.ROLE], tarball.sha256)
-    if name in ports.host(observed)["tarballs"]:
+    if name in state.host(observed)["tarballs"]:
         return Stages()
     # The package manager still lists the tree in use, and a rollback brings back the one before it.
-    snapshots = filter(
-        None, (observed["journal"]["previous"], situation.open_change and situation.open_change["before"])
-    )
+    before = situation.open_change["before"] if situation.open_change else None
+    snapshots = filter(None, (observed["journal"]["previous"], before))
     stacks = (stack.installed(observed), *(snapshot["stack"] for snapshot in snapshots))
     unpack = Change(
         stack.ROLE,
@@ -76,6 +77,7 @@ def _tarball(situation: Situation) -> Stages:
 
 
 def stages(situation: Situation) -> Stages:
+    """Return the tarball and the builds that the transaction needs. Refuse one that would flash the adapters."""
     solved, change = situation.transaction, situation.open_change
     if solved and stack.FIRMWARE_UPDATER in solved["install"]:
         raise Refusal(
@@ -95,4 +97,5 @@ def stages(situation: Situation) -> Stages:
 
 
 def rebuilt_on_rollback(situation: Situation, before: Snapshot) -> tuple[str, ...]:
+    """List the DKMS packages to build again because a rollback moves the stack's modules."""
     return _dependants(situation) if _moves_modules(before["packages"]) else ()

@@ -1,14 +1,21 @@
-"""The tables of nvidia.yml. Of the rows that match, the last counts, and the inventory's come last."""
+"""The tables of NVIDIA's catalogue.yml, and what they say of a node's system, driver and GPUs, even of newer ones.
+
+Of the rows that match, the last counts, and the inventory's come last.
+"""
 
 from __future__ import annotations
 
 import datetime
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any, ClassVar, TypeVar
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import ClassVar, TypeVar
 
-from ..._core import catalogue
-from ..._core.catalogue.rows import FINGERPRINT, OS, SPAN, WORD, Image, Row, Shapes
+from ....module_utils._hardware.pci_ids import NVIDIA, UNKNOWN
+from ....module_utils._observation import Observation
+from ..._core import catalogue, versions
+from ..._core.catalogue.references import Checks, among, shaped
+from ..._core.catalogue.rows import FINGERPRINT, OS, SPAN, WORD, Image, Row, Shapes, Tables, WithImages
+from ..._core.plans import platform
 from ..._core.settings import Settings
 from ..._core.variables.nvidia import MIG_PROFILE
 
@@ -16,10 +23,13 @@ R = TypeVar("R", bound=Row)
 
 _PCI_ID = (r"10de:[0-9a-f]{4}", "a quoted PCI id such as '10de:2330'")
 _NAME = (r"([a-z0-9.+-]|\{branch\})*", "a package name, which may hold {branch}")
+_BRANCHES = shaped(r"0|\d{3}(\.\d+){0,2}", "a driver branch or version, such as 580 or 580.82.07")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Branch(Row):
+    """A driver branch, with the version that it stands for."""
+
     SHAPES: ClassVar[Shapes] = {
         "branch": (r"\d{3}", "a quoted branch such as '580'"),
         "version": (r"\d{3}(\.\d+){1,2}", "a quoted version"),
@@ -33,16 +43,18 @@ class Branch(Row):
     ended: str = ""  # in an inventory's own words, whatever the date
 
     def end_of_life(self) -> str | None:
-        """Says that support has ended, once it has."""
-        if when := self.ended or (self.ends if self.ends < f"{today():%Y-%m}" else ""):
-            return f"branch {self.branch} reached its end of life in {when}"
+        """Return the remark that support has ended, once it has."""
+        if self.ended or (self.ends and self.ends < f"{today():%Y-%m}"):
+            return f"branch {self.branch} reached its end of life in {self.ended or self.ends}"
         if self.replaced_by:
             return f"branch {self.branch} reached its end of life when {self.replaced_by} replaced it"
         return None
 
 
 @dataclass(frozen=True, kw_only=True)
-class Archive(Row):
+class DistributionDriver(Row):
+    """A driver version that a distribution's own archive has."""
+
     SHAPES: ClassVar[Shapes] = {"os": OS, "version": Branch.SHAPES["version"]}
 
     os: tuple[str, ...]
@@ -50,7 +62,9 @@ class Archive(Row):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Model(Row):
+class NvidiaModel(Row):
+    """A GPU model, and what it needs of the driver."""
+
     SHAPES: ClassVar[Shapes] = {"name": WORD, "modules": ("open|proprietary", "open or proprietary"), "branches": SPAN}
 
     name: str
@@ -61,9 +75,15 @@ class Model(Row):
     mig: bool = True
     unconfirmed: bool = False
 
+    def checks(self, shipped: Tables, amended: Tables) -> Checks:
+        known = {UNKNOWN, *NVIDIA.models.values(), *NVIDIA.virtual_functions.values()}
+        return {"name": among(known.union(row.name for row in shipped["models"])), "branches": _BRANCHES}
+
 
 @dataclass(frozen=True, kw_only=True)
 class Board(Row):
+    """GPUs that are modules of a baseboard, and the links that each has."""
+
     SHAPES: ClassVar[Shapes] = {"pci_ids": _PCI_ID}
 
     pci_ids: tuple[str, ...]
@@ -81,6 +101,8 @@ class Width(Row):
 
 @dataclass(frozen=True, kw_only=True)
 class Mig(Row):
+    """The MIG profiles of a GPU."""
+
     SHAPES: ClassVar[Shapes] = {"pci_ids": _PCI_ID, "profiles": (MIG_PROFILE, "a profile such as 1g.10gb")}
 
     pci_ids: tuple[str, ...]
@@ -88,7 +110,9 @@ class Mig(Row):
 
 
 @dataclass(frozen=True, kw_only=True)
-class System(Row):
+class NvidiaPlatform(Row):
+    """Systems that NVIDIA publishes for, and their directory in its repository."""
+
     SHAPES: ClassVar[Shapes] = {
         "os": OS,
         "fingerprints": FINGERPRINT,
@@ -105,7 +129,9 @@ class System(Row):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Names(Row):
+class PackageNames(Row):
+    """The names of a driver's packages, for one kind of packaging and a span of branches."""
+
     SHAPES: ClassVar[Shapes] = {
         "branches": SPAN,
         **dict.fromkeys(("packaging", "open_dkms", "proprietary_dkms"), WORD),
@@ -121,9 +147,12 @@ class Names(Row):
     fabric_manager: str = "nvidia-fabricmanager"
     companions: str = ""
 
+    def checks(self, shipped: Tables, amended: Tables) -> Checks:
+        return {"packaging": among({row.packaging for row in amended["platforms"]}), "branches": _BRANCHES}
+
 
 @dataclass(frozen=True, kw_only=True)
-class Toolkit(Row):
+class ToolkitRelease(Row):
     SHAPES: ClassVar[Shapes] = {
         "version": (r"\d+\.\d+\.\d+", "a version such as 1.20.0"),
         "fingerprints": FINGERPRINT,
@@ -134,45 +163,44 @@ class Toolkit(Row):
 
 
 @dataclass(frozen=True)
-class Catalogue:
+class NvidiaCatalogue(WithImages):
     branches: tuple[Branch, ...]
-    archives: tuple[Archive, ...]
-    models: tuple[Model, ...]
+    archives: tuple[DistributionDriver, ...]
+    models: tuple[NvidiaModel, ...]
     boards: tuple[Board, ...]
     widths: tuple[Width, ...]
     mig: tuple[Mig, ...]
-    platforms: tuple[System, ...]
-    packages: tuple[Names, ...]
-    toolkits: tuple[Toolkit, ...]
-    images: tuple[Image, ...]
+    platforms: tuple[NvidiaPlatform, ...]
+    packages: tuple[PackageNames, ...]
+    toolkits: tuple[ToolkitRelease, ...]
 
     def branch(self, version: str) -> Branch | None:
+        """Return the row of the branch that a version belongs to."""
         return last(row for row in self.branches if row.branch == version.partition(".")[0])
 
-    def models_of(self, devices: Iterable[Mapping[str, Any]]) -> list[Model]:
+    def models_of(self, devices: Iterable[Mapping[str, object]]) -> list[NvidiaModel]:
+        """Return the rows of the models among these devices."""
         names = {device["model"] for device in devices}
         return [row for row in self.models if row.name in names]
-
-    def image(self, name: str) -> str:
-        return next(row.reference for row in self.images if row.name == name)
 
 
 _SCHEMA: catalogue.Schema = {
     "branches": (Branch, "branch"),
-    "archives": (Archive, ""),
-    "models": (Model, "name"),
+    "archives": (DistributionDriver, ""),
+    "models": (NvidiaModel, "name"),
     "boards": (Board, ""),
     "widths": (Width, ""),
     "mig": (Mig, ""),
-    "platforms": (System, "directory"),
-    "packages": (Names, ""),
-    "toolkits": (Toolkit, "version"),
+    "platforms": (NvidiaPlatform, "directory"),
+    "packages": (PackageNames, ""),
+    "toolkits": (ToolkitRelease, "version"),
     "images": (Image, "name"),
 }
 
 
-def load(settings: Settings) -> Catalogue:
-    return Catalogue(**catalogue.tables("nvidia", _SCHEMA, settings.accel_catalogue))
+def load(settings: Settings) -> NvidiaCatalogue:
+    """Return the tables with the inventory's rows."""
+    return NvidiaCatalogue(**catalogue.tables("nvidia", _SCHEMA, settings.accel_catalogue))
 
 
 def today() -> datetime.date:
@@ -180,4 +208,63 @@ def today() -> datetime.date:
 
 
 def last(rows: Iterable[R]) -> R | None:
+    """Return the row that counts among those that match, if any does."""
     return next(reversed(list(rows)), None)
+
+
+def system_names(observed: Observation) -> set[str]:
+    """Return the ways in which a row can name the node's system."""
+    node = platform(observed)
+    return {f"{node.distribution} {version}" for version in (node.version, node.version.partition(".")[0])}
+
+
+def _listed(tables: NvidiaCatalogue, observed: Observation) -> NvidiaPlatform | None:
+    return last(row for row in tables.platforms if system_names(observed).intersection(row.os))
+
+
+def _predecessor(tables: NvidiaCatalogue, observed: Observation) -> tuple[str, NvidiaPlatform] | None:
+    """Return the newest earlier release of the node's distribution, with its row."""
+    node = platform(observed)
+    earlier = {
+        version: row
+        for row in tables.platforms
+        for distribution, version in map(str.split, row.os)
+        if distribution == node.distribution and versions.key(version) < versions.key(node.version)
+    }
+    return max(earlier.items(), key=lambda pair: versions.key(pair[0]), default=None)
+
+
+def system(tables: NvidiaCatalogue, observed: Observation) -> NvidiaPlatform | None:
+    """Find the node's row. A later release gets that of its predecessor, unconfirmed and in its own directory."""
+    if (row := _listed(tables, observed)) or not (found := _predecessor(tables, observed)):
+        return row
+    version, row = found
+    number = "".join(platform(observed).version.split(".")[: version.count(".") + 1])  # 2604 on Ubuntu, and 10 on EL
+    return replace(row, directory=row.directory.rstrip("0123456789") + number, unconfirmed=True)
+
+
+def system_doubts(tables: NvidiaCatalogue, observed: Observation) -> Iterator[str]:
+    """Say why the system is yellow, if it is newer than the catalogue."""
+    if not _listed(tables, observed) and (found := _predecessor(tables, observed)):
+        yield (
+            f"the catalogue has no {platform(observed)}, so NVIDIA's package names and key are those of release "
+            f"{found[0]}; if its repository has a new key, set nvidia_key_url and nvidia_key_fingerprints"
+        )
+
+
+def driver_doubts(tables: NvidiaCatalogue, observed: Observation, version: str) -> Iterator[str]:
+    """Say why this driver on these GPUs is yellow."""
+    if not (row := tables.branch(version)):
+        yield f"the catalogue has no driver branch {version.partition('.')[0]}"
+    elif ended := row.end_of_life():
+        yield f"NVIDIA's {ended}"
+    unknown = {device["pci_id"] for device in observed["accelerators"] if device["model"] == UNKNOWN}
+    unknown |= {model.name for model in tables.models_of(observed["accelerators"]) if model.unconfirmed}
+    for name in sorted(unknown):
+        yield f"the catalogue does not know which drivers the GPU {name} needs"
+
+
+def toolkit_doubts(tables: NvidiaCatalogue, version: str) -> Iterator[str]:
+    """Say why this toolkit is yellow, if it is."""
+    if all(versions.key(version)[:2] > versions.key(row.version)[:2] for row in tables.toolkits):
+        yield f"NVIDIA's container toolkit {version} is newer than the catalogue"

@@ -10,7 +10,7 @@ from ..._core.model import Fault, Health
 from ..._core.settings import Settings
 from ..._tools import fabricmanager, kernel_log
 from ..._tools._report import UNREADABLE, Advisory, Report, clean, verdict
-from . import catalogue, handler, host, mig, state
+from . import catalogue, handler, host, mig, stack, state
 from .units import FABRIC_MANAGER
 
 SLOW_CHECKS = frozenset(("devices", "gpus", "fabric", "service", "nvlink", "mig"))
@@ -28,14 +28,15 @@ _STATUSES = {
 
 
 def _said(observed: Observation, name: str) -> str:
-    output = state.own(observed)["smi"].get(name)
+    """Quote the start of one of nvidia-smi's answers."""
+    output = state.of(observed)["smi"].get(name)
     return (" ".join(output["text"].split())[:200] or "it printed nothing") if output else "it was not asked"
 
 
 def _probe(observed: Observation, name: str) -> Iterator[Fault]:
-    """Gives the faults in an answer. A call that failed without naming one is a fault itself."""
-    report, status = state.answer(observed, name), state.own(observed)["smi"].get(name, {}).get("rc")
-    if status and report.status != "fault":
+    """Yield the faults in an answer. A call that failed without naming one is a fault itself."""
+    report, output = state.answer(observed, name), state.of(observed)["smi"].get(name)
+    if output and (status := output["rc"]) and report.status != "fault":
         why = _STATUSES.get(status) or ("run it to see why" if report.devices else _said(observed, name))
         yield Fault("gpus", f"`nvidia-smi {_COMMANDS[name]}` exited with {status}: {why}")
     else:
@@ -43,8 +44,9 @@ def _probe(observed: Observation, name: str) -> Iterator[Fault]:
 
 
 def _driver(observed: Observation) -> Iterator[Fault]:
-    own = state.own(observed)
-    loaded, installed = state.module_version(observed, "loaded"), state.installed(observed).get(state.DRIVER)
+    """Fault a driver that is not loaded, is not the installed one, or reports no GPU."""
+    own = state.of(observed)
+    loaded, installed = state.module_version(observed, "loaded"), stack.installed(observed).get(state.DRIVER)
     if "nvidia" not in own["loaded"]:
         why = "nouveau has the GPUs" if "nouveau" in own["loaded"] else f"{installed or 'no driver'} is installed"
         yield Fault(
@@ -57,10 +59,12 @@ def _driver(observed: Observation) -> Iterator[Fault]:
 
 
 def _figures(report: Report, name: str) -> dict[str | None, float]:
+    """Return one measurement of a report, by device."""
     return {each.device: each.value for each in report.measurements if each.name == name}
 
 
-def _gpus(settings: Settings, observed: Observation, gpus: Sequence[state.Gpu]) -> Iterator[Fault]:
+def _gpus(settings: Settings, observed: Observation, gpus: Sequence[state.NvidiaGpu]) -> Iterator[Fault]:
+    """Hold what nvidia-smi reports to the PCI bus and to the MIG layout."""
     query, reported = state.answer(observed, "query"), {gpu.address for gpu in gpus}
     for device in observed["accelerators"]:
         if device["pci_address"] not in reported:
@@ -71,7 +75,8 @@ def _gpus(settings: Settings, observed: Observation, gpus: Sequence[state.Gpu]) 
         return
     if len(state.uuids(observed)) != len(gpus):
         yield Fault("gpus", f"nvidia-smi lists {len(state.uuids(observed))} GPUs and describes {len(gpus)}")
-    yield from (unmade := list(mig.faults(settings, observed)))
+    unmade = list(mig.faults(settings, observed))
+    yield from unmade
     explained = mig.in_the_units(observed) if unmade else {}
     for gpu in gpus:
         if gpu.instances == () and gpu.index not in explained:
@@ -80,14 +85,14 @@ def _gpus(settings: Settings, observed: Observation, gpus: Sequence[state.Gpu]) 
 
 def on_baseboard(settings: Settings, observed: Observation) -> int:
     """Count the SXM modules of the catalogue, or, behind NVSwitches, the GPUs of any model."""
-    if state.own(observed)["fabric"]:
+    if state.of(observed)["fabric"]:
         return len(observed["accelerators"]) - len(observed["machine"]["graphics_cards"])
     modules = {pci_id for row in catalogue.load(settings).boards for pci_id in row.pci_ids}
     return sum(device["pci_id"] in modules for device in observed["accelerators"])
 
 
-def _least_width(tables: catalogue.Catalogue, observed: Observation, gpu: state.Gpu, own: int) -> int:
-    """Give the lanes that a GPU has to have, of the `own` that it is built with."""
+def _least_width(tables: catalogue.NvidiaCatalogue, observed: Observation, gpu: state.NvidiaGpu, own: int) -> int:
+    """Return the lanes that a GPU has to have, of the `own` that it is built with."""
     machine = observed["machine"]
     board = catalogue.last(row for row in tables.boards if gpu.pci_id in row.pci_ids)
     if board and board.link_width:
@@ -100,9 +105,10 @@ def _least_width(tables: catalogue.Catalogue, observed: Observation, gpu: state.
     return min(own, slot, listed.least if listed else own)
 
 
-def _widths(settings: Settings, observed: Observation, gpus: Sequence[state.Gpu]) -> Iterator[Fault]:
-    tables, query = catalogue.load(settings), state.answer(observed, "query")
-    widths = _figures(query, "pcie_width")
+def _widths(settings: Settings, observed: Observation, gpus: Sequence[state.NvidiaGpu]) -> Iterator[Fault]:
+    """Judge the width of each GPU's PCIe link."""
+    tables = catalogue.load(settings)
+    widths = _figures(state.answer(observed, "query"), "pcie_width")
     built = {device["pci_address"]: device.get("max_link_width") for device in observed["accelerators"]}
     for gpu in (gpu for gpu in gpus if gpu.address in widths):
         width = int(widths[gpu.address])
@@ -114,18 +120,19 @@ def _widths(settings: Settings, observed: Observation, gpus: Sequence[state.Gpu]
             yield Advisory("pcie", f"the link is x{width} of x{own}, which {why}", gpu.address)
 
 
-def _links(settings: Settings, observed: Observation, gpus: Sequence[state.Gpu]) -> Iterator[Fault]:
+def _links(settings: Settings, observed: Observation, gpus: Sequence[state.NvidiaGpu]) -> Iterator[Fault]:
     """Judge NVLink. A card may lack a bridge, so only boards are held to a number of links."""
     rows, links = catalogue.load(settings).boards, state.answer(observed, "links")
     active = _figures(links, "nvlinks_active")
     # MIG turns NVLink off, also at the far end of a direct link.
     sliced = any(gpu.instances is not None for gpu in gpus)
-    for gpu in gpus:
+    has_switches = bool(state.of(observed)["fabric"])
+    if len(gpus) < 2 or (sliced and not has_switches):
+        return
+    for gpu in (gpu for gpu in gpus if gpu.instances is None):
         board = catalogue.last(row for row in rows if gpu.pci_id in row.pci_ids)
-        if gpu.instances is not None or len(gpus) < 2 or (sliced and not state.own(observed)["fabric"]):
-            continue
         found, expected = active.get(str(gpu.index), 0), board.nvlinks if board else 0
-        if not expected and state.own(observed)["fabric"] and not sliced:  # whatever the model, all have as many
+        if not expected and has_switches and not sliced:  # whatever the model, all have as many
             down = sum(fault.check == "nvlink" and fault.device == str(gpu.index) for fault in links.faults)
             expected = int(max(1, found + down, *active.values()))
         if expected and str(gpu.index) not in links.devices:
@@ -137,14 +144,15 @@ def _links(settings: Settings, observed: Observation, gpus: Sequence[state.Gpu])
 
 
 def _reason(observed: Observation, unit: str) -> str:
-    """Quotes what a failed unit printed: the fabric manager's first error, or else the last line."""
-    said = state.own(observed).get("unit_logs", {}).get(unit, [])
+    """Quote what a failed unit printed: the fabric manager's first error, or else the last line."""
+    said = state.of(observed).get("unit_logs", {}).get(unit, [])
     report = fabricmanager.parse("\n".join(said))
     return f" ({report.faults[0].message if report.status == 'fault' else said[-1]})" if said else ""
 
 
 def _software(settings: Settings, observed: Observation) -> Iterator[Fault]:
-    own, driver = state.own(observed), state.module_version(observed, "loaded")
+    """Judge the fabric manager, the boot units, nvidia-peermem and the container toolkit."""
+    own, driver = state.of(observed), state.module_version(observed, "loaded")
     if state.has_fabric_manager(settings, observed) and own["other_owner"] != "operator":
         version = next(state.versions_of(observed, r"nvidia-fabric-?manager(-\d+)?"), driver)
         if version != driver:
@@ -165,13 +173,15 @@ def _software(settings: Settings, observed: Observation) -> Iterator[Fault]:
 
 
 def _kernel_log(settings: Settings, observed: Observation) -> Iterator[Fault]:
-    log = state.own(observed)["kernel_log"]
+    """Judge the kernel log, with the verdicts of nvidia_xid_verdicts in place of the usual ones."""
+    log = state.of(observed)["kernel_log"]
     policy = {f"xid_{number}": kind == "fault" for number, kind in settings.nvidia_xid_verdicts.items()}
     events = kernel_log.events(clean("\n".join(log["lines"])))
     return kernel_log.findings(log, [replace(each, is_fault=policy.get(each.name, each.is_fault)) for each in events])
 
 
 def judge(settings: Settings, observed: Observation, count: int) -> Health:
+    """Return the verdict. Without a working driver, only the count and the kernel log are judged beside it."""
     found, gpus = list(_driver(observed)), state.gpus(observed)
     if not found:
         found = [each for check in (_gpus, _widths, _links) for each in check(settings, observed, gpus)]

@@ -13,7 +13,7 @@ from ..._core.operations import RunCommands
 from ..._core.plans import Situation, file_change
 from ..base import Stages
 from . import handler, mig, packaging, state, toolkit
-from .units import FABRIC_MANAGER, PERSISTENCED, SMI, Unit
+from .units import FABRIC_MANAGER, PERSISTENCED, SMI, BootUnit
 
 ROLE = "nvidia"
 _MODPROBE = "/etc/modprobe.d/accel-nodes-nvidia.conf"
@@ -22,6 +22,7 @@ _CTK = "/usr/bin/nvidia-ctk"
 
 
 def loads_peermem(observed: Observation) -> bool:
+    """Tell whether the collection's file has nvidia-peermem loaded at boot."""
     return "nvidia-peermem" in observed["files"].get(_MODULES_LOAD, "").split()
 
 
@@ -29,13 +30,14 @@ def _write(observed: Observation, files: Mapping[str, str]) -> list[Change]:
     return [change for path, content in files.items() for change in file_change(ROLE, observed, path, content)]
 
 
-def _write_units(observed: Observation, units: Sequence[Unit]) -> list[Change]:
+def _write_units(observed: Observation, units: Sequence[BootUnit]) -> list[Change]:
     return [change for unit in units for change in _write(observed, unit.files)]
 
 
 def _module_files(situation: Situation, driver: Driver) -> dict[str, str]:
+    """Return the files that keep nouveau out and load the modules at boot, by path."""
     observed, modules = situation.observed, list(driver.kernel_modules)
-    if state.own(observed)["fabric"] == "nvlink5" and state.has_fabric_manager(situation.settings, observed):
+    if state.of(observed)["fabric"] == "nvlink5" and state.has_fabric_manager(situation.settings, observed):
         modules.append("ib_umad")  # for the NVLink subnet manager
     return {
         _MODPROBE: f"{MANAGED}blacklist nouveau\noptions nouveau modeset=0\n",
@@ -43,28 +45,38 @@ def _module_files(situation: Situation, driver: Driver) -> dict[str, str]:
     }
 
 
-def _services(situation: Situation) -> list[Unit]:
-    settings, managed, units = situation.settings, situation.target.versions, []
+def _services(situation: Situation) -> list[BootUnit]:
+    """List the boot units that the managed driver and toolkit need."""
+    settings, managed = situation.settings, situation.target.versions
+    units = []
     if state.DRIVER in managed:
-        daemons = [PERSISTENCED, *([FABRIC_MANAGER] * state.has_fabric_manager(settings, situation.observed))]
-        units.append(Unit("persistence", "Persistence mode of the GPUs", [f"{SMI} -pm 1"], wants=daemons))
+        daemons = [PERSISTENCED]
+        if state.has_fabric_manager(settings, situation.observed):
+            daemons.append(FABRIC_MANAGER)
+        units.append(BootUnit("persistence", "Persistence mode of the GPUs", [f"{SMI} -pm 1"], wants=daemons))
     if state.TOOLKIT in managed:
         # Without these links, a reload of systemd takes the GPUs away from running containers.
         commands = [f"{_CTK} system create-dev-char-symlinks --create-all --load-kernel-modules"]
         if settings.container_runtime_cdi:
             commands.append(f"{_CTK} cdi generate --output=/var/run/cdi/nvidia.yaml")
         after = ("accel-nodes-nvidia-persistence.service", "accel-nodes-nvidia-mig.service")
-        units.append(Unit("devices", "NVIDIA devices for containers", commands, after=after))
+        units.append(BootUnit("devices", "NVIDIA devices for containers", commands, after=after))
     return units
 
 
-def _never_ran(observed: Observation, units: Sequence[Unit]) -> bool:
-    """One that failed is a fault instead: a plan that needs consent would keep a broken node in service."""
-    return any(state.own(observed)["units"].get(unit.name) == "inactive" for unit in units)
+def _never_ran(observed: Observation, units: Sequence[BootUnit]) -> bool:
+    """Tell whether a unit has not been started.
+
+    One that failed is a fault instead: a plan that needs consent would keep a broken node in service.
+    """
+    return any(state.of(observed)["units"].get(unit.name) == "inactive" for unit in units)
 
 
 def _stays(observed: Observation, driver: Driver) -> bool:
-    """Another kind or source of the same version takes the modules away until they are built again."""
+    """Tell whether the loaded modules are the target's, and stay on disk.
+
+    Another kind or source of the same version takes the modules away until they are built again.
+    """
     modules = [package for package in driver.packages if re.fullmatch(driver.module_packages, package.name)]
     return (
         driver.versions[state.DRIVER] == state.module_version(observed, "loaded")
@@ -73,8 +85,8 @@ def _stays(observed: Observation, driver: Driver) -> bool:
     )
 
 
-def _activation(situation: Situation, driver: Driver | None, units: Sequence[Unit]) -> list[Change]:
-    """On a driver that runs and stays. Otherwise the next boot starts the units."""
+def _activation(situation: Situation, driver: Driver | None, units: Sequence[BootUnit]) -> list[Change]:
+    """Return the change that starts the units on a driver that runs and stays. Otherwise the next boot starts them."""
     observed = situation.observed
     if not units or not state.answers_for_all(observed) or (driver and not _stays(observed, driver)):
         return []
@@ -92,7 +104,10 @@ def _activation(situation: Situation, driver: Driver | None, units: Sequence[Uni
 
 
 def _mig(situation: Situation) -> tuple[list[Change], list[str]]:
-    """A boot makes the layout, which needs no reset under running daemons, and proves that it comes back."""
+    """Return the changes to the MIG layout's units, and the reason for a reboot if one is due.
+
+    A boot makes the layout, which needs no reset under running daemons, and proves that it comes back.
+    """
     observed = situation.observed
     if ROLE not in situation.scope or situation.settings.nvidia_mig_layout is None:
         return [], []
@@ -106,6 +121,7 @@ def _mig(situation: Situation) -> tuple[list[Change], list[str]]:
 
 
 def _rdma_moves(situation: Situation) -> bool:
+    """Tell whether the RDMA stack changes under the driver."""
     change, versions = situation.open_change, situation.target.versions
     if change and change["phase"] != "apply":
         return change["target"].get("mofed") != versions.get("mofed")
@@ -114,11 +130,12 @@ def _rdma_moves(situation: Situation) -> bool:
 
 
 def _uses_peermem(observed: Observation) -> bool:
-    return loads_peermem(observed) or "nvidia_peermem" in state.own(observed)["loaded"]
+    return loads_peermem(observed) or "nvidia_peermem" in state.of(observed)["loaded"]
 
 
 def changes(situation: Situation) -> Stages:
-    observed, loaded = situation.observed, state.own(situation.observed)["loaded"]
+    """Return the files and units that lead to the target, with the rebuilds and the reboot that they need."""
+    observed, loaded = situation.observed, state.of(situation.observed)["loaded"]
     driver = next((driver for driver in situation.target.drivers if driver.role == ROLE), None)
     files, reasons = _mig(situation)
     # peermem links against the RDMA core. Built before it, it is a stub, and it does not load beside another one.
@@ -129,7 +146,8 @@ def changes(situation: Situation) -> Stages:
             reasons.append("nouveau is loaded")
         if "nvidia-peermem" in driver.kernel_modules and "nvidia_peermem" not in loaded:
             stale = True
-            reasons += [] if loads_peermem(observed) and not situation.interrupted(ROLE) else ["loading nvidia-peermem"]
+            if not loads_peermem(observed) or situation.interrupted(ROLE):
+                reasons.append("loading nvidia-peermem")
     units = _services(situation)
     return Stages(
         configuration=(
@@ -144,6 +162,7 @@ def changes(situation: Situation) -> Stages:
 
 
 def undo(situation: Situation, before: Snapshot) -> Stages:
+    """Return what makes the restored files take effect."""
     observed = situation.observed
     booted_with_ours = before["boot_id"] != observed["boot_id"] and ROLE in before["roles"]
     rdma_moved = before["resolved"].get("mofed") != observed["journal"]["resolved"].get("mofed")

@@ -10,8 +10,8 @@ from ..._core import versions
 from ..._core.model import MANAGED, Driver, Family, Package, Repository
 from ..._core.plans import platform
 from ..._core.settings import Settings
-from . import state, support
-from .catalogue import Catalogue, Names, System, last
+from . import catalogue, state
+from .catalogue import NvidiaCatalogue, NvidiaPlatform, PackageNames, last
 
 DKMS_NAMES = (
     *("nvidia", "nvidia-open", "nvidia-srv"),
@@ -41,7 +41,9 @@ _DRIVER_VERSIONS = r"(\d+:)?[3-9]\d\d\.\d+(\.\d+)?-.*"
 
 
 @dataclass(frozen=True)
-class Choice:
+class DriverChoice:
+    """A driver version, and what the GPUs need of it."""
+
     version: str
     modules: str  # open or proprietary
     imex: bool
@@ -64,7 +66,7 @@ class _Origin:
 
 
 def driver_families(wanted: str, *, from_archive: bool = False) -> tuple[Family, Family]:
-    """The packages of this origin, and those of the other, which go even where they have the wanted version."""
+    """Return the packages of this origin, and those of the other, which go even where they have the wanted version."""
     if from_archive:
         ours, others = _IN_THE_ARCHIVE, f"(?!({_IN_THE_ARCHIVE}|{_APART_IN_THE_ARCHIVE})$){_MEMBERS}"
     else:
@@ -83,13 +85,14 @@ def toolkit_family(wanted: str) -> Family:
     return Family(r"nvidia-container-toolkit.*|libnvidia-container.*", ".*", wanted)
 
 
-def system(catalogue: Catalogue, settings: Settings, observed: Observation) -> System:
+def _system(tables: NvidiaCatalogue, settings: Settings, observed: Observation) -> NvidiaPlatform:
+    """Return the row of the node's system. Refuse one that has none, or an unconfirmed one without consent."""
     node = platform(observed)
-    row = support.system(catalogue, observed)
+    row = catalogue.system(tables, observed)
     if row is None or node.architecture not in _ARCHITECTURES:
         raise Refusal(
             f"The catalogue has no NVIDIA packages for {node}",
-            f"{', '.join(name for row in catalogue.platforms for name in row.os)}, on x86_64 or aarch64",
+            f"{', '.join(name for row in tables.platforms for name in row.os)}, on x86_64 or aarch64",
             "Leave nvidia_driver_version unset, or add a row to accel_catalogue.nvidia.platforms",
         )
     if row.unconfirmed and not settings.accel_allow_untested:
@@ -99,8 +102,9 @@ def system(catalogue: Catalogue, settings: Settings, observed: Observation) -> S
     return row
 
 
-def _names(catalogue: Catalogue, packaging: str, choice: Choice) -> Names:
-    rows = [row for row in catalogue.packages if row.packaging == packaging]
+def _names(tables: NvidiaCatalogue, packaging: str, choice: DriverChoice) -> PackageNames:
+    """Return the row that names a driver's packages, or refuse."""
+    rows = [row for row in tables.packages if row.packaging == packaging]
     if not rows:
         raise Refusal(
             f"The catalogue has no driver packages of the kind {packaging}",
@@ -123,27 +127,31 @@ def _repository(observed: Observation, name: str, url: str, key_url: str, finger
     return Repository(name, url, "/" if [url, "/"] in observed["foreign_sources"] else "./", (), key_url, fingerprints)
 
 
-def _companions(settings: Settings, observed: Observation, names: Names, choice: Choice) -> tuple[list[str], list[str]]:
-    """Those at exactly the driver's version, and those with versions of their own."""
+def _companions(
+    settings: Settings, observed: Observation, names: PackageNames, choice: DriverChoice
+) -> tuple[list[str], list[str]]:
+    """List the packages for NVLink: those at exactly the driver's version, and those with versions of their own."""
     exact = [f"nvidia-imex{names.companions}"] if choice.imex else []
     if not state.has_fabric_manager(settings, observed):
         return exact, []
     exact += [names.fabric_manager, f"libnvidia-nscq{names.companions}"]
-    if state.own(observed)["fabric"] != "nvlink5":
+    if state.of(observed)["fabric"] != "nvlink5":
         return exact, []
     if platform(observed).architecture == "x86_64":
         exact.append(f"libnvsdm{names.companions}")
     return exact, ["nvlsm"]
 
 
-def _cuda_repository(settings: Settings, observed: Observation, row: System) -> Repository:
+def _cuda_repository(settings: Settings, observed: Observation, row: NvidiaPlatform) -> Repository:
     machine = _ARCHITECTURES[platform(observed).architecture][0]
     url = f"{(settings.nvidia_repo_url or _CUDA).rstrip('/')}/{row.directory}/{machine}"
     trusted = tuple(settings.nvidia_key_fingerprints) or row.fingerprints
     return _repository(observed, "cuda", url, settings.nvidia_key_url or f"{url}/{row.key}", trusted)
 
 
-def _origin(catalogue: Catalogue, settings: Settings, observed: Observation, choice: Choice, wanted: str) -> _Origin:
+def _origin(
+    tables: NvidiaCatalogue, settings: Settings, observed: Observation, choice: DriverChoice, wanted: str
+) -> _Origin:
     """Return what follows from nvidia_driver_source on this system."""
     from_archive = settings.nvidia_driver_source == "distribution"
     if from_archive and platform(observed).distribution == "debian":  # whether or not NVIDIA builds for this release
@@ -153,7 +161,7 @@ def _origin(catalogue: Catalogue, settings: Settings, observed: Observation, cho
             apart=("nvidia-persistenced", "nvidia-modprobe"),
             variable="nvidia_driver_version or apt's components (contrib, non-free and non-free-firmware)",
         )
-    row = system(catalogue, settings, observed)
+    row = _system(tables, settings, observed)
     if from_archive:
         return _Origin(f"{row.packaging}-archive", driver_families(wanted, from_archive=True))
     stream = f"nvidia-driver:{choice.branch}-{'open' if choice.modules == 'open' else 'dkms'}"
@@ -161,12 +169,20 @@ def _origin(catalogue: Catalogue, settings: Settings, observed: Observation, cho
     return _Origin(row.packaging, driver_families(wanted), (repository,), (stream,) if row.streams else ())
 
 
-def driver(catalogue: Catalogue, settings: Settings, observed: Observation, choice: Choice) -> Driver:
+def _dkms_name(observed: Observation, names: PackageNames, choice: DriverChoice, packages: list[str]) -> str:
+    """Return the driver's name in DKMS. One that is installed knows its own name better than the catalogue does."""
+    built = {build["name"] for build in observed["dkms"] if build["version"] == choice.version}.intersection(DKMS_NAMES)
+    listed = names.open_dkms if choice.modules == "open" else names.proprietary_dkms
+    is_installed = all(name in observed["packages"]["versions"] for name in packages)
+    return min(built) if built and is_installed and listed not in built else listed
+
+
+def driver(tables: NvidiaCatalogue, settings: Settings, observed: Observation, choice: DriverChoice) -> Driver:
     """Return the repositories, packages and modules of one exact driver."""
-    node, is_open = platform(observed), choice.modules == "open"
-    wanted = f"{'*' * (node.family == 'rpm')}{choice.version}-*"  # some of the RPMs have an epoch
-    origin = _origin(catalogue, settings, observed, choice, wanted)
-    names = _names(catalogue, origin.packaging, choice)
+    node = platform(observed)
+    wanted = f"*{choice.version}-*" if node.family == "rpm" else f"{choice.version}-*"  # some of the RPMs have an epoch
+    origin = _origin(tables, settings, observed, choice, wanted)
+    names = _names(tables, origin.packaging, choice)
     exact, free = _companions(settings, observed, names, choice)
     if exact and not names.fabric_manager:
         raise Refusal(
@@ -174,12 +190,10 @@ def driver(catalogue: Catalogue, settings: Settings, observed: Observation, choi
             "NVIDIA's repository on such a node",
             "Set nvidia_driver_source=nvidia",
         )
-    exact = [name.format(branch=choice.branch) for name in (*(names.open if is_open else names.proprietary), *exact)]
+    own = names.open if choice.modules == "open" else names.proprietary
+    exact = [name.format(branch=choice.branch) for name in (*own, *exact)]
     pin = f"Package: *nvidia* cuda-drivers* libcuda* libnv* libxnvctrl*\nPin: version {wanted}\nPin-Priority: 1001\n"
-    built = {build["name"] for build in observed["dkms"] if build["version"] == choice.version}.intersection(DKMS_NAMES)
-    dkms = names.open_dkms if is_open else names.proprietary_dkms
-    if built and dkms not in built and observed["packages"]["versions"].keys() >= set(exact):
-        dkms = min(built)  # what is installed knows its own name better than the catalogue does
+    peermem = ("nvidia-peermem",) if settings.nvidia_gpudirect == "peermem" else ()
     return Driver(
         role="nvidia",
         versions={state.DRIVER: choice.version},
@@ -187,8 +201,8 @@ def driver(catalogue: Catalogue, settings: Settings, observed: Observation, choi
         apt_preferences=MANAGED + pin if node.family == "deb" else "",
         packages=(*(Package(name, wanted) for name in exact), *map(Package, (*free, *origin.apart))),
         families=origin.families,
-        dkms_module=dkms,
-        kernel_modules=("nvidia", "nvidia-uvm", *(["nvidia-peermem"] * (settings.nvidia_gpudirect == "peermem"))),
+        dkms_module=_dkms_name(observed, names, choice, exact),
+        kernel_modules=("nvidia", "nvidia-uvm", *peermem),
         # The companions start at boot, in order, and only beside the module of their own version.
         module_packages=f"{state.MODULE_PACKAGES}|nvidia-fabric-?manager.*|nvidia-imex.*",
         module_release=state.DRIVER,
@@ -198,13 +212,14 @@ def driver(catalogue: Catalogue, settings: Settings, observed: Observation, choi
     )
 
 
-def toolkit(catalogue: Catalogue, settings: Settings, observed: Observation, version: str) -> Driver:
+def toolkit(tables: NvidiaCatalogue, settings: Settings, observed: Observation, version: str) -> Driver:
+    """Return the repository and the packages of one exact container toolkit."""
     node, root = platform(observed), (settings.nvidia_toolkit_repo_url or _CONTAINER).rstrip("/")
     machine = node.architecture
     if node.family == "deb" and machine in _ARCHITECTURES:
         machine = _ARCHITECTURES[machine][1]
     key_url = settings.nvidia_toolkit_key_url or f"{root}/gpgkey"
-    trusted = tuple(settings.nvidia_toolkit_key_fingerprints) or catalogue.toolkits[-1].fingerprints
+    trusted = tuple(settings.nvidia_toolkit_key_fingerprints) or tables.toolkits[-1].fingerprints
     return Driver(
         role="nvidia_toolkit",
         versions={state.TOOLKIT: version},

@@ -1,4 +1,4 @@
-"""From the inventory's branch or version to an exact driver and toolkit, or a refusal."""
+"""From the inventory's branch or version to an exact driver and toolkit, and what is installed."""
 
 from __future__ import annotations
 
@@ -6,13 +6,13 @@ import re
 from collections.abc import Iterable, Sequence
 
 from ....module_utils._errors import Refusal
-from ..._core import versions as _versions
+from ....module_utils._observation import Observation
+from ..._core import versions
 from ..._core.model import Driver
 from ..._core.plans import Member
 from ..base import Peers, Resolution
-from . import catalogue as tables
-from . import packaging, state, support
-from .catalogue import Catalogue, Model
+from . import catalogue, packaging, state
+from .catalogue import NvidiaCatalogue, NvidiaModel
 
 _OPEN_BY_DEFAULT = "560.."
 _ONLY_OPEN = "615.."  # cuda-drivers is an empty package from then on (cupy/cupy, pull request 10295)
@@ -23,61 +23,77 @@ _OWNERS = {
 }
 
 
+def installed(observed: Observation) -> dict[str, str]:
+    """Return the installed versions of the driver and the toolkit, by their keys of the stack."""
+    found = {
+        state.DRIVER: next(
+            state.versions_of(observed, state.MODULE_PACKAGES), state.module_version(observed, "on_disk")
+        ),
+        state.TOOLKIT: next(state.versions_of(observed, "nvidia-container-toolkit"), ""),
+    }
+    return {key: version for key, version in found.items() if version}
+
+
 def _from_archive(member: Member) -> bool:
     return member.settings.nvidia_driver_source == "distribution"
 
 
-def _listed(catalogue: Catalogue, member: Member) -> list[str]:
-    """The versions that the catalogue knows the node's source to have."""
+def _listed(tables: NvidiaCatalogue, member: Member) -> list[str]:
+    """List the versions that the catalogue knows the node's source to have."""
     if _from_archive(member):
-        return [
-            row.version for row in reversed(catalogue.archives) if support.system_names(member.observed) & {*row.os}
-        ]
-    return [row.version for row in catalogue.branches]
+        return [row.version for row in reversed(tables.archives) if catalogue.system_names(member.observed) & {*row.os}]
+    return [row.version for row in tables.branches]
 
 
-def _may_enquire(catalogue: Catalogue, member: Member, branch: str) -> bool:
-    """An archive lags behind NVIDIA, so it is asked about known branches too."""
-    return member.settings.accel_allow_untested or (_from_archive(member) and bool(catalogue.branch(branch)))
+def _may_enquire(tables: NvidiaCatalogue, member: Member, branch: str) -> bool:
+    """Tell whether the node's repository may be asked for a branch's version.
+
+    An archive lags behind NVIDIA, so it is asked about known branches too.
+    """
+    return member.settings.accel_allow_untested or (_from_archive(member) and bool(tables.branch(branch)))
 
 
-def _of_branch(branch: str, versions: Iterable[str]) -> str | None:
-    return next((version for version in versions if version.startswith(f"{branch}.")), None)
+def _of_branch(branch: str, known: Iterable[str]) -> str | None:
+    return next((version for version in known if version.startswith(f"{branch}.")), None)
 
 
 def _on_offer(peers: Peers) -> list[str]:
-    """What the nodes' repositories answered to `enquiries`. The oldest is first, as a mirror may lag."""
+    """List what the nodes' repositories answered to `enquiries`. The oldest is first, as a mirror may lag."""
     found = {
         version.rpartition(":")[2].partition("-")[0]
         for member in peers.members.values()
         for name, version in member.packages_on_offer.items()
         if re.fullmatch(state.MODULE_PACKAGES, name)
     }
-    return sorted(found, key=_versions.key)
+    return sorted(found, key=versions.key)
 
 
-def _exact(catalogue: Catalogue, member: Member, peers: Peers, text: str) -> str:
-    """A branch stays at what the node was given, and otherwise follows the fleet, so that a rerun moves nothing."""
+def _exact(tables: NvidiaCatalogue, member: Member, peers: Peers, text: str) -> str:
+    """Return the exact version for a branch or a version.
+
+    A branch stays at what the node was given, and otherwise follows the fleet, so that a rerun moves nothing.
+    """
     if "." in text:
         return text
     known = [member.observed["journal"]["resolved"].get(state.DRIVER, "")]
     known += peers.once(state.DRIVER, lambda: peers.commonest(state.DRIVER))
-    known += _listed(catalogue, member)
-    if _may_enquire(catalogue, member, text):
+    known += _listed(tables, member)
+    if _may_enquire(tables, member, text):
         known += peers.once((state.DRIVER, "on offer"), lambda: _on_offer(peers))
-    known += [row.version for row in catalogue.branches]
+    known += [row.version for row in tables.branches]
     if version := _of_branch(text, known):
         return version
     raise Refusal(
         f"The catalogue has no driver branch {text}",
-        f"one of {', '.join(row.branch for row in catalogue.branches)}",
+        f"one of {', '.join(row.branch for row in tables.branches)}",
         "Give nvidia_driver_version an exact version, or set accel_allow_untested=true for the repository's newest",
     )
 
 
-def _module_type(models: Sequence[Model], asked: str | None, branch: str) -> str:
+def _module_type(models: Sequence[NvidiaModel], asked: str | None, branch: str) -> str:
+    """Choose the open or the proprietary modules, or refuse a kind that the GPUs or the branch rule out."""
     needed = next((model.modules for model in models if model.modules), None)
-    chosen = asked or needed or ("open" if _versions.within(branch, _OPEN_BY_DEFAULT) else "proprietary")
+    chosen = asked or needed or ("open" if versions.within(branch, _OPEN_BY_DEFAULT) else "proprietary")
     for model in models:
         if model.modules not in ("", chosen):
             raise Refusal(
@@ -85,7 +101,7 @@ def _module_type(models: Sequence[Model], asked: str | None, branch: str) -> str
                 f"the {model.modules} ones",
                 "Unset nvidia_module_type" if asked else "Do not mix these GPUs in one node",
             )
-    if chosen == "proprietary" and _versions.within(branch, _ONLY_OPEN):
+    if chosen == "proprietary" and versions.within(branch, _ONLY_OPEN):
         raise Refusal(
             f"Branch {branch} has no proprietary kernel modules",
             "the open ones, or an earlier branch",
@@ -94,22 +110,24 @@ def _module_type(models: Sequence[Model], asked: str | None, branch: str) -> str
     return chosen
 
 
-def _choice(catalogue: Catalogue, member: Member, version: str) -> packaging.Choice:
-    models, branch = catalogue.models_of(member.observed["accelerators"]), version.partition(".")[0]
+def _choice(tables: NvidiaCatalogue, member: Member, version: str) -> packaging.DriverChoice:
+    """Return what a driver version means for the node's GPUs, or refuse one that does not drive them."""
+    models, branch = tables.models_of(member.observed["accelerators"]), version.partition(".")[0]
     for model in models:
-        if not _versions.within(version, model.branches):
+        if not versions.within(version, model.branches):
             raise Refusal(
                 f"Branch {branch} does not drive the {model.name} at {version}",
                 f"a version in {model.branches}",
                 "Correct nvidia_driver_version",
             )
     modules = _module_type(models, member.settings.nvidia_module_type, branch)
-    return packaging.Choice(version, modules, imex=any(model.imex for model in models))
+    return packaging.DriverChoice(version, modules, imex=any(model.imex for model in models))
 
 
 def _check_gpudirect(member: Member, kernel: str, modules: str) -> None:
+    """Refuse a kind of GPUDirect that the modules, the kernel or the RDMA stack cannot give."""
     settings, observed = member.settings, member.observed
-    if settings.nvidia_gpudirect == "dmabuf" and (modules != "open" or not _versions.within(kernel, "5.12..")):
+    if settings.nvidia_gpudirect == "dmabuf" and (modules != "open" or not versions.within(kernel, "5.12..")):
         raise Refusal(
             f"DMA-BUF is wanted with the {modules} modules on kernel {kernel}",
             "the open modules and kernel 5.12 or newer",
@@ -119,7 +137,8 @@ def _check_gpudirect(member: Member, kernel: str, modules: str) -> None:
         name.startswith(("mlnx-ofed-kernel", "mlnx-ofa_kernel")) for name in observed["packages"]["versions"]
     )
     asked = settings.mofed_version if "mofed" in member.scope and observed["rdma_adapters"] else None
-    if settings.nvidia_gpudirect == "peermem" and not (asked != "inbox" if asked else has_ofed):
+    will_have_ofed = asked != "inbox" if asked else has_ofed
+    if settings.nvidia_gpudirect == "peermem" and not will_have_ofed:
         raise Refusal(
             "nvidia-peermem is wanted on a node without MLNX_OFED or DOCA-OFED",
             "one of them, since the module does not load beside the inbox drivers",
@@ -127,10 +146,13 @@ def _check_gpudirect(member: Member, kernel: str, modules: str) -> None:
         )
 
 
-def _require_known_fabric(catalogue: Catalogue, member: Member) -> None:
-    """Without its fabric manager, a board with NVLink 5 would fail only after the reboot."""
-    observed, unread = member.observed, state.own(member.observed).get("unread_vpd")
-    may_have_it = any(model.nvlink5 for model in catalogue.models_of(observed["accelerators"]))
+def _require_known_fabric(tables: NvidiaCatalogue, member: Member) -> None:
+    """Refuse a node that may have NVLink 5 switches, and cannot tell.
+
+    Without its fabric manager, a board with NVLink 5 would fail only after the reboot.
+    """
+    unread = state.of(member.observed).get("unread_vpd")
+    may_have_it = any(model.nvlink5 for model in tables.models_of(member.observed["accelerators"]))
     if unread and may_have_it and member.settings.nvidia_fabric_manager is not False:
         raise Refusal(
             f"The VPD of {', '.join(unread)} cannot be read",
@@ -139,56 +161,57 @@ def _require_known_fabric(catalogue: Catalogue, member: Member) -> None:
         )
 
 
-def _driver(catalogue: Catalogue, member: Member, peers: Peers, text: str) -> Driver:
+def _driver(tables: NvidiaCatalogue, member: Member, peers: Peers, text: str) -> Driver:
     settings, observed = member.settings, member.observed
-    if owner := "kubespray" if settings.kubespray_manages_nvidia else state.own(observed)["other_owner"]:
+    if owner := "kubespray" if settings.kubespray_manages_nvidia else state.of(observed)["other_owner"]:
         found, remedy = _OWNERS[owner]
         raise Refusal(found, "one owner of the driver", f"{remedy}, or leave nvidia_driver_version unset")
-    _require_known_fabric(catalogue, member)
-    choice = _choice(catalogue, member, _exact(catalogue, member, peers, text))
+    _require_known_fabric(tables, member)
+    choice = _choice(tables, member, _exact(tables, member, peers, text))
     _check_gpudirect(member, peers.kernel(member), choice.modules)
-    return packaging.driver(catalogue, settings, observed, choice)
+    return packaging.driver(tables, settings, observed, choice)
 
 
 def enquiries(member: Member) -> tuple[Driver, ...]:
-    """Asks for any version of a branch whose version neither the catalogue nor the node knows."""
+    """Ask for any version of a branch whose version neither the catalogue nor the node knows."""
     settings, observed, branch = member.settings, member.observed, member.settings.nvidia_driver_version
     if "nvidia" not in member.scope or not branch or "." in branch:
         return ()
-    catalogue = tables.load(settings)
-    own = [stack.get(state.DRIVER, "") for stack in (observed["journal"]["resolved"], state.installed(observed))]
-    if _of_branch(branch, [*own, *_listed(catalogue, member)]) or not _may_enquire(catalogue, member, branch):
+    tables = catalogue.load(settings)
+    own = [stack.get(state.DRIVER, "") for stack in (observed["journal"]["resolved"], installed(observed))]
+    if _of_branch(branch, [*own, *_listed(tables, member)]) or not _may_enquire(tables, member, branch):
         return ()
-    return (packaging.driver(catalogue, settings, observed, _choice(catalogue, member, f"{branch}.*")),)
+    return (packaging.driver(tables, settings, observed, _choice(tables, member, f"{branch}.*")),)
 
 
-def _toolkit_version(catalogue: Catalogue, member: Member) -> str | None:
+def _toolkit_version(tables: NvidiaCatalogue, member: Member) -> str | None:
+    """Return the toolkit's version: as declared, or else a default beside our driver, unless the node has its own."""
     settings, observed = member.settings, member.observed
     if settings.nvidia_toolkit_version or not settings.nvidia_driver_version:
         return settings.nvidia_toolkit_version
     recorded = observed["journal"]["resolved"].get(state.TOOLKIT)
-    return recorded or (None if state.own(observed)["runtime"] else catalogue.toolkits[-1].version)
+    return recorded or (None if state.of(observed)["runtime"] else tables.toolkits[-1].version)
 
 
 def resolve(member: Member, peers: Peers) -> Resolution:
+    """Return the exact driver and toolkit, with notes on what is untested."""
     if "nvidia" not in member.scope:
         return Resolution()
-    catalogue, drivers = tables.load(member.settings), []
+    tables, drivers = catalogue.load(member.settings), []
     notes: list[str] = []
     if text := member.settings.nvidia_driver_version:
-        drivers.append(_driver(catalogue, member, peers, text))
-        notes += support.driver_doubts(catalogue, member.observed, text)
-        notes += support.system_doubts(catalogue, member.observed)
-    version = _toolkit_version(catalogue, member)
-    if state.own(member.observed)["other_owner"] == "operator" and (
-        version or member.settings.nvidia_mig_layout is not None
-    ):
+        drivers.append(_driver(tables, member, peers, text))
+        notes += catalogue.driver_doubts(tables, member.observed, text)
+        notes += catalogue.system_doubts(tables, member.observed)
+    version = _toolkit_version(tables, member)
+    needs_units = version or member.settings.nvidia_mig_layout is not None
+    if needs_units and state.of(member.observed)["other_owner"] == "operator":
         raise Refusal(
             _OWNERS["operator"][0],
             "a driver on the host, which the toolkit's and MIG's boot units need",
             "Leave nvidia_toolkit_version and nvidia_mig_layout unset",
         )
     if version:
-        drivers.append(packaging.toolkit(catalogue, member.settings, member.observed, version))
-        notes += support.toolkit_doubts(catalogue, version)
+        drivers.append(packaging.toolkit(tables, member.settings, member.observed, version))
+        notes += catalogue.toolkit_doubts(tables, version)
     return Resolution(tuple(drivers), notes=tuple(notes))

@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Literal, cast
 
 from ....module_utils._observation import Observation
+from ....module_utils._vendors.nvidia import NvidiaState
 from ..._core.settings import Settings
 from ..._tools import nvidia_smi
 from ..._tools._report import Report, clean, unreadable
@@ -20,8 +21,8 @@ _UUID = re.compile(r"\(UUID: (GPU-[\w-]+)\)")
 
 
 @dataclass(frozen=True)
-class Gpu:
-    """One that nvidia-smi reports. `instances` is None while MIG is off."""
+class NvidiaGpu:
+    """A GPU that nvidia-smi reports. `instances` is None while MIG is off."""
 
     index: int
     address: str
@@ -30,32 +31,27 @@ class Gpu:
     instances: tuple[str, ...] | None
 
 
-def own(observed: Observation) -> dict[str, Any]:
-    return observed["vendors"]["nvidia"]
+def of(observed: Observation) -> NvidiaState:
+    """Return NVIDIA's part of the observation."""
+    return cast(NvidiaState, observed["vendors"]["nvidia"])
 
 
 def versions_of(observed: Observation, names: str) -> Iterator[str]:
-    """Without epoch and revision."""
+    """Yield the versions, without epoch and revision, of the installed packages whose names match."""
     versions = observed["packages"]["versions"]
     for name in sorted(filter(re.compile(names).fullmatch, versions)):
         yield versions[name].rpartition(":")[2].partition("-")[0]
 
 
-def module_version(observed: Observation, tense: str) -> str:
-    """`tense` is loaded or on_disk."""
-    return str(dict(observed["modules"].get("nvidia", {})).get(tense) or "").partition("/")[0]
-
-
-def installed(observed: Observation) -> dict[str, str]:
-    found = {
-        DRIVER: next(versions_of(observed, MODULE_PACKAGES), module_version(observed, "on_disk")),
-        TOOLKIT: next(versions_of(observed, "nvidia-container-toolkit"), ""),
-    }
-    return {key: version for key, version in found.items() if version}
+def module_version(observed: Observation, which: Literal["loaded", "on_disk"]) -> str:
+    """Return the version of the nvidia module that is loaded or on disk, or an empty text."""
+    module = observed["modules"].get("nvidia")
+    return (module[which] or "").partition("/")[0] if module else ""
 
 
 def has_fabric_manager(settings: Settings, observed: Observation) -> bool:
-    return bool(own(observed)["fabric"]) if settings.nvidia_fabric_manager is None else settings.nvidia_fabric_manager
+    """Tell whether the node is to run the fabric manager: as declared, or else if it has switches."""
+    return bool(of(observed)["fabric"]) if settings.nvidia_fabric_manager is None else settings.nvidia_fabric_manager
 
 
 @lru_cache(maxsize=16)
@@ -64,19 +60,21 @@ def _parsed(text: str) -> Report:
 
 
 def answer(observed: Observation, name: str) -> Report:
-    """nvidia-smi's query, listing or links."""
-    output = own(observed)["smi"].get(name)
+    """Return nvidia-smi's parsed answer to `query`, `listing` or `links`."""
+    output = of(observed)["smi"].get(name)
     return _parsed(output["text"]) if output else unreadable("no answer from nvidia-smi", f"its {name}")
 
 
 def uuids(observed: Observation) -> tuple[str, ...]:
-    return tuple(_UUID.findall(own(observed)["smi"].get("listing", {}).get("text", "")))
+    listing = of(observed)["smi"].get("listing")
+    return tuple(_UUID.findall(listing["text"])) if listing else ()
 
 
-def gpus(observed: Observation) -> list[Gpu]:
+def gpus(observed: Observation) -> list[NvidiaGpu]:
+    """List the GPUs that nvidia-smi reports, in its order."""
     listed = answer(observed, "listing").devices
     return [
-        Gpu(
+        NvidiaGpu(
             index,
             address,
             f"10de:{facts.get('device_id')}",
@@ -88,4 +86,13 @@ def gpus(observed: Observation) -> list[Gpu]:
 
 
 def answers_for_all(observed: Observation) -> bool:
+    """Tell whether nvidia-smi lists and describes every GPU on the bus."""
     return len(gpus(observed)) == len(uuids(observed)) == len(observed["accelerators"])
+
+
+# Former names, until their callers have moved.
+own = of
+
+
+def installed(observed: Observation) -> dict[str, str]:
+    return dict(__import__("importlib").import_module(".stack", __package__).installed(observed))

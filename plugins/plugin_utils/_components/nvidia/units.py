@@ -13,7 +13,9 @@ PERSISTENCED, FABRIC_MANAGER = "nvidia-persistenced.service", "nvidia-fabricmana
 
 
 @dataclass(frozen=True)
-class Unit:
+class BootUnit:
+    """A one-shot service that runs before the kubelet."""
+
     subject: str
     description: str
     commands: Sequence[str] = ()
@@ -31,7 +33,10 @@ class Unit:
 
     @property
     def files(self) -> dict[str, str]:
-        """The drop-in takes the place of the link that `systemctl enable` would make."""
+        """Return the unit's file and a drop-in, by path.
+
+        The drop-in takes the place of the link that `systemctl enable` would make.
+        """
         order = {"Wants": self.wants, "After": (*self.wants, *self.after), "Before": (*self.before, "kubelet.service")}
         lines = [
             "[Unit]",

@@ -1,28 +1,35 @@
-"""Refuses a row of the inventory that can never match, so that a red row is not lost to a slip."""
+"""Checks that refuse a row of the inventory that can never match, so that a red row is not lost to a slip."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Collection, Iterable
 
 from ....module_utils._errors import Refusal
-from ....module_utils._hardware.pci_ids import NVIDIA, UNKNOWN
 from ..versions import key, within
-from .newer import predecessor
 
-Tables = Mapping[str, Sequence[Any]]
 _Check = Callable[[str, str], None]  # takes a value's place and the value
+Checks = dict[str, _Check]  # by field
 
 _SPAN_REMEDY = "Write a span with two dots, as in 6.2..6.4"
-_LARGEST_STEP = 10  # between a version and its successor: AMD's drivers go from 30.10 to 30.20
+_LARGEST_STEP = 10  # between a version and its successor: some drivers go from 30.10 to 30.20
 _KERNEL = r"(?!.*-[3-9]\.\d+\.0(-|$))\d\d?(\.\d+(\.\d+([.+-].+)?)?)?"  # and not two of them with a hyphen between
-_BRANCH = r"0|\d{3}(\.\d+){0,2}"
-_STACKS = {"doca": r"\d(\.\d+){0,2}", "mlnx_ofed": r"\d+(\.\d+(-\d+(\.\d+){0,3})?)?"}
+
+
+def predecessor(version: str, known: Iterable[str]) -> str | None:
+    """Find the known version that this one continues: the last of its series, else of its major version, else of all.
+
+    None if the version is not later than that one. Then it lies in a gap, and is more likely a slip than news.
+    """
+    ordered, wanted = sorted(known, key=key), key(version)
+    for depth in (2, 1, 0):
+        if alike := [each for each in ordered if key(each)[:depth] == wanted[:depth]]:
+            return alike[-1] if wanted > key(alike[-1]) else None
+    return None
 
 
 def _is_coming(version: str, known: Collection[str]) -> bool:
-    """Whether a version can follow the known ones: as a patch, or as a step in one of the last two major versions."""
+    """Tell whether a version can follow the known ones: as a patch, or as a step in one of the last two majors."""
     last = predecessor(version, known) if re.fullmatch(r"\d+(\.\d+){0,2}", version) else None
     if last is None:
         return False
@@ -32,14 +39,16 @@ def _is_coming(version: str, known: Collection[str]) -> bool:
 
 
 def _is_bound(version: str, known: Collection[str]) -> bool:
-    """Whether a span can begin here: in a known series, at a coming version, or at a round one such as 6.5."""
+    """Tell whether a span can begin here: in a known series, at a coming version, or at a round one such as 6.5."""
     if any(within(each, version) for each in known) or _is_coming(version, known):
         return True
     in_series = any(key(each)[:2] == key(version)[:2] for each in known)
     return bool(re.fullmatch(r"\d+\.\d+\.\d+" if in_series else r"\d+(\.(\d|[12]\d|\d0)(\.0)?)?", version))
 
 
-def _covers(known: Collection[str], what: str) -> _Check:
+def covering(known: Collection[str], what: str) -> _Check:
+    """Return a check that a span covers a known or a coming version, and begins at one."""
+
     def check(place: str, span: str) -> None:
         low = span.partition("..")[0]
         if not any(within(version, span) for version in known) and not _is_coming(low, known):
@@ -59,7 +68,9 @@ def _covers(known: Collection[str], what: str) -> _Check:
     return check
 
 
-def _shaped(pattern: str, expected: str) -> _Check:
+def shaped(pattern: str, expected: str) -> _Check:
+    """Return a check that each end of a span matches the pattern."""
+
     def check(place: str, span: str) -> None:
         if not all(re.fullmatch(pattern, end) for end in span.split("..") if end):
             raise Refusal(f"{place} is {span!r}, which covers nothing", expected, _SPAN_REMEDY)
@@ -67,7 +78,9 @@ def _shaped(pattern: str, expected: str) -> _Check:
     return check
 
 
-def _among(known: Collection[str]) -> _Check:
+def among(known: Collection[str]) -> _Check:
+    """Return a check that a name is one of the known ones."""
+
     def check(place: str, name: str) -> None:
         if name not in known:
             found = f"{place} is {name!r}, which nothing refers to"
@@ -76,34 +89,23 @@ def _among(known: Collection[str]) -> _Check:
     return check
 
 
-def _checks(vendor: str, table: str, row: Any, shipped: Tables, amended: Tables) -> dict[str, _Check]:
-    """Return the check for each field of a row that has one."""
-    kernels = _shaped(_KERNEL, "a kernel release or its start, such as 6.8 or 6.8.0-60")
-    if table in ("images", "locations"):
-        return {"name": _among({each.name for each in shipped[table]})}
-    if vendor == "amd" and table in ("support", "pairings"):
-        releases = _covers({each.version for each in amended["releases"]}, "ROCm release")
-        drivers = _covers({each.driver for each in amended["releases"]}, "driver release")
-        return {"releases": releases, "drivers": drivers, "driver": drivers, "kernels": kernels}
-    if vendor == "nvidia" and table in ("models", "packages"):
-        models = {UNKNOWN, *NVIDIA.models.values(), *NVIDIA.virtual_functions.values()}
-        return {
-            "name": _among(models.union(each.name for each in shipped["models"])),
-            "packaging": _among({each.packaging for each in amended["platforms"]}),
-            "branches": _shaped(_BRANCH, "a driver branch or version, such as 580 or 580.82.07"),
-        }
-    if vendor == "hami" and table in ("plugins", "chips"):
-        return {"releases": _covers({each.version for each in amended["releases"]}, "HAMi release")}
-    if vendor == "mellanox":
-        releases = _shaped(_STACKS.get(row.stack, ".*"), f"a release of {row.stack} or its start")
-        return {"releases": releases, "kernels": kernels}
+KERNELS = shaped(_KERNEL, "a kernel release or its start, such as 6.8 or 6.8.0-60")
+
+
+def check(row: object, place: str, checks: Checks) -> None:
+    """Apply the checks to each value of a row's fields."""
+    for field, rule in checks.items():
+        values = getattr(row, field, ())
+        values = (values,) if isinstance(values, str) else values
+        for value in values:
+            rule(f"{place}.{field}", value)
+
+
+# Former names, until their callers have moved.
+def of_hami(place: str, shipped: object, amended: object) -> Checks:
+    assert isinstance(shipped, dict) and isinstance(amended, dict)
+    if place.startswith("accel_catalogue.hami.locations"):
+        return {"name": among({row.name for row in shipped["locations"]})}
+    if place.startswith(("accel_catalogue.hami.plugins", "accel_catalogue.hami.chips")):
+        return {"releases": covering({row.version for row in amended["releases"]}, "HAMi release")}
     return {}
-
-
-def check(vendor: str, given: Sequence[tuple[str, str, Any]], shipped: Tables, amended: Tables) -> None:
-    """`given` has the table, the place and the row of each row that the inventory gave."""
-    for table, place, row in given:
-        for field, rule in _checks(vendor, table, row, shipped, amended).items():
-            values = getattr(row, field, ())
-            for value in (values,) if isinstance(values, str) else values:
-                rule(f"{place}.{field}", value)

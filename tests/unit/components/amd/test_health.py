@@ -12,13 +12,13 @@ from ansible_collections.accel.nodes.plugins.module_utils._hardware import kerne
 from ansible_collections.accel.nodes.plugins.module_utils._system import commands
 from ansible_collections.accel.nodes.plugins.module_utils._vendors import amd
 from ansible_collections.accel.nodes.plugins.plugin_utils._components.amd.health import judge
-from ansible_collections.accel.nodes.plugins.plugin_utils._core import catalogue
 
 from tests.lab.guest import gpus as lab_gpus
+from tests.unit.amd_catalogue import load
 from tests.unit.captures import capture
 from tests.unit.sysfs import add_function, link_files, put
 
-CATALOGUE = {row.name: row for row in catalogue.load().vendors["amd"].models}
+CATALOGUE = {row.name: row for row in load().models}
 BOOT = "[    0.000000] Linux version 6.8.0-60-generic"
 A, B, C, D = (f"0000:{bus}:00.0" for bus in ("11", "12", "13", "14"))
 

@@ -6,12 +6,12 @@ from fnmatch import fnmatchcase
 import pytest
 from ansible_collections.accel.nodes.plugins.module_utils._packages import anchors
 from ansible_collections.accel.nodes.plugins.module_utils._packages import model as _packages
-from ansible_collections.accel.nodes.plugins.plugin_utils._components.amd import stack
+from ansible_collections.accel.nodes.plugins.plugin_utils._components.amd import matrix, packaging, stack
 from ansible_collections.accel.nodes.plugins.plugin_utils._components.amd.audit import AmdAudit
-from ansible_collections.accel.nodes.plugins.plugin_utils._core.catalogue import load, matrix
 from ansible_collections.accel.nodes.plugins.plugin_utils._core.model import Platform
 from ansible_collections.accel.nodes.plugins.plugin_utils._plan import packages
 
+from tests.unit.amd_catalogue import load
 from tests.unit.components.amd.test_stack import NOBLE, ask, refusal
 from tests.unit.observations import bare, settings, situation
 
@@ -163,13 +163,13 @@ def test_the_build_comes_from_the_drivers_repository(installed, offers):
 
 def test_the_installed_firmware_names_the_release_and_pins_the_build():
     now = planned(NEW)
-    assert stack.installed_release(NEW) == {"amdgpu": now.target.versions["amdgpu"]} == {"amdgpu": "30.30.0"}
+    assert packaging.installed_release(NEW) == {"amdgpu": now.target.versions["amdgpu"]} == {"amdgpu": "30.30.0"}
     assert not {DKMS, FIRMWARE} & set(packages.moving(now))
 
 
 def test_new_firmware_does_not_vouch_for_an_old_module():
     mixed = {**NEW, DKMS: OLD[DKMS]}
-    assert stack.installed_release(mixed) == {"amdgpu": "6.4.3"}
+    assert packaging.installed_release(mixed) == {"amdgpu": "6.4.3"}
     assert DKMS in packages.moving(planned(mixed))
 
 
@@ -180,7 +180,7 @@ def test_the_audit_rates_a_newer_system_yellow():
 
 @pytest.mark.parametrize(("release", "colour"), [("10.1.0", "green"), ("10.0.0", "yellow")])
 def test_a_driver_without_a_table_row_serves_its_own_release(release, colour):
-    assert matrix.pairing(load().vendors["amd"], matrix.Stack(release, "31.60.0", "", "", "", ())).colour == colour
+    assert matrix.pairing(load(), matrix.RocmStack(release, "31.60.0", "", "", "", ())).colour == colour
 
 
 def test_a_platform_row_chooses_the_directory():

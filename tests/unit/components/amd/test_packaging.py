@@ -2,13 +2,11 @@ import re
 from fnmatch import fnmatchcase
 
 import pytest
-from ansible_collections.accel.nodes.plugins.plugin_utils._components.amd.stack import (
-    Request,
-    installed_release,
-    resolve,
-)
-from ansible_collections.accel.nodes.plugins.plugin_utils._core.catalogue import load
+from ansible_collections.accel.nodes.plugins.plugin_utils._components.amd.packaging import installed_release
+from ansible_collections.accel.nodes.plugins.plugin_utils._components.amd.stack import RocmRequest, resolve
 from ansible_collections.accel.nodes.plugins.plugin_utils._core.model import Platform
+
+from tests.unit.amd_catalogue import load
 
 # AMD's version shapes. Not every build number is a real one.
 INSTALLED = {
@@ -60,7 +58,7 @@ FOREIGN = {
 def wanted_by(release, name, version):
     """For each family that the package is a member of, whether it belongs to the release."""
     platform = Platform("ubuntu", "22.04", "jammy", "x86_64")
-    request = Request(release, None, platform, "5.15.0-140-generic", ("MI210",), allow_yellow=True)
+    request = RocmRequest(release, None, platform, "5.15.0-140-generic", ("MI210",), allow_yellow=True)
     return [
         fnmatchcase(version, family.wanted)
         for family in resolve(load(), request).driver.families
@@ -68,7 +66,7 @@ def wanted_by(release, name, version):
     ]
 
 
-@pytest.mark.parametrize("release", [row.version for row in load().vendors["amd"].releases])
+@pytest.mark.parametrize("release", [row.version for row in load().releases])
 def test_families_catch_every_release_and_want_only_their_own(release):
     for present, packages in INSTALLED.items():
         for name, version in packages.items():

@@ -5,13 +5,15 @@ from dataclasses import replace
 import pytest
 from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
 from ansible_collections.accel.nodes.plugins.plugin_utils._components.amd.stack import (
-    Request,
+    RocmRequest,
     colour,
     exact_version,
     resolve,
 )
-from ansible_collections.accel.nodes.plugins.plugin_utils._core.catalogue import load
 from ansible_collections.accel.nodes.plugins.plugin_utils._core.model import Driver, Package, Platform, Repository
+
+from tests.unit.amd_catalogue import load
+from tests.unit.observations import settings
 
 FOCAL = Platform("ubuntu", "20.04", "focal", "x86_64")
 JAMMY = Platform("ubuntu", "22.04", "jammy", "x86_64")
@@ -23,7 +25,7 @@ K6_1, K6_12 = "6.1.0-47-amd64", "6.12.43+deb13-amd64"
 
 
 def ask(version="6.4.3", platform=NOBLE, kernel=K6_8, models="MI210", driver=None, **options):
-    return Request(version, driver, platform, kernel, tuple(models.split()), **options)
+    return RocmRequest(version, driver, platform, kernel, tuple(models.split()), **options)
 
 
 def refusal(request, rows=None):
@@ -137,7 +139,7 @@ def test_keys_follow_a_mirror_unless_given():
         ("http://m.example/radeon/amdgpu/31.50/ubuntu", "http://m.example/radeon/rocm/rocm.gpg.key"),
         ("http://m.example/sdk/rocm/core/packages/ubuntu2404", "http://m.example/sdk/rocm/gpg/packages.gpg"),
     ]
-    own = replace(mirrored, key_url="file:///a.asc", sdk_key_url="file:///b.asc", fingerprints=("ab12 " * 10,))
+    own = replace(mirrored, key_url="file:///a.asc", sdk_key_url="file:///b.asc", fingerprints=("AB12" * 10,))
     assert [(row.key_url, row.fingerprints) for row in resolve(load(), own).driver.repositories] == [
         ("file:///a.asc", ("AB12" * 10,)),
         ("file:///b.asc", ("AB12" * 10,)),
@@ -170,19 +172,31 @@ def test_core_sdk_names_carry_the_series():
         (ask(6.4), "rocm_version was read as the number 6.4"),
         (ask("6.x"), "rocm_version is '6.x'"),
         (ask(driver="7.0.2"), "rocm_driver_version is 7.0.2, which the catalogue does not know"),
-        (ask(packages=("rocm=6.4.3",)), "'rocm=6.4.3' is not a package name"),
         (ask(packages=("rocm6.4.3",)), "rocm6.4.3 is not a package of ROCm's single-version user space"),
         (ask(packages=("amdgpu-install",)), "amdgpu-install is not a package of"),
         (ask(packages=("amdrocm-amdsmi",)), "amdrocm-amdsmi is a Core SDK package"),
         (ask("10.0.0", packages=("amd-smi-lib",)), "amd-smi-lib is not a package of ROCm 10.0.0"),
         (ask("10.0.0", packages=("amdrocm-amdsmi7.14",)), "amdrocm-amdsmi7.14 is not a package of ROCm 10.0.0"),
-        (ask(repo_url="mirror.example"), "rocm_repo_url is not a URL"),
-        (ask(key_url="http://m.example/key\nTrusted: yes"), "rocm_key_url is not a URL"),
-        (ask(fingerprints=("9386B48A1A693C5C",)), "is not a key fingerprint"),
     ],
 )
 def test_bad_requests(wanted, message):
     assert message in str(refusal(wanted))
+
+
+@pytest.mark.parametrize(
+    ("variable", "value"),
+    [
+        ("rocm_packages", ["rocm=6.4.3"]),
+        ("rocm_repo_url", "mirror.example"),
+        ("rocm_sdk_repo_url", "mirror.example"),
+        ("rocm_key_url", "http://m.example/key\nTrusted: yes"),
+        ("rocm_sdk_key_url", "http://m.example/key\nTrusted: yes"),
+        ("rocm_key_fingerprints", ["9386B48A1A693C5C"]),
+    ],
+)
+def test_malformed_variables_never_become_a_request(variable, value):
+    with pytest.raises(Refusal, match=variable):
+        settings(rocm_version="6.4.3", **{variable: value})
 
 
 def test_red_gives_rule_source_and_way_out_even_when_yellow_is_allowed():
@@ -219,7 +233,7 @@ def test_nearest_green(wanted, remedy):
 
 
 def test_following_any_remedy_gives_a_green_stack():
-    chance, amd, followed = random.Random(1), load().vendors["amd"], 0
+    chance, amd, followed = random.Random(1), load(), 0
     kernels = [K5_15, K6_1, K6_2, K6_8, K6_12, "5.4.0-200-generic", "6.14.0-24-generic", "7.0.0-14-generic"]
     for _ in range(200):
         wanted = ask(

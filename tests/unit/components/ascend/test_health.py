@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from ansible_collections.accel.nodes.plugins.plugin_utils._components.ascend import chips, health, state
+from ansible_collections.accel.nodes.plugins.plugin_utils._components.ascend import health, state
 from ansible_collections.accel.nodes.plugins.plugin_utils._tools import ascend_files
 
 from tests.unit.ascend_nodes import NODES, devices, mapping, npu_smi, working
@@ -46,7 +46,7 @@ EIGHT = ("info-910a-8cards.txt", "910", "19e5:d801", [(card, 0) for card in rang
 def test_healthy_captures_pass(node, name, memory):
     observed = captured(*node)
     assert checks(observed) == set()
-    assert [(c.card, c.chip, c.name) for c in chips.chips(observed)] == [(*p, name) for p in node[3]]
+    assert [(c.card, c.chip, c.name) for c in state.chips(observed)] == [(*p, name) for p in node[3]]
     assert {m.value for m in state.smi(observed, "info").measurements if m.name == "memory_total"} == {memory}
 
 

@@ -34,7 +34,9 @@ def test_the_runtimes_installer_accepts_its_scratch_file(tmp_path, monkeypatch, 
     (tmp_path / "containerd").write_text(f"#!/bin/sh\n{containerd}\n")
     (tmp_path / "containerd").chmod(0o755)
     monkeypatch.setattr(installers, "_DECOY", scratch := tmp_path / "scratch.toml")
-    changes = installers.job(bare(), [installers.Run("runtime", "7.1.RC1", "/a/b.run", removes)], for_all=False)
+    changes = installers.job(
+        bare(), [installers.InstallerRun("runtime", "7.1.RC1", "/a/b.run", removes)], for_all=False
+    )
     write, install, _ = (step["argv"] for step in operations(changes, "job")[0]["steps"])
     subprocess.run(write, env={"PATH": f"{tmp_path}:{os.defpath}"}, check=True)
     assert f"--config-file-path={scratch}" in install

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
-from ansible_collections.accel.nodes.plugins.plugin_utils._components.ascend import catalogue, files, hccn
+from ansible_collections.accel.nodes.plugins.plugin_utils._components.ascend import hccn
+from ansible_collections.accel.nodes.plugins.plugin_utils._components.ascend import stack as ascend_stack
 from ansible_collections.accel.nodes.plugins.plugin_utils._components.ascend.vendor import Ascend
 from ansible_collections.accel.nodes.plugins.plugin_utils._components.base import Stages
 
@@ -142,17 +143,17 @@ def test_refusals(observed, variables, message):
 def test_the_catalogue_has_every_file_of_the_recent_releases(version, family, architecture):
     chosen = settings(cann_version=version)
     observed = bare(accelerators=devices(family, "", ADDRESSES), platform__architecture=architecture)
-    for component, number in catalogue.versions(chosen).items():
-        found = files.artifact(chosen, observed, component, number)
+    for component, number in ascend_stack.wanted_versions(chosen).items():
+        found = ascend_stack.artifact(chosen, observed, component, number)
         assert f"_{number}_linux-{architecture[:3]}" in found.name
-        assert found.source.startswith(f"{files.SITE}/") and " " not in found.source
+        assert found.source.startswith(f"{ascend_stack.SITE}/") and " " not in found.source
 
 
 def test_the_users_own_file_is_preferred():
     name = "Atlas-A3-hdk-npu-driver_25.2.0_linux-aarch64.run"
     chosen = settings(cann_checksums={name: "A" * 64}, cann_installer_dir="/srv/ascend/")
     observed = bare(accelerators=devices("910C", "", ADDRESSES), platform__architecture="aarch64")
-    found = files.artifact(chosen, observed, "driver", "25.2.0")
+    found = ascend_stack.artifact(chosen, observed, "driver", "25.2.0")
     assert (found.source, found.sha256) == (f"/srv/ascend/{name}", "a" * 64)
 
 

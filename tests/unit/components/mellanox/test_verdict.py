@@ -2,7 +2,7 @@ import json
 
 import pytest
 from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
-from ansible_collections.accel.nodes.plugins.plugin_utils._components.mellanox.ports import fabric_ports
+from ansible_collections.accel.nodes.plugins.plugin_utils._components.mellanox.state import fabric_ports
 from ansible_collections.accel.nodes.plugins.plugin_utils._components.mellanox.vendor import Mellanox
 
 from tests.unit import observations

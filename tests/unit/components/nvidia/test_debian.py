@@ -3,7 +3,7 @@
 import pytest
 from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
 from ansible_collections.accel.nodes.plugins.module_utils._packages.model import strays
-from ansible_collections.accel.nodes.plugins.plugin_utils._components.nvidia import state
+from ansible_collections.accel.nodes.plugins.plugin_utils._components.nvidia import stack
 from ansible_collections.accel.nodes.plugins.plugin_utils._plan import packages
 
 from tests.unit.nvidia_nodes import bare, situation
@@ -60,7 +60,7 @@ def test_the_wanted_build_counts_where_both_kinds_are_built():
 
 @pytest.mark.parametrize("package", ["nvidia-open-kernel-dkms", "nvidia-kernel-dkms", "nvidia-tesla-535-kernel-dkms"])
 def test_each_module_package_tells_the_installed_driver(package):
-    assert state.installed(node(packages__versions={package: f"{VERSION}-1"})) == {"nvidia": VERSION}
+    assert stack.installed(node(packages__versions={package: f"{VERSION}-1"})) == {"nvidia": VERSION}
 
 
 def test_a_node_with_switches_is_refused_for_want_of_a_fabric_manager():

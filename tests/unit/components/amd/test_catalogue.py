@@ -5,9 +5,11 @@ import re
 import pytest
 import yaml
 from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
-from ansible_collections.accel.nodes.plugins.plugin_utils._core.catalogue import load
+from ansible_collections.accel.nodes.plugins.plugin_utils._components.amd import state
 
 from tests.unit import compatibility_page
+from tests.unit.amd_catalogue import load
+from tests.unit.observations import settings
 
 MANUAL = compatibility_page.PAGE.read_text()
 COMMON = ("pci=realloc=off", "pci=bfsort", "iommu=pt")
@@ -18,11 +20,10 @@ def test_shipped_data_is_parsed_once():
 
 
 def test_every_shipped_row_has_a_source_and_a_date():
-    for vendor in load().vendors.values():
-        for table in dataclasses.fields(vendor):
-            for row in getattr(vendor, table.name):
-                assert datetime.date.fromisoformat(row.date), row
-                assert " " in row.source or row.source.startswith("https://"), row
+    for table in dataclasses.fields(load()):
+        for row in getattr(load(), table.name):
+            assert datetime.date.fromisoformat(row.date), row
+            assert " " in row.source or row.source.startswith("https://"), row
 
 
 @pytest.mark.parametrize(
@@ -41,7 +42,7 @@ def test_every_shipped_row_has_a_source_and_a_date():
     ],
 )
 def test_models(name, facts):
-    model = load().model("amd", name, "")
+    model = load().model(name, "")
     assert (model.gfx, model.gfx_target_version, model.link_speed, model.link_width) == facts
 
 
@@ -57,35 +58,41 @@ def test_models(name, facts):
     ],
 )
 def test_kernel_arguments(name, cpu, architecture, arguments):
-    assert load().model("amd", name, "").kernel_args_for(cpu, architecture) == arguments
+    assert load().model(name, "").kernel_args_for(cpu, architecture) == arguments
 
 
 def test_unknown_hardware_has_no_model():
-    assert load().model("amd", "unknown", "1002:ffff") is None
-    assert load().model("acme", "MI210", "1002:740f") is None
+    assert load().model("unknown", "1002:ffff") is None
+    device = {"vendor": "acme", "model": "MI210", "pci_id": "1002:740f", "pci_address": "0000:11:00.0"}
+    assert state.models(settings(), {"accelerators": [device]}) == {}
 
 
 def test_images_are_pinned():
-    assert load().images["amd_device_plugin"] == "docker.io/rocm/k8s-device-plugin:1.31.0.11"
-    assert load().images["amd_labeller"] == "docker.io/rocm/k8s-device-plugin:labeller-1.31.0.9"
+    assert load().image("amd_device_plugin") == "docker.io/rocm/k8s-device-plugin:1.31.0.11"
+    assert load().image("amd_labeller") == "docker.io/rocm/k8s-device-plugin:labeller-1.31.0.9"
 
 
 def test_a_model_is_added_by_pci_id_and_outranks_the_name():
     row = {"name": "W1", "pci_ids": "1002:7ABC", "gfx": "gfx1100", "link_speed": 16, "link_width": 8}
-    model = load({"amd": {"models": [row]}}).model("amd", "MI210", "1002:7abc")
+    model = load({"amd": {"models": [row]}}).model("MI210", "1002:7abc")
     assert (model.name, model.gfx_target_version, model.source) == ("W1", 110000, "accel_catalogue.amd.models[0]")
 
 
 def test_a_row_amends_the_shipped_one_without_touching_the_cache():
-    model = load({"amd": {"models": [{"name": "MI210", "link_width": 8, "kernel_args": []}]}}).model("amd", "MI210", "")
+    model = load({"amd": {"models": [{"name": "MI210", "link_width": 8, "kernel_args": []}]}}).model("MI210", "")
     assert (model.gfx, model.link_width, model.kernel_args) == ("gfx90a", 8, ())
-    assert load().model("amd", "MI210", "").link_width == 16
+    assert load().model("MI210", "").link_width == 16
 
 
 def test_a_new_release_is_published_where_its_predecessor_is():
     rows = [{"version": "10.2.0", "driver": "31.70.0"}, {"version": "6.3.4", "driver": "6.3.4"}]
-    amd = load({"amd": {"releases": rows}}).vendors["amd"]
+    amd = load({"amd": {"releases": rows}})
     assert (amd.release("10.2.0").repository, amd.release("6.3.4").repository) == ("sdk-stable", "rocm")
+
+
+def test_moving_a_release_to_another_repository_leaves_its_successors_where_they_are():
+    amd = load({"amd": {"releases": [{"version": "6.4.0", "repository": "sdk-stable"}]}})
+    assert (amd.release("6.4.0").repository, amd.release("6.4.1").repository) == ("sdk-stable", "rocm")
 
 
 @pytest.mark.parametrize(
@@ -122,7 +129,7 @@ def test_bad_rows_are_refused(text, message):
 
 def test_the_manuals_example_loads():
     example = yaml.safe_load(re.search(r"```yaml\n(accel_catalogue:.*?)```", MANUAL, re.S)[1])
-    assert [rule.colour for rule in load(example["accel_catalogue"]).vendors["amd"].overrides] == ["green", "red"]
+    assert [rule.colour for rule in load(example["accel_catalogue"]).overrides] == ["green", "red"]
 
 
 def test_the_manuals_tables_are_those_of_the_catalogue():
