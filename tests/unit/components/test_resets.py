@@ -3,7 +3,7 @@
 import subprocess
 
 import pytest
-from ansible_collections.accel.nodes.plugins.plugin_utils._components.ascend import chips
+from ansible_collections.accel.nodes.plugins.plugin_utils._components.ascend import state
 from ansible_collections.accel.nodes.plugins.plugin_utils._tools import kernel_log
 from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.recover.steps import reset_steps
 
@@ -64,7 +64,7 @@ def test_a_reset_that_never_ended_excuses_nothing(reset):
 def test_an_ascend_950_is_reset_without_a_chip_number(tmp_path, monkeypatch, name, options):
     (tmp_path / "npu-smi").write_text('#!/bin/sh\necho "$@"\n')
     (tmp_path / "npu-smi").chmod(0o755)
-    monkeypatch.setattr(chips, "chips", lambda _: [chips.Chip(name, 3, 0, 3, "")])
+    monkeypatch.setattr(state, "chips", lambda _: [state.Chip(name, 3, 0, 3, "")])
     (step,) = reset_steps({"accelerators": [{"vendor": "ascend", "driver": "devdrv"}]})
     said = subprocess.check_output(step["argv"], env={"PATH": f"{tmp_path}:/usr/bin:/bin"}, text=True)
     assert said == f"set -t reset {options}\n"

@@ -6,31 +6,31 @@ from typing import Any
 
 from ....module_utils._observation import Observation
 from ....module_utils._packages import model
-from ..._core import catalogue
 from ..._core import versions as _versions
-from ..._core.catalogue import matrix, newer
 from ..._core.plans import platform
 from ..._core.settings import Settings
 from ..audit_support import AuditSupport, Firmware, Rating
-from . import packaging, stack
-from .models import model_names
+from . import catalogue, matrix, packaging, stack, state
+from .state import model_names
 
 
-def _tables(settings: Settings) -> catalogue.rows.Vendor:
-    return catalogue.load(settings.accel_catalogue or None).vendors["amd"]
+def _tables(settings: Settings) -> catalogue.AmdCatalogue:
+    return catalogue.load(settings)
 
 
 def _installed(observed: Observation) -> dict[str, str]:
-    return stack.installed_release(observed["packages"]["versions"])
+    return stack.installed(observed)
 
 
 def _rate(settings: Settings, observed: Observation, release: str, driver: str) -> Rating:
     system = platform(observed)
-    tables = newer.with_system(_tables(settings), system)
+    tables = catalogue.with_system(_tables(settings), system)
     if tables.release(release) is None:
         return Rating("yellow", f"the catalogue does not know ROCm {release}")
     os = f"{system.distribution} {system.version}"
-    rated = matrix.Stack(release, driver, os, system.architecture, observed["kernel"], model_names(settings, observed))
+    rated = matrix.RocmStack(
+        release, driver, os, system.architecture, observed["kernel"], model_names(settings, observed)
+    )
     verdict = matrix.judge(tables, rated)
     return Rating(verdict.colour, verdict.rule, verdict.source)
 
@@ -60,11 +60,11 @@ class AmdAudit(AuditSupport):
                 return Rating("red", rule.reason, rule.citation)
         if driver is None:
             return Rating("yellow", "the driver does not come from AMD's packages")
-        verdict = matrix.pairing(tables, matrix.Stack(release, driver, "", "", "", models))
+        verdict = matrix.pairing(tables, matrix.RocmStack(release, driver, "", "", "", models))
         return Rating(verdict.colour, verdict.rule, verdict.source)
 
     def firmware(self, observed: Observation) -> list[Firmware]:
-        gpus = observed["vendors"].get("amd", {}).get("gpus", {})
+        gpus = state.of(observed).get("gpus", {})
         return [
             Firmware(address, f"{device['model']} ({device['pci_id']})", "VBIOS", gpus[address].get("vbios"))
             for device in observed["accelerators"]

@@ -28,9 +28,9 @@ from ..burn_in_support import (
     LoadContext,
     Stack,
 )
-from . import packaging, rvs_actions, state
-from .models import load_catalogue, model_names
-from .stack import Request, resolve
+from . import catalogue, packaging, rvs_actions, state
+from .stack import RocmRequest, resolve
+from .state import model_names
 
 _FAMILIES = packaging.families(driver="*", user_space="*", graphics="*")
 _RVS_PACKAGES = r"rocm-validation-suite|amdrocm\d+-rvs"
@@ -90,7 +90,7 @@ def _packaging_of(situation: Situation, rocm: str) -> Driver:
     if declared := [each for each in situation.target.drivers if each.versions.get("rocm") == rocm]:
         return declared[0]
     settings, observed = situation.settings, situation.observed
-    installed = Request(
+    installed = RocmRequest(
         rocm_version=rocm,
         driver_version=None,
         platform=platform(observed),
@@ -105,7 +105,7 @@ def _packaging_of(situation: Situation, rocm: str) -> Driver:
         allow_yellow=True,
         firmware=observed["packages"]["versions"].get(packaging.FIRMWARE, ""),
     )
-    return resolve(load_catalogue(settings), installed).driver
+    return resolve(catalogue.load(settings), installed).driver
 
 
 def with_rvs_repository(driver: Driver) -> Driver:
@@ -140,7 +140,7 @@ class AmdBurnIn(BurnInSupport):
         ids = mapping(inspection["kfd_ids"])
         return [
             DeviceHandle(node["pci_address"], index, str(ids.get(str(node["node"]), "")), node["pci_address"])
-            for index, node in enumerate(observed["vendors"].get("amd", {}).get("kfd", []))
+            for index, node in enumerate(state.of(observed).get("kfd", []))
         ]
 
     def read(self, task: Task, ending: Ending | None, output: str, devices: Sequence[Device]) -> Report:
@@ -167,7 +167,7 @@ class AmdBurnIn(BurnInSupport):
     def device_ids(self, observed: Observation) -> list[tuple[str, Ids]]:
         found = []
         for entry in observed["accelerators"]:
-            gpu = state.join(entry, observed["vendors"].get("amd", {}), {})
+            gpu = state.join(entry, state.of(observed), {})
             ids = (gpu.serial, gpu.state.get("unique_id"), *(node["unique_id"] for node in gpu.nodes[:1]))
             found.append((gpu.address, tuple(dict.fromkeys(each for each in ids if each and each.strip("0")))))
         return found

@@ -8,7 +8,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ....module_utils._observation import Observation
-from ..._core import catalogue
 from ..._core.model import Change, Health, Offer, Probe
 from ..._core.plans import Situation
 from ..._core.settings import Settings
@@ -17,7 +16,7 @@ from ..._kube.api import Object
 from ..._kube.node import Node
 from ..._kube.pods import Pod
 from ..kubernetes_support import KubernetesSupport, Plugins, has_own_image
-from . import host
+from . import catalogue, host
 
 PLUGIN = "amd-device-plugin"
 LABELLER = "amd-labeller"
@@ -44,8 +43,8 @@ class AmdKubernetes(KubernetesSupport):
     def plugins(self, settings: Settings, observed: Observation) -> Plugins:
         if not settings.device_plugins_amd_enabled:
             return Plugins()
-        images = catalogue.load(settings.accel_catalogue).images
-        plugin = {"image": settings.device_plugins_amd_image or images["amd_device_plugin"]}
+        tables = catalogue.load(settings)
+        plugin = {"image": settings.device_plugins_amd_image or tables.image("amd_device_plugin")}
         mounts = {"plugins": "/var/lib/kubelet/device-plugins", "sys": "/sys"}
         found = {
             PLUGIN: manifests.daemon_set(settings, PLUGIN, plugin, mounts, {"automountServiceAccountToken": False})
@@ -53,7 +52,7 @@ class AmdKubernetes(KubernetesSupport):
         if not settings.device_plugins_amd_labeller_enabled:
             return Plugins(found)
         labeller = {
-            "image": settings.device_plugins_amd_labeller_image or images["amd_labeller"],
+            "image": settings.device_plugins_amd_labeller_image or tables.image("amd_labeller"),
             "workingDir": "/root",
             "command": ["./k8s-node-labeller"],
             "args": ["-vram", "-cu-count", "-simd-count", "-device-id", "-family", "-product-name"],

@@ -175,7 +175,3 @@ def _verdict(rule: Rule) -> SupportVerdict:
 
 def _worst(verdicts: Iterable[SupportVerdict]) -> SupportVerdict:
     return max(verdicts, key=lambda verdict: _SEVERITY[verdict.colour])
-
-
-# Former names, until their callers have moved.
-Stack = RocmStack

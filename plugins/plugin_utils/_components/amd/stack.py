@@ -243,8 +243,3 @@ def _repository(tables: AmdCatalogue, name: str, row: str, version: str, request
         key_url=key or f"{host}/{archive.key}",
         fingerprints=request.fingerprints or archive.fingerprints,
     )
-
-
-# Former names, until their callers have moved.
-Request = RocmRequest
-installed_release = packaging.installed_release

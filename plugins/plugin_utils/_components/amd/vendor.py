@@ -12,11 +12,11 @@ from ..._core.operations import JobStep
 from ..._core.plans import Member, Situation, platform
 from ..._core.settings import Settings
 from ..base import Peers, Resolution, Stages, Vendor, reset_step
-from . import health, host, packaging, stack
+from . import catalogue, health, host, packaging, stack, state
 from .audit import AmdAudit
 from .burn_in import AmdBurnIn
 from .kubernetes import AmdKubernetes
-from .models import load_catalogue, model_name, model_names, models
+from .state import model_name, model_names, models
 
 # The Core SDK has /opt/rocm/bin only with the package amdrocm-core. The marks tell this reset from the driver's own.
 _RESET = f"""
@@ -32,10 +32,10 @@ def _asked(member: Member) -> str | None:
     return member.settings.rocm_version if "rocm" in member.scope and "amd" in member.observed["vendors"] else None
 
 
-def request(member: Member, kernel: str, rocm: str, driver: str | None) -> stack.Request:
+def request(member: Member, kernel: str, rocm: str, driver: str | None) -> stack.RocmRequest:
     """Return the request for one release on a member, with its variables."""
     settings = member.settings
-    return stack.Request(
+    return stack.RocmRequest(
         rocm_version=rocm,
         driver_version=driver,
         platform=platform(member.observed),
@@ -54,18 +54,18 @@ def request(member: Member, kernel: str, rocm: str, driver: str | None) -> stack
 
 def _release(member: Member, peers: Peers, text: str) -> str:
     """Turn a partial version into the release that the member has resolved before, or else the fleet's."""
-    catalogue = load_catalogue(member.settings)
+    tables = catalogue.load(member.settings)
 
     def green_for_all(version: str) -> bool:
         alike = (peer for peer in peers.members.values() if _asked(peer) == text)
         requests = {request(peer, peers.kernel(peer), version, peer.settings.rocm_driver_version) for peer in alike}
-        return all(stack.colour(catalogue, each) == "green" for each in requests)
+        return all(stack.colour(tables, each) == "green" for each in requests)
 
     common = peers.once(
-        ("rocm", text), lambda: stack.exact_version(catalogue, text, peers.commonest("rocm"), green_for_all)
+        ("rocm", text), lambda: stack.exact_version(tables, text, peers.commonest("rocm"), green_for_all)
     )
     own = member.observed["journal"]["resolved"].get("rocm")
-    return stack.exact_version(catalogue, text, [own, common] if own else [common], green_for_all)
+    return stack.exact_version(tables, text, [own, common] if own else [common], green_for_all)
 
 
 class Amd(Vendor):
@@ -80,10 +80,10 @@ class Amd(Vendor):
     other_packages = "amdgpu.*"
 
     def validate(self, settings: Settings) -> None:
-        load_catalogue(settings)
+        catalogue.load(settings)
 
     def installed(self, observed: Observation) -> dict[str, str]:
-        return stack.installed_release(observed["packages"]["versions"])
+        return stack.installed(observed)
 
     def model(self, settings: Settings, device: Mapping[str, object]) -> str:
         return model_name(settings, device)
@@ -98,11 +98,11 @@ class Amd(Vendor):
         if text := _asked(member):
             release = _release(member, peers, text)
             resolved = stack.resolve(
-                load_catalogue(settings), request(member, kernel, release, settings.rocm_driver_version)
+                catalogue.load(settings), request(member, kernel, release, settings.rocm_driver_version)
             )
             return Resolution((resolved.driver,), kernel_args=arguments, notes=resolved.notes)
         if kernel != observed["kernel"] and {"rocm", "amdgpu"} <= (installed := self.installed(observed)).keys():
-            stack.resolve(load_catalogue(settings), request(member, kernel, installed["rocm"], installed["amdgpu"]))
+            stack.resolve(catalogue.load(settings), request(member, kernel, installed["rocm"], installed["amdgpu"]))
         return Resolution(kernel_args=arguments)
 
     def changes(self, situation: Situation) -> Stages:
@@ -129,7 +129,7 @@ class Amd(Vendor):
         return [reset_step("resetting the GPUs", _RESET)]
 
     def judge(self, settings: Settings, observed: Observation, count: int) -> Health:
-        own, known = observed["vendors"].get("amd", {}), models(settings, observed)
+        own, known = state.of(observed), models(settings, observed)
         runs_plugin = settings.device_plugins_amd_enabled
         return health.judge(own, observed["accelerators"], count, known, runs_plugin=runs_plugin)
 

@@ -11,12 +11,12 @@ from ..._core.plans import platform
 from ..._core.settings import Settings
 from ..._core.variables.cann import release
 from ..audit_support import AuditSupport, Firmware, Rating
-from . import catalogue, chips, state, toolkits
+from . import catalogue, installers, state
 from .state import HANDLER
 
 
-def _releases_of(settings: Settings, driver: str | None) -> list[catalogue.Release]:
-    return [row for row in catalogue.tables(settings)["releases"] if driver in row.drivers]
+def _releases_of(settings: Settings, driver: str | None) -> list[catalogue.CannRelease]:
+    return [row for row in catalogue.load(settings).releases if driver in row.drivers]
 
 
 class AscendAudit(AuditSupport):
@@ -28,7 +28,7 @@ class AscendAudit(AuditSupport):
             return None
         try:
             catalogue.platform_notes(
-                replace(settings, accel_allow_untested=False), platform(observed), chips.family(observed)
+                replace(settings, accel_allow_untested=False), platform(observed), state.family(observed)
             )
         except Refusal as refusal:
             return Rating("yellow", refusal.found)
@@ -49,7 +49,7 @@ class AscendAudit(AuditSupport):
 
     def firmware(self, observed: Observation) -> list[Firmware]:
         return [
-            Firmware(f"card {card}", f"Ascend {chips.family(observed)}", "firmware", facts.get("firmware_version"))
+            Firmware(f"card {card}", f"Ascend {state.family(observed)}", "firmware", facts.get("firmware_version"))
             for board in state.boards(observed)
             for card, facts in board.devices.items()
         ]
@@ -62,7 +62,7 @@ class AscendAudit(AuditSupport):
         present = state.installed(observed).get("toolkit")
         if not (present and settings.cann_version and "toolkit" in settings.cann_components):
             return []
-        strays = toolkits.in_the_way(observed, present)
+        strays = installers.toolkits_in_the_way(observed, present)
         return [f"One default path leads to toolkit {present}, and another to {stray.name}" for stray in strays]
 
     def handlers(self, observed: Observation) -> list[str]:

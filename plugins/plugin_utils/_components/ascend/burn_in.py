@@ -21,7 +21,7 @@ from ..burn_in_support import (
     Stack,
     parse,
 )
-from . import chips, state
+from . import state
 
 _HOME = "/usr/local/Ascend"
 
@@ -92,7 +92,7 @@ class AscendBurnIn(BurnInSupport):
 
     def device_ids(self, observed: Observation) -> list[tuple[str, Ids]]:
         cards = [card for board in state.boards(observed) for card in board.devices.items()]
-        addresses = {str(chip.card): chip.pci_address for chip in reversed(chips.chips(observed))}
+        addresses = {str(chip.card): chip.pci_address for chip in reversed(state.chips(observed))}
         return [
             (addresses.get(name) or f"NPU {name}", (facts["serial"],))
             for name, facts in sorted(cards, key=lambda card: card[0])

@@ -151,15 +151,3 @@ def platform_notes(settings: Settings, platform: Platform, family: str) -> tuple
         return ()
     expected = f"one of {', '.join(systems)}" if systems else "another architecture"
     return _untested(settings, f"Huawei does not list {platform} for the {family}", expected, "Change the system")
-
-
-# Former names, until their callers have moved.
-Release = CannRelease
-
-
-def tables(settings: Settings) -> catalogue.Tables:
-    return vars(load(settings))
-
-
-def versions(settings: Settings) -> dict[str, str]:
-    return dict(__import__("importlib").import_module(".stack", __package__).wanted_versions(settings))

@@ -17,7 +17,7 @@ from ..._kube.api import Object
 from ..._kube.node import Node
 from ..._kube.pods import Pod
 from ..kubernetes_support import KubernetesSupport, Plugins
-from . import chips, daemon_sets, foreign_plugins, offers, state
+from . import daemon_sets, foreign_plugins, offers, state
 from .state import HANDLER
 
 
@@ -39,7 +39,7 @@ def _gets_handler(settings: Settings, observed: Observation) -> bool:
 def _require_handler(settings: Settings, observed: Observation) -> None:
     """Refuse a node on which neither Huawei's plugin nor the test pod could start. Other runtimes are not judged."""
     is_judged = observed["containerd"].get("files") and observed["containerd"]["in_use"]
-    if is_judged and (settings.cann_version or chips.chips(observed)) and not _gets_handler(settings, observed):
+    if is_judged and (settings.cann_version or state.chips(observed)) and not _gets_handler(settings, observed):
         raise Refusal(
             f"containerd has no runtime handler {HANDLER}, and the inventory adds none",
             "that handler, through which pods get the chips and the driver's libraries",

@@ -9,7 +9,7 @@ from ....module_utils._observation import Observation
 from ..._core.model import Health, Offer, Probe
 from ..._core.settings import Settings
 from . import plugin_catalogue, state
-from .chips import Chip, chips, shared_nodes
+from .state import Chip, chips, shared_nodes
 
 _OPEN = """
 for device in @SHARED@ /dev/davinci[0-9]*; do

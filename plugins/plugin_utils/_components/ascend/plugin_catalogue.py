@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from ..._core import catalogue
+from ..._core.catalogue import references
 from ..._core.catalogue.rows import SPAN, WORD, Row, Shapes
 from ..._core.settings import Settings
 
@@ -31,6 +32,9 @@ class HamiPlugin(Row):
     releases: str
     tag: str
     drivers: str = ""
+
+    def checks(self, shipped: catalogue.Tables, amended: catalogue.Tables) -> references.Checks:
+        return {"releases": references.covering({row.version for row in amended["releases"]}, "HAMi release")}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,6 +64,9 @@ class HamiChip(Row):
         """What one chip adds to the Node's allocatable."""
         return self.memory // min(self.sizes, default=self.memory)
 
+    def checks(self, shipped: catalogue.Tables, amended: catalogue.Tables) -> references.Checks:
+        return {"releases": references.covering({row.version for row in amended["releases"]}, "HAMi release")}
+
 
 @dataclass(frozen=True, kw_only=True)
 class ModelResource(Row):
@@ -73,6 +80,9 @@ class Location(Row):
     SHAPES: ClassVar[Shapes] = {"name": WORD, "reference": (r"\w[\w.:-]*/[\w.:/-]+", "a URL, or a registry and image")}
     name: str
     reference: str
+
+    def checks(self, shipped: catalogue.Tables, amended: catalogue.Tables) -> references.Checks:
+        return {"name": references.among({row.name for row in shipped["locations"]})}
 
 
 _SCHEMA: catalogue.Schema = {

@@ -13,7 +13,7 @@ from ..._core.operations import JobStep
 from ..._core.plans import Member, Situation, platform
 from ..._core.settings import Settings
 from ..base import Peers, Resolution, Runtime, Stages, Vendor, reset_step
-from . import catalogue, chips, hccn, health, host, offers, state, transition
+from . import catalogue, hccn, health, host, offers, stack, state, transition
 from .audit import AscendAudit
 from .burn_in import AscendBurnIn
 from .kubernetes import AscendKubernetes, wants_runtime
@@ -22,7 +22,7 @@ from .state import HANDLER
 _RESET = 'PATH="$PATH:/usr/local/sbin:/usr/local/bin"; echo y | npu-smi set -t reset "$@"'
 
 
-def _chip_options(chip: chips.Chip) -> tuple[object, ...]:
+def _chip_options(chip: state.Chip) -> tuple[object, ...]:
     """Return the options that name a chip.
 
     The 950's npu-smi refuses a chip number (hicann/driver@ef377e9, npucli/src/npu_set.c).
@@ -56,14 +56,13 @@ class Ascend(Vendor):
     restores_firmware = True
 
     def validate(self, settings: Settings) -> None:
-        catalogue.tables(settings)
+        catalogue.load(settings)
 
     def reader_arguments(self, settings: Settings) -> dict[str, object]:
         return {"uid": settings.cann_uid, "gid": settings.cann_gid}
 
     def installed(self, observed: Observation) -> dict[str, str]:
-        versions = state.installed(observed) if self.name in observed["vendors"] else {}
-        return {state.KEYS[name]: version for name, version in versions.items()}
+        return stack.installed(observed)
 
     def resolve(self, member: Member, peers: Peers) -> Resolution:
         settings, observed = member.settings, member.observed
@@ -71,8 +70,8 @@ class Ascend(Vendor):
             _require_driver_for(observed, peers.kernel(member))
             return Resolution()
         notes = catalogue.release_notes(settings)
-        wanted = catalogue.versions(settings)
-        notes += catalogue.platform_notes(settings, platform(observed), chips.family(observed))
+        wanted = stack.wanted_versions(settings)
+        notes += catalogue.platform_notes(settings, platform(observed), state.family(observed))
         builds = transition.may_build(settings, observed, wanted["driver"], peers.kernel(member))
         tools = transition.missing_tools(observed, wanted, builds=builds)
         # It has no packages of its own. As a driver it gets its tools, and the target kernel's headers.
@@ -96,7 +95,7 @@ class Ascend(Vendor):
         account = host.account(situation)
         stages = transition.forward(situation, wanted)
         is_live = (
-            bool(chips.chips(observed)) and not stages.reboot_reasons and situation.target.kernel == observed["kernel"]
+            bool(state.chips(observed)) and not stages.reboot_reasons and situation.target.kernel == observed["kernel"]
         )
         settings = [*hccn.changes(situation, is_live=is_live)]
         if is_live:
@@ -108,7 +107,7 @@ class Ascend(Vendor):
     def undo(self, situation: Situation, before: Snapshot) -> Stages:
         observed = situation.observed
         stages = transition.backward(situation, before)
-        if before["files"].get(HCCN_CONF) and chips.chips(observed) and not stages.reboot_reasons:
+        if before["files"].get(HCCN_CONF) and state.chips(observed) and not stages.reboot_reasons:
             return replace(stages, configuration=(hccn.apply(observed), *stages.configuration))
         return stages
 
@@ -127,7 +126,7 @@ class Ascend(Vendor):
 
     def reset_steps(self, observed: Observation) -> list[JobStep]:
         return [
-            reset_step(f"resetting card {chip.card}", _RESET, *_chip_options(chip)) for chip in chips.chips(observed)
+            reset_step(f"resetting card {chip.card}", _RESET, *_chip_options(chip)) for chip in state.chips(observed)
         ]
 
     def on_baseboard(self, settings: Settings, observed: Observation) -> int:
@@ -138,8 +137,8 @@ class Ascend(Vendor):
 
     def description(self, settings: Settings, observed: Observation) -> dict[str, str]:
         return {
-            "ascend-chip": "_".join(sorted({chip.name for chip in chips.chips(observed)})),
-            "ascend-chip-count": str(sum(chips.on_the_bus(observed).values())),
+            "ascend-chip": "_".join(sorted({chip.name for chip in state.chips(observed)})),
+            "ascend-chip-count": str(sum(state.on_the_bus(observed).values())),
             "ascend-firmware": "_".join(sorted(state.running_firmware(observed))),
         }
 

@@ -8,7 +8,7 @@ from ....module_utils._observation import Observation
 from ..._core.plans import platform
 from ..._core.settings import Settings
 from ..audit_support import AuditSupport, Firmware, Rating
-from . import stack, support
+from . import catalogue, stack, state
 
 
 class MellanoxAudit(AuditSupport):
@@ -19,21 +19,21 @@ class MellanoxAudit(AuditSupport):
         versions, system = observed["packages"]["versions"], platform(observed)
         if not (version := stack.vendor_release(versions)):
             return None
-        row = support.release(settings, version, system)
+        row = catalogue.release(settings, version, system)
         if row is None and version == stack.series(versions):  # the modules of a DOCA release that no package names
             return None
-        own_download = support.kind(version) == "mlnx_ofed"  # it is there, so a tarball for this system exists
-        if reason := support.ending(row, version) or support.doubt(
+        own_download = catalogue.kind(version) == "mlnx_ofed"  # it is there, so a tarball for this system exists
+        if reason := catalogue.ending(row, version) or catalogue.doubt(
             settings, version, system, own_download=own_download
         ):
             return Rating("yellow", reason, row.citation if row else "")
-        return Rating("green", f"the catalogue has {support.title(version)}", row.citation if row else "")
+        return Rating("green", f"the catalogue has {catalogue.title(version)}", row.citation if row else "")
 
     def firmware(self, observed: Observation) -> list[Firmware]:
         kinds = {adapter["pci_address"]: adapter["pci_id"] for adapter in observed["rdma_adapters"]}
         found = (
             Firmware(port["device"], kinds[port["pci_address"]], "firmware", port["firmware"] or None)
-            for port in observed["vendors"].get("mellanox", {}).get("ports", ())
+            for port in state.all_ports(observed)
             if port["pci_address"] in kinds and not port["management"]
         )
         return list(dict.fromkeys(found))

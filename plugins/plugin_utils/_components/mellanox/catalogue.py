@@ -220,11 +220,3 @@ def notes(settings: Settings, version: str, system: Platform, *, is_installed: b
         )
     untested = f"untested: {found}" if found else None
     return tuple(filter(None, (untested, ending(release(settings, version, system), version))))
-
-
-# Former names, until their callers have moved.
-tables = load
-
-
-def plugin_image(settings: Settings) -> str:
-    return load(settings).image("rdma_device_plugin")

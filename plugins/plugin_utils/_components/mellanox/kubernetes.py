@@ -19,7 +19,8 @@ from ..._kube.api import Object
 from ..._kube.node import Node
 from ..._kube.pods import Pod
 from ..kubernetes_support import KubernetesSupport, Plugins, ReadConfigMap, has_own_image
-from . import catalogue, host, ports, stack
+from . import catalogue, host, stack
+from . import state as mellanox_state
 
 COMPONENT = "rdma-device-plugin"
 Selectors = Mapping[str, Sequence[str]]
@@ -46,7 +47,7 @@ def runs(settings: Settings, observed: Observation) -> bool:
 
 def _traits(observed: Observation) -> dict[str, dict[str, str]]:
     """Return what each selector compares, by PCI address."""
-    functions = ports.host(observed)["functions"]
+    functions = mellanox_state.host(observed)["functions"]
     return {
         adapter["pci_address"]: {
             "vendors": adapter["pci_id"][:4],
@@ -66,7 +67,7 @@ def _matching(observed: Observation, selectors: Selectors) -> list[str]:
 
 def shared(observed: Observation, selectors: Selectors) -> list[str]:
     """List the adapters that the plugin would share. It passes over those that lack a device file."""
-    functions = ports.host(observed)["functions"]
+    functions = mellanox_state.host(observed)["functions"]
     matching = _matching(observed, selectors) if selectors else []
     return [address for address in matching if functions[address]["verbs"] and functions[address]["mads"]]
 
@@ -79,7 +80,9 @@ def selectors(settings: Settings, observed: Observation) -> Selectors:
     if settings.device_plugins_rdma_selectors:
         return settings.device_plugins_rdma_selectors
     traits = _traits(observed)
-    wanted = {at for port in ports.candidates(settings, observed) if (at := port["pci_address"]) and at in traits}
+    wanted = {
+        at for port in mellanox_state.candidates(settings, observed) if (at := port["pci_address"]) and at in traits
+    }
     if not wanted:
         return {}
     for keys in (_WITHOUT_DRIVER, (*_WITHOUT_DRIVER, "linkTypes"), ("vendors", "ifNames")):
@@ -97,7 +100,7 @@ def unmatched(observed: Observation, chosen: Selectors) -> str:
 
 def offer(settings: Settings, observed: Observation) -> Offer:
     """Return the plugin's resource, with the pod that opens the shared adapters."""
-    functions = ports.host(observed)["functions"]
+    functions = mellanox_state.host(observed)["functions"]
     devices = [
         "rdma_cm",
         *(name for at in shared(observed, selectors(settings, observed)) for name in functions[at]["verbs"]),
@@ -109,7 +112,7 @@ def offer(settings: Settings, observed: Observation) -> Offer:
 
 def _exclusive_modes(observed: Observation) -> list[str]:
     """List the places in which the RDMA namespace mode is exclusive."""
-    state = ports.host(observed)
+    state = mellanox_state.host(observed)
     modes = {"the running kernel": state["netns_mode"], **state["foreign_netns_modes"]}
     places = [where for where, mode in modes.items() if mode == "exclusive"]
     if "netns_mode=0" in observed["files"].get(host.OPTIONS_FILE, ""):
@@ -143,7 +146,7 @@ class MellanoxKubernetes(KubernetesSupport):
         variant = manifests.digest(config)[:8]
         config_map = f"accel-nodes-rdma-devices-{variant}"
         container = {
-            "image": settings.device_plugins_rdma_image or catalogue.plugin_image(settings),
+            "image": settings.device_plugins_rdma_image or catalogue.load(settings).image("rdma_device_plugin"),
             "volumeMounts": [{"name": "config", "mountPath": "/k8s-rdma-shared-dev-plugin"}],
             "securityContext": {"privileged": True},
         }

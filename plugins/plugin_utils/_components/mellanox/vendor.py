@@ -13,7 +13,7 @@ from ..._core.plans import Member, Situation
 from ..._core.settings import Settings
 from ..._core.variables.mofed import runs_plugin
 from ..base import Hosts, Peers, Resolution, Stages, Vendor
-from . import catalogue, health, host, like_servers, losses, stack, transition
+from . import catalogue, health, host, losses, stack, transition
 from .audit import MellanoxAudit
 from .burn_in import MellanoxBurnIn
 from .kubernetes import MellanoxKubernetes
@@ -38,7 +38,7 @@ class Mellanox(Vendor):
     base_modules = ("mlnx-ofed-kernel", "mlnx-ofa_kernel")
 
     def validate(self, settings: Settings) -> None:
-        catalogue.tables(settings)
+        catalogue.load(settings)
 
     def reader_arguments(self, settings: Settings) -> dict[str, object]:
         return {"host": True} if is_declared(settings) or settings.audit_proposal else {}
@@ -78,7 +78,7 @@ class Mellanox(Vendor):
         return []  # an adapter is reset only by a reboot
 
     def shortages(self, hosts: Hosts) -> Iterator[tuple[str, Fault]]:
-        return like_servers.shortages({host: each for host, each in hosts.items() if is_declared(each[0])})
+        return losses.shortages({host: each for host, each in hosts.items() if is_declared(each[0])})
 
     def ports(self, settings: Settings, observed: Observation) -> dict[str, float]:
         return losses.active(observed)

@@ -12,7 +12,7 @@ from ..._core import versions
 from ..._core.catalogue.rows import Row
 from ..._core.settings import Settings
 from ..audit_support import AuditSupport, Firmware, Rating
-from . import catalogue, handler, state, support
+from . import catalogue, handler, stack, state
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,7 +31,7 @@ _SCHEMA: dict[str, tuple[type[Row], str]] = {"releases": (Cuda, "version"), "ser
 
 
 def _has_operator(observed: Observation) -> bool:
-    return bool(state.own(observed)["other_owner"] == "operator")
+    return bool(state.of(observed)["other_owner"] == "operator")
 
 
 class NvidiaAudit(AuditSupport):
@@ -39,15 +39,15 @@ class NvidiaAudit(AuditSupport):
 
     def rating(self, settings: Settings, observed: Observation) -> Rating | None:
         """NVIDIA publishes no matrix of kernels, so this rates the branch."""
-        if not (version := state.module_version(observed, "loaded") or state.installed(observed).get(state.DRIVER)):
+        if not (version := state.module_version(observed, "loaded") or stack.installed(observed).get(state.DRIVER)):
             return None
         tables, branch = catalogue.load(settings), version.partition(".")[0]
         for model in tables.models_of(observed["accelerators"]):
             if not versions.within(version, model.branches):
                 return Rating("red", f"driver {version} does not drive the {model.name}", model.citation)
-        doubts = [*support.driver_doubts(tables, observed, version), *support.system_doubts(tables, observed)]
-        if release := state.installed(observed).get(state.TOOLKIT):
-            doubts += support.toolkit_doubts(tables, release)
+        doubts = [*catalogue.driver_doubts(tables, observed, version), *catalogue.system_doubts(tables, observed)]
+        if release := stack.installed(observed).get(state.TOOLKIT):
+            doubts += catalogue.toolkit_doubts(tables, release)
         citation = row.citation if (row := tables.branch(version)) else ""
         if doubts:
             return Rating("yellow", "; ".join(doubts), citation)
@@ -82,10 +82,10 @@ class NvidiaAudit(AuditSupport):
         return ["nvidia"] if _has_operator(observed) else []
 
     def handlers(self, observed: Observation) -> list[str]:
-        return [handler.HANDLER] if state.own(observed)["runtime"] or _has_operator(observed) else []
+        return [handler.HANDLER] if state.of(observed)["runtime"] or _has_operator(observed) else []
 
     def declarations(self, settings: Settings, observed: Observation) -> list[list[dict[str, Any]]]:
-        installed = state.installed(observed)
+        installed = stack.installed(observed)
         sources: tuple[dict[str, str], ...] = ({}, {"nvidia_driver_source": "distribution"})
         kinds: tuple[dict[str, str], ...] = ({}, {"nvidia_module_type": "open"}, {"nvidia_module_type": "proprietary"})
         driver = {"nvidia_driver_version": installed.get(state.DRIVER)}

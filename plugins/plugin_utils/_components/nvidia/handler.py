@@ -33,7 +33,7 @@ def _binary(situation: Situation) -> str | None:
     if state.TOOLKIT in situation.target.versions:
         return state.RUNTIME
     wanted = uses_handler(situation.settings) or HANDLER in observed["journal"]["owned"]["handlers"]
-    return state.own(observed)["runtime"] if wanted else None
+    return state.of(observed)["runtime"] if wanted else None
 
 
 def _is_awaited(situation: Situation) -> bool:
@@ -68,6 +68,6 @@ def reboot_reasons(situation: Situation) -> list[str]:
 def faults(settings: Settings, observed: Observation) -> Iterator[Fault]:
     """Yield a fault if containerd's owner should have added the handler, and has not."""
     containerd = observed["containerd"]
-    if uses_handler(settings) and state.own(observed)["runtime"] and HANDLER in containerd.get("undiscovered", {}):
+    if uses_handler(settings) and state.of(observed)["runtime"] and HANDLER in containerd.get("undiscovered", {}):
         found = f"{containerd['owner']} has not added the handler {HANDLER} to {containerd['path']}"
         yield Fault("service", f"{found}; restart it with {state.RUNTIME} on its PATH")

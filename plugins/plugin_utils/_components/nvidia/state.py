@@ -88,11 +88,3 @@ def gpus(observed: Observation) -> list[NvidiaGpu]:
 def answers_for_all(observed: Observation) -> bool:
     """Tell whether nvidia-smi lists and describes every GPU on the bus."""
     return len(gpus(observed)) == len(uuids(observed)) == len(observed["accelerators"])
-
-
-# Former names, until their callers have moved.
-own = of
-
-
-def installed(observed: Observation) -> dict[str, str]:
-    return dict(__import__("importlib").import_module(".stack", __package__).installed(observed))

@@ -63,16 +63,14 @@ def is_wanted_closed(settings: Settings, observed: Observation, obstacle: Obstac
     """Tell whether the collection owns both the toolkit and the plugin, or is about to."""
     if not (_observed(observed) and observed["activity"]["joined"]) or obstacle:
         return False
-    installs = settings.nvidia_toolkit_version or (
-        settings.nvidia_driver_version and not state.own(observed)["runtime"]
-    )
+    installs = settings.nvidia_toolkit_version or (settings.nvidia_driver_version and not state.of(observed)["runtime"])
     owned = bool(installs) or state.TOOLKIT in observed["journal"]["resolved"]
     return owned and not settings.device_plugins_nvidia_allow_unrequested
 
 
 def variant(settings: Settings, observed: Observation, obstacle: Obstacle | None) -> str:
     """Return the variant of the plugin that suits the toolkit: the one that is there, or else the one that comes."""
-    coming = is_wanted_closed(settings, observed, obstacle) and not state.own(observed)["runtime"]
+    coming = is_wanted_closed(settings, observed, obstacle) and not state.of(observed)["runtime"]
     return MOUNTS if (coming or _is_closed(observed)) and not obstacle else ""
 
 
@@ -89,7 +87,7 @@ def closing(situation: Situation, obstacle: Obstacle | None) -> list[Change]:
     observed = situation.observed
     if _is_closed(observed) or not is_wanted_closed(situation.settings, observed, obstacle):
         return []
-    if not (state.TOOLKIT in situation.target.versions or state.own(observed)["runtime"]):
+    if not (state.TOOLKIT in situation.target.versions or state.of(observed)["runtime"]):
         return []
     summary = "keep GPUs from pods that request none, in NVIDIA's toolkit and device plugin"
     return [

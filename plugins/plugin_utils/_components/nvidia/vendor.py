@@ -9,7 +9,7 @@ from ..._core.operations import JobStep
 from ..._core.plans import Member, Situation
 from ..._core.settings import Settings
 from ..base import Peers, Resolution, Runtime, Stages, Vendor, reset_step
-from . import catalogue, handler, health, host, packaging, stack, state
+from . import catalogue, handler, health, host, packaging, stack
 from .audit import NvidiaAudit
 from .burn_in import NvidiaBurnIn
 from .kubernetes import NvidiaKubernetes
@@ -42,7 +42,7 @@ class Nvidia(Vendor):
         catalogue.load(settings)
 
     def installed(self, observed: Observation) -> dict[str, str]:
-        return state.installed(observed) if self.present(observed) else {}
+        return stack.installed(observed) if self.present(observed) else {}
 
     def enquiries(self, member: Member) -> tuple[Driver, ...]:
         return stack.enquiries(member)

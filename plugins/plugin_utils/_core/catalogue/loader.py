@@ -64,7 +64,6 @@ def _overlaid(base: Tables, schema: Schema, value: object, where: str, *, from_i
     if from_inventory:
         for place, row in given.items():
             references.check(row, place, row.checks(base, result))
-            references.check(row, place, references.of_hami(place, base, result))  # former
     return result
 
 

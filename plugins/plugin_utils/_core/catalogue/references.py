@@ -99,13 +99,3 @@ def check(row: object, place: str, checks: Checks) -> None:
         values = (values,) if isinstance(values, str) else values
         for value in values:
             rule(f"{place}.{field}", value)
-
-
-# Former names, until their callers have moved.
-def of_hami(place: str, shipped: object, amended: object) -> Checks:
-    assert isinstance(shipped, dict) and isinstance(amended, dict)
-    if place.startswith("accel_catalogue.hami.locations"):
-        return {"name": among({row.name for row in shipped["locations"]})}
-    if place.startswith(("accel_catalogue.hami.plugins", "accel_catalogue.hami.chips")):
-        return {"releases": covering({row.version for row in amended["releases"]}, "HAMi release")}
-    return {}

@@ -69,7 +69,3 @@ class WithImages:
     def image(self, name: str) -> str:
         """Return the reference of the image that has this name."""
         return next(row.reference for row in self.images if row.name == name)
-
-
-# Former names, until their callers have moved.
-Vendor = Any

@@ -11,9 +11,9 @@ from dataclasses import replace
 from .....module_utils._errors import Refusal
 from .....module_utils._observation import Observation
 from ...._components.ascend import daemon_sets, foreign_plugins, offers, state
-from ...._components.ascend.chips import Chip, chips
 from ...._components.ascend.kubernetes import AscendKubernetes
 from ...._components.ascend.plugin_catalogue import HamiChip
+from ...._components.ascend.state import Chip, chips
 from ...._components.kubernetes_support import Plugins
 from ...._core import versions
 from ...._core.model import Change, Disruption, Health, Offer

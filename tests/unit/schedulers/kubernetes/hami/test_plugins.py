@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
-from ansible_collections.accel.nodes.plugins.plugin_utils._components.ascend import chips, offers, state
-from ansible_collections.accel.nodes.plugins.plugin_utils._components.ascend.chips import Chip
+from ansible_collections.accel.nodes.plugins.plugin_utils._components.ascend import offers, state
+from ansible_collections.accel.nodes.plugins.plugin_utils._components.ascend.state import Chip
 from ansible_collections.accel.nodes.plugins.plugin_utils._components.ascend.vendor import Ascend
 from ansible_collections.accel.nodes.plugins.plugin_utils._components.nvidia.kubernetes import NvidiaKubernetes
 from ansible_collections.accel.nodes.plugins.plugin_utils._core.model import Disruption, Health, Offer, Probe
@@ -38,7 +38,7 @@ JOB = Pod("ml", "train", owner="Job", claims={"huawei.com/Ascend910": 1})
 @pytest.fixture(autouse=True)
 def driver(monkeypatch):
     """What the driver's side would make of npu-smi."""
-    for module in (ascend, offers, chips):
+    for module in (ascend, offers, state):
         monkeypatch.setattr(module, "chips", lambda observed: [Chip(name, 0, 0, 0, "") for name in observed["names"]])
     monkeypatch.setattr(state, "installed", lambda _: {"driver": "25.2.0"})
     monkeypatch.setattr(offers, "gids", lambda *_: [1900])
