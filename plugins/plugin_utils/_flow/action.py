@@ -26,7 +26,7 @@ from .report import printable
 _SLOWEST_UPLOAD = 50_000  # bytes a second
 _NOTICE = 45  # seconds without a line about a host that is waited for
 
-# Loaded before Ansible forks its workers, rather than once in each.
+# This reads the argument specs and the catalogues before Ansible forks its workers, rather than once in each.
 _DEFAULTS = settings.load({})
 registry.validate(_DEFAULTS)
 for _scheduler in create_schedulers():

@@ -82,6 +82,7 @@ def _locked(path: Path) -> Iterator[None]:
 
 
 def _fetch(settings: Settings, artifact: Artifact) -> Path:
+    """Check a file that lies on the controller, or get one into the cache."""
     try:
         if _is_local(artifact):
             path = Path(artifact.source).expanduser().absolute()

@@ -23,6 +23,8 @@ _TIDY_UP_TIMEOUT = 15
 
 
 class NodeAction(ActionBase):
+    """The base of every action that calls a node."""
+
     def waiting(self, seconds: float) -> None:
         """Show that a call is slow. This is called now and then while it is."""
 
@@ -63,7 +65,7 @@ class NodeAction(ActionBase):
             yield
         except AnsibleConnectionFailure:
             context.no_log = False
-            with contextlib.suppress(Hung):  # the reason was withheld too, so meet it again
+            with contextlib.suppress(Hung):  # the reason was withheld too, so provoke it again with logging on
                 self.bounded(self.node_quiet_for, limit=deadline.PROBE_EVERY)
             raise
         finally:

@@ -4,10 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from ...module_utils._boot.dkms import Build
 from ...module_utils._observation import Observation
 from ...module_utils._state.journal import Snapshot
 from ...module_utils._system.commands import numbers
 from .._core.model import Driver
+
+
+def _running_builds(observed: Observation, name: str) -> list[Build]:
+    return [build for build in observed["dkms"] if build["name"] == name and build["kernel"] == observed["kernel"]]
 
 
 def stale(observed: Observation, name: str) -> str | None:
@@ -23,9 +28,8 @@ def stale(observed: Observation, name: str) -> str | None:
         if identity is None:
             return f"{name} {loaded} is loaded, and the installed {source} has no build for {observed['kernel']}"
         return None if identity == loaded else f"{name} {loaded} is loaded, and the installed {source} gives {identity}"
-    for build in observed["dkms"]:  # a weak link has no build of its own to compare with
-        is_its = (build["name"], build["kernel"]) == (name, observed["kernel"])
-        if is_its and numbers(build["version"])[:2] != numbers(loaded.partition("/")[0])[:2]:
+    for build in _running_builds(observed, name):  # a weak link has no build of its own, so only versions compare
+        if numbers(build["version"])[:2] != numbers(loaded.partition("/")[0])[:2]:
             return f"{name} {loaded} is loaded, and DKMS has installed {build['version']}"
     return None
 
@@ -34,9 +38,7 @@ def reason_to_rebuild(observed: Observation, driver: Driver) -> str | None:
     """Say why the running kernel does not have this DKMS driver, if it does not."""
     if not driver.dkms_module:
         return None
-    if not any(
-        (build["name"], build["kernel"]) == (driver.dkms_module, observed["kernel"]) for build in observed["dkms"]
-    ):
+    if not _running_builds(observed, driver.dkms_module):
         return f"{driver.dkms_module} is not built for {observed['kernel']}"
     module = observed["modules"][driver.kernel_modules[0]]
     if not (module["loaded"] or module["on_disk"]):

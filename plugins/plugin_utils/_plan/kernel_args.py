@@ -6,7 +6,6 @@ An argument's family is the group within which order matters, such as hugepagesz
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import takewhile
 
 from ...module_utils._boot.grub import token_argument
 from ...module_utils._boot.kernel_args import by_family, family, has_replaced, is_subsequence, lacking
@@ -15,7 +14,8 @@ from .._core.model import Change
 from .._core.operations import Note
 
 _ORDERED = "ordered_kernel_args"  # in the journal: the last list that was declared to a release that keeps repeats
-_FIRST_OF_A_TRIAL = "panic=10"
+# A trial boot's own arguments reach from the first of these to one that starts with the second.
+_FIRST_OF_A_TRIAL, _TOKEN = "panic=10", token_argument("")
 
 
 def combined(vendor: Sequence[str], declared: Sequence[str]) -> tuple[str, ...]:
@@ -27,16 +27,16 @@ def combined(vendor: Sequence[str], declared: Sequence[str]) -> tuple[str, ...]:
 
 
 def _is_trial(cmdline: Sequence[str]) -> bool:
-    return any(arg.startswith(token_argument("")) for arg in cmdline)
+    return any(arg.startswith(_TOKEN) for arg in cmdline)
 
 
 def running(cmdline: Sequence[str]) -> list[str]:
     """Return a command line without the arguments that a trial boot put at its end."""
     if not _is_trial(cmdline):
         return list(cmdline)
-    head = list(takewhile(lambda arg: not arg.startswith(token_argument("")), cmdline))
-    end = max((index for index, arg in enumerate(head) if arg == _FIRST_OF_A_TRIAL), default=len(head))
-    return [*head[:end], *cmdline[len(head) + 1 :]]
+    last = next(index for index, arg in enumerate(cmdline) if arg.startswith(_TOKEN))
+    first = max((index for index in range(last) if cmdline[index] == _FIRST_OF_A_TRIAL), default=last)
+    return [*cmdline[:first], *cmdline[last + 1 :]]
 
 
 def is_on_trial(observed: Observation, wanted: Sequence[str], direction: str) -> bool:
@@ -44,8 +44,8 @@ def is_on_trial(observed: Observation, wanted: Sequence[str], direction: str) ->
     change = observed["journal"]["change"]
     if not change or change["direction"] != direction or change["reboot_from"] == observed["boot_id"]:
         return False
-    same = direction == "rollback" or change["target"].get("kernel_args") == list(wanted)
-    return same and _is_trial(observed["cmdline"])
+    is_for_these = direction == "rollback" or change["target"].get("kernel_args") == list(wanted)
+    return is_for_these and _is_trial(observed["cmdline"])
 
 
 def _outvoted_families(line: Sequence[str], wanted: Sequence[str], old: Sequence[str]) -> set[str]:

@@ -43,7 +43,7 @@ def _bans(situation: Situation, goal: Goal) -> tuple[dict[str, str], dict[str, s
 
 
 def _unit_files(role: str, module: str) -> dict[str, str]:
-    """Return a unit that loads the module, and the drop-in that enables it. modules-load.d heeds a blacklist."""
+    """Return a unit that loads the module, and the drop-in that enables it. modules-load.d would obey the blacklist."""
     name = f"accel-nodes-load-{role}-{module}"
     return {
         f"{_UNITS}/{name}.service": (
@@ -66,9 +66,8 @@ def _unit_changes(situation: Situation, driver: Driver, blacklisted: dict[str, s
     observed, role = situation.observed, driver.role
     units = {module: _unit_files(role, module) for module in _modules(driver)}
     known = {path for files in units.values() for path in files}
-    files: dict[str, str | None] = dict.fromkeys(
-        path for path in observed["files"] if f"/accel-nodes-load-{role}-" in path and path not in known
-    )
+    left_over = [path for path in observed["files"] if f"/accel-nodes-load-{role}-" in path and path not in known]
+    files: dict[str, str | None] = dict.fromkeys(left_over)  # None removes a file
     for module in sorted(units.keys() & blacklisted.keys()):
         files |= units[module]
     return [change for path, content in files.items() for change in file_change(role, observed, path, content)]

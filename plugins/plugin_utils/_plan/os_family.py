@@ -53,9 +53,8 @@ def _has_extra_modules(kernel: str, observed: Observation) -> bool:
     flavour = kernel_release.split(kernel)[1]
     if numbers(kernel)[:2] > [6, 14] or flavour.startswith(("nvidia", "raspi")):
         return False
-    return (
-        flavour.startswith("generic") or f"linux-modules-extra-{observed['kernel']}" in observed["packages"]["versions"]
-    )
+    running_has_them = f"linux-modules-extra-{observed['kernel']}" in observed["packages"]["versions"]
+    return flavour.startswith("generic") or running_has_them
 
 
 class _Deb:
@@ -134,9 +133,8 @@ class _Rpm:
             name, _, stream = text.partition(":")
             # All that `dnf module enable` does. As a file, it is journalled, and a rollback returns to the old stream.
             path = f"/etc/dnf/modules.d/{name}.module"
-            if not {f"stream={stream}", "state=enabled"} <= set(
-                observed["files"].get(path, "").replace(" ", "").split()
-            ):
+            lines = observed["files"].get(path, "").replace(" ", "").split()
+            if f"stream={stream}" not in lines or "state=enabled" not in lines:
                 files[path] = f"[{name}]\nname={name}\nstream={stream}\nprofiles=\nstate=enabled\n"
         return files
 

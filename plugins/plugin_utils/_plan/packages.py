@@ -102,6 +102,7 @@ def _wants(situation: Situation) -> list[Want]:
 
 
 def _families(drivers: Sequence[Driver]) -> list[Family]:
+    """Return the drivers' families of packages in the form that the node takes."""
     families = (family for driver in drivers for family in driver.families)
     return [Family(names=f.names, versions=f.versions, wanted=f.wanted, anchor=f.anchor) for f in families]
 
@@ -111,15 +112,15 @@ def moving(situation: Situation) -> list[str]:
     if situation.transaction:
         return sorted([*situation.transaction["install"], *situation.transaction["remove"]])
     database = situation.observed["packages"]
-    missing = [w["name"] for w in _wants(situation) if not w["optional"] and not package_rules.satisfied(w, database)]
+    required = [want for want in _wants(situation) if not want["optional"]]
+    missing = [want["name"] for want in required if not package_rules.satisfied(want, database)]
     return sorted({*missing, *package_rules.strays(_families(situation.target.drivers), database)})
 
 
 def needs_repair(situation: Situation) -> bool:
     """Tell whether the package manager was interrupted, on a node whose packages this run manages."""
-    return situation.observed["packages"]["interrupted"] and bool(
-        situation.target.versions or situation.updates != "none"
-    )
+    manages_packages = bool(situation.target.versions) or situation.updates != "none"
+    return manages_packages and situation.observed["packages"]["interrupted"]
 
 
 def _never_updated(situation: Situation) -> list[Selector]:

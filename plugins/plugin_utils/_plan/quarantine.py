@@ -54,5 +54,5 @@ def left_in_service(suspects: Sequence[Suspect], pool_sizes: Mapping[str, int]) 
             "Look for a common cause, such as the inventory. To gate them all, raise accel_max_quarantined",
         )
 
-    held = (each for each in suspects if all(is_excessive(each, check) for check in each.checks))
-    return {each.host: refusal(each, each.faults[0]) for each in held}
+    spared = [each for each in suspects if all(is_excessive(each, check) for check in each.checks)]
+    return {each.host: refusal(each, each.faults[0]) for each in spared}

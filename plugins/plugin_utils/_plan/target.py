@@ -29,7 +29,7 @@ def _details(parts: Mapping[Component, Resolution]) -> dict[str, object]:
 class Fleet:
     """Resolves partial versions once for all the nodes that ask for them.
 
-    `elsewhere` holds the stacks recorded on the cluster's Nodes, which include those that --limit left out.
+    `elsewhere` holds the stacks that the schedulers have recorded, which include those that --limit left out.
     """
 
     def __init__(self, members: Mapping[str, Member], elsewhere: Sequence[Mapping[str, str]]) -> None:
@@ -93,6 +93,7 @@ class Fleet:
         settings, kernel, pinned = member.settings, self.kernel(member), member.declared_kernel is not None
         parts = {component: component.resolve(member, self) for component in registry.present(member.observed)}
         notes = [note for part in parts.values() for note in part.notes]
+        # Every scheduler is asked, since a host that is in none may be about to join one.
         notes += [note for scheduler in create_schedulers() for note in scheduler.resolve(member)]
         vendor_args = [arg for part in parts.values() for arg in part.kernel_args if settings.kernel_vendor_args]
         return Target(

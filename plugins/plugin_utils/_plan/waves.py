@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-_COMPANY = 3  # it takes three to tell a bad port from its partner
+_TEST_GROUP = 3  # it takes three to tell a bad port from its partner
 Wave = tuple[str, ...]  # inventory names
 
 
@@ -107,10 +107,10 @@ def schedule(
 
 
 def _fill(group: list[Candidate], donor: list[Candidate], keeps: int, room: Mapping[str, int]) -> None:
-    """Move nodes over until the group is company enough, or the donor is down to `keeps`."""
+    """Move nodes from the donor to the group until that is large enough, or the donor is down to `keeps`."""
     used = Counter(budget for member in group for budget in member.budgets)
     for guest in list(donor):
-        if len(group) >= _COMPANY or len(donor) <= keeps:
+        if len(group) >= _TEST_GROUP or len(donor) <= keeps:
             return
         if not (guest.first or guest.alone) and _fits(guest, used, room):
             donor.remove(guest)
@@ -128,11 +128,11 @@ def in_company(
     by_host = {candidate.host: candidate for candidate in candidates}
     groups = [[by_host[host] for host in wave] for wave in waves]
     for index, group in enumerate(groups):
-        if not 0 < len(group) < _COMPANY or group[0].alone:
+        if not 0 < len(group) < _TEST_GROUP or group[0].alone:
             continue
-        free = room if index else room_at_first
+        free = room_at_first if index == 0 else room
         for later in groups[index + 1 :]:
             _fill(group, later, 0, free)
         for earlier in groups[:index]:
-            _fill(group, earlier, _COMPANY, free)
+            _fill(group, earlier, _TEST_GROUP, free)
     return tuple(tuple(candidate.host for candidate in group) for group in groups if group)
