@@ -245,7 +245,7 @@ def without_an_operating_system() -> Iterator[None]:
         mock.patch.object(artifacts, "fetch", fetch),
         mock.patch.multiple(socket, getaddrinfo=_no_network, create_connection=_no_network),
         mock.patch.object(burn_in_report, "require_writable", lambda _settings: None),
-        mock.patch.object(_reports, "publish", lambda _report, _directory: []),
+        mock.patch.object(_reports, "publish", lambda _report, _directory, _formats=(): []),
         mock.patch.object(process, "holder", lambda: _running[-1].holder),
         mock.patch.object(Holder, "dead", property(_is_dead)),
     ):
