@@ -17,10 +17,8 @@ ROLE = "rollback"
 def limits() -> str:
     """Return the note on what no rollback can undo."""
     owners = " or ".join(f"{vendor.title}'s" for vendor in registry.VENDORS if vendor.restores_firmware)
-    return (
-        f"a rollback does not undo device firmware other than {owners}, group ids and members, "
-        "and data that package scripts rewrote"
-    )
+    firmware = f"device firmware other than {owners}" if owners else "device firmware"
+    return f"a rollback does not undo {firmware}, group ids and members, and data that package scripts rewrote"
 
 
 def shortfall(journal: Journal) -> str | None:

@@ -42,7 +42,8 @@ class Placement(ABC):
 
     @property
     @abstractmethod
-    def gated_by_a_run(self) -> bool: ...
+    def gated_by_a_run(self) -> bool:
+        """Whether `Scheduler.gate` or `Scheduler.quarantine` has closed it, in this run or an earlier one."""
 
     @property
     @abstractmethod
@@ -166,7 +167,8 @@ class Host(Protocol):
         """Whether it has no verdict yet."""
 
     @property
-    def planned(self) -> Plan: ...
+    def planned(self) -> Plan:
+        """The plan, which is made now if there is none yet."""
 
     def situation(self) -> Situation: ...
 
@@ -246,7 +248,9 @@ class Scheduler(ABC):
         """Work out what the hosts need in common, before each is planned."""
 
     def reserve(self, hosts: Sequence[Host], *, check_mode: bool) -> None:
-        """If the plans have work in them, try the rights that it needs and take the lock."""
+        """Call `lock` if any plan has work in it. A scheduler may first try the rights that the work needs."""
+        if not check_mode and (busy := [host for host in hosts if has_work(host)]):
+            self.lock(busy, busy[0].settings.accel_lock_takeover)
 
     def review(self, hosts: Sequence[Host]) -> None:
         """Note what the planned drains would cost, and refuse the hosts that cannot be drained."""
@@ -259,15 +263,15 @@ class Scheduler(ABC):
 
     @abstractmethod
     def set_budgets(self, hosts: Sequence[Host]) -> None:
-        """Take the limits from the variables of all its hosts in the run, refused ones too."""
+        """Take the limits from the variables of all its hosts in the run, refused ones too, before `budgets` is asked."""
 
     @abstractmethod
     def budgets(self, placement: Placement) -> dict[str, str]:
-        """Return the budgets that a member counts against, each with its limit: a count or a percentage."""
+        """Return the budgets that a member counts against, each with its limit, such as `2` or `10%`."""
 
     @abstractmethod
     def capacity(self) -> list[Placement]:
-        """Read all its members, also those outside the run."""
+        """Read the placement of every host that it has, also of those outside the run. These are its members."""
 
     def left_down(self, name: str) -> None:
         """Take note of a host that is out of service, where the scheduler cannot see that by itself."""
@@ -280,7 +284,7 @@ class Scheduler(ABC):
         return False
 
     def lock(self, hosts: Sequence[Host], takeover: str | None = None) -> None:
-        """Take its lock, from the run `takeover` if need be."""
+        """Take its lock, from the run `takeover` if need be. A scheduler that `has_lock` has to implement this section."""
 
     def require_lock(self) -> None:
         """Raise LockLost if this run has lost its lock, and renew it otherwise."""
@@ -303,14 +307,18 @@ class Scheduler(ABC):
 
     @abstractmethod
     def gate(self, session: HostSession, reason: str, *, resume: bool = False) -> None:
-        """Keep new work off the host. `resume` also restarts what `evict` has paused."""
+        """Keep new work off the host. A quarantine stays one. `resume` also restarts what `evict` has paused."""
 
     def gate_after_boot(self, session: HostSession, reason: str) -> None:
         """Close the gate again if the reboot may have lost it."""
 
     @abstractmethod
     def evict(self, session: HostSession, *, keep_plugins: bool = False) -> None:
-        """Move the workloads off a gated host, and pause its own programs that hold devices."""
+        """Move the workloads off a gated host, and raise NotDrained for one that does not leave.
+
+        It also pauses the scheduler's own programs that hold devices, of which `keep_plugins` spares those that hand
+        them out. `require_idle` always follows.
+        """
 
     def resume(self, session: HostSession) -> None:
         """Restart what `evict` has paused. The gate stays."""
@@ -320,7 +328,7 @@ class Scheduler(ABC):
         """Raise NotDrained unless the host is out of service and nothing runs on it."""
 
     def admit(self, session: HostSession, reason: str) -> None:
-        """Make the changes of `Placement.changes`, and let in what verification needs."""
+        """Make the changes of `Placement.changes`, and let in what verification needs. Workloads still stay off."""
 
     @abstractmethod
     def verify(self, session: HostSession, offers: Sequence[Offer]) -> list[Fault]:
@@ -332,7 +340,7 @@ class Scheduler(ABC):
 
     @abstractmethod
     def reopen(self, session: HostSession, *, verified: bool) -> None:
-        """Lift the gate without a new pass. A quarantined host stays out."""
+        """Lift the gate without a new pass. `verified` says that its old pass holds. A quarantined host stays out."""
 
     @abstractmethod
     def quarantine(self, session: HostSession, reason: str, *, resume: bool = False) -> None:
@@ -351,6 +359,11 @@ class Scheduler(ABC):
 
 
 AnyHost = TypeVar("AnyHost", bound=Host)
+
+
+def has_work(host: Host) -> bool:
+    """Tell whether a host may be changed. One that has no plan yet has an unfinished change."""
+    return host.plan is None or not host.plan.is_empty or host.plan.host.request is not None
 
 
 def by_pool(hosts: Iterable[AnyHost]) -> dict[str, list[AnyHost]]:
