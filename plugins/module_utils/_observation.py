@@ -8,7 +8,7 @@ import os
 import pwd
 import re
 from pathlib import Path
-from typing import Any, Mapping, Sequence, TypedDict
+from typing import Any, Mapping, Sequence, TypedDict, cast
 
 from ._boot import dkms, secure_boot, trial
 from ._containerd import reader
@@ -20,6 +20,7 @@ from ._state import journal, lock
 from ._system import activity, job, platform, timeouts
 from ._system.commands import boot_id, kernel_words, read, read_value
 from ._vendors import registry
+from ._vendors.declaration import Models
 
 # A file in these directories is the collection's own when its name says so.
 _OWNED_DIRECTORIES = (
@@ -142,6 +143,16 @@ def _by_vendor(hardware: pci.Hardware) -> dict[str, list[pci.PciDevice]]:
     return {name: devices for name, devices in found.items() if devices}
 
 
+def _read_vendor(
+    name: str, devices: list[pci.PciDevice], hardware: pci.Hardware, given: Mapping[str, object]
+) -> dict[str, object]:
+    """Return the state that a vendor's reader finds. One of adapters also gets the accelerators, which they serve."""
+    arguments = {key: value for key, value in given.items() if key != "models"}
+    if devices[0] in hardware["rdma_adapters"]:
+        arguments["accelerators"] = hardware["accelerators"]
+    return dict(registry.load(name).observe(devices, **arguments))
+
+
 def _sysctl(key: str) -> str | None:
     value = read("/proc/sys/" + key.translate(str.maketrans("./", "/.")))
     return None if value is None else " ".join(value.split())
@@ -156,14 +167,14 @@ def observe(
     containerd_path: str | None,
     vendors: Mapping[str, Mapping[str, object]],
 ) -> Observation | None:
-    """Observe the node. `vendors` holds further arguments for each vendor's reader.
+    """Observe the node. `vendors` holds each vendor's `models`, and further arguments for its reader.
 
     Return None for an unsupported system that has no accelerator, which is no error.
     """
     if os.geteuid() != 0:
         raise Refusal(f"Tasks run as uid {os.geteuid()}", "root", "Connect as root, or as a user who may `become` it")
     system = platform.observe()
-    hardware = pci.discover()
+    hardware = pci.discover({name: cast(Models, own["models"]) for name, own in vendors.items()})
     if (inquiry := timeouts.current) and inquiry.files and not hardware["accelerators"]:  # it would count as none
         raise Hung(f"A read of {inquiry.files[0]} does not return", "the PCI bus to answer", "Reboot the node")
     if refusal := platform.unsupported(system):
@@ -185,7 +196,7 @@ def observe(
         machine=machine.observe(hardware["accelerators"]),
         accelerators=hardware["accelerators"],
         rdma_adapters=hardware["rdma_adapters"],
-        vendors={name: registry.load(name).observe(own, **vendors.get(name, {})) for name, own in present.items()},
+        vendors={name: _read_vendor(name, own, hardware, vendors.get(name, {})) for name, own in present.items()},
         kernel=kernel,
         cmdline=kernel_words(read_value("/proc/cmdline").replace("'", "")),
         modules={name: dkms.module(name, kernel) for name in modules},

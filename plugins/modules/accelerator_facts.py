@@ -135,10 +135,11 @@ from ..module_utils._dispatch import reporting
 from ..module_utils._hardware.pci import discover
 from ..module_utils._hardware.rdma_topology import facts as topology
 from ..module_utils._system.watchdog import Call, supervise
+from ..module_utils._vendors.shipped_models import MODELS
 
 
 def _facts() -> dict[str, object]:
-    hardware = discover()
+    hardware = discover(MODELS)
     return {**hardware, **topology(hardware)}
 
 

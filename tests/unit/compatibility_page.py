@@ -1,4 +1,7 @@
-"""Fills the marked blocks of docs/compatibility.md from the catalogue. Run it as a module to rewrite the page."""
+"""Fills the marked blocks of docs/compatibility.md from the catalogue.
+
+Run it as a module to rewrite the page, and the copy of the catalogue's PCI ids.
+"""
 
 from __future__ import annotations
 
@@ -10,6 +13,7 @@ from ansible_collections.accel.nodes.plugins.plugin_utils._components.ascend imp
 from ansible_collections.accel.nodes.plugins.plugin_utils._components.mellanox import catalogue as rdma
 from ansible_collections.accel.nodes.plugins.plugin_utils._components.nvidia import catalogue as nvidia
 
+from tests.unit import shipped_models
 from tests.unit.amd_catalogue import load
 from tests.unit.observations import settings
 
@@ -135,7 +139,7 @@ def _ascend() -> str:
     releases = ((row.version, ", ".join(row.drivers), row.runtime, row.toolbox) for row in tables.releases)
     systems = _grouped(
         (chip, ", ".join(row.architectures), row.os)
-        for chip in ascend.FAMILIES
+        for chip in ascend.confirmed(tables.models)
         for row in tables.platforms
         if chip in row.chips
     )
@@ -191,3 +195,4 @@ def filled(page: str) -> str:
 
 if __name__ == "__main__":
     PAGE.write_text(filled(PAGE.read_text()))
+    shipped_models.FILE.write_text(shipped_models.text())

@@ -1,6 +1,6 @@
 """Observations of NVIDIA nodes, around synthetic or captured output of nvidia-smi."""
 
-from ansible_collections.accel.nodes.plugins.module_utils._hardware.pci_ids import NVIDIA
+from ansible_collections.accel.nodes.plugins.module_utils._vendors.shipped_models import MODELS
 from ansible_collections.accel.nodes.plugins.plugin_utils._components.nvidia.vendor import Nvidia
 from ansible_collections.accel.nodes.plugins.plugin_utils._core.operations import WriteFile
 from ansible_collections.accel.nodes.plugins.plugin_utils._tools import nvidia_smi
@@ -14,7 +14,8 @@ PROVIDER = Nvidia()
 
 
 def device(address, device_id):
-    identity = {"vendor": "nvidia", "model": NVIDIA.models.get(device_id, "unknown"), "pci_id": f"10de:{device_id}"}
+    pci_id = f"10de:{device_id}"
+    identity = {"vendor": "nvidia", "model": MODELS["nvidia"]["names"].get(pci_id, "unknown"), "pci_id": pci_id}
     return identity | {"pci_address": address, "numa_node": 0, "driver": None}
 
 

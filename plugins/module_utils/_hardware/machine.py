@@ -47,5 +47,5 @@ def observe(accelerators: Sequence[pci.PciDevice], sysfs: Path = pci.SYSFS, cpui
             for port in pci.bridges(function)[:1]
             if (width := pci.link(port)["max_link_width"])
         },
-        graphics_cards=[function.name for function in functions if pci.is_graphics_card(function)],
+        graphics_cards=[device["pci_address"] for device in accelerators if pci.is_graphics_card(device, sysfs)],
     )

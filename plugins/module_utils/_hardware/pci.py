@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 import re
 from pathlib import Path
-from typing import TypedDict
+from typing import Mapping, TypedDict
 
 from .._system.commands import read_value
 from .._vendors import registry
-from .._vendors.declaration import UNKNOWN, VGA
+from .._vendors.declaration import NO_MODELS, UNKNOWN, VGA, Models
 
 SYSFS = Path("/sys")
 ADDRESS = re.compile(r"[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]")
@@ -44,27 +44,29 @@ class Hardware(TypedDict):
     rdma_adapters: list[PciDevice]
 
 
-def discover(sysfs: Path = SYSFS) -> Hardware:
-    """Find the accelerators and the adapters, each in the order of PCI addresses."""
+def discover(models: Mapping[str, Models], sysfs: Path = SYSFS) -> Hardware:
+    """Find the accelerators and the adapters, each in the order of PCI addresses. `models` is keyed by vendor."""
     found = Hardware(accelerators=[], rdma_adapters=[])
     for function in functions(sysfs):
         vendor = registry.BY_PCI_ID.get(identifier(function, "vendor"))
         if vendor is None:
             continue
         device_id, device_class = identifier(function, "device"), identifier(function, "class")[:4]
-        model = vendor.model(device_id, device_class)
+        model = vendor.model(device_id, device_class, models)
         if model is None or device_class.startswith(_BRIDGE_CLASSES):
             continue
+        pci_id = f"{vendor.pci_id}:{device_id}"
+        virtual_ids = models.get(vendor.name, NO_MODELS)["virtual"]
         numa_node = read_value(function / "numa_node")
         found[vendor.fact].append(
             {
                 "vendor": vendor.name,
                 "model": model,
                 "pci_address": function.name,
-                "pci_id": f"{vendor.pci_id}:{device_id}",
+                "pci_id": pci_id,
                 "numa_node": int(numa_node) if numa_node.isdecimal() else None,
                 "driver": driver(function),
-                "virtual_function": device_id in vendor.virtual_functions or os.path.lexists(function / "physfn"),
+                "virtual_function": pci_id in virtual_ids or os.path.lexists(function / "physfn"),
                 **link(function),
             }
         )
@@ -72,11 +74,9 @@ def discover(sysfs: Path = SYSFS) -> Hardware:
     return found
 
 
-def is_graphics_card(function: Path) -> bool:
-    """Tell whether the function is a VGA device that is none of its vendor's data centre models."""
-    vendor = registry.BY_PCI_ID.get(identifier(function, "vendor"))
-    is_vga = identifier(function, "class")[:4] == VGA
-    return is_vga and vendor is not None and vendor.model(identifier(function, "device"), VGA) == UNKNOWN
+def is_graphics_card(device: PciDevice, sysfs: Path) -> bool:
+    """Tell whether the accelerator is a VGA device that is none of the catalogue's models."""
+    return device["model"] == UNKNOWN and identifier(function_at(device["pci_address"], sysfs), "class")[:4] == VGA
 
 
 def _without_consoles(devices: list[PciDevice], sysfs: Path) -> list[PciDevice]:
@@ -84,7 +84,7 @@ def _without_consoles(devices: list[PciDevice], sysfs: Path) -> list[PciDevice]:
     vendors = {
         device["vendor"]
         for device in devices
-        if device["driver"] == device["vendor"] or not is_graphics_card(function_at(device["pci_address"], sysfs))
+        if device["driver"] == device["vendor"] or not is_graphics_card(device, sysfs)
     }
     return [device for device in devices if not vendors or device["vendor"] in vendors]
 

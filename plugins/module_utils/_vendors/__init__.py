@@ -6,5 +6,8 @@
 | `NAME.py` | `observe(devices, **arguments)` and `support()` | Where its hardware is, and for a support archive |
 | `NAME_sensors.py` | Its `Sensors`, if it makes accelerators | For burn-in |
 
-A new vendor's declaration is listed in `registry`, and its other two files in `payload`.
+The arguments of an adapter's `observe` include the node's `accelerators`.
+
+A new vendor's declaration is listed in `registry`, and its other two files in `payload`. Which model a PCI id is,
+the controller's catalogue says. `shipped_models` is a generated copy, for the plugins that run without it.
 """

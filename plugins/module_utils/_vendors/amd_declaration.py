@@ -1,7 +1,7 @@
 """What the generic code knows of AMD's GPUs."""
 
 from .._hardware.kernel_patterns import INIT, PROBE_FAILED, Messages, Resets, fault, warning
-from .declaration import OTHER_DISPLAY, PROCESSING_ACCELERATOR, Declaration, by_id
+from .declaration import OTHER_DISPLAY, PROCESSING_ACCELERATOR, Declaration
 
 _SOME = r"(?<!\d)[1-9]\d{0,19} (?:new )?"  # The driver also logs counts of zero.
 
@@ -74,10 +74,7 @@ _PATTERNS = (
     ),
 )
 
-# ROCm/k8s-device-plugin@ed76468 (2026-08-11) cmd/k8s-node-labeller/amdgpu.ids; pciutils/pciids@c1c1254 (2026-08-22).
-# 75c1 is in ROCm/ROCmValidationSuite@21584e1 src/gpu_util.cpp.
-# 7410 is in the kernel's amdgpu_drv.c (freebsd/drm-kmod@129bf0f, 2026-05-02). That it, 74b6 and 74bd are virtual
-# functions comes from a third party's copy of the GPU Operator's rules.
+# pciutils/pciids@c1c1254 (2026-08-22).
 # MI100 and MI200 have the class OTHER_DISPLAY, and MI300 onwards PROCESSING_ACCELERATOR. No Instinct is a VGA
 # device, so desktop cards and the ES1000 of old servers drop out by class. Integrated graphics take the class
 # OTHER_DISPLAY when they are not the boot display, so they are excluded by id.
@@ -86,32 +83,6 @@ VENDOR = Declaration(
     pci_id="1002",
     fact="accelerators",
     classes=(OTHER_DISPLAY, PROCESSING_ACCELERATOR),
-    models=by_id(
-        {
-            "MI100": "738c 738e",
-            "MI210": "740f",
-            "MI250": "740c",  # Some MI250X boards have this id too.
-            "MI250X": "7408",
-            "MI300A": "74a0",
-            "MI300X": "74a1 74a9",
-            "MI308X": "74a2 74a8",
-            "MI325X": "74a5",
-            "MI350P": "75a8",
-            "MI350X": "75a0",
-            "MI355X": "75a3",
-            "MI450X": "75c1",
-        }
-    ),
-    virtual_functions=by_id(
-        {
-            "MI210": "7410",
-            "MI300X": "74b5 74bd",
-            "MI308X": "74b6 74bc",
-            "MI325X": "74b9",
-            "MI350X": "75b0",
-            "MI355X": "75b3",
-        }
-    ),
     # The ranges of Ryzen and EPYC 4004 graphics (Raven to Krackan), then those of old Radeons,
     # whose second head is a function of its own.
     excluded={OTHER_DISPLAY: ("11", "13", "15", "16", "19", "3", "4", "5", "71", "72", "79")},

@@ -172,8 +172,11 @@ def missing_packages() -> list[str]:
     return [package for package, programs in _TOOLS.items() if not any(map(which, programs))]
 
 
-def observe(devices: list[pci.PciDevice], *, uid: int = 1000, gid: int = 1000) -> AscendState:
-    """Read the installed components and ask the tools. `uid` and `gid` are those that the account is to have."""
+def observe(devices: list[pci.PciDevice], *, portless: list[str], uid: int = 1000, gid: int = 1000) -> AscendState:
+    """Read the installed components and ask the tools.
+
+    `portless` names the models that have no network ports. `uid` and `gid` are those that the account is to have.
+    """
     install_info = read("/etc/ascend_install.info") or ""
     hccn_conf = read(HCCN_CONF) or ""
     root = Path(_setting(install_info, "Driver_Install_Path_Param", str(HOME)))
@@ -181,7 +184,7 @@ def observe(devices: list[pci.PciDevice], *, uid: int = 1000, gid: int = 1000) -
     idle = not job.running()  # a tool that opens the devices would make a running installer fail
     modules = (Path("/lib/modules").glob(f"*/{place}/**/{PCI_MODULE}.ko*") for place in ("updates", "extra"))
     chips = [path for path in Path("/dev").glob("davinci*") if re.fullmatch(r"davinci\d+", path.name)]
-    has_ports = not any(device["model"].startswith("310") for device in devices)
+    has_ports = not any(device["model"] in portless for device in devices)
     ported = [path.name[len("davinci") :] for path in sorted(chips)] if has_ports else []
     return AscendState(
         subsystems={

@@ -1,7 +1,7 @@
 """What the generic code knows of Huawei's Ascend NPUs."""
 
 from .._hardware.kernel_patterns import Messages, fault
-from .declaration import PROCESSING_ACCELERATOR, Declaration, by_id
+from .declaration import PROCESSING_ACCELERATOR, Declaration
 
 # Ascend/mind-cluster@22bb3d9, ascend-faultdiag's kg-config.json. Its other host messages are an application's errors.
 _PATTERNS = (
@@ -15,10 +15,8 @@ VENDOR = Declaration(
     pci_id="19e5",
     fact="accelerators",
     classes=(PROCESSING_ACCELERATOR,),
-    models=by_id({"310": "d100", "310P": "d500", "910": "d801", "910B": "d802", "910C": "d803", "Atlas350": "d806"}),
     # Engines inside Kunpeng CPUs, such as the compressor a250 (pciutils/pciids@c1c1254, 2026-08-22).
     excluded={PROCESSING_ACCELERATOR: ("a",)},
-    virtual_functions={},
     compute_nodes=(r"davinci\d+", "davinci_manager"),
     modules=(),  # they have no release in them, so npu-smi is asked instead
     messages=Messages(driver="ascend", subjects=("[ascend]", "drv_soft_fault", "devdrv"), patterns=_PATTERNS),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Literal, Mapping, NamedTuple, Sequence
+from typing import Literal, Mapping, NamedTuple, Sequence, TypedDict
 
 from .._hardware.kernel_patterns import Messages
 
@@ -18,19 +18,27 @@ INFINIBAND_BUS = "0c06"
 UNKNOWN = "unknown"
 
 
+class Models(TypedDict):
+    """What a node is told of the models in one vendor's catalogue."""
+
+    names: dict[str, str]  # by PCI id, such as 1002:740f
+    virtual: list[str]  # the PCI ids of virtual functions, which sysfs does not mark as such in a guest
+
+
+NO_MODELS = Models(names={}, virtual=[])
+
+
 class Declaration(NamedTuple):
     """One vendor. A field that a check relies on has no default, so that leaving it out fails at import.
 
-    `models` and `virtual_functions` map a device id to a model. Any other id counts, as an unknown model,
-    when its class is in `classes` and it starts with none of the prefixes that `excluded` has for that class.
+    It lists no model. A device id that the vendor's catalogue lacks counts, as an unknown model, when its class is
+    in `classes` and it starts with none of the prefixes that `excluded` has for that class.
     """
 
     name: str  # also of its reader's module
     pci_id: str
     fact: Literal["accelerators", "rdma_adapters"]
     classes: tuple[str, ...]
-    models: Mapping[str, str]
-    virtual_functions: Mapping[str, str]
     excluded: Mapping[str, tuple[str, ...]]
     compute_nodes: Sequence[str]  # patterns for files in /dev; a node is not idle while a process has one open
     modules: Sequence[str]  # of the kernel, which are compared, loaded against installed
@@ -46,10 +54,11 @@ class Declaration(NamedTuple):
     after_apt: Sequence[Sequence[str]] = ()  # commands that follow every apt transaction
     checked_trees: Sequence[str] = ()  # directories in the node's state, of tarballs whose checksums were checked
 
-    def model(self, device_id: str, device_class: str) -> str | None:
-        """Return the model's name, UNKNOWN for an id that is newer than the table, or None for another device."""
+    def model(self, device_id: str, device_class: str, models: Mapping[str, Models]) -> str | None:
+        """Return the model's name, UNKNOWN for an id that `models` lacks, or None for another kind of device."""
+        names = models.get(self.name, NO_MODELS)["names"]
         counts = device_class in self.classes and not device_id.startswith(self.excluded.get(device_class, ()))
-        return self.models.get(device_id) or self.virtual_functions.get(device_id) or (UNKNOWN if counts else None)
+        return names.get(f"{self.pci_id}:{device_id}") or (UNKNOWN if counts else None)
 
 
 class Support(NamedTuple):
@@ -59,8 +68,3 @@ class Support(NamedTuple):
     devices: Sequence[str]  # globs, which are listed
     units: Sequence[str] = ()  # whose journals are read
     files: Sequence[str] = ()  # globs, which are read
-
-
-def by_id(ids_of_model: Mapping[str, str]) -> dict[str, str]:
-    """Turn a table of each model's device ids, with spaces between them, into one of each id's model."""
-    return {device: model for model, devices in ids_of_model.items() for device in devices.split()}

@@ -115,7 +115,7 @@ def _netns_mode() -> str | None:
     return _mode(mode) if mode else None
 
 
-def _host(devices: list[pci.PciDevice]) -> RdmaHost:
+def _host(devices: list[pci.PciDevice], accelerators: list[pci.PciDevice]) -> RdmaHost:
     return RdmaHost(
         functions={d["pci_address"]: function(pci.function_at(d["pci_address"])) for d in devices},
         loaded=[name for name in _STACK if os.path.isdir(f"/sys/module/{name}")],
@@ -123,7 +123,7 @@ def _host(devices: list[pci.PciDevice]) -> RdmaHost:
         netns_mode=_netns_mode(),
         foreign_netns_modes=_foreign_netns_modes(),
         memlock=_memlock(),
-        acs=rdma_topology.acs(pci.discover()["accelerators"], devices),
+        acs=rdma_topology.acs(accelerators, devices),
         acs_obstacle=_acs_obstacle(),
         has_setpci=which("setpci") is not None,
         tarballs=mellanox_tarball.unpacked(),
@@ -131,9 +131,11 @@ def _host(devices: list[pci.PciDevice]) -> RdmaHost:
     )
 
 
-def observe(devices: list[pci.PciDevice], *, host: bool = False) -> MellanoxState:
+def observe(devices: list[pci.PciDevice], *, accelerators: list[pci.PciDevice], host: bool = False) -> MellanoxState:
     """Read the ports of every RDMA device, and with `host` what the role manages and verifies."""
-    return {"ports": ports(), "exclusive": _netns_mode() == "exclusive", "host": _host(devices) if host else None}
+    return MellanoxState(
+        ports=ports(), exclusive=_netns_mode() == "exclusive", host=_host(devices, accelerators) if host else None
+    )
 
 
 def support() -> Support:

@@ -1,7 +1,7 @@
 """What the generic code knows of Mellanox's RDMA adapters."""
 
 from .._hardware.kernel_patterns import INIT, PROBE_FAILED, Messages, fault, warning
-from .declaration import ETHERNET, INFINIBAND, INFINIBAND_BUS, Declaration, by_id
+from .declaration import ETHERNET, INFINIBAND, INFINIBAND_BUS, Declaration
 
 # Linux 6.12, drivers/net/ethernet/mellanox/mlx5/core: health.c, cmd.c, main.c, fw_reset.c and events.c. A command
 # that the firmware refuses is routine, and so is waiting for the firmware at boot.
@@ -43,41 +43,6 @@ VENDOR = Declaration(
     pci_id="15b3",
     fact="rdma_adapters",
     classes=(ETHERNET, INFINIBAND, INFINIBAND_BUS),
-    models=by_id(
-        {
-            "Connect-IB": "1011",
-            "ConnectX-3": "1003",
-            "ConnectX-3 Pro": "1007",
-            "ConnectX-4": "1013",
-            "ConnectX-4 Lx": "1015",
-            "ConnectX-5": "1017",
-            "ConnectX-5 Ex": "1019",
-            "ConnectX-6": "101b",
-            "ConnectX-6 Dx": "101d",
-            "ConnectX-6 Lx": "101f",
-            "ConnectX-7": "1021",
-            "ConnectX-8": "1023",
-            "ConnectX-9": "1025",
-            "ConnectX-10": "1027",
-            "BlueField": "a2d2",
-            "BlueField-2": "a2d6",
-            "BlueField-3": "a2d9 a2dc",
-            "BlueField-4": "a2df",
-        }
-    ),
-    virtual_functions=by_id(
-        {
-            "Connect-IB": "1012",
-            "ConnectX-3": "1004",
-            "ConnectX-4": "1014",
-            "ConnectX-4 Lx": "1016",
-            "ConnectX-5": "1018",
-            "ConnectX-5 Ex": "101a",
-            "ConnectX-6": "101c",
-            "ConnectX": "101e",  # One id serves ConnectX-6 Dx and everything after it.
-            "BlueField": "a2d3",
-        }
-    ),
     excluded={},
     compute_nodes=(),
     modules=("mlx5_core",),

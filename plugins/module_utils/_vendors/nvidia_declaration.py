@@ -2,7 +2,7 @@
 
 from .._hardware.kernel_patterns import INIT, PROBE_FAILED, Messages, fault, warning
 from . import nvidia_xids
-from .declaration import CONTROLLER_3D, PROCESSING_ACCELERATOR, VGA, Declaration, by_id
+from .declaration import CONTROLLER_3D, PROCESSING_ACCELERATOR, VGA, Declaration
 
 # NVIDIA/open-gpu-kernel-modules 595.45.04. That the NVLink lines are faults follows leptonai/gpud@4a8de33.
 _PATTERNS = (
@@ -30,37 +30,6 @@ VENDOR = Declaration(
     pci_id="10de",
     fact="accelerators",
     classes=(VGA, CONTROLLER_3D, PROCESSING_ACCELERATOR),
-    models=by_id(
-        {
-            "V100": "1db1 1db2 1db3 1db4 1db5 1db6 1db7 1db8 1df5 1df6",
-            "T4": "1eb8",
-            "A10": "2236",
-            "A10G": "2237",
-            "A30": "20b7",
-            "A40": "2235",
-            "A100": "20b0 20b1 20b2 20b3 20b5 20f1",
-            "A800": "20bd 20f3 20f5 20f6",
-            "L4": "27b8",
-            "L20": "26b7 26ba",
-            "L40": "26b5",
-            "L40S": "26b9",
-            "H20": "230c 230e 2329 232c",
-            "H100": "2321 2330 2331 2336 2337 2338 2339 233d",
-            "H200": "2335 233b",
-            "H800": "2322 2324 233a",
-            "GH200": "2342 2348",
-            "B100": "2920 29bc",
-            "B200": "2901 2909",
-            "GB200": "2941",
-            "B300": "3182",
-            "GB300": "31a1 31c2 31c3",
-            "RTX-PRO-4500": "2c3a",  # Both are the Blackwell Server Edition.
-            "RTX-PRO-6000": "2bb5",
-            "GR100": "3000 3021 3040",  # Rubin's chips, which have no product names there yet
-            "GR102": "30c0",
-        }
-    ),
-    virtual_functions={},
     excluded={},
     compute_nodes=(r"nvidia\d+",),
     modules=("nvidia",),

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Protocol, TypeVar
 
 from ...module_utils._observation import Observation
 from ...module_utils._state.journal import Snapshot
+from ...module_utils._vendors.declaration import Models
+from .._core.catalogue.rows import ModelRow
 from .._core.model import Artifact, Change, Driver, Family, Fault, FaultKind, Health
 from .._core.operations import JobStep
 from .._core.plans import Member, Situation
@@ -165,8 +167,15 @@ class Vendor(Component, ABC):
         return any(device["vendor"] == self.name for device in (*observed["accelerators"], *observed["rdma_adapters"]))
 
     def reader_arguments(self, settings: Settings) -> dict[str, object]:
-        """Return the arguments of the vendor's own `observe` on the node."""
-        return {}
+        """Return what a node is told for this vendor: its `models`, and any arguments of its own `observe`."""
+        rows = self.models(settings)
+        virtual = {pci_id: row.name for row in rows for pci_id in row.virtual_ids}
+        physical = {pci_id: row.name for row in rows for pci_id in row.pci_ids}
+        return {"models": Models(names=virtual | physical, virtual=list(virtual))}
+
+    def models(self, settings: Settings) -> Sequence[ModelRow]:
+        """List the models of its catalogue, with the inventory's. A device whose id is in none is `unknown`."""
+        return ()
 
     def fault_kind(self, check: str) -> FaultKind:
         """Say what a failure of one of its checks means to the flow."""

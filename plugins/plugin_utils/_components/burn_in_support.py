@@ -16,13 +16,13 @@ from .._core.burn_in_record import Ids
 from .._core.model import Driver, Fault, Package
 from .._core.plans import Situation
 from .._core.settings import Settings
-from .._tools._report import Report
+from .._tools._report import ToolReport
 
 Stack = Mapping[str, str]
 LONG_LEVELS = LEVELS[1:]
 
 
-def parse(text: object, tool: str) -> Report:
+def parse(text: object, tool: str) -> ToolReport:
     """Return the report of a tool's output.
 
     The parsers are imported only now, since every run imports the vendors' classes and few runs have a burn-in.
@@ -45,6 +45,7 @@ class DeviceHandle(NamedTuple):
 class LoadContext(NamedTuple):
     """What the command of one task is built from."""
 
+    settings: Settings
     devices: Sequence[Device]
     seconds: int  # of sustained load
     free_mib: int
@@ -107,14 +108,14 @@ class FabricPort:
     device: str
     port: int
     pci_address: str | None
-    link_layer: str
+    link_layer: str  # InfiniBand or Ethernet
     rate_gbps: float  # 0 unless it is active
     active: bool
     gid_index: int | None  # of RoCE v2 over IPv4; None on InfiniBand
 
     @property
     def name(self) -> str:
-        """As the all-reduce's library and the node's counters name it."""
+        """Return the port's name as the all-reduce's library and the node's counters have it."""
         return f"{self.device}:{self.port}"
 
 
@@ -140,11 +141,11 @@ class BurnInSupport(ABC):
     def handles(self, observed: Observation, inspection: Mapping[str, object]) -> list[DeviceHandle]:
         """List the devices that the driver has. `inspection` is what the vendor's sensors found on the node."""
 
-    def read(self, task: Task, ending: Ending | None, output: str, devices: Sequence[Device]) -> Report:
+    def read(self, task: Task, ending: Ending | None, output: str, devices: Sequence[Device]) -> ToolReport:
         """Return what a task's output says. `devices` are all those of the node."""
         return parse(output, task["tool"])
 
-    def missing_results(self, task: Task, report: Report, devices: Sequence[Device]) -> list[Fault]:
+    def missing_results(self, task: Task, report: ToolReport, devices: Sequence[Device]) -> list[Fault]:
         """Return a fault for each test that a run without faults has left out. `devices` are those of the task."""
         return []
 

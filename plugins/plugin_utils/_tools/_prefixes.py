@@ -12,7 +12,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 from .._core.model import Fault
-from ._report import UNREADABLE, Report, cut_short
+from ._report import UNREADABLE, ToolReport, cut_short
 
 _MOST_LAYERS = 5
 _CTIME = r"[A-Z][a-z]{2} [A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d \d{4}"
@@ -50,16 +50,16 @@ class Reader:
     """A tool's parser. `leads` is for a tool whose ranks make one job, and says whether a text has that job's table."""
 
     tool: str
-    parse: Callable[[str], Report]
+    parse: Callable[[str], ToolReport]
     leads: Callable[[str], bool] | None = None
 
-    def read(self, text: str) -> Report:
+    def read(self, text: str) -> ToolReport:
         """Return the report of a text, with or without prefixes. A process that the launcher lost is a gap in it."""
         report = self._read(text, _MOST_LAYERS)
         lost = dict.fromkeys(found[0] for found in _LOST_PROCESS.finditer(text))
         return replace(report, faults=(*map(cut_short, lost), *report.faults)) if lost else report
 
-    def _read(self, text: str, layers: int) -> Report:
+    def _read(self, text: str, layers: int) -> ToolReport:
         """Parse a text with up to `layers` prefixes on each line."""
         if not layers:
             return self.parse(text)
@@ -101,7 +101,7 @@ class Reader:
         return parts
 
 
-def _likelier(peeled: Mapping[str, Report], plain: Report) -> Report:
+def _likelier(peeled: Mapping[str, ToolReport], plain: ToolReport) -> ToolReport:
     """Return the report of the peeled text, or the plain one if the seeming prefix is the tool's own words.
 
     It is taken for those if nothing can be read without it, or if a fault would be lost.
@@ -111,7 +111,7 @@ def _likelier(peeled: Mapping[str, Report], plain: Report) -> Report:
     return plain if not is_readable or (plain.status == "fault" and together.status != "fault") else together
 
 
-def _together(reports: Mapping[str, Report]) -> Report:
+def _together(reports: Mapping[str, ToolReport]) -> ToolReport:
     """Join the reports of several sources. Each device is named with its source, and facts count where all agree."""
     first, *others = reports.values()
     if not others:
@@ -120,10 +120,10 @@ def _together(reports: Mapping[str, Report]) -> Report:
     def at(source: str, device: str | None) -> str:
         return f"{source}/{device}" if device else source
 
-    def findings(kind: Callable[[Report], tuple[Fault, ...]]) -> tuple[Fault, ...]:
+    def findings(kind: Callable[[ToolReport], tuple[Fault, ...]]) -> tuple[Fault, ...]:
         return tuple(replace(each, device=at(s, each.device)) for s, report in reports.items() for each in kind(report))
 
-    return Report(
+    return ToolReport(
         tuple(
             replace(each, device=at(s, each.device)) for s, report in reports.items() for each in report.measurements
         ),

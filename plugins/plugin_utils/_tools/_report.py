@@ -39,7 +39,7 @@ class Measurement:
 
 
 @dataclass(frozen=True)
-class Report:
+class ToolReport:
     """What one run of a tool says. `facts` describes the run, and `devices` each device that it names."""
 
     measurements: tuple[Measurement, ...] = ()
@@ -81,9 +81,9 @@ def unknown_layout(expected: str) -> Fault:
     )
 
 
-def unreadable(found: str, expected: str) -> Report:
+def unreadable(found: str, expected: str) -> ToolReport:
     """Return a report that holds nothing but one gap."""
-    return Report(faults=(gap(found, expected),))
+    return ToolReport(faults=(gap(found, expected),))
 
 
 def clean(text: str) -> str:

@@ -9,7 +9,7 @@ from .._core.model import Fault
 from . import _smi
 from ._report import (
     PCI_ADDRESS,
-    Report,
+    ToolReport,
     device_count,
     json_document,
     known,
@@ -55,16 +55,16 @@ _FIGURES = (
 )
 
 
-def parse(text: str) -> Report:
+def parse(text: str) -> ToolReport:
     text_lines = lines(text)
     if errors := _smi.errors(text_lines, of_gpu=_OF_GPU, of_call=_OF_CALL):
-        return Report(faults=errors)
+        return ToolReport(faults=errors)
     if "LINK TYPE TABLE:" in text_lines:
         table = link_table(text_lines[text_lines.index("LINK TYPE TABLE:") + 1 :], PCI_ADDRESS)
         if table is None:
             return unreadable("an incomplete table of link types", "a row and a column for each GPU")
         devices = {name: {"links": row} for name, row in table.items()}
-        return Report((device_count(table),), tuple(_smi.unread_links(table)), devices=devices)
+        return ToolReport((device_count(table),), tuple(_smi.unread_links(table)), devices=devices)
     document = json_document(text)
     if document is None:
         return _report(_list(text_lines))
@@ -113,7 +113,7 @@ def _ecc_warnings(device: str, gpu: dict[str, object], counts: dict[str, float])
             yield Fault("ecc", f"{errors} {kind} errors", device)
 
 
-def _report(gpus: list[dict[str, object]]) -> Report:
+def _report(gpus: list[dict[str, object]]) -> ToolReport:
     expected = "amd-smi list, static or metric with --json, or list or topology as text"
     if not gpus or any(number(_get(gpu, "gpu")) is None for gpu in gpus):
         return unreadable("no complete list of GPUs", expected)
@@ -144,4 +144,4 @@ def _report(gpus: list[dict[str, object]]) -> Report:
     # With the distribution's own driver this field holds the kernel's banner.
     version = re.fullmatch(r"\d+(?:\.\d+)+", _get(gpus[0], "driver.version") or "")
     facts = {"driver_version": version[0]} if version else {}
-    return Report(tuple(measurements), tuple(faults), tuple(warnings), facts, devices)
+    return ToolReport(tuple(measurements), tuple(faults), tuple(warnings), facts, devices)

@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 
 from .._core.model import Fault
-from ._report import NUMBER, Measurement, Report, error_lines, gap, known, lines, unreadable
+from ._report import NUMBER, Measurement, ToolReport, error_lines, gap, known, lines, unreadable
 
 _ERROR = re.compile(r"^\[?(?:ERROR|Error)\b|Error code|\b[Ff]ailed to\b|error while loading shared libraries")
 _HEADER = re.compile(r"Device Execute Times Duration\(ms\) T(?:FL)?OPS@\w+ Power\(W\)")
@@ -19,7 +19,7 @@ _BAD = ("FAIL", "GENERAL_WARN", "IMPORTANT_WARN", "EMERGENCY_WARN")
 _SECTIONS = ("Hardware:", "Software:")
 
 
-def parse(text: str) -> Report:
+def parse(text: str) -> ToolReport:
     text_lines = lines(text)
     errors = error_lines("run", _ERROR, text_lines)
     if any(map(_HEADER.fullmatch, text_lines)):
@@ -27,10 +27,10 @@ def parse(text: str) -> Report:
     start = next((index for index, line in enumerate(text_lines) if line in _SECTIONS), None)
     if start is not None:
         return _diagnosis(text_lines[start:], errors)
-    return Report(faults=tuple(errors)) if errors else unreadable("no table", "the output of ascend-dmi -f or --dg")
+    return ToolReport(faults=tuple(errors)) if errors else unreadable("no table", "the output of ascend-dmi -f or --dg")
 
 
-def _flops(text_lines: list[str], faults: list[Fault]) -> Report:
+def _flops(text_lines: list[str], faults: list[Fault]) -> ToolReport:
     measurements = []
     for index in (index for index, line in enumerate(text_lines) if _HEADER.fullmatch(line)):
         above, body, below = [*text_lines[index + 1 : index + 4], "", "", ""][:3]
@@ -42,7 +42,7 @@ def _flops(text_lines: list[str], faults: list[Fault]) -> Report:
         measurements.append(Measurement("compute", device, round(1000 * float(row[2]), 3), unit))
         if float(row[2]) <= 0:
             faults.append(Fault("compute", f"{row[2]} TFLOPS, expected more than 0", device))
-    return Report(tuple(measurements), tuple(faults))
+    return ToolReport(tuple(measurements), tuple(faults))
 
 
 def _items(text_lines: list[str]) -> dict[str, list[str]]:
@@ -57,7 +57,7 @@ def _items(text_lines: list[str]) -> dict[str, list[str]]:
     return items
 
 
-def _diagnosis(text_lines: list[str], faults: list[Fault]) -> Report:
+def _diagnosis(text_lines: list[str], faults: list[Fault]) -> ToolReport:
     items = _items(text_lines)
     outcomes = {item: "".join(body[:1]) for item, body in items.items()}
     warnings = []
@@ -74,4 +74,4 @@ def _diagnosis(text_lines: list[str], faults: list[Fault]) -> Report:
     if not faults and not set(outcomes.values()) & set(_GOOD):
         faults.append(gap("no item that passed", "at least one"))
     tests = {item: outcome.lower()[:40] for item, outcome in outcomes.items()}
-    return Report(faults=tuple(faults), warnings=tuple(warnings), facts=known(tests=tests or None))
+    return ToolReport(faults=tuple(faults), warnings=tuple(warnings), facts=known(tests=tests or None))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from ._report import Report, device_count, gap, known, lines, unreadable
+from ._report import ToolReport, device_count, gap, known, lines, unreadable
 
 _PAIR = re.compile(r"([\w-]+) ?= ?(.*)")
 _PORT_KEY = re.compile(r"(\w+)_(\d{1,2})")
@@ -15,7 +15,7 @@ def _pairs(text: str) -> dict[str, str]:
     return {pair[1]: pair[2] for line in lines(text) if (pair := _PAIR.fullmatch(line))}
 
 
-def parse_version(text: str) -> Report:
+def parse_version(text: str) -> ToolReport:
     """Read a version.info, or the toolkit's install.info.
 
     `package_version` is the HDK's, also in the firmware's file. `version_dir` is the CANN release of the kernels.
@@ -25,15 +25,15 @@ def parse_version(text: str) -> Report:
         return unreadable("no version", "a line such as Version=25.2.0")
     keys = ("version", "package_version", "version_dir", "innerversion", "arch", "path")
     spans = {key: re.findall(r"\[([^][]*)\]", value) for key, value in pairs.items() if key.startswith("compatible_")}
-    return Report(facts=known(**{key: pairs.get(key) for key in keys}) | spans)
+    return ToolReport(facts=known(**{key: pairs.get(key) for key in keys}) | spans)
 
 
-def parse_install(text: str) -> Report:
+def parse_install(text: str) -> ToolReport:
     """Read /etc/ascend_install.info."""
     pairs = _pairs(text)
     if not (pairs.get("UserName") and pairs.get("UserGroup")):
         return unreadable("no user and group", "the text of /etc/ascend_install.info")
-    return Report(
+    return ToolReport(
         facts=known(
             user=pairs["UserName"],
             group=pairs["UserGroup"],
@@ -43,7 +43,7 @@ def parse_install(text: str) -> Report:
     )
 
 
-def parse_hccn(text: str) -> Report:
+def parse_hccn(text: str) -> ToolReport:
     """Read hccn.conf. A device is a port that has an address."""
     settings: dict[str, dict[str, str]] = {}
     for key, value in _pairs(text).items():
@@ -57,4 +57,4 @@ def parse_hccn(text: str) -> Report:
         for port, own in ports.items()
         if "address" in own and not all(_IPV4.fullmatch(own.get(key, "")) for key in ("address", "netmask"))
     ]
-    return Report((device_count(ports),), tuple(faults), devices=ports)
+    return ToolReport((device_count(ports),), tuple(faults), devices=ports)

@@ -12,7 +12,7 @@ from .._core.model import Fault
 from ._report import (
     NUMBER,
     Measurement,
-    Report,
+    ToolReport,
     cut_short,
     error_lines,
     gap,
@@ -51,7 +51,7 @@ def has_table(text: str) -> bool:
     return "busbw" in text or "data_size(Bytes)" in text
 
 
-def parse(text: str) -> Report:
+def parse(text: str) -> ToolReport:
     text_lines = lines(text)
     report = _hccl(text_lines) if "data_size(Bytes)" in text or "the minbytes is" in text else _nccl(text_lines)
     faults = error_lines("run", _ERROR, text_lines)
@@ -95,7 +95,7 @@ def _separate_runs(text_lines: list[str]) -> list[Fault]:
     return [gap(f"{len(firsts)} runs and {ended} footers", "a footer for each")] if len(firsts) > ended > 0 else []
 
 
-def _nccl_table(text_lines: list[str]) -> Report | None:
+def _nccl_table(text_lines: list[str]) -> ToolReport | None:
     """Return what the rows of the table say, or None if there is no heading with the known columns."""
     header: list[str] = []
     measurements, faults, warnings = [], [], []
@@ -115,10 +115,10 @@ def _nccl_table(text_lines: list[str]) -> Report | None:
                 faults.append(Fault("data", f"wrong values at {cells[0][1]} bytes, expected none; test each GPU"))
             if any(cell == "N/A" for column, cell in cells if column in ("#wrong", "error")):
                 warnings.append(_UNCHECKED)
-    return Report(tuple(measurements), tuple(faults), tuple(warnings)) if header else None
+    return ToolReport(tuple(measurements), tuple(faults), tuple(warnings)) if header else None
 
 
-def _nccl_footer_faults(text_lines: list[str], table: Report | None) -> list[Fault]:
+def _nccl_footer_faults(text_lines: list[str], table: ToolReport | None) -> list[Fault]:
     """Return what the footers object to, after a gap if they or the table are missing."""
     faults = []
     bounds = [found for line in text_lines if (found := _OUT_OF_BOUNDS.match(line))]
@@ -142,16 +142,16 @@ def _nccl_footer_faults(text_lines: list[str], table: Report | None) -> list[Fau
     return faults
 
 
-def _nccl(text_lines: list[str]) -> Report:
+def _nccl(text_lines: list[str]) -> ToolReport:
     table = _nccl_table(text_lines)
-    rows = table or Report()
+    rows = table or ToolReport()
     averages = [float(found[1]) for line in text_lines if (found := _AVERAGE.match(line))]
     text = "\n".join(text_lines)
     asked = re.search(r"# nThread (\d{1,4}) nGpus (\d{1,4}) ", text)
     ranks = max(len(set(re.findall(r"# Rank (\d+) ", text))), int(asked[1]) * int(asked[2]) if asked else 0)
     alone = [Fault("ranks", "one rank ran alone, so no link was measured")] if ranks == 1 else []
     version = re.search(r"[NR]CCL version ?:? (\d[\d.]*)", text)
-    return Report(
+    return ToolReport(
         (
             *measured(None, [("device_count", ranks or None, "count")]),
             *rows.measurements,
@@ -180,7 +180,7 @@ def _nccl_figures(cells: list[tuple[str, str]]) -> list[Measurement] | None:
     return figures
 
 
-def _hccl(text_lines: list[str]) -> Report:
+def _hccl(text_lines: list[str]) -> ToolReport:
     body = [line for line in text_lines if line[0].isdigit() and "|" in line]
     rows = [row for line in body if (row := _HCCL_ROW.fullmatch(line))]
     faults = [
@@ -196,7 +196,7 @@ def _hccl(text_lines: list[str]) -> Report:
         for row in rows
         for name, value, unit in (("algorithm_bandwidth", row[3], "GB/s"), ("latency", row[2], "us"))
     ]
-    return Report(tuple(measurements), tuple(faults), tuple(_UNCHECKED for row in rows if row[4] == "NULL"))
+    return ToolReport(tuple(measurements), tuple(faults), tuple(_UNCHECKED for row in rows if row[4] == "NULL"))
 
 
 def _reaches(sizes: list[int], largest: int) -> bool:

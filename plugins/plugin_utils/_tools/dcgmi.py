@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from .._core.model import Fault
-from ._report import NUMBER, Measurement, Report, error_lines, gap, json_document, known, lines, mapping, sequence
+from ._report import NUMBER, Measurement, ToolReport, error_lines, gap, json_document, known, lines, mapping, sequence
 
 _ROOTS = ("DCGM Diagnostic", "DCGM GPU Diagnostic")
 _ERROR = re.compile(r"^Error: ")
@@ -26,7 +26,7 @@ _FIGURES = (
 )
 
 
-def parse(text: str) -> Report:
+def parse(text: str) -> ToolReport:
     document = mapping(json_document(text))
     root = next((document[key] for key in _ROOTS if key in document), None)
     faults = error_lines("run", _ERROR, lines(text))
@@ -63,7 +63,7 @@ def parse(text: str) -> Report:
         version=_text(metadata.get("version")),
         driver_version=_text(metadata.get("Driver Version Detected")),
     )
-    return Report(tuple(measurements), tuple(faults), tuple(warnings), facts, devices)
+    return ToolReport(tuple(measurements), tuple(faults), tuple(warnings), facts, devices)
 
 
 def _tests(categories: list[object]) -> Iterator[tuple[str, list[dict[str, object]]]]:
@@ -77,7 +77,7 @@ def _tests(categories: list[object]) -> Iterator[tuple[str, list[dict[str, objec
             yield str(test.get("name", "a test")), results
 
 
-def absent(report: Report, tests: Sequence[str], gpus: Sequence[str]) -> list[Fault]:
+def absent(report: ToolReport, tests: Sequence[str], gpus: Sequence[str]) -> list[Fault]:
     """Return a fault for the tests that were asked for and have no result, on any GPU or on one.
 
     DCGM leaves out a test whose plugin is not installed, and a GPU on which a test did not run.

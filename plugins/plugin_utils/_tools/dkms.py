@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...module_utils._boot import dkms_status
 from .._core.model import Fault
-from ._report import Report, gap, lines
+from ._report import ToolReport, gap, lines
 
 _NO_ROW = ("Deprecated feature", "Error! ", "File: ", "Manual intervention")
 
@@ -17,7 +17,7 @@ def _remedy(row: dkms_status.Row) -> str:
     return "expected installed, so check the headers and make.log"
 
 
-def parse(text: str) -> Report:
+def parse(text: str) -> ToolReport:
     text_lines = lines(text)
     modules = []
     faults = [
@@ -32,4 +32,4 @@ def parse(text: str) -> Report:
             faults.append(gap(f"the line '{line[:80]}'", "a line of dkms status"))
     if not modules and not faults:
         faults.append(gap("no module", "a line of dkms status"))
-    return Report(faults=tuple(faults), facts={"modules": modules})
+    return ToolReport(faults=tuple(faults), facts={"modules": modules})

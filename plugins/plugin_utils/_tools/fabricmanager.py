@@ -6,7 +6,7 @@ import re
 from collections import Counter
 
 from .._core.model import Fault
-from ._report import PCI_ADDRESS, Measurement, Report, lines, pci_address, unreadable
+from ._report import PCI_ADDRESS, Measurement, ToolReport, lines, pci_address, unreadable
 
 _ENTRY = re.compile(r"\] \[([A-Z]+)\] \[tid \d+\] (.*)")
 _SWITCH = re.compile(rf"detected NVSwitch (non-fatal|fatal) error (\d+) .*?pci bus id ({PCI_ADDRESS})")
@@ -18,7 +18,7 @@ _NO_START = re.compile(
 )
 
 
-def parse(text: str) -> Report:
+def parse(text: str) -> ToolReport:
     """Read the errors. The log outlives restarts, so a failure to start that a start follows is only a warning."""
     faults: list[Fault] = []
     warnings: list[Fault] = []
@@ -47,4 +47,4 @@ def parse(text: str) -> Report:
     if not recognised:
         return unreadable("no log entry", "the text of fabricmanager.log")
     measurements = [Measurement(name, device, count, "count") for (name, device), count in counts.items()]
-    return Report(tuple(measurements), (*no_starts, *faults), tuple(warnings))
+    return ToolReport(tuple(measurements), (*no_starts, *faults), tuple(warnings))

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from .._core.model import Fault
-from ._report import Report, device_count, error_lines, gap, lines, measured, number
+from ._report import ToolReport, device_count, error_lines, gap, lines, measured, number
 
 _ERROR = re.compile(r"Couldn't init|No CUDA|No clients are alive|Failure during compute|terminate called")
 _PROGRESS = re.compile(r"[\d.]+% proc'd: (.*) errors: (.*) temps: (.*)")
@@ -41,7 +41,7 @@ def _stalled(progress: list[re.Match[str]]) -> list[Fault]:
     ]
 
 
-def parse(text: str) -> Report:
+def parse(text: str) -> ToolReport:
     text_lines = lines(text)
     faults = error_lines("run", _ERROR, text_lines)
     progress = [found for line in text_lines if (found := _PROGRESS.match(line))]
@@ -56,7 +56,7 @@ def parse(text: str) -> Report:
     temperatures = re.findall(r"(\d+) C|--", progress[-1][3]) if progress else []
     indexes = [str(index) for index in range(len(rates))]
     if not rates or list(verdicts) != indexes or f"Tested {len(rates)} GPUs:" not in text_lines:
-        return Report(faults=(*faults, gap("no complete run", "progress lines and a verdict for each GPU")))
+        return ToolReport(faults=(*faults, gap("no complete run", "progress lines and a verdict for each GPU")))
     measurements = [device_count(verdicts)]
     for device, rate, temperature in zip(indexes, rates, [*temperatures, *[""] * len(rates)], strict=False):
         measurements += measured(
@@ -65,4 +65,4 @@ def parse(text: str) -> Report:
         if not number(rate):
             faults.append(Fault("compute", f"ended at {rate} GFLOP/s, expected more than 0; run for longer", device))
     warnings = [Fault("data", _KILLED)] if "Killing processes with SIGKILL (force kill)" in text_lines else []
-    return Report(tuple(measurements), tuple(faults), tuple(warnings))
+    return ToolReport(tuple(measurements), tuple(faults), tuple(warnings))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from .._core.model import Fault
-from ._report import Measurement, Report, gap, lines
+from ._report import Measurement, ToolReport, gap, lines
 
 _STATUS = re.compile(r"(link|net health) status ?: ?(.*)")
 _ADDRESS = re.compile(r"ipaddr ?: ?([\d.]{7,15})\nnetmask ?: ?([\d.]{7,15})")
@@ -20,9 +20,9 @@ _COUNT = re.compile(r"\[dev(?:id|ice) (\d+)\] ?link up count ?: (\d{1,20})")
 _RECORD = re.compile(r"\[dev(?:id|ice) (\d+)\].* LINK (UP|DOWN)")
 
 
-def parse(text: str) -> Report:
+def parse(text: str) -> ToolReport:
     if address := _ADDRESS.fullmatch("\n".join(lines(text))):
-        return Report(facts={"address": address[1], "netmask": address[2]})
+        return ToolReport(facts={"address": address[1], "netmask": address[2]})
     measurements, faults = [], []
     newest: dict[str, str] = {}
     has_status = False
@@ -48,4 +48,4 @@ def parse(text: str) -> Report:
     ]
     if not (has_status or newest) or any(measurement.device not in newest for measurement in measurements):
         faults.append(gap("no link state", "the output of -link, -net_health or -link_stat"))
-    return Report(tuple(measurements), tuple(faults))
+    return ToolReport(tuple(measurements), tuple(faults))

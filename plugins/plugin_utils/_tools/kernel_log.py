@@ -11,7 +11,7 @@ from ...module_utils._hardware import kernel_events, kernel_patterns
 from ...module_utils._hardware.kernel_events import Event
 from ...module_utils._vendors import nvidia_xids
 from .._core.model import Fault
-from ._report import PCI_ADDRESS, Advisory, Measurement, Report, lines, pci_address, unreadable
+from ._report import PCI_ADDRESS, Advisory, Measurement, ToolReport, lines, pci_address, unreadable
 
 UNREAD = "cannot be read"  # how a fault of the reading begins, unlike one that the log shows
 WRAPPED = Advisory("kernel_log", "the log no longer reaches back to the start of this boot")
@@ -76,7 +76,7 @@ def _faults(found: Sequence[Event]) -> list[Event]:
     ]
 
 
-def parse(text: str) -> Report:
+def parse(text: str) -> ToolReport:
     found = events(text)
     text_lines = lines(text)
     if not any(event.is_fault for event in found):
@@ -88,7 +88,7 @@ def parse(text: str) -> Report:
     serious = set(faults)
     counts = _counts(found, text_lines)
     versions = _AMD_VERSION.findall(text)
-    return Report(
+    return ToolReport(
         measurements=tuple(Measurement(name, device, count, "count") for (name, device), count in counts.items()),
         faults=tuple(summarize(faults)),
         warnings=tuple(summarize(event for event in found if event not in serious)),

@@ -8,14 +8,15 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from ...module_utils._hardware.pci_ids import VENDORS
+from ...module_utils._vendors.registry import BY_PCI_ID
+from ...module_utils._vendors.shipped_models import MODELS
 from .._core.model import Fault
 from ._report import (
     NUMBER,
     UNREADABLE,
     Advisory,
     Measurement,
-    Report,
+    ToolReport,
     known,
     lines,
     measured,
@@ -42,11 +43,13 @@ _VENDORS = {
 _ALL_ONES = "Unassigned class [ffff]"
 
 
-def parse(text: str) -> Report:
+def parse(text: str) -> ToolReport:
     functions: list[tuple[re.Match[str], list[str]]] = []
     for line in lines(text):
         if _OTHER_HEADING.match(line):
-            return Report(faults=(unknown_layout("a line such as '19:00.0 3D controller: NVIDIA' for each function"),))
+            return ToolReport(
+                faults=(unknown_layout("a line such as '19:00.0 3D controller: NVIDIA' for each function"),)
+            )
         if heading := _HEADING.fullmatch(line):
             functions.append((heading, []))
         elif functions:
@@ -73,7 +76,7 @@ def parse(text: str) -> Report:
     )
     faults = tuple(each for each in findings if not isinstance(each, Advisory))
     warnings = tuple(each for each in findings if isinstance(each, Advisory))
-    return Report((*counts, *measurements), faults, warnings, devices=devices)
+    return ToolReport((*counts, *measurements), faults, warnings, devices=devices)
 
 
 def _function_faults(address: str, text_lines: list[str]) -> Iterator[Fault]:
@@ -106,8 +109,8 @@ def _link(address: str, vendor: str, links: dict[str, re.Match[str]]) -> Iterato
 def _identify(device_class: str, description: str) -> tuple[str | None, str | None]:
     """Return the vendor of an accelerator or an adapter, and the device id if the line has it."""
     if (code := _NUMERIC_CLASS.fullmatch(device_class)) and (ids := _NUMERIC_IDS.match(description)):
-        maker = VENDORS.get(ids[1])
-        if maker and maker.model(ids[2], code[1]) and code[1][:2] != "06":
+        maker = BY_PCI_ID.get(ids[1])
+        if maker and maker.model(ids[2], code[1], MODELS) and code[1][:2] != "06":
             return maker.name, ids[2]
         return None, ids[2]
     found = _ID.search(description)

@@ -9,7 +9,7 @@ import re
 
 from .._core.model import Fault
 from . import npu_smi_tables
-from ._report import Report, error_lines, gap, known, lines, measured, number, pci_address, unreadable
+from ._report import ToolReport, error_lines, gap, known, lines, measured, number, pci_address, unreadable
 from .npu_smi_tables import unhealthy
 
 # From hicann/driver@ef377e9, src/custom/dev_prod/user/npucli/src. The last is the dynamic linker's.
@@ -21,10 +21,10 @@ _ERROR = re.compile(
 _COUNTER = re.compile(r"(?:\w+ )?(Single|Double)[ -][Bb]it Error Count")
 
 
-def parse(text: str) -> Report:
+def parse(text: str) -> ToolReport:
     text_lines = lines(text)
     if errors := error_lines("run", _ERROR, text_lines):
-        return Report(faults=tuple(errors))
+        return ToolReport(faults=tuple(errors))
     if any(line.startswith("| npu-smi") for line in text_lines):
         return npu_smi_tables.info(text_lines)
     for index, line in enumerate(text_lines):
@@ -33,7 +33,7 @@ def parse(text: str) -> Report:
     return _fields([(key.strip(), value.strip()) for key, _, value in (line.partition(":") for line in text_lines)])
 
 
-def _fields(pairs: list[tuple[str, str]]) -> Report:
+def _fields(pairs: list[tuple[str, str]]) -> ToolReport:
     fields = dict(pairs)
     card = fields.get("NPU ID")
     if states := [value for key, value in pairs if key in ("Health Status", "Health")]:
@@ -41,7 +41,7 @@ def _fields(pairs: list[tuple[str, str]]) -> Report:
         messages = [value for key, value in pairs if key in ("Error Information", "") and value != "NA"]
         detail = f"codes {' '.join(codes)}: {'; '.join(messages):.400}" if codes else ""
         faults = [unhealthy(state, card, detail) for state in states if state != "OK"]
-        return Report(faults=tuple(faults), facts={"error_codes": codes})
+        return ToolReport(faults=tuple(faults), facts={"error_codes": codes})
     if any(map(_COUNTER.fullmatch, fields)):
         return _ecc(pairs, card)
     if card is not None and "Software Version" in fields and fields.get("Chip Count"):
@@ -49,7 +49,7 @@ def _fields(pairs: list[tuple[str, str]]) -> Report:
     return unreadable("no complete report", "npu-smi info, info -m, or info -t board, ecc or health")
 
 
-def _board(fields: dict[str, str], card: str) -> Report:
+def _board(fields: dict[str, str], card: str) -> ToolReport:
     faults, warnings = [], []
     compatibility = fields.get("Compatibility", "OK")
     if compatibility == "NOT SUPPORT":  # the board cannot tell, or the caller is not root
@@ -68,7 +68,7 @@ def _board(fields: dict[str, str], card: str) -> Report:
         pci_address=pci_address(fields.get("PCIe Bus Info")),
         device_id=fields.get("PCI Device ID", "").lower().removeprefix("0x"),
     )
-    return Report(
+    return ToolReport(
         tuple(measured(None, [("device_count", number(fields["Chip Count"]), "count")])),
         tuple(faults),
         tuple(warnings),
@@ -77,7 +77,7 @@ def _board(fields: dict[str, str], card: str) -> Report:
     )
 
 
-def _ecc(pairs: list[tuple[str, str]], card: str | None) -> Report:
+def _ecc(pairs: list[tuple[str, str]], card: str | None) -> ToolReport:
     """Read `info -t ecc`.
 
     Each chip's counters end with its `Chip ID`. The 950 generation prints neither that nor `Chip Count`.
@@ -105,4 +105,4 @@ def _ecc(pairs: list[tuple[str, str]], card: str | None) -> Report:
             counts = {"Single": [], "Double": []}
     if chips != number(dict(pairs).get("Chip Count")) or not chips:
         faults.append(gap("incomplete ECC counters", "those of each chip"))
-    return Report(tuple(measurements), tuple(faults), tuple(warnings))
+    return ToolReport(tuple(measurements), tuple(faults), tuple(warnings))

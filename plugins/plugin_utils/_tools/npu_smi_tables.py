@@ -12,7 +12,7 @@ from .._core.model import Fault
 from ._report import (
     UNREADABLE,
     Measurement,
-    Report,
+    ToolReport,
     device_count,
     gap,
     known,
@@ -60,12 +60,12 @@ def _device(row: Row) -> str | None:
     return f"{card}/{chip}" if _ID.fullmatch(card) and _ID.fullmatch(chip) else None
 
 
-def _unknown_layout(heading_lines: Sequence[str], needed: Sequence[str]) -> Report | None:
+def _unknown_layout(heading_lines: Sequence[str], needed: Sequence[str]) -> ToolReport | None:
     found = {heading for line in heading_lines for heading in _headings(line.replace("|", " "))}
     if not (missing := [heading for heading in needed if heading not in found]):
         return None
     message = f"found a layout that is not known, with no column {missing[0]}: {' '.join(heading_lines):.200}"
-    return Report(faults=(Fault(UNREADABLE, message),))
+    return ToolReport(faults=(Fault(UNREADABLE, message),))
 
 
 def _processes(text_lines: list[str]) -> dict[str | None, list[int]]:
@@ -110,7 +110,7 @@ def _sections(text_lines: list[str]) -> tuple[list[str], list[str], list[str]]:
     return table[:start], table[start:], text_lines[end:]
 
 
-def info(text_lines: list[str]) -> Report:
+def info(text_lines: list[str]) -> ToolReport:
     """Read the tables of `npu-smi info`."""
     head, body, process_lines = _sections(text_lines)
     headings = [line for line in head if line[0] == "|" and not line.startswith("| npu-smi")]
@@ -127,7 +127,7 @@ def info(text_lines: list[str]) -> Report:
         faults.append(gap("an incomplete table", "two rows for each chip and a closing border"))
     faults += [unhealthy(chip["Health"], device) for device, chip in chips.items() if chip["Health"] != "OK"]
     version = re.search(r"Version: (\S+)", "\n".join([*head, *body][:3]))
-    return Report(
+    return ToolReport(
         (device_count(chips), *_figures(chips)) if chips else (),
         tuple(faults),
         tuple(Fault("driver", line) for line in text_lines if _UNFINISHED in line),
@@ -139,7 +139,7 @@ def info(text_lines: list[str]) -> Report:
     )
 
 
-def mapping(text_lines: list[str]) -> Report:
+def mapping(text_lines: list[str]) -> ToolReport:
     """Read the table of `npu-smi info -m`.
 
     A management controller has `-` for its logic id. Where there is no such column, the card's id is that.
@@ -160,4 +160,4 @@ def mapping(text_lines: list[str]) -> Report:
     }
     if not devices or len(devices) != len(rows):
         return unreadable("a damaged map of chips", "a row for each chip")
-    return Report((device_count(devices),), devices=devices)
+    return ToolReport((device_count(devices),), devices=devices)

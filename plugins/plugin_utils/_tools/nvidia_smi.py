@@ -11,7 +11,7 @@ from .._core.model import Fault
 from . import nvidia_smi_query
 from ._report import (
     NUMBER,
-    Report,
+    ToolReport,
     device_count,
     gap,
     known,
@@ -44,16 +44,16 @@ def complaints(text_lines: Iterable[str]) -> list[Fault]:
     return [Fault(str(error.lastgroup), line) for error, line in found if error]
 
 
-def parse(text: str) -> Report:
+def parse(text: str) -> ToolReport:
     text_lines = lines(text)
     errors = complaints(text_lines)
     report = _by_form(text, [line for line in text_lines if not _ERROR.search(line)])
     if errors and not report.devices:
-        return Report(faults=tuple(errors))
+        return ToolReport(faults=tuple(errors))
     return replace(report, faults=(*errors, *report.faults))
 
 
-def _by_form(text: str, text_lines: list[str]) -> Report:
+def _by_form(text: str, text_lines: list[str]) -> ToolReport:
     first = "".join(text_lines[:1])
     if "<nvidia_smi_log>" in text:
         return nvidia_smi_query.parse_xml(text)
@@ -71,7 +71,7 @@ def _by_form(text: str, text_lines: list[str]) -> Report:
     )
 
 
-def _listing(text_lines: list[str]) -> Report:
+def _listing(text_lines: list[str]) -> ToolReport:
     """Read `-L`, or `nvlink --status`, which is `-L` with links under each GPU."""
     devices: dict[str, dict[str, Any]] = {}
     rates: dict[str, list[float | None]] = {}  # of the links that are up; one that saves power shows none
@@ -96,24 +96,24 @@ def _listing(text_lines: list[str]) -> Report:
         else:
             faults.append(gap(f"the line '{line[:80]}'", "a GPU, a MIG device or a link", device))
     links = _nvlinks(rates, inactive={fault.device for fault in faults if fault.check == "nvlink"})
-    return Report((device_count(devices), *links.measurements), (*faults, *links.faults), devices=devices)
+    return ToolReport((device_count(devices), *links.measurements), (*faults, *links.faults), devices=devices)
 
 
-def _nvlinks(rates: dict[str, list[float | None]], inactive: set[str | None]) -> Report:
+def _nvlinks(rates: dict[str, list[float | None]], inactive: set[str | None]) -> ToolReport:
     """Return each GPU's figures, and a gap for one that lists fewer links than the others and none as inactive."""
     most = max(map(len, rates.values()), default=0)
     if not most and not inactive:
-        return Report()
+        return ToolReport()
     measurements, faults = [], []
     for device, active in rates.items():
         slowest = min((rate for rate in active if rate is not None), default=None)
         measurements += measured(device, [("nvlinks_active", len(active), "count"), ("nvlink_rate", slowest, "GB/s")])
         if len(active) < most and device not in inactive:
             faults.append(gap(f"{len(active)} links", f"{most} as on the other GPUs", device))
-    return Report(tuple(measurements), tuple(faults))
+    return ToolReport(tuple(measurements), tuple(faults))
 
 
-def _topology(text_lines: list[str]) -> Report:
+def _topology(text_lines: list[str]) -> ToolReport:
     table = link_table(text_lines, r"GPU\d+|NIC\d+|mlx\d_\w+")
     if table is None or "Legend:" not in text_lines:
         return unreadable("an incomplete matrix", "a row for each GPU and NIC, and the legend")
@@ -127,4 +127,4 @@ def _topology(text_lines: list[str]) -> Report:
             cpus, numa_node, *_ = [*cells[len(table) :], None, None]
             links = {nics.get(peer, peer.removeprefix("GPU")): kind for peer, kind in table[name].items()}
             devices[name[3:]] = known(links=links, cpus=cpus, numa_node=number(numa_node))
-    return Report((device_count(devices),), devices=devices)
+    return ToolReport((device_count(devices),), devices=devices)

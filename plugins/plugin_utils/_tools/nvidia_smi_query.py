@@ -9,7 +9,7 @@ from functools import lru_cache
 from xml.etree import ElementTree
 
 from .._core.model import Fault
-from ._report import Report, device_count, gap, known, measured, number, pci_address, quantity, unreadable
+from ._report import ToolReport, device_count, gap, known, measured, number, pci_address, quantity, unreadable
 
 # A GPU's fields, keyed by their paths in lower case with dots between sections and underscores between words.
 _Fields = dict[str, str]
@@ -101,7 +101,7 @@ _RULED = [(rule, re.compile(rule.path)) for rule in _RULES]
 _MAX_DEPTH = 6
 
 
-def parse_xml(text: str) -> Report:
+def parse_xml(text: str) -> ToolReport:
     # Starting at the root element leaves out the DOCTYPE, and with it any entity that could be expanded.
     document = text[text.index("<nvidia_smi_log>") : text.rfind("</nvidia_smi_log>") + len("</nvidia_smi_log>")]
     try:
@@ -121,7 +121,7 @@ def _leaves(element: ElementTree.Element, prefix: str, depth: int) -> Iterator[t
             yield from _leaves(child, f"{prefix}{child.tag.lower()}.", depth + 1)
 
 
-def parse_text(text: str) -> Report:
+def parse_text(text: str) -> ToolReport:
     top: _Fields = {}
     gpus: list[_Fields] = []
     sections: list[tuple[int, str]] = []
@@ -153,7 +153,7 @@ def is_csv_header(line: str) -> bool:
     return any(_name(column) or _rule(column) or column == "driver_version" for column in _columns(line))
 
 
-def parse_csv(text: str) -> Report:
+def parse_csv(text: str) -> ToolReport:
     table = [line for line in text.split("\n") if line.strip()]
     start = next((index for index, line in enumerate(table) if is_csv_header(line)), 0)
     header = _columns(table[start])
@@ -182,7 +182,7 @@ def _report(
     gaps: Sequence[Fault] = (),
     *,
     may_be_bare: bool = False,
-) -> Report:
+) -> ToolReport:
     """Judge the GPUs' fields. `may_be_bare` allows GPUs with no field that is judged, as in a query of names."""
     if not gpus:
         return unreadable("no GPU", "the fields of at least one")
@@ -212,7 +212,7 @@ def _report(
             **{name: first.get(name, "").lower() for name in ("persistence_mode", "mig_mode", "fabric_state")},
         )
     facts = known(driver_version=(version or "").strip().partition(" ")[0])
-    return Report(tuple(measurements), tuple(faults), tuple(warnings), facts, devices)
+    return ToolReport(tuple(measurements), tuple(faults), tuple(warnings), facts, devices)
 
 
 def _by_name(fields: _Fields) -> dict[str, list[str]]:

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import re
 
-from ._report import Report, lines, unreadable
+from ._report import ToolReport, lines, unreadable
 
 _VERSION = re.compile(r"(?:MLNX_OFED_LINUX|OFED-internal|mlnx-en)-(\d+\.\d+-[\d.]+)(?: \(.*\))?:")
 
 
-def parse(text: str) -> Report:
+def parse(text: str) -> ToolReport:
     for line in lines(text):
         if found := _VERSION.fullmatch(line):
-            return Report(facts={"version": found[1]})
+            return ToolReport(facts={"version": found[1]})
     if re.fullmatch(r"\d+\.\d+-\d+(?:\.\d+){2,}", text.strip()):
-        return Report(facts={"version": text.strip()})
+        return ToolReport(facts={"version": text.strip()})
     return unreadable("no version", "the line of ofed_info -s")

@@ -10,7 +10,7 @@ import re
 from collections.abc import Callable
 
 from .._core.model import Fault
-from ._report import Measurement, Report, cut_short, error_lines, gap, known, lines, number, unknown_layout
+from ._report import Measurement, ToolReport, cut_short, error_lines, gap, known, lines, number, unknown_layout
 
 # What perftest calls MB/sec has always been MiB/s.
 _MIB_TO_GIGABITS = 8 * 2**20 / 1e9
@@ -35,15 +35,15 @@ _LATENCIES = {"latency": "t_avg", "latency_typical": "t_typical", "latency_p99":
 _Row = dict[str, float]
 
 
-def parse_bandwidth(text: str) -> Report:
+def parse_bandwidth(text: str) -> ToolReport:
     return _parse(text, _bandwidth, "bandwidth")
 
 
-def parse_latency(text: str) -> Report:
+def parse_latency(text: str) -> ToolReport:
     return _parse(text, _latency, "latency")
 
 
-def _parse(text: str, figures: Callable[[_Row], list[tuple[str, float, str]]], kind: str) -> Report:
+def _parse(text: str, figures: Callable[[_Row], list[tuple[str, float, str]]], kind: str) -> ToolReport:
     text_lines = lines(text)
     rows, gaps = _json_rows(text_lines) if "test_info" in text else _table_rows(text_lines)
     said = [line for line in text_lines if not _WARNING.match(line)]
@@ -75,7 +75,7 @@ def _parse(text: str, figures: Callable[[_Row], list[tuple[str, float, str]]], k
         gid_index=number(setting("GID[ _]index")),
         bidirectional="Bidirectional" in joined,
     )
-    return Report(tuple(measurements), tuple(faults), tuple(error_lines("log", _WARNING, text_lines)), facts)
+    return ToolReport(tuple(measurements), tuple(faults), tuple(error_lines("log", _WARNING, text_lines)), facts)
 
 
 def _table_rows(text_lines: list[str]) -> tuple[list[_Row], list[Fault]]:

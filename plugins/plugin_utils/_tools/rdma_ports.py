@@ -12,7 +12,7 @@ import re
 from dataclasses import dataclass
 
 from .._core.model import Fault
-from ._report import Report, device_count, error_lines, gap, known, lines, measured, number, unknown_layout
+from ._report import ToolReport, device_count, error_lines, gap, known, lines, measured, number, unknown_layout
 
 # Both tools go on after a device that they cannot read, and leave it out of their list.
 _ERROR = re.compile(
@@ -43,7 +43,7 @@ class _Port:
     gid_index: float | None = None
 
 
-def parse_ibstat(text: str) -> Report:
+def parse_ibstat(text: str) -> ToolReport:
     text_lines = lines(text)
     devices = _adapters(text_lines, r"(?:CA|iWARP RNIC|Switch|Router):? '(\S+)'", r"Port (\d+):")
     adapters = [each for each in devices if not each[1].get(_HEADING, "").startswith(("Switch", "Router"))]
@@ -67,7 +67,7 @@ def parse_ibstat(text: str) -> Report:
     return _report(text_lines, adapters, ports, is_whole and all(port.rate is not None for port in ports))
 
 
-def parse_ibv_devinfo(text: str) -> Report:
+def parse_ibv_devinfo(text: str) -> ToolReport:
     text_lines = lines(text)
     adapters = _adapters(text_lines, r"hca_id: (\S+)", r"port: (\d+)")
     ports = [
@@ -138,7 +138,7 @@ def _inactive_ports(ports: list[_Port], active: list[_Port]) -> tuple[list[Fault
 
 def _report(
     text_lines: list[str], adapters: list[tuple[str, _Fields, dict[str, _Fields]]], ports: list[_Port], is_whole: bool
-) -> Report:
+) -> ToolReport:
     faults = error_lines("run", _ERROR, text_lines)
     warnings = error_lines("log", _WARNING, (line for line in text_lines if not _ERROR.search(line)))
     if not adapters and not faults:
@@ -162,4 +162,4 @@ def _report(
         )
         for port in ports
     }
-    return Report(tuple(measurements) if ports else (), (*faults, *failed), (*warnings, *unused), devices=devices)
+    return ToolReport(tuple(measurements) if ports else (), (*faults, *failed), (*warnings, *unused), devices=devices)

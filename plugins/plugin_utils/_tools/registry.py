@@ -32,12 +32,12 @@ from . import (
     stress_ng,
 )
 from ._prefixes import Reader
-from ._report import UNREADABLE, Report, clean, unreadable
+from ._report import UNREADABLE, ToolReport, clean, unreadable
 
 MAX_CHARACTERS = 32 * 2**20
 MAX_FINDINGS = 200
 
-PARSERS: dict[str, Callable[[str], Report]] = {
+PARSERS: dict[str, Callable[[str], ToolReport]] = {
     "all_reduce_perf": collectives.parse,
     "all_reduce_test": collectives.parse,
     "amd-smi": amd_smi.parse,
@@ -72,7 +72,7 @@ PARSERS: dict[str, Callable[[str], Report]] = {
 }
 
 
-def parse(text: object, tool: object) -> Report:
+def parse(text: object, tool: object) -> ToolReport:
     """Return the report of a tool's output. Bad output gives an unreadable report; only a bad call is refused."""
     if not isinstance(tool, str) or tool not in PARSERS:
         near = get_close_matches(str(tool)[:60], PARSERS, n=1)

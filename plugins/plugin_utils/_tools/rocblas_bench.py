@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from .._core.model import Fault
-from ._report import Measurement, Report, error_lines, gap, lines, number
+from ._report import Measurement, ToolReport, error_lines, gap, lines, number
 from ._rocm_errors import ROCM_RUNTIME_ERROR
 
 _COLUMN = "rocblas-Gflops"
@@ -16,7 +16,7 @@ _ERROR = re.compile(
 )
 
 
-def parse(text: str) -> Report:
+def parse(text: str) -> ToolReport:
     text_lines = lines(text)
     faults = error_lines("run", _ERROR, text_lines)
     rows = [[cell.strip() for cell in line.split(",")] for line in text_lines]
@@ -33,4 +33,4 @@ def parse(text: str) -> Report:
             faults.append(Fault("compute", f"{value} GFLOP/s, expected more than 0; read the kernel log"))
     if not measurements and not faults:
         faults.append(gap("no result", f"a CSV table with the column {_COLUMN}"))
-    return Report(tuple(measurements), tuple(faults))
+    return ToolReport(tuple(measurements), tuple(faults))

@@ -10,7 +10,7 @@ from . import _smi
 from ._report import (
     NUMBER,
     Measurement,
-    Report,
+    ToolReport,
     device_count,
     gap,
     json_document,
@@ -35,10 +35,10 @@ _LINK = re.compile(r"\(topology\) link type between drm devices (\d+) and (\d+)"
 _ROW = re.compile(r"(\d+) (\d+) 0x([0-9a-f]{4}), \d+ (\S+) (\S+) ([\w/]+), ([\w/]+),? .* (\S+) \S+ \S+")
 
 
-def parse(text: str) -> Report:
+def parse(text: str) -> ToolReport:
     text_lines = lines(text)
     if errors := _smi.errors(text_lines, of_gpu=_OF_GPU, of_call=_OF_CALL):
-        return Report(faults=errors)
+        return ToolReport(faults=errors)
     if (document := json_document(text)) is not None:
         return _json(mapping(document))
     if "End of ROCm SMI Log" in text:
@@ -76,7 +76,7 @@ def _figures(device: str, card: dict[str, str]) -> list[Measurement]:
     )
 
 
-def _json(document: dict[str, object]) -> Report:
+def _json(document: dict[str, object]) -> ToolReport:
     cards = {key[4:]: _lowered(value) for key, value in document.items() if re.fullmatch(r"card\d+", key)}
     if not cards or not all(cards.values()):
         return unreadable("JSON without the values of a card", "card0 and onwards")
@@ -102,10 +102,10 @@ def _json(document: dict[str, object]) -> Report:
     faults = [gap("no value", "those asked for", names[index]) for index, card in cards.items() if not known(**card)]
     faults += _smi.unread_links({names[index]: row for index, row in links.items()})
     facts = known(driver_version=system.get("driver version"))
-    return Report(tuple(measurements), tuple(faults), facts=facts, devices=devices)
+    return ToolReport(tuple(measurements), tuple(faults), facts=facts, devices=devices)
 
 
-def _table(text_lines: list[str]) -> Report:
+def _table(text_lines: list[str]) -> ToolReport:
     rows = [row for line in text_lines if (row := _ROW.fullmatch(line))]
     body = [line for line in text_lines if line[0].isdigit()]
     if not rows or len(rows) != len(body) or [row[1] for row in rows] != [str(n) for n in range(len(rows))]:
@@ -120,7 +120,7 @@ def _table(text_lines: list[str]) -> Report:
                 ("power_limit", number(row[8].rstrip("W")), "W"),
             ],
         )
-    return Report(
+    return ToolReport(
         tuple(measurements),
         warnings=tuple(Fault("sensor", "no temperature is reported", row[1]) for row in rows if row[4] == "N/A"),
         devices={
@@ -130,11 +130,11 @@ def _table(text_lines: list[str]) -> Report:
     )
 
 
-def _topology(text_lines: list[str]) -> Report:
+def _topology(text_lines: list[str]) -> ToolReport:
     table = link_table(text_lines, r"GPU\d+")
     if table is None:
         return unreadable("an incomplete table of link types", "a row and a column for each GPU")
     numa = dict(re.findall(r"GPU\[? ?(\d+)\]? ?: \(Topology\) Numa Node: (\d+)", "\n".join(text_lines)))
     links = {name[3:]: {peer[3:]: kind for peer, kind in row.items()} for name, row in table.items()}
     devices = {name: known(links=row, numa_node=number(numa.get(name))) for name, row in links.items()}
-    return Report((device_count(devices),), tuple(_smi.unread_links(links)), devices=devices)
+    return ToolReport((device_count(devices),), tuple(_smi.unread_links(links)), devices=devices)

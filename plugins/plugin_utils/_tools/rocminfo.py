@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 
 from .._core.model import Fault
-from ._report import Measurement, Report, error_lines, gap, lines, measured, number
+from ._report import Measurement, ToolReport, error_lines, gap, lines, measured, number
 
 # ROCm/rocminfo rocminfo.cc
 _ERROR = re.compile(r"ROCk module is NOT|Unable to open /dev/kfd|Call returned |HSA_STATUS_ERROR")
@@ -50,10 +50,10 @@ def agents(text: str) -> list[Agent]:
     ]
 
 
-def parse(text: str) -> Report:
+def parse(text: str) -> ToolReport:
     text_lines = lines(text)
     if errors := error_lines("driver", _ERROR, text_lines) or error_lines("driver", _FAILED_CALL, text_lines):
-        return Report(faults=tuple(errors))
+        return ToolReport(faults=tuple(errors))
     found = agents(text)
     gpus = {str(index): gpu for index, gpu in enumerate(agent for agent in found if agent.kind == "GPU")}
     faults = []
@@ -67,7 +67,7 @@ def parse(text: str) -> Report:
     for device, gpu in gpus.items():
         measurements += measured(device, [("compute_units", gpu.compute_units, "count")])
     loaded = _LOADED.search(text)
-    return Report(
+    return ToolReport(
         measurements=tuple(measurements),
         faults=tuple(faults),
         facts={"driver_version": loaded[1]} if loaded and loaded[1] else {},

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 
 from .._core.model import Fault
 from . import rvs_json
-from ._report import NUMBER, PCI_ADDRESS, Measurement, Report, device_count, error_lines, gap, known, lines, number
+from ._report import NUMBER, PCI_ADDRESS, Measurement, ToolReport, device_count, error_lines, gap, known, lines, number
 from ._rocm_errors import ROCM_RUNTIME_ERROR
 
 # Beside its log, the modules print HIP's and rocBLAS's errors bare, and some then exit with 0.
@@ -59,7 +59,7 @@ class _Summary:
     is_complete: bool
 
 
-def parse(text: str) -> Report:
+def parse(text: str) -> ToolReport:
     if text.lstrip().startswith("{"):
         return rvs_json.parse(text)
     text_lines = lines(text)
@@ -81,7 +81,7 @@ def parse(text: str) -> Report:
         if not any(action.messages for action in actions.values()):
             faults.append(gap("no result of any action", "the log of an rvs run, or rvs -g"))
         warnings.append(Fault("summary", "there is no summary table, so whole actions or GPUs may be missing"))
-        return Report(tuple(measurements), tuple(faults), tuple(warnings))
+        return ToolReport(tuple(measurements), tuple(faults), tuple(warnings))
     faults += _summary_faults(summary, actions)
     if unlogged := [name for name in summary.results if name not in actions]:
         warnings.append(Fault("summary", f"only the summary vouches for {', '.join(unlogged)}"))
@@ -92,7 +92,7 @@ def parse(text: str) -> Report:
         tests={name: result.lower() for name, result in summary.results.items()},
     )
     devices = {addresses.get(gpu, gpu): known(model=model, kfd_id=number(gpu)) for gpu, model in summary.models.items()}
-    return Report((device_count(devices), *measurements), tuple(faults), tuple(warnings), facts, devices)
+    return ToolReport((device_count(devices), *measurements), tuple(faults), tuple(warnings), facts, devices)
 
 
 def _summary_faults(summary: _Summary, actions: dict[str, _Action]) -> Iterator[Fault]:
@@ -103,12 +103,12 @@ def _summary_faults(summary: _Summary, actions: dict[str, _Action]) -> Iterator[
             yield Fault("action", f"{name} ended with {result}, expected PASS; read its lines in the log")
 
 
-def _gpu_list(text_lines: list[str], faults: list[Fault]) -> Report:
+def _gpu_list(text_lines: list[str], faults: list[Fault]) -> ToolReport:
     rows = [row for line in text_lines if (row := _LISTED.fullmatch(line))]
     if not rows or len(rows) != len(text_lines):
         faults = [*faults, gap("a damaged list of GPUs", "a line for each GPU")]
     devices = {row[1]: known(model=row[3], kfd_id=number(row[2]), device_id=f"{int(row[4]):04x}") for row in rows}
-    return Report((device_count(rows),), tuple(faults), devices=devices)
+    return ToolReport((device_count(rows),), tuple(faults), devices=devices)
 
 
 def _actions(text_lines: list[str]) -> dict[str, _Action]:

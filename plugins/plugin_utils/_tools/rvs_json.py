@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .._core.model import Fault
-from ._report import Measurement, Report, gap, json_document, mapping, measured, number, sequence, unreadable
+from ._report import Measurement, ToolReport, gap, json_document, mapping, measured, number, sequence, unreadable
 
 
 def _flattened(row: dict[str, object]) -> list[dict[str, object]]:
@@ -29,7 +29,7 @@ def _figures(device: str | None, row: dict[str, object]) -> list[Measurement]:
     )
 
 
-def parse(text: str) -> Report:
+def parse(text: str) -> ToolReport:
     modules = {name: actions for name, actions in mapping(json_document(text)).items() if name != "version"}
     if not modules:
         return unreadable("no module", "the JSON of rvs -j")
@@ -51,4 +51,4 @@ def parse(text: str) -> Report:
                     faults.append(gap(f"no verdict of {action:.60}", "true or false", device))
                 if number(row.get("target")) == 0:
                     warnings.append(Fault("target", f"{action:.60} has a target of 0 GFLOP/s, which any GPU meets"))
-    return Report(tuple(measurements), tuple(faults), tuple(warnings))
+    return ToolReport(tuple(measurements), tuple(faults), tuple(warnings))

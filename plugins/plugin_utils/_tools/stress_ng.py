@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from .._core.model import Fault
-from ._report import NUMBER, Measurement, Report, gap, lines
+from ._report import NUMBER, Measurement, ToolReport, gap, lines
 
 _LINE = re.compile(r"stress-ng: (\w+): \[\d+\] (.*)")
 _HOGS = re.compile(r"dispatching hogs: (.*)")
@@ -23,7 +23,7 @@ def _stressors(messages: list[str]) -> set[str]:
     return {name for listed in started for name in re.findall(r"\d (\S+)\b", listed)}
 
 
-def parse(text: str) -> Report:
+def parse(text: str) -> ToolReport:
     messages = [(found[1], found[2]) for line in lines(text) if (found := _LINE.fullmatch(line))]
     faults = [Fault("run", said[:300]) for kind, said in messages if kind in ("fail", "error") or _FAILED.match(said)]
     faults += [Fault("skipped", said[:300]) for _, said in messages if _SKIPPED.search(said)]
@@ -35,4 +35,4 @@ def parse(text: str) -> Report:
     faults += [Fault("run", "no work was done, expected some", name) for name, row in rows.items() if not int(row[2])]
     measurements = [Measurement("operations", name, float(row[3]), "1/s") for name, row in rows.items()]
     warnings = [Fault("data", said[:300]) for _, said in messages if _DOUBTFUL.search(said)]
-    return Report(tuple(measurements), tuple(faults), tuple(warnings))
+    return ToolReport(tuple(measurements), tuple(faults), tuple(warnings))

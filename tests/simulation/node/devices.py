@@ -45,9 +45,15 @@ class Devices(ABC):
     def serial(self, index: int) -> str:
         return f"{self.machine.machine_id[:12]}{self.replacements[index]:02}{index + 1:02}"
 
-    def discover(self) -> dict:
+    def discover(self, models: Mapping) -> dict:
         """Return what `pci.discover` would."""
-        kind = {"vendor": self.vendor, "model": self.model, "pci_id": self.pci_id, "numa_node": 0}
+        names = {pci_id: name for own in models.values() for pci_id, name in own["names"].items()}
+        kind = {
+            "vendor": self.vendor,
+            "model": names.get(self.pci_id, "unknown"),
+            "pci_id": self.pci_id,
+            "numa_node": 0,
+        }
         state = {"driver": self.driver if self.loaded else None, "virtual_function": False, **LINK}
         found = [{**kind, "pci_address": self.address(index), **state} for index in self.present]
         return {"accelerators": found, "rdma_adapters": []}

@@ -110,6 +110,7 @@ class Nvidia(Devices):
         return (
             f'<gpu id="0000{self.address(index)}">'
             f"<persistence_mode>{'Enabled' if self.persistent else 'Disabled'}</persistence_mode>"
-            "<mig_mode><current_mig>Disabled</current_mig></mig_mode><pci><pci_device_id>233010DE</pci_device_id>"
+            "<mig_mode><current_mig>Disabled</current_mig></mig_mode>"
+            f"<pci><pci_device_id>{self.pci_id[5:].upper()}10DE</pci_device_id>"
             "<link><max_link_width>16x</max_link_width><current_link_width>16x</current_link_width></link></pci></gpu>"
         )

@@ -14,10 +14,10 @@ from ....module_utils._observation import Observation
 from ....module_utils._packages.model import Family, Selector
 from ..._core.burn_in_record import Ids
 from ..._core.model import Driver, Fault, Package
-from ..._core.plans import Situation, platform
+from ..._core.plans import Member, Situation
 from ..._core.settings import Settings
 from ..._core.versions import within
-from ..._tools._report import UNREADABLE, Report, mapping
+from ..._tools._report import UNREADABLE, ToolReport, mapping
 from ..burn_in_support import (
     LOCAL_ALL_REDUCE,
     LONG_LEVELS,
@@ -29,8 +29,7 @@ from ..burn_in_support import (
     Stack,
 )
 from . import catalogue, packaging, rvs_actions, state
-from .stack import RocmRequest, resolve
-from .state import model_names
+from .stack import request, resolve
 
 _FAMILIES = packaging.families(driver="*", user_space="*", graphics="*")
 _RVS_PACKAGES = r"rocm-validation-suite|amdrocm\d+-rvs"
@@ -44,13 +43,14 @@ _RVS_URLS = (
 _MEMORY_TESTS = (*range(1, 10), 11)  # all but the bit fade test, which AMD's own mem.conf leaves off its list
 
 
-def _rvs(keys: Callable[[str, int], rvs_actions.Action]) -> Callable[[LoadContext], Command]:
+def _rvs(keys: Callable[[catalogue.RvsProblems, int], rvs_actions.Action]) -> Callable[[LoadContext], Command]:
     """Return the builder of the command that gives one action to one GPU."""
 
     def build(context: LoadContext) -> Command:
         (device,) = context.devices
         name = f"{keys.__name__}-{device['index']}.conf"
-        action = {"name": keys.__name__, "device": int(device["handle"]), **keys(device["pci_id"], context.seconds)}
+        problems = catalogue.load(context.settings).rvs_problems(device["pci_id"])
+        action = {"name": keys.__name__, "device": int(device["handle"]), **keys(problems, context.seconds)}
         return Command(f"rvs -c {name}", {name: yaml.safe_dump({"actions": [action]}, sort_keys=False)})
 
     return build
@@ -90,22 +90,8 @@ def _packaging_of(situation: Situation, rocm: str) -> Driver:
     if declared := [each for each in situation.target.drivers if each.versions.get("rocm") == rocm]:
         return declared[0]
     settings, observed = situation.settings, situation.observed
-    installed = RocmRequest(
-        rocm_version=rocm,
-        driver_version=None,
-        platform=platform(observed),
-        kernel=observed["kernel"],
-        models=model_names(settings, observed),
-        packages=tuple(settings.rocm_packages),
-        repo_url=settings.rocm_repo_url,
-        sdk_repo_url=settings.rocm_sdk_repo_url,
-        key_url=settings.rocm_key_url,
-        sdk_key_url=settings.rocm_sdk_key_url,
-        fingerprints=tuple(settings.rocm_key_fingerprints),
-        allow_yellow=True,
-        firmware=observed["packages"]["versions"].get(packaging.FIRMWARE, ""),
-    )
-    return resolve(catalogue.load(settings), installed).driver
+    installed = request(Member(settings, situation.scope, observed), observed["kernel"], rocm, None)
+    return resolve(catalogue.load(settings), replace(installed, allow_yellow=True)).driver
 
 
 def with_rvs_repository(driver: Driver) -> Driver:
@@ -143,7 +129,7 @@ class AmdBurnIn(BurnInSupport):
             for index, node in enumerate(state.of(observed).get("kfd", []))
         ]
 
-    def read(self, task: Task, ending: Ending | None, output: str, devices: Sequence[Device]) -> Report:
+    def read(self, task: Task, ending: Ending | None, output: str, devices: Sequence[Device]) -> ToolReport:
         """Leave out what RVS misses of other GPUs: its summary lists all, with no verdict for those not asked."""
         report = super().read(task, ending, output, devices)
         if task["tool"] != "rvs":

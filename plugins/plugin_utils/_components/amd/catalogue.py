@@ -14,38 +14,55 @@ from ....module_utils._errors import Refusal
 from ..._core import catalogue, versions
 from ..._core.catalogue import Tables
 from ..._core.catalogue.references import KERNELS, Checks, covering, predecessor
-from ..._core.catalogue.rows import ARGUMENT, EXACT, FINGERPRINT, OS, SPAN, WORD, Colour, Image, Row, Shapes, WithImages
+from ..._core.catalogue.rows import (
+    ARGUMENT,
+    EXACT,
+    FINGERPRINT,
+    OS,
+    SPAN,
+    WORD,
+    Colour,
+    Image,
+    ModelRow,
+    Row,
+    Shapes,
+    WithImages,
+)
 from ..._core.model import Platform
 from ..._core.settings import Settings
 
 _RADEON_TARGETS = ("gfx10", "gfx11", "gfx120")
+_PCI_ID = (r"[0-9a-f]{4}:[0-9a-f]{4}", "a quoted PCI id such as '1002:740f'")
 _PLACE = (r"([\w./-]|\{(version|suite|directory)\})+", "a path, which may name {version}, {suite} and {directory}")
 
 
 @dataclass(frozen=True, kw_only=True)
-class AmdModel(Row):
+class AmdModel(ModelRow):
     """A GPU model, and what a healthy one shows."""
 
     SHAPES: ClassVar[Shapes] = {
         "name": WORD,
         "gfx": (r"gfx\d{1,2}[0-9a-f]{2}", "a target such as gfx90a"),
-        "pci_ids": (r"[0-9a-f]{4}:[0-9a-f]{4}", "a quoted PCI id such as '1002:740f'"),
+        "pci_ids": _PCI_ID,
+        "virtual_ids": _PCI_ID,
         "kernel_args": ARGUMENT,
         "intel_kernel_args": ARGUMENT,
         "topology": (r"card|board|mesh", "card, board or mesh"),
     }
-    HEXADECIMAL: ClassVar[tuple[str, ...]] = ("pci_ids", "gfx")
+    HEXADECIMAL: ClassVar[tuple[str, ...]] = (*Row.HEXADECIMAL, "gfx")
 
-    name: str
     gfx: str
     link_speed: float = 0  # without these two, the link is held to what the device itself announces
     link_width: int = 0
-    pci_ids: tuple[str, ...] = ()
     kernel_args: tuple[str, ...] = ()
     intel_kernel_args: tuple[str, ...] = ()
     preliminary: bool = False  # little is published, so only its target is held against the GPU
     topology: str = ""  # card: alone or bridged; board: modules linked by xGMI; mesh: a board that is one hive
     dies: int = 0  # the partitions in CPX mode; without it, the GPUs are only held to one another
+
+    def checks(self, shipped: Tables, amended: Tables) -> Checks:
+        """Accept a row without an id too, since a support row may name it."""
+        return {}
 
     @property
     def on_baseboard(self) -> bool:
@@ -64,6 +81,21 @@ class AmdModel(Row):
         if architecture != "x86_64":
             return ()
         return self.kernel_args + (self.intel_kernel_args if cpu_vendor == "intel" else ())
+
+
+@dataclass(frozen=True, kw_only=True)
+class RvsProblems(Row):
+    """The problems that RVS solves on some GPUs in burn-in, which are those that their floors were published for."""
+
+    SHAPES: ClassVar[Shapes] = {
+        "pci_ids": _PCI_ID,
+        "load": ("dgemm|dgemm-nt|bf16", "dgemm, dgemm-nt or bf16"),
+        "gemm": ("sgemm|sgemm-nt", "sgemm or sgemm-nt"),
+    }
+
+    pci_ids: tuple[str, ...]
+    load: str = "dgemm"
+    gemm: str = "sgemm"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -161,6 +193,7 @@ class AmdCatalogue(WithImages):
     """AMD's tables. Releases are oldest first; `overrides` holds the inventory's support rows."""
 
     models: tuple[AmdModel, ...]
+    rvs: tuple[RvsProblems, ...]
     releases: tuple[RocmRelease, ...]
     repositories: tuple[AmdRepository, ...]
     platforms: tuple[AmdPlatform, ...]
@@ -168,10 +201,13 @@ class AmdCatalogue(WithImages):
     support: tuple[Rule, ...]
     overrides: tuple[Rule, ...] = ()
 
-    def model(self, name: str, pci_id: str) -> AmdModel | None:
-        """Return the row that claims this PCI id, or else the row of this name."""
-        claimed = [row for row in self.models if pci_id.lower() in row.pci_ids]
-        return claimed[-1] if claimed else next((row for row in self.models if row.name == name), None)
+    def model(self, name: str) -> AmdModel | None:
+        return next((row for row in self.models if row.name == name), None)
+
+    def rvs_problems(self, pci_id: str) -> RvsProblems:
+        """Return the last row that has this id, or else the problems that any GPU can solve."""
+        listed = (row for row in reversed(self.rvs) if pci_id in row.pci_ids)
+        return next(listed, RvsProblems(pci_ids=(pci_id,), source="none"))
 
     def release(self, version: str) -> RocmRelease | None:
         return next((row for row in self.releases if row.version == version), None)
@@ -191,6 +227,7 @@ _SCHEMA: catalogue.Schema = {
     "pairings": (Pairing, "driver"),
     "support": (Rule, ""),
     "images": (Image, "name"),
+    "rvs": (RvsProblems, ""),
 }
 
 

@@ -98,12 +98,20 @@ sources:
   build-7.0:
     source: https://github.com/ROCm/legacy-rocm-build/issues/6193
     date: 2026-12-25
+  rvs:
+    source: ROCm/ROCmValidationSuite@21584e1 rvs/conf
+    date: 2026-12-25
 
+# The ids are those of ROCm/k8s-device-plugin@ed76468 (2026-08-11) cmd/k8s-node-labeller/amdgpu.ids and of
+# pciutils/pciids@c1c1254 (2026-08-22). 75c1 is in ROCm/ROCmValidationSuite@21584e1 src/gpu_util.cpp.
+# 7410 is in the kernel's amdgpu_drv.c (freebsd/drm-kmod@129bf0f, 2026-05-02). That it, 74b6 and 74bd are virtual
+# functions comes from a third party's copy of the GPU Operator's rules.
 # Left out of the guide's kernel arguments: amd_iommu=on, which its general page does not ask for, and
 # modprobe.blacklist=amdgpu (MI325X and later), after which the driver no longer loads at boot.
 models:
   - &gen4
     name: MI100
+    pci_ids: ["1002:738c", "1002:738e"]
     gfx: gfx908
     link_speed: 16
     link_width: 16
@@ -111,28 +119,46 @@ models:
     intel_kernel_args: [intel_iommu=on]
     topology: card
     source: acceptance
-  - {<<: *gen4, name: MI210, gfx: gfx90a}
-  - {<<: *gen4, name: MI250, gfx: gfx90a, topology: board}
-  - {<<: *gen4, name: MI250X, gfx: gfx90a, topology: board}
+  - {<<: *gen4, name: MI210, pci_ids: ["1002:740f"], virtual_ids: ["1002:7410"], gfx: gfx90a}
+  - {<<: *gen4, name: MI250, pci_ids: ["1002:740c"], gfx: gfx90a, topology: board}  # also some MI250X boards
+  - {<<: *gen4, name: MI250X, pci_ids: ["1002:7408"], gfx: gfx90a, topology: board}
   - name: MI300A  # an APU, which runs with the IOMMU off
+    pci_ids: ["1002:74a0"]
     gfx: gfx942
     link_speed: 32
     link_width: 16
     kernel_args: [pci=realloc=off, transparent_hugepage=always, numa_balancing=disable]
     topology: board
     source: acceptance
-  - &gen5 {<<: *gen4, name: MI300X, gfx: gfx942, link_speed: 32, topology: mesh, dies: 8}
+  - &gen5
+    <<: *gen4
+    name: MI300X
+    pci_ids: ["1002:74a1", "1002:74a9"]
+    virtual_ids: ["1002:74b5", "1002:74bd"]
+    gfx: gfx942
+    link_speed: 32
+    topology: mesh
+    dies: 8
   # Unconfirmed: the guide has no page for it, so these are MI300X's values, but for those of its dies and links.
-  - {<<: *gen4, name: MI308X, gfx: gfx942, link_speed: 32, topology: board}
+  - {<<: *gen4, name: MI308X, pci_ids: ["1002:74a2", "1002:74a8"], virtual_ids: ["1002:74b6", "1002:74bc"], gfx: gfx942,
+     link_speed: 32, topology: board}
   - &mi325x
     <<: *gen5
     name: MI325X
+    pci_ids: ["1002:74a5"]
+    virtual_ids: ["1002:74b9"]
     kernel_args: [pci=realloc=off, pci=bfsort, iommu=pt, numa_balancing=disable]
-  - {<<: *mi325x, name: MI350X, gfx: gfx950}
-  - {<<: *mi325x, name: MI355X, gfx: gfx950}
+  - {<<: *mi325x, name: MI350X, pci_ids: ["1002:75a0"], virtual_ids: ["1002:75b0"], gfx: gfx950}
+  - {<<: *mi325x, name: MI355X, pci_ids: ["1002:75a3"], virtual_ids: ["1002:75b3"], gfx: gfx950}
   # The guide has no page for these, so they get no kernel arguments.
-  - {name: MI350P, gfx: gfx950, link_speed: 32, link_width: 16, topology: card, source: mi350p}
-  - {name: MI450X, gfx: gfx1250, preliminary: true, source: mi450x}
+  - {name: MI350P, pci_ids: ["1002:75a8"], gfx: gfx950, link_speed: 32, link_width: 16, topology: card, source: mi350p}
+  - {name: MI450X, pci_ids: ["1002:75c1"], gfx: gfx1250, preliminary: true, source: mi450x}
+
+# Optional. Any other GPU gets dgemm as its load and sgemm as its sample. The last row that matches counts.
+rvs:
+  - {pci_ids: ["1002:738c", "1002:7408", "1002:740c"], gemm: sgemm-nt, source: rvs}
+  - {pci_ids: ["1002:740f"], load: dgemm-nt, gemm: sgemm-nt, source: rvs}
+  - {pci_ids: ["1002:75a0", "1002:75a3"], load: bf16, source: rvs}
 
 # Before commit 6b90dc94, amd.com/gpu stays at 0 once the plugin's stream to kubelet has broken.
 images:

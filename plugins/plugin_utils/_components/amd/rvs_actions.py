@@ -5,11 +5,10 @@ They follow the files in ROCm/ROCmValidationSuite@21584e1 rvs/conf. A release ig
 
 from __future__ import annotations
 
+from .catalogue import RvsProblems
+
 Action = dict[str, object]
 
-_CDNA1_AND_2 = ("1002:738c", "1002:7408", "1002:740c", "1002:740f")
-_MI210 = "1002:740f"
-_MI350 = ("1002:75a0", "1002:75a3")
 # The only kind of problem for which RVS has a target on MI350X and MI355X.
 _BF16: Action = {
     **{"data_type": "bf16_r", "out_data_type": "bf16_r", "compute_type": "fp32_r", "blas_source": "hipblaslt"},
@@ -23,6 +22,15 @@ def _square(kind: str, size: int) -> Action:
     return {"ops_type": kind, **dict.fromkeys(sides, size)}
 
 
+_PROBLEMS = {  # by their names in the catalogue
+    "dgemm": _square("dgemm", 8192),
+    "dgemm-nt": _square("dgemm", 8192) | _NT,
+    "bf16": _BF16,
+    "sgemm": _square("sgemm", 3072),
+    "sgemm-nt": _square("sgemm", 4000) | _NT,
+}
+
+
 def _gst(seconds: int, problem: Action) -> Action:
     """Return a stress action with no target: burn-in applies the floor, so that a near miss is retried.
 
@@ -33,27 +41,24 @@ def _gst(seconds: int, problem: Action) -> Action:
     return {"module": "gst", **times, **common, "target_stress": 0, **problem}
 
 
-def load(pci_id: str, seconds: int) -> Action:
+def load(problems: RvsProblems, seconds: int) -> Action:
     """Keep the GPU busy. The self-check is off, since the GPU waits while the host compares results."""
-    problem = _BF16 if pci_id in _MI350 else _square("dgemm", 8192)
-    transposition = _NT if pci_id == _MI210 else {}
-    return _gst(seconds, problem | transposition | {"hot_calls": 100})
+    return _gst(seconds, _PROBLEMS[problems.load] | {"hot_calls": 100})
 
 
 def self_check_seconds(seconds: int) -> int:
     return max(1, min(seconds // 4, 120))
 
 
-def self_check(_: str, seconds: int) -> Action:
+def self_check(_: RvsProblems, seconds: int) -> Action:
     """Compare each result with the one before, as gst_selfcheck.conf does."""
     checking: Action = {"matrix_init": "rand", "hot_calls": 1, "self_check": True}
     return _gst(self_check_seconds(seconds), _square("dgemm", 3072) | checking)
 
 
-def gemm(pci_id: str, seconds: int) -> Action:
+def gemm(problems: RvsProblems, seconds: int) -> Action:
     """Sample sgemm and report the best. Where RVS has no target, the problem is that of AMD's acceptance guide."""
-    problem = _square("sgemm", 4000) | _NT if pci_id in _CDNA1_AND_2 else _square("sgemm", 3072)
-    return _gst(min(seconds, 15), problem | {"hot_calls": 100})
+    return _gst(min(seconds, 15), _PROBLEMS[problems.gemm] | {"hot_calls": 100})
 
 
 def memory(*_: object) -> Action:
@@ -71,7 +76,7 @@ def hbm_bandwidth(*_: object) -> Action:
     return {"module": "babel", "array_size": 1 << 28, "test_type": 2, "num_iter": 500, "mibibytes": False, **kernels}
 
 
-def host_bandwidth(_: str, seconds: int) -> Action:
+def host_bandwidth(_: RvsProblems, seconds: int) -> Action:
     """Copy blocks of 64 MiB from the host to the GPU."""
     ways = {"host_to_device": True, "device_to_host": False}
     return {"module": "pebb", "duration": 1000 * min(seconds, 10), "block_size": 64 << 20, "link_type": 2, **ways}

@@ -13,7 +13,8 @@ from ..._core import versions
 from ..._core.catalogue.references import predecessor
 from ..._core.catalogue.rows import Colour
 from ..._core.model import Driver, Package, Platform, Repository
-from . import matrix, packaging
+from ..._core.plans import Member, platform
+from . import matrix, packaging, state
 from .catalogue import AmdCatalogue, AmdRepository, RocmRelease, with_release, with_system
 
 # Without it the distribution's rocminfo and hipcc win, because their version numbers are higher.
@@ -42,6 +43,26 @@ class RocmRequest:
     def os(self) -> str:
         """Return the system as the catalogue names it, such as 'ubuntu 22.04'."""
         return f"{self.platform.distribution.lower()} {self.platform.version}"
+
+
+def request(member: Member, kernel: str, rocm: str, driver: str | None) -> RocmRequest:
+    """Return the request for one release on a member, with its variables."""
+    settings = member.settings
+    return RocmRequest(
+        rocm_version=rocm,
+        driver_version=driver,
+        platform=platform(member.observed),
+        kernel=kernel,
+        models=state.model_names(settings, member.observed),
+        packages=tuple(settings.rocm_packages),
+        repo_url=settings.rocm_repo_url,
+        sdk_repo_url=settings.rocm_sdk_repo_url,
+        key_url=settings.rocm_key_url,
+        sdk_key_url=settings.rocm_sdk_key_url,
+        fingerprints=tuple(settings.rocm_key_fingerprints),
+        allow_yellow=settings.accel_allow_untested,
+        firmware=member.observed["packages"]["versions"].get(packaging.FIRMWARE, ""),
+    )
 
 
 @dataclass(frozen=True)

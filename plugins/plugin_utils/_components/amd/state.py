@@ -63,7 +63,7 @@ def join(entry: Mapping[str, Any], observed: AmdState, models: Mapping[str, AmdM
     address = entry["pci_address"]
     return AmdGpu(
         address=address,
-        model=models[address].name if address in models else entry["model"],
+        model=entry["model"],
         driver=entry["driver"],
         is_virtual=entry.get("virtual_function", False),
         state=observed.get("gpus", {}).get(address, {}),
@@ -76,15 +76,9 @@ def models(settings: Settings, observed: Observation) -> dict[str, AmdModel]:
     """Return the catalogue's row for each GPU that it knows, by PCI address."""
     tables = catalogue.load(settings)
     gpus = (device for device in observed["accelerators"] if device["vendor"] == "amd")
-    return {gpu["pci_address"]: row for gpu in gpus if (row := tables.model(gpu["model"], gpu["pci_id"]))}
-
-
-def model_name(settings: Settings, device: Mapping[str, object]) -> str:
-    """Return the name that the catalogue gives a device's model, or else the one from its PCI id."""
-    row = catalogue.load(settings).model(str(device["model"]), str(device["pci_id"]))
-    return row.name if row else str(device["model"])
+    return {gpu["pci_address"]: row for gpu in gpus if (row := tables.model(gpu["model"]))}
 
 
 def model_names(settings: Settings, observed: Observation) -> tuple[str, ...]:
     """List the models of a node's GPUs, each once."""
-    return tuple(sorted({model_name(settings, device) for device in observed["accelerators"]}))
+    return tuple(sorted({device["model"] for device in observed["accelerators"]}))

@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 from ....module_utils._errors import Refusal
 from ....module_utils._hardware.kernel_events import RESET_BEGINS, RESET_ENDS
 from ....module_utils._observation import Observation
 from ..._core.model import FaultKind, Health
 from ..._core.operations import JobStep
-from ..._core.plans import Member, Situation, platform
+from ..._core.plans import Member, Situation
 from ..._core.settings import Settings
 from ..base import Peers, Resolution, Stages, Vendor, reset_step
 from . import catalogue, health, host, packaging, stack, state
 from .audit import AmdAudit
 from .burn_in import AmdBurnIn
 from .kubernetes import AmdKubernetes
-from .state import model_name, model_names, models
 
 # The Core SDK has /opt/rocm/bin only with the package amdrocm-core. The marks tell this reset from the driver's own.
 _RESET = f"""
@@ -32,33 +31,15 @@ def _asked(member: Member) -> str | None:
     return member.settings.rocm_version if "rocm" in member.scope and "amd" in member.observed["vendors"] else None
 
 
-def request(member: Member, kernel: str, rocm: str, driver: str | None) -> stack.RocmRequest:
-    """Return the request for one release on a member, with its variables."""
-    settings = member.settings
-    return stack.RocmRequest(
-        rocm_version=rocm,
-        driver_version=driver,
-        platform=platform(member.observed),
-        kernel=kernel,
-        models=model_names(settings, member.observed),
-        packages=tuple(settings.rocm_packages),
-        repo_url=settings.rocm_repo_url,
-        sdk_repo_url=settings.rocm_sdk_repo_url,
-        key_url=settings.rocm_key_url,
-        sdk_key_url=settings.rocm_sdk_key_url,
-        fingerprints=tuple(settings.rocm_key_fingerprints),
-        allow_yellow=settings.accel_allow_untested,
-        firmware=member.observed["packages"]["versions"].get(packaging.FIRMWARE, ""),
-    )
-
-
 def _release(member: Member, peers: Peers, text: str) -> str:
     """Turn a partial version into the release that the member has resolved before, or else the fleet's."""
     tables = catalogue.load(member.settings)
 
     def green_for_all(version: str) -> bool:
         alike = (peer for peer in peers.members.values() if _asked(peer) == text)
-        requests = {request(peer, peers.kernel(peer), version, peer.settings.rocm_driver_version) for peer in alike}
+        requests = {
+            stack.request(peer, peers.kernel(peer), version, peer.settings.rocm_driver_version) for peer in alike
+        }
         return all(stack.colour(tables, each) == "green" for each in requests)
 
     common = peers.once(
@@ -82,27 +63,29 @@ class Amd(Vendor):
     def validate(self, settings: Settings) -> None:
         catalogue.load(settings)
 
+    def models(self, settings: Settings) -> Sequence[catalogue.AmdModel]:
+        return catalogue.load(settings).models
+
     def installed(self, observed: Observation) -> dict[str, str]:
         return stack.installed(observed)
-
-    def model(self, settings: Settings, device: Mapping[str, object]) -> str:
-        return model_name(settings, device)
 
     def resolve(self, member: Member, peers: Peers) -> Resolution:
         settings, observed, kernel = member.settings, member.observed, peers.kernel(member)
         arguments = tuple(
             argument
-            for model in models(settings, observed).values()
+            for model in state.models(settings, observed).values()
             for argument in model.kernel_args_for(observed["cpu_vendor"], observed["platform"]["architecture"])
         )
         if text := _asked(member):
             release = _release(member, peers, text)
             resolved = stack.resolve(
-                catalogue.load(settings), request(member, kernel, release, settings.rocm_driver_version)
+                catalogue.load(settings), stack.request(member, kernel, release, settings.rocm_driver_version)
             )
             return Resolution((resolved.driver,), kernel_args=arguments, notes=resolved.notes)
         if kernel != observed["kernel"] and {"rocm", "amdgpu"} <= (installed := self.installed(observed)).keys():
-            stack.resolve(catalogue.load(settings), request(member, kernel, installed["rocm"], installed["amdgpu"]))
+            stack.resolve(
+                catalogue.load(settings), stack.request(member, kernel, installed["rocm"], installed["amdgpu"])
+            )
         return Resolution(kernel_args=arguments)
 
     def changes(self, situation: Situation) -> Stages:
@@ -129,16 +112,16 @@ class Amd(Vendor):
         return [reset_step("resetting the GPUs", _RESET)]
 
     def judge(self, settings: Settings, observed: Observation, count: int) -> Health:
-        own, known = state.of(observed), models(settings, observed)
+        own, known = state.of(observed), state.models(settings, observed)
         runs_plugin = settings.device_plugins_amd_enabled
         return health.judge(own, observed["accelerators"], count, known, runs_plugin=runs_plugin)
 
     def on_baseboard(self, settings: Settings, observed: Observation) -> int:
-        return sum(model.on_baseboard for model in models(settings, observed).values())
+        return sum(model.on_baseboard for model in state.models(settings, observed).values())
 
     def description(self, settings: Settings, observed: Observation) -> dict[str, str]:
         gids = {f"{kind}-gid": str(gid) for kind, gid in host.gids(settings, observed).items()}
-        return {"gfx": "_".join(sorted({model.gfx for model in models(settings, observed).values()})), **gids}
+        return {"gfx": "_".join(sorted({model.gfx for model in state.models(settings, observed).values()})), **gids}
 
     def gids(self, settings: Settings, observed: Observation) -> list[int]:
         return list(host.gids(settings, observed).values())

@@ -9,7 +9,7 @@ from typing import ClassVar
 from ....module_utils._burn_in.specification import CUT, Device, Ending, Task
 from ....module_utils._observation import Observation
 from ..._core.burn_in_record import Ids
-from ..._tools._report import Report, sequence
+from ..._tools._report import ToolReport, sequence
 from ..burn_in_support import (
     LONG_LEVELS,
     AllReduceLibrary,
@@ -83,7 +83,7 @@ class AscendBurnIn(BurnInSupport):
             for chip, facts in table.items()
         ]
 
-    def read(self, task: Task, ending: Ending | None, output: str, devices: Sequence[Device]) -> Report:
+    def read(self, task: Task, ending: Ending | None, output: str, devices: Sequence[Device]) -> ToolReport:
         """Leave out the last table before the cut in a long output, since the cut may fall inside it."""
         head, cut, tail = output.partition(CUT)
         if cut and task["tool"] == "ascend-dmi":

@@ -2,20 +2,45 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import ClassVar
 
 from ....module_utils._errors import Refusal
 from ..._core import catalogue
-from ..._core.catalogue.rows import Row, Shapes
+from ..._core.catalogue.fields import SEE_MANUAL
+from ..._core.catalogue.references import Checks
+from ..._core.catalogue.rows import WORD, ModelRow, Row, Shapes, Tables
 from ..._core.model import Platform
 from ..._core.settings import Settings
 from ..._core.variables.cann import INSTALLER
 from ..._core.versions import key
 
-FAMILIES = ("310P", "910", "910B", "910C")
+RESOURCE = (r"[a-z.]+/[\w.-]+", "a resource such as huawei.com/Ascend910B3")
+_PCI_ID = (r"19e5:[0-9a-f]{4}", "a quoted PCI id such as '19e5:d802'")
 _RELEASE = (r"\d+(\.(\d+|RC\d+|T\d+|alpha\d+|beta\d*))+", "a quoted release such as 8.2.RC1, with RC in capitals")
 _DRIVER = (r"\d+(\.[0-9a-z]+)+", "a quoted version in lower case, such as 25.0.rc1.1")
+
+
+@dataclass(frozen=True, kw_only=True)
+class AscendModel(ModelRow):
+    """A family of chips, which share their PCI ids and their driver."""
+
+    SHAPES: ClassVar[Shapes] = {
+        **dict.fromkeys(("name", "hdk", "ops", "kernels"), WORD),
+        "pci_ids": _PCI_ID,
+        "virtual_ids": _PCI_ID,
+        "resource": RESOURCE,
+    }
+
+    resource: str = ""  # that Huawei's device plugin advertises
+    baseboard: bool = False
+    ports: bool = True  # each chip has a network port of its own
+    unconfirmed: bool = False  # the names of its files are not known
+    # How the names of its files begin, where that does not follow from its own name.
+    hdk: str = ""  # the driver and the firmware
+    ops: str = ""  # the kernels, from CANN 8.5 on
+    kernels: str = ""  # and before
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,7 +91,7 @@ class AscendPlatform(Row):
 
     SHAPES: ClassVar[Shapes] = {
         "os": (r"[a-z][a-z0-9-]* v?[0-9][0-9.]*", "ID and VERSION_ID of os-release in lower case, such as 'kylin v10'"),
-        "chips": ("|".join(FAMILIES), f"one of {', '.join(FAMILIES)}"),
+        "chips": (WORD[0], "a model's name as text, such as '910'"),
         "architectures": ("x86_64|aarch64", "x86_64 or aarch64"),
     }
 
@@ -74,9 +99,19 @@ class AscendPlatform(Row):
     chips: tuple[str, ...]
     architectures: tuple[str, ...]
 
+    def checks(self, shipped: Tables, amended: Tables) -> Checks:
+        known = confirmed(amended["models"])
+
+        def check(place: str, name: str) -> None:
+            if name not in known:
+                raise Refusal(f"{place} is {name!r}", f"one of {', '.join(known)}", SEE_MANUAL)
+
+        return {"chips": check}
+
 
 @dataclass(frozen=True)
 class AscendCatalogue:
+    models: tuple[AscendModel, ...]
     releases: tuple[CannRelease, ...]
     firmware: tuple[FirmwareRelease, ...]
     files: tuple[PublishedFile, ...]
@@ -88,12 +123,23 @@ _SCHEMA: catalogue.Schema = {
     "firmware": (FirmwareRelease, "driver"),
     "files": (PublishedFile, "name"),
     "platforms": (AscendPlatform, ""),
+    "models": (AscendModel, "name"),
 }
 
 
 def load(settings: Settings) -> AscendCatalogue:
     """Return the tables with the inventory's rows."""
     return AscendCatalogue(**catalogue.tables("ascend", _SCHEMA, settings.accel_catalogue))
+
+
+def confirmed(models: Iterable[AscendModel]) -> dict[str, AscendModel]:
+    """Return the models whose files are known, by name."""
+    return {row.name: row for row in models if not row.unconfirmed}
+
+
+def portless(settings: Settings) -> list[str]:
+    """Name the models whose chips have no network port."""
+    return [row.name for row in load(settings).models if not row.ports]
 
 
 def firmware(settings: Settings, driver: str) -> str | None:
@@ -143,8 +189,8 @@ def platform_notes(settings: Settings, platform: Platform, family: str) -> tuple
         raise Refusal(found, "chips of one model, since they share a driver", "Leave cann_version unset")
     if platform.architecture not in ("x86_64", "aarch64"):
         raise Refusal(f"Huawei does not list {platform}", "x86_64 or aarch64", "Leave cann_version unset")
-    if family not in FAMILIES:
-        return _untested(settings, found, f"one of {', '.join(FAMILIES)}", "Leave cann_version unset")
+    if family not in (known := confirmed(load(settings).models)):
+        return _untested(settings, found, f"one of {', '.join(known)}", "Leave cann_version unset")
     rows = [row for row in load(settings).platforms if family in row.chips]
     systems = [row.os for row in rows if platform.architecture in row.architectures]
     if f"{platform.distribution} {platform.version}".lower() in systems:

@@ -15,6 +15,27 @@ sources:
   both:
     source: ascend-deployer 26.0.0, downloader/software, for the first driver; Ascend/docs _static/package_info.js
     date: 2026-12-25
+  models:
+    source: >-
+      ascend-deployer 26.0.0, module_utils/common_info.py; for the resource, Ascend/mind-cluster@22bb3d9,
+      component/ascend-device-plugin and the manual's installation pages
+    date: 2026-12-25
+  npu:
+    source: >-
+      ascend-deployer 26.0.0, module_utils/common_info.py; for the resource, Ascend/mind-cluster v26.0.0,
+      component/ascend-device-plugin/pkg/device/ascend910.go
+    date: 2026-12-29
+
+# The newest comes last, since a chip that has no row is taken to have its resource.
+# PCI does not tell the few cards that have a baseboard's chips from its modules.
+models:
+  - {name: "310", pci_ids: ["19e5:d100"], ports: false, unconfirmed: true, source: models}
+  - {name: 310P, pci_ids: ["19e5:d500"], resource: huawei.com/Ascend310P, ports: false, source: models}
+  - {name: "910", pci_ids: ["19e5:d801"], resource: huawei.com/Ascend910, baseboard: true, source: models}
+  - {name: 910B, pci_ids: ["19e5:d802"], resource: huawei.com/Ascend910, baseboard: true, source: models}
+  - {name: 910C, pci_ids: ["19e5:d803"], resource: huawei.com/Ascend910, baseboard: true, source: models,
+     hdk: Atlas-A3-hdk-npu, ops: Ascend-cann-A3-ops, kernels: Atlas-A3-cann-kernels}
+  - {name: Atlas350, pci_ids: ["19e5:d806"], resource: huawei.com/npu, unconfirmed: true, source: npu}
 
 # Known pairs, not the only valid ones: Huawei's full matrix is unconfirmed.
 releases:

@@ -12,9 +12,9 @@ from ..._core.model import Change, Diff, Disruption, Fault
 from ..._core.operations import RunCommands, WriteFile
 from ..._core.plans import Situation
 from ..._tools import ascend_files, hccn_tool
-from ..._tools._report import Report, clean
+from ..._tools._report import ToolReport, clean
 from ..port_rates import losses
-from . import state
+from . import catalogue, state
 
 _OURS = re.compile(r"\s*((?:address|netmask|gateway|netdetect)_(\d+))\s*=.*")
 _SPEED = re.compile(r"^Speed: (\d{1,9}) Mb/s", re.MULTILINE)  # hicann/driver@ef377e9, hccn_product_ext/tool_ext.c
@@ -36,7 +36,7 @@ def edited(text: str, ports: Mapping[str, Mapping[str, str]]) -> str:
     return "".join(f"{line}\n" for line in (*lines, *(f"{key}={value}" for key, value in pending.items())))
 
 
-def _asked(observed: Observation, topic: str, port: str) -> Report:
+def _asked(observed: Observation, topic: str, port: str) -> ToolReport:
     """Return hccn_tool's parsed answer on one port."""
     return hccn_tool.parse(clean(state.of(observed)["hccn"].get(f"{topic} {port}", "")))
 
@@ -63,7 +63,8 @@ def changes(situation: Situation, *, is_live: bool) -> list[Change]:
     observed, ports = situation.observed, situation.settings.cann_hccn_ports
     if not ports:
         return []
-    count = 0 if state.family(observed) == "310P" else sum(state.on_the_bus(observed).values())
+    has_ports = state.family(observed) not in catalogue.portless(situation.settings)
+    count = sum(state.on_the_bus(observed).values()) if has_ports else 0
     if len(ports) > count:
         found = f"cann_hccn_ports has {len(ports)} ports"
         raise Refusal(found, f"at most the {count} that this node's chips have", "Correct it")

@@ -8,19 +8,13 @@ from dataclasses import replace
 from ....module_utils._observation import Observation
 from ....module_utils._vendors.ascend import SHARED_NODES
 from ..._core.model import Fault, Health
-from ..._tools._report import UNREADABLE, Report, lines
+from ..._tools._report import UNREADABLE, ToolReport, lines
 from . import hccn, host, state
 
 SLOW_CHECKS = frozenset(("chips", "npu-smi", "devices", "hccn"))
-_MODULES = ("910", "910B", "910C")  # PCI does not tell the few cards with these chips from the baseboards' modules
 
 
-def on_baseboard(observed: Observation) -> int:
-    """Count the NPUs that are modules of a baseboard."""
-    return sum(device["model"] in _MODULES for device in observed["accelerators"])
-
-
-def _filed_under(check: str, report: Report, device: str | None = None) -> list[Fault]:
+def _filed_under(check: str, report: ToolReport, device: str | None = None) -> list[Fault]:
     """Return the parser's faults, with those that name no check of ours filed under `check`."""
     return [
         replace(
@@ -75,7 +69,7 @@ def _devices(observed: Observation, found: list[state.Chip]) -> list[Fault]:
     ]
 
 
-def _card(card: str, board: Report, ecc: Report) -> list[Fault]:
+def _card(card: str, board: ToolReport, ecc: ToolReport) -> list[Fault]:
     """Return the faults in a card's two reports. One that says nothing is a fault itself."""
     faults = [*_filed_under("npu-smi", board, card), *_filed_under("ecc", ecc, card)]
     if not board.faults and not board.devices:

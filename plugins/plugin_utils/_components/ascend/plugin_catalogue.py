@@ -1,6 +1,7 @@
 """The tables of accel_catalogue.hami, which describe both device plugins for Ascend.
 
-Huawei's plugin has its resource names and its image there, so the tables are read here, below the add-on.
+Huawei's plugin has its image there, and an inventory may name its resources, so the tables are read here, below
+the add-on.
 """
 
 from __future__ import annotations
@@ -12,8 +13,7 @@ from ..._core import catalogue
 from ..._core.catalogue import references
 from ..._core.catalogue.rows import SPAN, WORD, Row, Shapes
 from ..._core.settings import Settings
-
-_RESOURCE = (r"[a-z.]+/[\w.-]+", "a resource such as huawei.com/Ascend910B3")
+from .catalogue import RESOURCE, load
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +43,7 @@ class HamiChip(Row):
         "name": WORD,
         "model": WORD,
         "releases": SPAN,
-        "resource": _RESOURCE,
+        "resource": RESOURCE,
         "slices": (r"[1-9]\d*", "MiB in quotes"),
     }
     name: str
@@ -70,7 +70,7 @@ class HamiChip(Row):
 
 @dataclass(frozen=True, kw_only=True)
 class ModelResource(Row):
-    SHAPES: ClassVar[Shapes] = {"name": WORD, "resource": _RESOURCE}
+    SHAPES: ClassVar[Shapes] = {"name": WORD, "resource": RESOURCE}
     name: str
     resource: str
 
@@ -95,7 +95,11 @@ _SCHEMA: catalogue.Schema = {
 
 
 def tables(settings: Settings) -> catalogue.Tables:
-    return catalogue.tables("hami", _SCHEMA, settings.accel_catalogue)
+    """Return the tables with the inventory's rows. `models` begins with the resources of Ascend's own catalogue."""
+    named = (row for row in load(settings).models if row.resource)
+    models = tuple(ModelResource(name=row.name, resource=row.resource, source=row.source) for row in named)
+    base = {**catalogue.tables("hami", _SCHEMA, {}), "models": models}
+    return catalogue.amended("hami", _SCHEMA, base, settings.accel_catalogue)
 
 
 def location(settings: Settings, name: str) -> str:

@@ -13,6 +13,7 @@ from . import catalogue, installers, state
 
 SITE = "https://ascend-repo.obs.cn-east-2.myhuaweicloud.com"
 _HEADERS = (("Referer", "https://www.hiascend.com/"),)  # as Huawei's own tools send it
+_ANY_MODEL = catalogue.AscendModel(name="*", hdk="*-npu", source="none")  # whose files have patterns for names
 
 
 def installed(observed: Observation) -> dict[str, str]:
@@ -43,13 +44,12 @@ def _stack_key(component: str) -> str:
 
 
 def _published(
-    settings: Settings, family: str, architecture: str, component: str, version: str
+    settings: Settings, model: catalogue.AscendModel, architecture: str, component: str, version: str
 ) -> tuple[str, list[str]]:
-    """Return the usual folder, and the names under which the component may be there. An unknown chip's name is `*`."""
-    is_a3 = family == "910C"
-    chip = family.lower() if family in catalogue.FAMILIES else "*"
+    """Return the usual folder, and the names under which the component may be there."""
+    chip = model.name.lower()
     if component in ("driver", "firmware"):
-        hdk = {"910c": "Atlas-A3-hdk-npu", "*": "*-npu"}.get(chip, f"Ascend-hdk-{chip}-npu")
+        hdk = model.hdk or f"Ascend-hdk-{chip}-npu"
         tail = f"{version}_linux-{architecture.replace('_', '-')}"
         names = [f"{hdk}_{tail}.zip"]
         if component == "driver":
@@ -58,9 +58,9 @@ def _published(
             names.insert(0, f"{hdk}-firmware_{number}.run")
         return f"Ascend HDK/Ascend HDK {version.upper()}", names
     if installers.is_unified(version):
-        kernels = f"Ascend-cann-{'A3' if is_a3 else chip}-ops"
+        kernels = model.ops or f"Ascend-cann-{chip}-ops"
     else:
-        kernels = "Atlas-A3-cann-kernels" if is_a3 else f"Ascend-cann-kernels-{chip}"
+        kernels = model.kernels or f"Ascend-cann-kernels-{chip}"
     site, stem = {
         "toolkit": ("CANN", "Ascend-cann-toolkit"),
         "kernels": ("CANN", kernels),
@@ -79,8 +79,9 @@ def _choose(settings: Settings, observed: Observation, component: str, version: 
     The inventory's come before the catalogue's.
     """
     family, architecture = state.family(observed), observed["platform"]["architecture"]
-    folder, names = _published(settings, family, architecture, component, version)
-    others = (each for each in catalogue.FAMILIES if each != family)
+    models = catalogue.confirmed(catalogue.load(settings).models)
+    folder, names = _published(settings, models.get(family, _ANY_MODEL), architecture, component, version)
+    others = (each for each in models.values() if each.name != family)
     theirs = {name for each in others for name in _published(settings, each, architecture, component, version)[1]}
     for known in (settings.cann_checksums, [row.name for row in catalogue.load(settings).files]):
         for pattern in names:

@@ -10,7 +10,7 @@ from ....module_utils._observation import Observation
 from ....module_utils._vendors.ascend import SHARED_NODES, AscendState
 from ..._core.variables.cann import release
 from ..._tools import ascend_files, npu_smi
-from ..._tools._report import Report, clean
+from ..._tools._report import ToolReport, clean
 
 ROLE = "cann"
 HANDLER = "ascend"  # of containerd
@@ -65,12 +65,12 @@ def is_unfinished(observed: Observation, component: str) -> bool:
     return f"unfinished-{component}" in of(observed)["marks"]
 
 
-def smi(observed: Observation, query: str) -> Report:
+def smi(observed: Observation, query: str) -> ToolReport:
     """Return npu-smi's parsed answer to one query."""
     return npu_smi.parse(clean(of(observed)["npu_smi"].get(query, "")))
 
 
-def boards(observed: Observation) -> list[Report]:
+def boards(observed: Observation) -> list[ToolReport]:
     """Return npu-smi's report on each card."""
     return [smi(observed, query) for query in of(observed)["npu_smi"] if query.startswith("board ")]
 
@@ -104,7 +104,7 @@ class Chip:
 
 
 def family(observed: Observation) -> str:
-    """Return 310P, 910, 910B or 910C, from PCI alone. Other models give their own name, and a mixture all of them."""
+    """Return the chips' model, such as 910B, from PCI alone. A mixture gives all of their names."""
     return "+".join(sorted({device["model"] for device in observed["accelerators"] if device["vendor"] == "ascend"}))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from ....module_utils._errors import Refusal
@@ -59,7 +60,11 @@ class Ascend(Vendor):
         catalogue.load(settings)
 
     def reader_arguments(self, settings: Settings) -> dict[str, object]:
-        return {"uid": settings.cann_uid, "gid": settings.cann_gid}
+        own = {"uid": settings.cann_uid, "gid": settings.cann_gid, "portless": catalogue.portless(settings)}
+        return super().reader_arguments(settings) | own
+
+    def models(self, settings: Settings) -> Sequence[catalogue.AscendModel]:
+        return catalogue.load(settings).models
 
     def installed(self, observed: Observation) -> dict[str, str]:
         return stack.installed(observed)
@@ -130,7 +135,8 @@ class Ascend(Vendor):
         ]
 
     def on_baseboard(self, settings: Settings, observed: Observation) -> int:
-        return health.on_baseboard(observed)
+        modules = {row.name for row in self.models(settings) if row.baseboard}
+        return sum(device["model"] in modules for device in observed["accelerators"])
 
     def ports(self, settings: Settings, observed: Observation) -> dict[str, float]:
         return hccn.active(observed)

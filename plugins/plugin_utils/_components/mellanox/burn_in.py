@@ -19,7 +19,7 @@ class MellanoxBurnIn(WithoutAccelerators):
         self, settings: Settings, observed: Observation, now: Sequence[PortState] | None = None
     ) -> list[FabricPort]:
         """List the fabric's ports. Declared ones count unseen: the observation has only Mellanox's own adapters."""
-        before = [FabricPort(**vars(port)) for port in state.fabric_ports(settings, observed)]
+        before = state.fabric_ports(settings, observed)
         if now is None:
             return before
         current = observed.copy()

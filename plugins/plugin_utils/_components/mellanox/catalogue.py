@@ -10,7 +10,19 @@ from typing import ClassVar, TypeVar
 from ....module_utils._errors import Refusal
 from ..._core import catalogue
 from ..._core.catalogue.references import KERNELS, Checks, shaped
-from ..._core.catalogue.rows import FINGERPRINT, OS, SPAN, WORD, Image, Row, Shapes, Tables, WithImages, covers
+from ..._core.catalogue.rows import (
+    FINGERPRINT,
+    OS,
+    SPAN,
+    WORD,
+    Image,
+    ModelRow,
+    Row,
+    Shapes,
+    Tables,
+    WithImages,
+    covers,
+)
 from ..._core.model import Platform
 from ..._core.settings import Settings
 from ..._core.variables.mofed import DOCA, INBOX
@@ -27,6 +39,13 @@ _PATH = (
 )
 _RELEASES = {"doca": r"\d(\.\d+){0,2}", "mlnx_ofed": r"\d+(\.\d+(-\d+(\.\d+){0,3})?)?"}
 _ENTERPRISE = ("rhel", "rocky", "almalinux")
+
+
+@dataclass(frozen=True, kw_only=True)
+class AdapterModel(ModelRow):
+    SHAPES: ClassVar[Shapes] = dict.fromkeys(
+        ("pci_ids", "virtual_ids"), (r"15b3:[0-9a-f]{4}", "a quoted PCI id such as '15b3:1021'")
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,6 +129,7 @@ class Kernels(StackRow):
 
 @dataclass(frozen=True)
 class MellanoxCatalogue(WithImages):
+    models: tuple[AdapterModel, ...]
     releases: tuple[OfedRelease, ...]
     downloads: tuple[Download, ...]
     platforms: tuple[Directory, ...]
@@ -124,6 +144,7 @@ _SCHEMA: catalogue.Schema = {
     "platforms": (Directory, ""),
     "packages": (Packages, ""),
     "kernels": (Kernels, ""),
+    "models": (AdapterModel, "name"),
 }
 
 

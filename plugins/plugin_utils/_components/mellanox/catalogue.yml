@@ -31,6 +31,31 @@ sources:
   seen:
     source: paths and package names quoted in public repositories
     date: 2026-12-25
+  ids:
+    source: pciutils/pciids@c1c1254
+    date: 2026-12-25
+
+models:
+  - {name: Connect-IB, pci_ids: ["15b3:1011"], virtual_ids: ["15b3:1012"], source: ids}
+  - {name: ConnectX-3, pci_ids: ["15b3:1003"], virtual_ids: ["15b3:1004"], source: ids}
+  - {name: ConnectX-3 Pro, pci_ids: ["15b3:1007"], source: ids}
+  - {name: ConnectX-4, pci_ids: ["15b3:1013"], virtual_ids: ["15b3:1014"], source: ids}
+  - {name: ConnectX-4 Lx, pci_ids: ["15b3:1015"], virtual_ids: ["15b3:1016"], source: ids}
+  - {name: ConnectX-5, pci_ids: ["15b3:1017"], virtual_ids: ["15b3:1018"], source: ids}
+  - {name: ConnectX-5 Ex, pci_ids: ["15b3:1019"], virtual_ids: ["15b3:101a"], source: ids}
+  - {name: ConnectX-6, pci_ids: ["15b3:101b"], virtual_ids: ["15b3:101c"], source: ids}
+  - {name: ConnectX-6 Dx, pci_ids: ["15b3:101d"], source: ids}
+  - {name: ConnectX-6 Lx, pci_ids: ["15b3:101f"], source: ids}
+  - {name: ConnectX-7, pci_ids: ["15b3:1021"], source: ids}
+  - {name: ConnectX-8, pci_ids: ["15b3:1023"], source: ids}
+  - {name: ConnectX-9, pci_ids: ["15b3:1025"], source: ids}
+  - {name: ConnectX-10, pci_ids: ["15b3:1027"], source: ids}
+  - {name: BlueField, pci_ids: ["15b3:a2d2"], virtual_ids: ["15b3:a2d3"], source: ids}
+  - {name: BlueField-2, pci_ids: ["15b3:a2d6"], source: ids}
+  - {name: BlueField-3, pci_ids: ["15b3:a2d9", "15b3:a2dc"], source: ids}
+  - {name: BlueField-4, pci_ids: ["15b3:a2df"], source: ids}
+  # One id serves the virtual functions of ConnectX-6 Dx and everything after it.
+  - {name: ConnectX, virtual_ids: ["15b3:101e"], source: ids}
 
 images:
   - name: rdma_device_plugin

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from ....module_utils._hardware.rdma_ports import PortState, is_active, label
 from ....module_utils._observation import Observation
@@ -140,7 +139,7 @@ def _settings(settings: Settings, observed: Observation) -> Iterator[Fault]:
 
 
 def judge(settings: Settings, observed: Observation) -> Health:
-    """Return the verdict, with the device plugin's offer where it runs."""
+    """Return the verdict on the adapters of a node whose inventory asks for RDMA."""
     active = [port for port in state.members(settings, observed) if is_active(port)]
     findings = [
         *_declared(settings, observed),
@@ -151,6 +150,4 @@ def judge(settings: Settings, observed: Observation) -> Health:
         *(_plugin(settings, observed) if kubernetes.runs(settings, observed) else ()),
         *_settings(settings, observed),
     ]
-    return replace(
-        verdict(findings), offers=(kubernetes.offer(settings, observed),) if kubernetes.runs(settings, observed) else ()
-    )
+    return verdict(findings)

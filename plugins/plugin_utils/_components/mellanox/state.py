@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import cast
 
 from ....module_utils._hardware.rdma_ports import PortState, is_active, label, likely_fabric
 from ....module_utils._observation import Observation
 from ....module_utils._vendors.mellanox import MellanoxState, RdmaHost
 from ..._core.settings import Settings
+from ..burn_in_support import FabricPort
 
 _ABSENT = MellanoxState(ports=[], exclusive=False, host=None)
 
@@ -28,24 +28,6 @@ def host(observed: Observation) -> RdmaHost:
     settings = of(observed)["host"]
     assert settings is not None
     return settings
-
-
-@dataclass(frozen=True)
-class Port:
-    """A port of the fabric, as its tests need to know it."""
-
-    device: str
-    port: int
-    pci_address: str | None
-    link_layer: str  # InfiniBand or Ethernet
-    rate_gbps: float  # 0 unless it is active
-    active: bool
-    gid_index: int | None  # of RoCE v2 over IPv4; None on InfiniBand
-
-    @property
-    def name(self) -> str:
-        """Return the port's name as in NCCL_IB_HCA, and in the keys of the node's `counters`."""
-        return f"{self.device}:{self.port}"
 
 
 def named(observed: Observation, name: str) -> list[PortState]:
@@ -74,8 +56,8 @@ def members(settings: Settings, observed: Observation) -> list[PortState]:
     return fast if count and len(fast) >= count else active
 
 
-def _port(state: PortState) -> Port:
-    return Port(
+def _port(state: PortState) -> FabricPort:
+    return FabricPort(
         device=state["device"],
         port=state["port"],
         pci_address=state["pci_address"],
@@ -86,14 +68,14 @@ def _port(state: PortState) -> Port:
     )
 
 
-def _absent(name: str) -> Port:
+def _absent(name: str) -> FabricPort:
     """Return a port that holds the place of a declared one which the node lacks."""
     device, _, number = name.rpartition(":")
     device, number = (device, number) if number.isdecimal() else (name, "1")
-    return Port(device, int(number), None, "", 0.0, False, None)
+    return FabricPort(device, int(number), None, "", 0.0, False, None)
 
 
-def fabric_ports(settings: Settings, observed: Observation) -> list[Port]:
+def fabric_ports(settings: Settings, observed: Observation) -> list[FabricPort]:
     """List the fabric's ports in rail order.
 
     That is the order of mofed_fabric_ports, where an absent port keeps its place, or else of PCI addresses.

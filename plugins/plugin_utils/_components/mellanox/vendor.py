@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ....module_utils._observation import Observation
@@ -41,10 +41,13 @@ class Mellanox(Vendor):
         catalogue.load(settings)
 
     def reader_arguments(self, settings: Settings) -> dict[str, object]:
-        return {"host": True} if is_declared(settings) or settings.audit_proposal else {}
+        return super().reader_arguments(settings) | {"host": is_declared(settings) or bool(settings.audit_proposal)}
 
     def present(self, observed: Observation) -> bool:
         return bool(observed["rdma_adapters"] or stack.installed(observed) or losses.recorded(observed))
+
+    def models(self, settings: Settings) -> Sequence[catalogue.AdapterModel]:
+        return catalogue.load(settings).models
 
     def installed(self, observed: Observation) -> dict[str, str]:
         return stack.installed(observed)
@@ -72,7 +75,7 @@ class Mellanox(Vendor):
         if not observed["rdma_adapters"]:
             return Health(faults=(Fault("count", "no RDMA adapter on the PCI bus, where there was one"),))
         found = health.judge(settings, observed)
-        return replace(found, faults=(*found.faults, *lost), offers=())
+        return replace(found, faults=(*found.faults, *lost))
 
     def reset_steps(self, observed: Observation) -> list[JobStep]:
         return []  # an adapter is reset only by a reboot

@@ -11,7 +11,7 @@ from ....module_utils._observation import Observation
 from ..._core.burn_in_record import Ids
 from ..._core.model import Fault, Package
 from ..._tools import dcgmi
-from ..._tools._report import Report
+from ..._tools._report import ToolReport
 from ..burn_in_support import (
     LOCAL_ALL_REDUCE,
     LONG_LEVELS,
@@ -79,7 +79,7 @@ class NvidiaBurnIn(BurnInSupport):
             for index, device in enumerate(observed["accelerators"])
         ]
 
-    def missing_results(self, task: Task, report: Report, devices: Sequence[Device]) -> list[Fault]:
+    def missing_results(self, task: Task, report: ToolReport, devices: Sequence[Device]) -> list[Fault]:
         return dcgmi.absent(report, task.get("tests", []), [device["handle"] for device in devices])
 
     def device_ids(self, observed: Observation) -> list[tuple[str, Ids]]:

@@ -10,11 +10,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import ClassVar, TypeVar
 
-from ....module_utils._hardware.pci_ids import NVIDIA, UNKNOWN
 from ....module_utils._observation import Observation
+from ....module_utils._vendors.declaration import UNKNOWN
 from ..._core import catalogue, versions
 from ..._core.catalogue.references import Checks, among, shaped
-from ..._core.catalogue.rows import FINGERPRINT, OS, SPAN, WORD, Image, Row, Shapes, Tables, WithImages
+from ..._core.catalogue.rows import FINGERPRINT, OS, SPAN, WORD, Image, ModelRow, Row, Shapes, Tables, WithImages
 from ..._core.plans import platform
 from ..._core.settings import Settings
 from ..._core.variables.nvidia import MIG_PROFILE
@@ -22,6 +22,7 @@ from ..._core.variables.nvidia import MIG_PROFILE
 R = TypeVar("R", bound=Row)
 
 _PCI_ID = (r"10de:[0-9a-f]{4}", "a quoted PCI id such as '10de:2330'")
+_PROFILE = (MIG_PROFILE, "a profile such as 1g.10gb")
 _NAME = (r"([a-z0-9.+-]|\{branch\})*", "a package name, which may hold {branch}")
 _BRANCHES = shaped(r"0|\d{3}(\.\d+){0,2}", "a driver branch or version, such as 580 or 580.82.07")
 
@@ -62,22 +63,32 @@ class DistributionDriver(Row):
 
 
 @dataclass(frozen=True, kw_only=True)
-class NvidiaModel(Row):
-    """A GPU model, and what it needs of the driver."""
+class NvidiaModel(ModelRow):
+    """A GPU model, what it needs of the driver, and what a healthy one shows."""
 
-    SHAPES: ClassVar[Shapes] = {"name": WORD, "modules": ("open|proprietary", "open or proprietary"), "branches": SPAN}
+    SHAPES: ClassVar[Shapes] = {
+        "name": WORD,
+        "pci_ids": _PCI_ID,
+        "virtual_ids": _PCI_ID,
+        "modules": ("open|proprietary", "open or proprietary"),
+        "branches": SPAN,
+        "mig_profiles": _PROFILE,
+    }
 
-    name: str
     modules: str = ""
     branches: str = "0.."
     imex: bool = False
     nvlink5: bool = False  # its board has switches that are not on the bus
     mig: bool = True
     unconfirmed: bool = False
+    # For each of its ids that has no row in `boards`, `widths` or `mig`.
+    baseboard: bool = False
+    nvlinks: int = 0  # which makes it a baseboard's module too
+    least_width: int = 0
+    mig_profiles: tuple[str, ...] = ()
 
     def checks(self, shipped: Tables, amended: Tables) -> Checks:
-        known = {UNKNOWN, *NVIDIA.models.values(), *NVIDIA.virtual_functions.values()}
-        return {"name": among(known.union(row.name for row in shipped["models"])), "branches": _BRANCHES}
+        return super().checks(shipped, amended) | {"branches": _BRANCHES}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,7 +114,7 @@ class Width(Row):
 class Mig(Row):
     """The MIG profiles of a GPU."""
 
-    SHAPES: ClassVar[Shapes] = {"pci_ids": _PCI_ID, "profiles": (MIG_PROFILE, "a profile such as 1g.10gb")}
+    SHAPES: ClassVar[Shapes] = {"pci_ids": _PCI_ID, "profiles": _PROFILE}
 
     pci_ids: tuple[str, ...]
     profiles: tuple[str, ...]
@@ -199,8 +210,17 @@ _SCHEMA: catalogue.Schema = {
 
 
 def load(settings: Settings) -> NvidiaCatalogue:
-    """Return the tables with the inventory's rows."""
-    return NvidiaCatalogue(**catalogue.tables("nvidia", _SCHEMA, settings.accel_catalogue))
+    """Return the tables with the inventory's rows. Those by PCI id begin with what the models' own rows say."""
+    tables = NvidiaCatalogue(**catalogue.tables("nvidia", _SCHEMA, settings.accel_catalogue))
+    boards, widths, mig = [], [], []
+    for row in tables.models:
+        if row.baseboard or row.nvlinks:
+            boards.append(Board(pci_ids=row.pci_ids, nvlinks=row.nvlinks, source=row.source, date=row.date))
+        if row.least_width:
+            widths.append(Width(pci_ids=row.pci_ids, least=row.least_width, source=row.source, date=row.date))
+        if row.mig_profiles:
+            mig.append(Mig(pci_ids=row.pci_ids, profiles=row.mig_profiles, source=row.source, date=row.date))
+    return replace(tables, boards=(*boards, *tables.boards), widths=(*widths, *tables.widths), mig=(*mig, *tables.mig))
 
 
 def today() -> datetime.date:

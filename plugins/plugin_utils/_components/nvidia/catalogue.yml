@@ -22,6 +22,9 @@ sources:
   names:
     source: pciutils/pciids@c1c1254, the devices that it names SXM, HGX or GB300
     date: 2026-12-29
+  ids:
+    source: pciutils/pciids@c1c1254
+    date: 2026-12-25
   mig-guide:
     source: NVIDIA's MIG user guide, supported profiles, in a third party's copy
     date: 2026-12-29
@@ -95,27 +98,42 @@ archives:
   - {os: [debian 12], version: 535.261.03, source: debian-archive}
   - {os: [debian 13], version: 550.163.01, source: debian-archive}
 
-# Only those that cannot take every driver with either kind of module, or that have no MIG.
+# The ids are those of pciutils/pciids@c1c1254 (2026-08-22). A row may also have baseboard, nvlinks, least_width and
+# mig_profiles. The three tables below say the same of single ids, such as a model's SXM and PCIe forms, and outrank it.
 models:
-  - {name: V100, modules: proprietary, branches: ..580, mig: false, source: modules}
-  - {name: GH200, modules: open, source: modules}
-  - {name: B100, modules: open, branches: 570.., nvlink5: true, source: blackwell}
-  - {name: B200, modules: open, branches: 570.., nvlink5: true, source: modules}
-  - {name: GB200, modules: open, branches: 570.., imex: true, source: modules}
-  - {name: B300, modules: open, branches: 580.82.07.., nvlink5: true, source: blackwell}
-  - {name: GB300, modules: open, branches: 580.82.07.., imex: true, source: blackwell}
-  - {name: RTX-PRO-4500, modules: open, branches: 570.., source: blackwell}
-  - {name: RTX-PRO-6000, modules: open, branches: 570.., source: blackwell}
-  - {name: GR100, modules: open, unconfirmed: true, source: blackwell}
-  - {name: GR102, modules: open, unconfirmed: true, source: blackwell}
-  - {name: T4, mig: false, source: mig}
-  - {name: A10, mig: false, source: mig}
-  - {name: A10G, mig: false, source: mig}
-  - {name: A40, mig: false, source: mig}
-  - {name: L4, mig: false, source: mig}
-  - {name: L20, mig: false, source: mig}
-  - {name: L40, mig: false, source: mig}
-  - {name: L40S, mig: false, source: mig}
+  - {name: V100, modules: proprietary, branches: ..580, mig: false, source: modules,
+     pci_ids: ["10de:1db1", "10de:1db2", "10de:1db3", "10de:1db4", "10de:1db5", "10de:1db6", "10de:1db7", "10de:1db8",
+               "10de:1df5", "10de:1df6"]}
+  - {name: GH200, pci_ids: ["10de:2342", "10de:2348"], modules: open, source: modules}
+  - {name: B100, pci_ids: ["10de:2920", "10de:29bc"], modules: open, branches: 570.., nvlink5: true, source: blackwell}
+  - {name: B200, pci_ids: ["10de:2901", "10de:2909"], modules: open, branches: 570.., nvlink5: true, source: modules}
+  - {name: GB200, pci_ids: ["10de:2941"], modules: open, branches: 570.., imex: true, source: modules}
+  - {name: B300, pci_ids: ["10de:3182"], modules: open, branches: 580.82.07.., nvlink5: true, source: blackwell}
+  - {name: GB300, pci_ids: ["10de:31a1", "10de:31c2", "10de:31c3"], modules: open, branches: 580.82.07.., imex: true,
+     source: blackwell}
+  # Both are the Blackwell Server Edition.
+  - {name: RTX-PRO-4500, pci_ids: ["10de:2c3a"], modules: open, branches: 570.., source: blackwell}
+  - {name: RTX-PRO-6000, pci_ids: ["10de:2bb5"], modules: open, branches: 570.., source: blackwell}
+  # Rubin's chips, which have no product names in pciids yet.
+  - {name: GR100, pci_ids: ["10de:3000", "10de:3021", "10de:3040"], modules: open, unconfirmed: true, source: blackwell}
+  - {name: GR102, pci_ids: ["10de:30c0"], modules: open, unconfirmed: true, source: blackwell}
+  - {name: T4, pci_ids: ["10de:1eb8"], mig: false, source: mig}
+  - {name: A10, pci_ids: ["10de:2236"], mig: false, source: mig}
+  - {name: A10G, pci_ids: ["10de:2237"], mig: false, source: mig}
+  - {name: A40, pci_ids: ["10de:2235"], mig: false, source: mig}
+  - {name: L4, pci_ids: ["10de:27b8"], mig: false, source: mig}
+  - {name: L20, pci_ids: ["10de:26b7", "10de:26ba"], mig: false, source: mig}
+  - {name: L40, pci_ids: ["10de:26b5"], mig: false, source: mig}
+  - {name: L40S, pci_ids: ["10de:26b9"], mig: false, source: mig}
+  - {name: A30, pci_ids: ["10de:20b7"], source: ids}
+  - {name: A100, pci_ids: ["10de:20b0", "10de:20b1", "10de:20b2", "10de:20b3", "10de:20b5", "10de:20f1"], source: ids}
+  - {name: A800, pci_ids: ["10de:20bd", "10de:20f3", "10de:20f5", "10de:20f6"], source: ids}
+  - {name: H20, pci_ids: ["10de:230c", "10de:230e", "10de:2329", "10de:232c"], source: ids}
+  - {name: H100,
+     pci_ids: ["10de:2321", "10de:2330", "10de:2331", "10de:2336", "10de:2337", "10de:2338", "10de:2339", "10de:233d"],
+     source: ids}
+  - {name: H200, pci_ids: ["10de:2335", "10de:233b"], source: ids}
+  - {name: H800, pci_ids: ["10de:2322", "10de:2324", "10de:233a"], source: ids}
 
 # The modules of baseboards, whose links are soldered.
 boards:

@@ -9,7 +9,7 @@ from ....module_utils._observation import Observation
 from ..._core.model import Fault, Health
 from ..._core.settings import Settings
 from ..._tools import fabricmanager, kernel_log
-from ..._tools._report import UNREADABLE, Advisory, Report, clean, verdict
+from ..._tools._report import UNREADABLE, Advisory, ToolReport, clean, verdict
 from . import catalogue, handler, host, mig, stack, state
 from .units import FABRIC_MANAGER
 
@@ -58,7 +58,7 @@ def _driver(observed: Observation) -> Iterator[Fault]:
         yield Fault("driver", f"nvidia-smi reports no GPU: {_said(observed, 'query')}")
 
 
-def _figures(report: Report, name: str) -> dict[str | None, float]:
+def _figures(report: ToolReport, name: str) -> dict[str | None, float]:
     """Return one measurement of a report, by device."""
     return {each.device: each.value for each in report.measurements if each.name == name}
 

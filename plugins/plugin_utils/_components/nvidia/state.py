@@ -12,7 +12,7 @@ from ....module_utils._observation import Observation
 from ....module_utils._vendors.nvidia import NvidiaState
 from ..._core.settings import Settings
 from ..._tools import nvidia_smi
-from ..._tools._report import Report, clean, unreadable
+from ..._tools._report import ToolReport, clean, unreadable
 
 DRIVER, TOOLKIT = "nvidia", "nvidia-toolkit"  # keys of the stack
 RUNTIME = "/usr/bin/nvidia-container-runtime"  # where its package puts it
@@ -32,8 +32,8 @@ class NvidiaGpu:
 
 
 def of(observed: Observation) -> NvidiaState:
-    """Return NVIDIA's part of the observation."""
-    return cast(NvidiaState, observed["vendors"]["nvidia"])
+    """Return NVIDIA's part of the observation, which is empty on a node without its GPUs."""
+    return cast(NvidiaState, observed["vendors"].get("nvidia", {}))
 
 
 def versions_of(observed: Observation, names: str) -> Iterator[str]:
@@ -55,11 +55,11 @@ def has_fabric_manager(settings: Settings, observed: Observation) -> bool:
 
 
 @lru_cache(maxsize=16)
-def _parsed(text: str) -> Report:
+def _parsed(text: str) -> ToolReport:
     return nvidia_smi.parse(clean(text))
 
 
-def answer(observed: Observation, name: str) -> Report:
+def answer(observed: Observation, name: str) -> ToolReport:
     """Return nvidia-smi's parsed answer to `query`, `listing` or `links`."""
     output = of(observed)["smi"].get(name)
     return _parsed(output["text"]) if output else unreadable("no answer from nvidia-smi", f"its {name}")

@@ -49,7 +49,7 @@ class RestoreToolkit(FileOperation):
 
 def _observed(observed: Observation) -> dict[str, bool]:
     """Return the toolkit's settings. Nothing is known of one that lies elsewhere, as the GPU Operator's does."""
-    own = observed["vendors"].get("nvidia", {})
+    own = state.of(observed)
     if own.get("runtime") not in (None, state.RUNTIME):
         return {}
     return own.get("toolkit") or {}
@@ -127,7 +127,7 @@ def undo(before: Snapshot) -> tuple[Change, ...]:
 
 def exposure(settings: Settings, observed: Observation, obstacle: Obstacle | None) -> tuple[str, str] | None:
     """Say how a pod without a request could get GPUs on this node, and what closes that."""
-    own = observed["vendors"].get("nvidia", {})
+    own = state.of(observed)
     if not (observed["activity"]["joined"] and own.get("runtime") and "toolkit" in own):
         return None
     if not (found := _observed(observed)):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from ....module_utils._observation import Observation
 from ....module_utils._state.journal import Snapshot
 from ..._core.model import Driver, Health
@@ -40,6 +42,9 @@ class Nvidia(Vendor):
 
     def validate(self, settings: Settings) -> None:
         catalogue.load(settings)
+
+    def models(self, settings: Settings) -> Sequence[catalogue.NvidiaModel]:
+        return catalogue.load(settings).models
 
     def installed(self, observed: Observation) -> dict[str, str]:
         return stack.installed(observed) if self.present(observed) else {}

@@ -11,7 +11,7 @@ import yaml
 
 from ....module_utils._errors import Refusal
 from . import fields, references
-from .rows import Row, Tables
+from .rows import ModelRow, Row, Tables
 
 VARIABLE = "accel_catalogue"
 _SOURCE = Path(__file__).parents[2]
@@ -57,14 +57,32 @@ def _overlaid(base: Tables, schema: Schema, value: object, where: str, *, from_i
             row = fields.parse(kind, item, place, defaults)
             if row.source in sources:
                 row = replace(row, source=sources[row.source].source, date=row.date or sources[row.source].date)
-            rows = [other for other in rows if not identity or getattr(other, identity) != getattr(row, identity)]
-            rows.append(row)
+            rows = _with_model(rows, row) if isinstance(row, ModelRow) else _with_row(rows, row, identity)
             given[place] = row
         result[table] = tuple(rows)
     if from_inventory:
         for place, row in given.items():
             references.check(row, place, row.checks(base, result))
     return result
+
+
+def _with_row(rows: Iterable[Row], row: Row, identity: str) -> list[Row]:
+    """Return the rows with this one last, and without the one that it amends."""
+    return [*(other for other in rows if not identity or getattr(other, identity) != getattr(row, identity)), row]
+
+
+def _with_model(rows: Iterable[Row], model: ModelRow) -> list[Row]:
+    """Return the rows with this model last. It keeps the ids that it had, and takes its `pci_ids` from the others."""
+    others: list[Row] = []
+    for row in rows:
+        assert isinstance(row, ModelRow)
+        kept = tuple(each for each in row.pci_ids if each not in model.pci_ids)
+        if row.name == model.name:
+            virtual = tuple(dict.fromkeys(row.virtual_ids + model.virtual_ids))
+            model = replace(model, pci_ids=kept + model.pci_ids, virtual_ids=virtual)
+        else:
+            others.append(row if kept == row.pci_ids else replace(row, pci_ids=kept))
+    return [*others, model]
 
 
 def _inherited(rows: Iterable[Row], identity: str, item: object) -> dict[str, object]:

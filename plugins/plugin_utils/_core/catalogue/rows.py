@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
+from ....module_utils._vendors.declaration import UNKNOWN
 from ..versions import within
 from .references import Checks, among
 
@@ -35,7 +36,7 @@ class Row:
     """A fact and its source. `SHAPES` says what the text of a field has to look like."""
 
     SHAPES: ClassVar[Shapes] = {}
-    HEXADECIMAL: ClassVar[tuple[str, ...]] = ("pci_ids",)  # fields that may be typed in capitals, or with 0x
+    HEXADECIMAL: ClassVar[tuple[str, ...]] = ("pci_ids", "virtual_ids")  # may be typed in capitals, or with 0x
 
     source: str
     date: str = ""
@@ -47,6 +48,20 @@ class Row:
     def checks(self, shipped: Tables, amended: Tables) -> Checks:
         """Return, by field, what a row from the inventory is held to, so that one that can never match is refused."""
         return {}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelRow(Row):
+    """A model of accelerator or adapter. A node learns from these rows alone which model a PCI id is."""
+
+    name: str
+    pci_ids: tuple[str, ...] = ()
+    virtual_ids: tuple[str, ...] = ()  # the PCI ids of its SR-IOV virtual functions
+
+    def checks(self, shipped: Tables, amended: Tables) -> Checks:
+        if self.pci_ids or self.virtual_ids:
+            return {}
+        return {"name": among({UNKNOWN, *(row.name for row in shipped["models"])})}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -109,7 +109,7 @@ def steps(
         loads = [load._replace(build=load.again or load.build) for load in loads]
     loads += [_own_load(each["name"], each["command"], per_device=each["per_device"]) for each in own_checks(settings)]
     floor = figures.find_floor(settings, "all_reduce", devices[0], devices) if devices else None
-    context = LoadContext(devices, seconds, free_mib, floor.gib if floor else figures.Floor.gib)
+    context = LoadContext(settings, devices, seconds, free_mib, floor.gib if floor else figures.Floor.gib)
     found = []
     for load in loads:
         groups = [devices] if load.spread == "together" else [[device] for device in devices]

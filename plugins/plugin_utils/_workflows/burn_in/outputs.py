@@ -10,7 +10,7 @@ from typing import Any
 from ....module_utils._burn_in.specification import CUT, Ending, Round, Spec, Task
 from ..._core.model import Fault
 from ..._reports.model import Result, Status
-from ..._tools._report import UNREADABLE, Report, clean, number
+from ..._tools._report import UNREADABLE, ToolReport, clean, number
 from .devices import support
 
 # The measurement that gives each figure, and its unit.
@@ -90,7 +90,7 @@ class _TaskReader:
         named = (device["name"] for device in self.every if label in (device["handle"], device["address"]))
         return self.only or next(named, "")
 
-    def _figures(self, report: Report) -> Iterator[tuple[str, float | None]]:
+    def _figures(self, report: ToolReport) -> Iterator[tuple[str, float | None]]:
         """Yield the task's figure for each device, or for the whole node. It is None where the tool gave none."""
         names, _ = _MEASUREMENTS[self.task["figure"]]
         found = next(filter(None, ([m for m in report.measurements if m.name == name] for name in names)), [])
@@ -110,7 +110,7 @@ class _TaskReader:
         remedy = _REPLACE if device else _RUN_AGAIN
         self.add(status, f"{self.task['tool']}: {fault.message}", device, remedy if self.devices else _HOST_FAULT)
 
-    def _add_verdict(self, report: Report) -> None:
+    def _add_verdict(self, report: ToolReport) -> None:
         """Add the faults that the tool reported, or else why it proves nothing, or else its pass."""
         tool = self.task["tool"]
         problem = _ending_problem(self.task, self.ending)

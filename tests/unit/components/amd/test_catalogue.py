@@ -6,6 +6,7 @@ import pytest
 import yaml
 from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
 from ansible_collections.accel.nodes.plugins.plugin_utils._components.amd import state
+from ansible_collections.accel.nodes.plugins.plugin_utils._components.amd.vendor import Amd
 
 from tests.unit import compatibility_page
 from tests.unit.amd_catalogue import load
@@ -42,7 +43,7 @@ def test_every_shipped_row_has_a_source_and_a_date():
     ],
 )
 def test_models(name, facts):
-    model = load().model(name, "")
+    model = load().model(name)
     assert (model.gfx, model.gfx_target_version, model.link_speed, model.link_width) == facts
 
 
@@ -58,11 +59,11 @@ def test_models(name, facts):
     ],
 )
 def test_kernel_arguments(name, cpu, architecture, arguments):
-    assert load().model(name, "").kernel_args_for(cpu, architecture) == arguments
+    assert load().model(name).kernel_args_for(cpu, architecture) == arguments
 
 
 def test_unknown_hardware_has_no_model():
-    assert load().model("unknown", "1002:ffff") is None
+    assert load().model("unknown") is None
     device = {"vendor": "acme", "model": "MI210", "pci_id": "1002:740f", "pci_address": "0000:11:00.0"}
     assert state.models(settings(), {"accelerators": [device]}) == {}
 
@@ -72,16 +73,17 @@ def test_images_are_pinned():
     assert load().image("amd_labeller") == "docker.io/rocm/k8s-device-plugin:labeller-1.31.0.9"
 
 
-def test_a_model_is_added_by_pci_id_and_outranks_the_name():
+def test_a_model_is_added_by_pci_id():
     row = {"name": "W1", "pci_ids": "1002:7ABC", "gfx": "gfx1100", "link_speed": 16, "link_width": 8}
-    model = load({"amd": {"models": [row]}}).model("MI210", "1002:7abc")
+    rows = {"amd": {"models": [row]}}
+    model = load(rows).model(Amd().reader_arguments(settings(accel_catalogue=rows))["models"]["names"]["1002:7abc"])
     assert (model.name, model.gfx_target_version, model.source) == ("W1", 110000, "accel_catalogue.amd.models[0]")
 
 
 def test_a_row_amends_the_shipped_one_without_touching_the_cache():
-    model = load({"amd": {"models": [{"name": "MI210", "link_width": 8, "kernel_args": []}]}}).model("MI210", "")
+    model = load({"amd": {"models": [{"name": "MI210", "link_width": 8, "kernel_args": []}]}}).model("MI210")
     assert (model.gfx, model.link_width, model.kernel_args) == ("gfx90a", 8, ())
-    assert load().model("MI210", "").link_width == 16
+    assert load().model("MI210").link_width == 16
 
 
 def test_a_new_release_is_published_where_its_predecessor_is():

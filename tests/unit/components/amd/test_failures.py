@@ -11,6 +11,7 @@ import pytest
 from ansible_collections.accel.nodes.plugins.module_utils._hardware import pci
 from ansible_collections.accel.nodes.plugins.module_utils._system import commands, support
 from ansible_collections.accel.nodes.plugins.module_utils._vendors import amd
+from ansible_collections.accel.nodes.plugins.module_utils._vendors.shipped_models import MODELS
 from ansible_collections.accel.nodes.plugins.plugin_utils._components.amd.vendor import Amd
 from ansible_collections.accel.nodes.plugins.plugin_utils._tools.registry import tool_result
 
@@ -44,7 +45,7 @@ def from_the_lab(node, *kinds, **variables):
             node.add_device(device.path.removeprefix("/dev/"))
     node.rocminfo("")
     node.list_agents([entry["location_id"] for entry in node.observe()["kfd"]], "gfx942")
-    observed = {"vendors": {"amd": node.observe()}, "groups": {}, **pci.discover(node.sysfs)}
+    observed = {"vendors": {"amd": node.observe()}, "groups": {}, **pci.discover(MODELS, node.sysfs)}
     return Amd().judge(settings(**variables), observed, 2)
 
 

@@ -11,6 +11,7 @@ import pytest
 from ansible_collections.accel.nodes.plugins.module_utils._hardware import kernel_log, pci
 from ansible_collections.accel.nodes.plugins.module_utils._system import commands
 from ansible_collections.accel.nodes.plugins.module_utils._vendors import amd
+from ansible_collections.accel.nodes.plugins.module_utils._vendors.shipped_models import MODELS
 from ansible_collections.accel.nodes.plugins.plugin_utils._components.amd.health import judge
 
 from tests.lab.guest import gpus as lab_gpus
@@ -98,11 +99,11 @@ class Node:
 
     def observe(self):
         return json.loads(
-            json.dumps(amd.observe(pci.discover(self.sysfs)["accelerators"], self.sysfs, self.dev, self.opt))
+            json.dumps(amd.observe(pci.discover(MODELS, self.sysfs)["accelerators"], self.sysfs, self.dev, self.opt))
         )
 
     def judge(self, count=None):
-        accelerators = pci.discover(self.sysfs)["accelerators"]
+        accelerators = pci.discover(MODELS, self.sysfs)["accelerators"]
         models = {gpu["pci_address"]: CATALOGUE[gpu["model"]] for gpu in accelerators if gpu["model"] in CATALOGUE}
         return judge(self.observe(), accelerators, count or len(self.gpus), models)
 

@@ -6,6 +6,7 @@ import struct
 import pytest
 from ansible_collections.accel.nodes.plugins.filter.tool_result import FilterModule
 from ansible_collections.accel.nodes.plugins.module_utils._hardware import pci, rdma_ports, rdma_topology
+from ansible_collections.accel.nodes.plugins.module_utils._vendors.shipped_models import MODELS
 
 from tests.unit import sysfs
 from tests.unit.captures import capture
@@ -31,7 +32,7 @@ def from_dump(root):
     for index, (name, files) in enumerate(devices.items()):
         pci_id = f"15b3:{int(files['hca_type'][2:]):04x}"
         add_device(root, sysfs.add_function(root, f"0000:{index + 1:02x}:00.0", pci_id, "0207"), name, files)
-    ids = {adapter["pci_address"]: adapter["pci_id"] for adapter in pci.discover(root)["rdma_adapters"]}
+    ids = {adapter["pci_address"]: adapter["pci_id"] for adapter in pci.discover(MODELS, root)["rdma_adapters"]}
     return node(*({**state, "pci_id": ids[state["pci_address"]]} for state in rdma_ports.ports(root)))
 
 
@@ -103,7 +104,7 @@ def from_lspci(root):
             sysfs.put(function, sysfs.link_files(float(speed), int(width), float(top_speed), int(top_width)))
         if pci_id == "15b3:1021":
             add_device(root, function, f"ib{bus}", {f"ports/1/{name}": value for name, value in ACTIVE.items()})
-    return pci.discover(root)
+    return pci.discover(MODELS, root)
 
 
 def test_the_h100_server_has_a_port_beside_each_gpu_and_no_acs_between_them(tmp_path):

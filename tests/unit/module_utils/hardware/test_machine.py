@@ -2,6 +2,7 @@
 
 import pytest
 from ansible_collections.accel.nodes.plugins.module_utils._hardware import machine, pci
+from ansible_collections.accel.nodes.plugins.module_utils._vendors.shipped_models import MODELS
 
 from tests.unit.sysfs import add_function, link_files, put
 
@@ -11,7 +12,7 @@ GT710, MI300X, H100 = ("10de:128b", "0300"), ("1002:74a1", "1200"), ("10de:2330"
 def observe(root, flags="fpu", **dmi):
     put(root / "class/dmi/id", dmi)
     put(root, {"cpuinfo": f"flags\t\t: {flags}"})
-    return machine.observe(pci.discover(root)["accelerators"], root, root / "cpuinfo")
+    return machine.observe(pci.discover(MODELS, root)["accelerators"], root, root / "cpuinfo")
 
 
 @pytest.mark.parametrize(
@@ -60,4 +61,4 @@ def test_a_slot_is_as_wide_as_the_port_above_the_card(tmp_path):
 def test_a_card_for_the_console_makes_no_second_vendor(tmp_path, first, card, driver, expected):
     add_function(tmp_path, "0000:01:00.0", *first)
     add_function(tmp_path, "0000:02:00.0", *card, driver=driver)
-    assert [device["vendor"] for device in pci.discover(tmp_path)["accelerators"]] == expected
+    assert [device["vendor"] for device in pci.discover(MODELS, tmp_path)["accelerators"]] == expected

@@ -10,6 +10,7 @@ import pytest
 from ansible.module_utils import basic
 from ansible_collections.accel.nodes.plugins.module_utils._hardware import pci
 from ansible_collections.accel.nodes.plugins.module_utils._hardware.pci import discover
+from ansible_collections.accel.nodes.plugins.module_utils._vendors.shipped_models import MODELS
 from ansible_collections.accel.nodes.plugins.modules import accelerator_facts
 
 from tests.unit.captures import capture
@@ -19,7 +20,7 @@ from tests.unit.sysfs import add_function, link_files, put
 def test_a_gpu_with_every_attribute(tmp_path):
     gpu = add_function(tmp_path, "0000:83:00.0", "1002:740f", "0380", driver="amdgpu")
     put(gpu, {"numa_node": 1, **link_files(2.5, 8, 16)})
-    assert discover(tmp_path) == {
+    assert discover(MODELS, tmp_path) == {
         "accelerators": [
             {
                 "vendor": "amd",
@@ -42,7 +43,7 @@ def test_a_gpu_with_every_attribute(tmp_path):
 def test_what_the_kernel_does_not_know_is_null(tmp_path):
     gpu = add_function(tmp_path, "0000:83:00.0", "1002:74b5", "1200")
     put(gpu, {"current_link_speed": "Unknown", "current_link_width": 0, "max_link_width": 255})
-    (found,) = discover(tmp_path)["accelerators"]
+    (found,) = discover(MODELS, tmp_path)["accelerators"]
     assert [key for key, value in found.items() if value is None] == [
         "numa_node",
         "driver",
@@ -84,7 +85,7 @@ def test_what_the_kernel_does_not_know_is_null(tmp_path):
 )
 def test_models(tmp_path, pci_id, device_class, model, is_virtual):
     add_function(tmp_path, "0000:05:00.0", pci_id, device_class)
-    (found,) = discover(tmp_path)["accelerators"]
+    (found,) = discover(MODELS, tmp_path)["accelerators"]
     assert (found["model"], found["virtual_function"]) == (model, is_virtual)
 
 
@@ -108,18 +109,21 @@ def test_models(tmp_path, pci_id, device_class, model, is_virtual):
 )
 def test_other_functions_are_left_out(tmp_path, pci_id, device_class):
     add_function(tmp_path, "0000:05:00.0", pci_id, device_class)
-    assert discover(tmp_path) == {"accelerators": [], "rdma_adapters": []}
+    assert discover(MODELS, tmp_path) == {"accelerators": [], "rdma_adapters": []}
 
 
 def test_no_pci_bus(tmp_path):
-    assert discover(tmp_path) == {"accelerators": [], "rdma_adapters": []}
+    assert discover(MODELS, tmp_path) == {"accelerators": [], "rdma_adapters": []}
 
 
 def test_a_function_that_vanishes_is_skipped_and_domains_sort_by_number(tmp_path):
     for address in ("10000:01:00.0", "c941:00:02.0"):
         add_function(tmp_path, address, "15b3:1021", "0207")
     (tmp_path / "bus/pci/devices/0000:07:00.0").symlink_to("gone")
-    assert [found["pci_address"] for found in discover(tmp_path)["rdma_adapters"]] == ["c941:00:02.0", "10000:01:00.0"]
+    assert [found["pci_address"] for found in discover(MODELS, tmp_path)["rdma_adapters"]] == [
+        "c941:00:02.0",
+        "10000:01:00.0",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -134,14 +138,14 @@ def test_captured_buses(tmp_path, name, accelerators, adapters):
         r"^(\S+) .*? \[(\w{4})\]: .*\[(\w{4}:\w{4})\]", capture(name), re.M
     ):
         add_function(tmp_path, address, pci_id, device_class)
-    found = discover(tmp_path)
+    found = discover(MODELS, tmp_path)
     assert Counter(device["model"] for device in found["accelerators"]) == accelerators
     assert Counter(device["model"] for device in found["rdma_adapters"]) == adapters
 
 
 def test_the_module_returns_facts_in_check_mode(tmp_path, monkeypatch, capsys):
     add_function(tmp_path, "0000:05:00.0", "1002:74a1", "1200")
-    monkeypatch.setattr(accelerator_facts, "discover", lambda: discover(tmp_path))
+    monkeypatch.setattr(accelerator_facts, "discover", lambda models: discover(models, tmp_path))
     monkeypatch.setattr(basic, "_ANSIBLE_ARGS", b'{"ANSIBLE_MODULE_ARGS": {"_ansible_check_mode": true}}')
     monkeypatch.setattr(basic, "_ANSIBLE_PROFILE", "legacy", raising=False)
     with pytest.raises(SystemExit):

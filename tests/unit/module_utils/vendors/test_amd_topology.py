@@ -4,6 +4,7 @@ import pytest
 from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
 from ansible_collections.accel.nodes.plugins.module_utils._hardware import pci
 from ansible_collections.accel.nodes.plugins.plugin_utils._components import health
+from ansible_collections.accel.nodes.plugins.plugin_utils._components.amd.vendor import Amd
 
 from tests.unit.components.amd.test_health import node  # noqa: F401
 from tests.unit.observations import converged, settings
@@ -15,8 +16,9 @@ NO_HIVE, SPLIT, WHOLE = [0] * 8, [1] * 4 + [2] * 4, [1] * 8
 
 def judge(machine, **row):
     catalogue = {"amd": {"models": [{"name": "MI999", "gfx": "gfx942", "pci_ids": [NEW_ID], **row}]}}
-    observed = converged(accelerators=pci.discover(machine.sysfs)["accelerators"], vendors__amd=machine.observe())
-    return health.judge(settings(accel_catalogue=catalogue), observed)
+    declared = settings(accel_catalogue=catalogue)
+    hardware = pci.discover({"amd": Amd().reader_arguments(declared)["models"]}, machine.sysfs)
+    return health.judge(declared, converged(accelerators=hardware["accelerators"], vendors__amd=machine.observe()))
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ from ansible_collections.accel.nodes.plugins.module_utils._containerd import ser
 from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
 from ansible_collections.accel.nodes.plugins.module_utils._hardware import pci, rdma_ports, rdma_topology
 from ansible_collections.accel.nodes.plugins.module_utils._vendors import mellanox
+from ansible_collections.accel.nodes.plugins.module_utils._vendors.shipped_models import MODELS
 
 from tests.unit import sysfs
 from tests.unit.components.mellanox.test_captures import ACTIVE, add_device
@@ -42,7 +43,7 @@ def test_a_bridge_whose_acs_cannot_be_read_is_not_taken_to_have_none(tmp_path):
         bridge = sysfs.add_function(tmp_path, f"0000:{port}.0", "1000:c030", "0604", parent=upstream)
         sysfs.add_function(tmp_path, f"0000:{function}.0", pci_id, kind, parent=bridge)
     (upstream / BRIDGE / "config").mkdir()
-    found = pci.discover(tmp_path)
+    found = pci.discover(MODELS, tmp_path)
     observed = node(host={"acs": rdma_topology.acs(found["accelerators"], found["rdma_adapters"], tmp_path)})
     assert [BRIDGE in warning for warning in judge(observed, mofed_fabric_port_count=2).warnings] == [True]
     assert failing(observed, mofed_disable_acs=True) == [("acs", None)]
