@@ -6,6 +6,7 @@ from ansible_collections.accel.nodes.plugins.plugin_utils._components.audit_supp
 from ansible_collections.accel.nodes.plugins.plugin_utils._components.base import Resolution, Vendor, reset_step
 from ansible_collections.accel.nodes.plugins.plugin_utils._components.burn_in_support import BurnInSupport
 from ansible_collections.accel.nodes.plugins.plugin_utils._components.kubernetes_support import KubernetesSupport
+from ansible_collections.accel.nodes.plugins.plugin_utils._core.catalogue.rows import ModelRow
 from ansible_collections.accel.nodes.plugins.plugin_utils._core.model import (
     Driver,
     Family,
@@ -69,6 +70,9 @@ class Acme(Vendor):
     burn_in = AcmeBurnIn()
     audit = AuditSupport()
     kubernetes = AcmeKubernetes()
+
+    def models(self, settings):
+        return [ModelRow(name="Anvil", pci_ids=("ac3e:0001",), source="made up")]
 
     def installed(self, observed):
         version = observed["packages"]["versions"].get(PACKAGE)

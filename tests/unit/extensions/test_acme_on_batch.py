@@ -9,6 +9,7 @@ from ansible_collections.accel.nodes.plugins.plugin_utils._core.holder import Ho
 
 from tests.unit import sysfs
 from tests.unit.extensions.acme_site import Site
+from tests.unit.extensions.acme_vendor import Acme
 from tests.unit.extensions.batch_scheduler import Worker
 
 NODES = ("n1", "n2", "n3")
@@ -61,7 +62,7 @@ def site(after_setup):
 
 def test_the_declaration_finds_the_cards_on_the_bus(acme, tmp_path):
     sysfs.add_function(tmp_path, "0000:11:00.0", "ac3e:0001", "1200")
-    (card,) = pci.discover(tmp_path)["accelerators"]
+    (card,) = pci.discover({"acme": Acme().reader_arguments(None)["models"]}, tmp_path)["accelerators"]
     assert (card["vendor"], card["model"]) == ("acme", "Anvil")
 
 

@@ -15,9 +15,6 @@ sources:
       Project-HAMi/HAMi v2.9.0 and v2.10.0, the chart and pkg/device/ascend/device.go;
       Ascend/mind-cluster v26.0.0, component/ascend-docker-runtime/runtime/dcmi/dcmi_api.go
     date: 2026-12-29
-  npu:
-    source: Ascend/mind-cluster v26.0.0, component/ascend-device-plugin/pkg/device/ascend910.go
-    date: 2026-12-29
   plugin:
     source: Project-HAMi/ascend-device-plugin, the manifest and README at that tag
     date: 2026-12-25
@@ -79,14 +76,6 @@ chips:
   - {name: Ascend910, model: 910C, releases: "2.10..", resource: huawei.com/Ascend910C, memory: 65536,
      slices: ["16384", "32768"], paired: true, source: pairs,
      slice_defect: "such a pod never starts, since it gets two chips and Huawei's runtime slices only a single one"}
-
-# What Huawei's own plugin advertises. The newest model comes last.
-models:
-  - {name: 310P, resource: huawei.com/Ascend310P, source: mindcluster}
-  - {name: "910", resource: huawei.com/Ascend910, source: mindcluster}
-  - {name: 910B, resource: huawei.com/Ascend910, source: mindcluster}
-  - {name: 910C, resource: huawei.com/Ascend910, source: mindcluster}
-  - {name: Atlas350, resource: huawei.com/npu, source: npu}
 
 locations:
   - {name: chart, reference: "https://project-hami.github.io/HAMi", source: charts}
