@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...module_utils._observation import Observation
 from .._core.settings import Settings
-from .._kube.pods import Accelerators, Pod
+from .._kube.pods import Accelerators
 from .amd.host import DeviceAccess
 from .amd.vendor import Amd
 from .ascend.vendor import Ascend
@@ -20,15 +20,12 @@ from .nvidia.vendor import Nvidia
 VENDORS: tuple[Vendor, ...] = (Mellanox(), Amd(), Nvidia(), Ascend())
 
 
-def _accelerators() -> Accelerators:
+def accelerators() -> Accelerators:
     """Return the names by which pods hold the accelerators of any vendor."""
     return Accelerators(
         resource_prefixes=tuple(prefix for each in VENDORS for prefix in each.kubernetes.resource_prefixes),
         claim_drivers=tuple(driver for each in VENDORS for driver in each.kubernetes.claim_drivers),
     )
-
-
-Pod.accelerators = staticmethod(_accelerators)
 
 
 def components() -> list[Component]:
@@ -47,6 +44,7 @@ def vendors_of(observed: Observation) -> list[Vendor]:
 
 
 def audits_of(observed: Observation) -> list[AuditSupport]:
+    """List their support for the audit and the diagnosis."""
     return [vendor.audit for vendor in vendors_of(observed)]
 
 

@@ -81,11 +81,11 @@ class Api:
 
     _dated: tuple[str | None, float] = (None, 0)  # the last answer's Date, and when it came
 
-    def __init__(self, login_options: login.LoginOptions, patience: float = 0, clock: Clock = SYSTEM) -> None:
-        """Log in. `patience` is how many seconds of downtime a request waits out."""
+    def __init__(self, login_options: login.LoginOptions, outage_timeout: float = 0, clock: Clock = SYSTEM) -> None:
+        """Log in. `outage_timeout` is how many seconds of downtime a request waits out."""
         _require_client()
         self.clock = clock
-        self._outage_timeout = patience
+        self._outage_timeout = outage_timeout
         self._login_options = login_options
         self._log_in()
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 from ...module_utils._errors import Refusal
 from .._core.text import some
@@ -27,9 +27,6 @@ class Accelerators(NamedTuple):
 
 @dataclass(frozen=True)
 class Pod:
-    # The vendors' registry provides this. It has no default, which would pass a pod with a device for an idle one.
-    accelerators: ClassVar[Callable[[], Accelerators]]
-
     namespace: str
     name: str
     node: str = ""
@@ -98,12 +95,9 @@ class Pod:
     def path(self) -> str:
         return f"/api/v1/namespaces/{self.namespace}/pods/{self.name}"
 
-    @property
-    def devices(self) -> bool:
-        """Whether it holds an accelerator."""
-        return bool(self.device_claims) or any(
-            name.startswith(Pod.accelerators().resource_prefixes) for name in self.claims
-        )
+    def holds_device(self, accelerators: Accelerators) -> bool:
+        """Tell whether it holds an accelerator. A ResourceClaim that has not been read counts as one."""
+        return bool(self.device_claims) or any(name.startswith(accelerators.resource_prefixes) for name in self.claims)
 
     @property
     def is_workload(self) -> bool:
@@ -136,15 +130,19 @@ def waiting_reason(raw: Object) -> str:
 def live(api: Api, node: str | None = None) -> list[Pod]:
     """List the pods that have not ended, on one node or in the whole cluster."""
     selector = "status.phase!=Succeeded,status.phase!=Failed" + (f",spec.nodeName={node}" if node else "")
-    found = [Pod.parse(raw) for raw in api.items("/api/v1/pods", field_selector=selector)]
-    claims = device_claims.Reader(api, Pod.accelerators().claim_drivers, by_name=node is not None)
+    return [Pod.parse(raw) for raw in api.items("/api/v1/pods", field_selector=selector)]
+
+
+def live_with_claims_read(api: Api, accelerators: Accelerators, node: str | None = None) -> list[Pod]:
+    """List the same pods, without the ResourceClaims that turn out to hold no accelerator."""
+    claims = device_claims.Reader(api, accelerators.claim_drivers, by_name=node is not None)
 
     def narrowed(pod: Pod) -> Pod:
         held, error = claims.with_accelerators(pod.namespace, pod.device_claims)
         return replace(pod, device_claims=held, claims_error=error)
 
     # A workload leaves whatever it holds.
-    return [narrowed(pod) if pod.device_claims and not pod.is_workload else pod for pod in found]
+    return [narrowed(pod) if pod.device_claims and not pod.is_workload else pod for pod in live(api, node)]
 
 
 def unscheduled(api: Api) -> list[Pod]:

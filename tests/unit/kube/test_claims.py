@@ -2,6 +2,7 @@
 
 import pytest
 from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
+from ansible_collections.accel.nodes.plugins.plugin_utils._components.registry import accelerators
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube import drainable, pods
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.api import Rejected
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.pods import Pod
@@ -33,7 +34,8 @@ def claiming():
 
 
 def test_a_claim_that_has_not_been_read_counts_as_a_device():
-    assert Pod.parse(claiming()).devices
+    assert Pod.parse(claiming()).holds_device(accelerators())
+    assert [pod.holds_device(accelerators()) for pod in pods.live(Server("dra.net"))] == [True]
 
 
 class Server:
@@ -60,8 +62,9 @@ class Server:
 )
 def test_a_daemon_set_that_claims_an_accelerator_is_refused(server, complaint, node):
     with pytest.raises(Refusal, match=complaint):
-        drainable.refuse_staying(pods.live(server, node), ())
+        drainable.refuse_staying(pods.live_with_claims_read(server, accelerators(), node), (), accelerators())
 
 
 def test_a_claim_on_an_adapter_is_no_obstacle():
-    assert [pod.devices for pod in pods.live(Server("dra.net"), "n1")] == [False]
+    (pod,) = pods.live_with_claims_read(Server("dra.net"), accelerators(), "n1")
+    assert not pod.holds_device(accelerators())

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
+from ansible_collections.accel.nodes.plugins.plugin_utils._components import registry
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube import drain, drainable, pods
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.api import Rejected
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.pods import Pod
@@ -35,7 +36,7 @@ def test_daemon_and_static_pods_are_not_workloads(pod, workload, devices):
 
 def refuse(running, chosen):
     drainable.refuse_evictions(drainable.to_evict(running, {}), drain_limits(chosen), 0)
-    drainable.refuse_staying(running, chosen.accel_drain_pause_labels)
+    drainable.refuse_staying(running, chosen.accel_drain_pause_labels, registry.accelerators())
 
 
 @pytest.mark.parametrize(

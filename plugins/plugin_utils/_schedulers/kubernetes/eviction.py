@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from ..._components import registry
 from ..._core.clock import retry
 from ..._core.errors import NotDrained
 from ..._kube import drain, drainable, gate, node, pods
@@ -39,7 +40,8 @@ def _require_no_pods(access: NodeAccess) -> None:
     access.session.require_lock()
     access.refresh()
     _require_cordoned(access.node)
-    if back := [pod for pod in access.pods if pod.is_workload or (pod.devices and pods.COMPONENT not in pod.labels)]:
+    holding = [pod for pod in access.pods if pod.holds_device(registry.accelerators())]
+    if back := [pod for pod in access.pods if pod.is_workload or (pod in holding and pods.COMPONENT not in pod.labels)]:
         raise NotDrained(f"{pods.names(back)} runs on the drained node", "no workload", "Keep it off and run again")
 
 
@@ -70,7 +72,7 @@ def _evict_workloads(access: NodeAccess) -> None:
     def require_vacable() -> None:
         access.refresh()
         paused = _foreign_pause_labels(access)
-        drainable.refuse_staying(access.pods, paused)
+        drainable.refuse_staying(access.pods, paused, registry.accelerators())
         _require_unoccupied(access, [pod for pod in access.pods if drainable.stays(pod, paused)])
 
     attempt = drain.Drain(access.api, access.node.name, drain_limits(access.host.settings), session.report)

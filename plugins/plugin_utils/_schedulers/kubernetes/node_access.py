@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from ..._components import registry
 from ..._core.errors import NotDrained
 from ..._kube import gate, node, pods
 from ..._kube.api import Api
@@ -30,7 +31,9 @@ class NodeAccess:
 
     def refresh(self) -> None:
         name = self.node.name
-        self.host.placement = NodePlacement(node.read(self.api, name), pods.live(self.api, name))
+        self.host.placement = NodePlacement(
+            node.read(self.api, name), pods.live_with_claims_read(self.api, registry.accelerators(), name)
+        )
 
     def edit(self, *edits: gate.Edit) -> None:
         """Make these edits in one patch, if the run still holds the lock."""

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from ....module_utils._observation import Observation
 from ....module_utils._system.activity import Activity, Holder
+from ..._components import registry
 from ..._core.errors import NotDrained
 from ..._core.settings import Settings
 from ..._kube import drainable
@@ -42,7 +43,7 @@ def labels_to_pause(settings: Settings, observed: Observation, running: Sequence
     """Find for each DaemonSet that keeps a device a label that would pause it, and no pod that keeps none."""
     staying = [pod for pod in running if drainable.stays(pod, ())]
     open_in = [_pod_of(holder, staying) for holder in occupants.holders(settings, observed, observed["activity"])]
-    holding = [pod for pod in staying if pod.devices or pod in open_in]
+    holding = [pod for pod in staying if pod.holds_device(registry.accelerators()) or pod in open_in]
     needed = {key for pod in staying if pod not in holding for key in pod.node_selector}
     choices = ([key for key in drainable.pause_labels(pod) if key not in needed] for pod in holding)
     return sorted({keys[0] for keys in choices if keys})

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from ....module_utils._observation import Observation
+from ..._components import registry
 from ..._components.hardware import Hardware
 from ..._core.burn_in_record import Record
 from ..._core.model import Change, Fault, Health, Offer
@@ -114,7 +115,7 @@ class NodePlacement(Placement):
         evicted = drainable.to_evict(self.pods, drainable.awaited(self.pods, limits, now, {}))
         # Whether a Job's pod is evicted at all is judged once its Job has been read.
         drainable.refuse_evictions([pod for pod in evicted if not (pod.owner == "Job" and pod.finishes)], limits, now)
-        drainable.refuse_staying(self.pods, paused)
+        drainable.refuse_staying(self.pods, paused, registry.accelerators())
         staying = [pod for pod in self.pods if drainable.stays(pod, paused)]
         occupants.refuse(observed["activity"], occupants.surviving(lasting_holders(situation), staying), staying)
 

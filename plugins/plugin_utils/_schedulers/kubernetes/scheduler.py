@@ -9,6 +9,7 @@ from functools import cached_property
 
 from ....module_utils._errors import Refusal
 from ....module_utils._observation import Observation
+from ..._components import registry
 from ..._core.burn_in_record import Record
 from ..._core.clock import Clock, wait_until
 from ..._core.errors import anything_is_a_refusal
@@ -85,7 +86,7 @@ class Kubernetes(Scheduler):
         nodes = node.read_all(self.connection)
         on_node = defaultdict(list)
         if with_workloads:
-            for pod in pods.live(self.connection):
+            for pod in pods.live_with_claims_read(self.connection, registry.accelerators()):
                 on_node[pod.node].append(pod)
         found, index = Survey(members=[NodePlacement(each) for each in nodes]), node.Index(nodes)
         for host in hosts:

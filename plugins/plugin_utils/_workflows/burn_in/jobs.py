@@ -6,6 +6,7 @@ import hashlib
 from collections.abc import Sequence
 
 from ....module_utils._burn_in.specification import ENDED, HOME, Spec, Task
+from ..._components import registry
 from ..._core.model import Offer, Probe
 from ..._core.settings import Settings
 from ..._kube import pods, probe
@@ -44,7 +45,7 @@ def manifest(
 
     All but the last are init containers, which pass the devices on.
     """
-    offer = next((each for each in offers if pods.Pod("", "", claims={each.resource: 1}).devices), None)
+    offer = next((each for each in offers if each.resource.startswith(registry.accelerators().resource_prefixes)), None)
     directory = str(HOME / f"round-{number}")
     how = offer.probes[0] if offer and offer.probes else Probe(())
     limits = {offer.resource: str(min(offer.allocatable, len(spec["devices"])))} if offer else {}

@@ -66,12 +66,17 @@ def scheduler_says(raw: Object) -> Iterator[Cause]:
 def on_its_node(raw: Object, settings: Settings, observed: Observation, handlers: Mapping[str, str]) -> Iterator[Cause]:
     """`handlers` are by RuntimeClass."""
     pod, spec = Pod.parse(raw), raw["spec"]
-    if not pod.devices:
+    if not pod.holds_device(registry.accelerators()):
         yield Cause("no request", f"{pod} asks for no accelerator", "Add the resource to its container's limits")
     if (handler := handlers.get(spec.get("runtimeClassName", ""))) and not host.has_handler(observed, handler):
         yield host.missing_handler(observed, handler)
     needed = host.HANDLERS.get(host.vendor(observed) or "")
-    if needed and pod.devices and not pod.device_claims and needed not in (handler, host.default_handler(observed)):
+    if (
+        needed
+        and pod.holds_device(registry.accelerators())
+        and not pod.device_claims
+        and needed not in (handler, host.default_handler(observed))
+    ):
         found = f"{pod} does not use the runtime {needed}, which puts the driver's libraries into a container"
         yield Cause("no RuntimeClass", found, f"Set runtimeClassName: {needed}")
     shared = spec.get("securityContext", {})

@@ -10,6 +10,7 @@ from dataclasses import replace
 
 from .....module_utils._errors import Refusal
 from .....module_utils._observation import Observation
+from ...._components import registry
 from ...._components.ascend import daemon_sets, foreign_plugins, offers, state
 from ...._components.ascend.kubernetes import AscendKubernetes
 from ...._components.ascend.plugin_catalogue import HamiChip
@@ -126,7 +127,8 @@ class AscendWithHami(AscendKubernetes):
         if labels := ", ".join(f"{key}={value}" for key, value in foreign_plugins.to_retire(running).items()):
             others = pods.names(foreign_plugins.running_plugins(running))
             return [Change(PLUGINS_ROLE, f"retire {others} by removing the label {labels}", Disruption.RESTART)]
-        if f"{PREFIX}{ASCEND_PLUGIN}" not in node.labels and any(pod.devices for pod in running):
+        is_new = f"{PREFIX}{ASCEND_PLUGIN}" not in node.labels
+        if is_new and any(pod.holds_device(registry.accelerators()) for pod in running):
             return [Change(PLUGINS_ROLE, "free the chips that an earlier plugin handed out", Disruption.RESTART)]
         return []
 
