@@ -16,4 +16,6 @@ class ActionModule(PlayAction):
     def step(self, args: Mapping[str, str], host: str) -> TaskResult:
         if args["step"] == "observe":
             return steps.observe_host(self, host)
-        return steps.explain(self, self.batch) if args["step"] == "explain" else steps.verdict(host)
+        if args["step"] == "explain":
+            return steps.explain(self, self.batch)
+        return steps.verdict(host)

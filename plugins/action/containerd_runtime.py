@@ -8,7 +8,7 @@ from ..module_utils._errors import Refusal
 from ..plugin_utils._containerd import MODULE, Handler, Wanted, edit
 from ..plugin_utils._flow.contact import NodeAction
 
-ARGUMENT_SPEC: dict[str, dict[str, Any]] = {
+ARGUMENT_SPEC: dict[str, dict[str, object]] = {
     "name": {"type": "str", "required": True},
     "binary": {"type": "str", "required": True},
     "default": {"type": "bool", "default": False},
@@ -19,7 +19,7 @@ ARGUMENT_SPEC: dict[str, dict[str, Any]] = {
 
 
 class ActionModule(NodeAction):
-    def run(self, tmp: Any = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+    def run(self, tmp: str | None = None, task_vars: dict[str, object] | None = None) -> dict[str, object]:
         super().run(tmp, task_vars)
         _, arguments = self.validate_argument_spec(ARGUMENT_SPEC)  # type: ignore[no-untyped-call]
         try:
@@ -29,31 +29,30 @@ class ActionModule(NodeAction):
         finally:
             self.tidy_up()
 
-    def _converge(self, arguments: dict[str, Any], task_vars: dict[str, Any] | None) -> dict[str, Any]:
+    def _converge(self, arguments: dict[str, Any], task_vars: dict[str, object] | None) -> dict[str, object]:
+        """Edit the configuration if it has to change, have containerd validate it, and return the task's result."""
         wanted = Wanted(
             handlers=(Handler(arguments["name"], arguments["binary"]),),
             default=arguments["name"] if arguments["default"] else None,
             take_over=arguments["take_over"],
         )
-        answer = self._node({"state": "observed", "path": arguments["path"]}, task_vars)
+        answer = self.call_module(MODULE, {"state": "observed", "path": arguments["path"]}, task_vars)
         if "observed" not in answer:
             return answer
         containerd = answer["observed"]
         planned = edit(containerd, wanted, take_over_option="take_over")
         path = containerd["path"]
-        result: dict[str, Any] = {"changed": False, "validated": False}
+        result: dict[str, object] = {"changed": False, "validated": False}
         if planned.changed or containerd["binary"]:
-            result = self._node({**planned.args, "backup": arguments["backup"]}, task_vars)
+            result = self.call_module(MODULE, {**planned.args, "backup": arguments["backup"]}, task_vars)
             if result.get("failed"):
                 return result
         notes = list(planned.notes)
         if not result["validated"]:
-            result["msg"] = f"{path} was not validated: no containerd binary was found for it."
-            notes += [result["msg"]] if planned.changed else []
+            result["msg"] = message = f"{path} was not validated: no containerd binary was found for it."
+            if planned.changed:
+                notes.append(message)
         for note in notes:
             self._display.warning(note)
         diff = {"before": planned.diff.before, "after": planned.diff.after, "before_header": path, "after_header": path}
         return {**result, "path": path, "diff": diff}
-
-    def _node(self, arguments: dict[str, Any], task_vars: dict[str, Any] | None) -> dict[str, Any]:
-        return self.call_module(MODULE, arguments, task_vars)

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 from ...module_utils._containerd.config_files import CRI_PLUGINS, CRI_V1, CRI_V2, CRI_V3, release
+from ...module_utils._containerd.reader import Containerd
 from ...module_utils._containerd.toml import dotted
 from ...module_utils._errors import Refusal
 from ._toml import Key, Table, get, parse
@@ -52,7 +51,7 @@ class Config:
     release: tuple[int, ...] | None
 
     @classmethod
-    def of(cls, observed: Mapping[str, Any]) -> Config:
+    def of(cls, observed: Containerd) -> Config:
         """Return the configuration that a node showed. Refuse an import that does not exist."""
         root, *imports = (read(each["path"], each["text"]) for each in observed["files"])
         for file in imports:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from ...module_utils._containerd.config_files import CRI_PLUGINS, CRI_V1
+from ...module_utils._containerd.reader import Containerd
 from ...module_utils._containerd.toml import BOM
 from ...module_utils._errors import Refusal
 from .._core.model import Diff
@@ -35,7 +36,7 @@ class Edit:
         return bool(self.args["splices"])
 
 
-def edit(observed: Mapping[str, Any], wanted: Wanted, *, take_over_option: str = "container_runtime_take_over") -> Edit:
+def edit(observed: Containerd, wanted: Wanted, *, take_over_option: str = "container_runtime_take_over") -> Edit:
     """Return the edit of the root file that gives the wanted state. It may be empty.
 
     Refuse a file that another program generates, and an edit that would not take effect. `take_over_option` is the

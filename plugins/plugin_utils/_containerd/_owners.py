@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from ...module_utils._containerd.owners import DISCOVERED, RANCHER
+from ...module_utils._containerd.reader import Containerd
 from ...module_utils._errors import Refusal
 from ._config import CDI, CRI_TABLE, DEFAULT, RUNTIMES, Config
 from ._settings import RUNC_TYPE, SYSTEMD
@@ -38,10 +38,10 @@ _PLACES = {
 
 
 def refusal(
-    observed: Mapping[str, Any], config: Config, wanted: Wanted, settings: Sequence[Setting], take_over_option: str
+    observed: Containerd, config: Config, wanted: Wanted, settings: Sequence[Setting], take_over_option: str
 ) -> Refusal:
     """Return the refusal to edit a generated file, with the steps that make its owner write these settings."""
-    owner = observed["owner"]
+    owner = str(observed["owner"])
     values = dict(settings)
     handlers = [each for each in wanted.handlers if any(key[:3] == (*RUNTIMES, each.name) for key in values)]
     if owner == "kubespray":

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from ...module_utils._containerd.owners import EMBEDDING
+from ...module_utils._containerd.reader import Containerd
 from ...module_utils._errors import Refusal
 from .._core.model import Change, Disruption
 from .._core.operations import ModuleCall
@@ -32,14 +32,15 @@ class ConfigEdit(ModuleCall):
 
 @dataclass(frozen=True)
 class Planned:
-    """`owned` names the handlers that are ours once the changes are made."""
+    """containerd's changes and notes. `owned` names the handlers that are ours once the changes are made."""
 
     changes: tuple[Change, ...] = ()
     notes: tuple[str, ...] = ()
     owned: tuple[str, ...] = ()
 
 
-def plan(observed: Mapping[str, Any], wanted: Wanted) -> Planned:
+def plan(observed: Containerd, wanted: Wanted) -> Planned:
+    """Return the edit and the restart that lead to the wanted state. Refuse a node without containerd or ctr."""
     embedded = observed["owner"] in EMBEDDING
     if not observed["binary"] and not embedded:
         if wanted.handlers or wanted.default or wanted.cdi:
@@ -70,8 +71,8 @@ def plan(observed: Mapping[str, Any], wanted: Wanted) -> Planned:
     return Planned((change,), notes, planned.owned)
 
 
-def _restart_reason(observed: Mapping[str, Any], wanted: Wanted) -> str | None:
-    """Why a daemon whose files are right still has to restart."""
+def _restart_reason(observed: Containerd, wanted: Wanted) -> str | None:
+    """Say why a daemon whose files are right still has to restart."""
     if wanted.restart_pending or observed["interrupted"]:
         return "finish an interrupted restart"
     if observed["owner"] and not wanted.take_over:
@@ -83,7 +84,8 @@ def _restart_reason(observed: Mapping[str, Any], wanted: Wanted) -> str | None:
     return None
 
 
-def _service_notes(observed: Mapping[str, Any], *, acting: bool) -> tuple[str, ...]:
+def _service_notes(observed: Containerd, *, acting: bool) -> tuple[str, ...]:
+    """Return what the operator should know of the service. `acting` says whether an edit or a restart is due."""
     path = observed["path"]
     if not observed["service"]:
         return (f"There is no containerd.service. Restart containerd yourself to load {path}.",) if acting else ()

@@ -27,7 +27,7 @@ class Handler:
             raise Refusal(
                 f"The binary of the runtime handler {self.name} is {self.binary!r}",
                 "an absolute path or a program's name",
-                "Give one such as /usr/bin/nvidia-container-runtime",
+                "Give one such as /usr/bin/crun",
             )
 
 
@@ -71,5 +71,5 @@ def _require_name(name: object) -> None:
         raise Refusal(
             f"A runtime handler is named {name!r}",
             "letters, digits, '-', '_' and '.'",
-            "Use a name that a RuntimeClass can refer to, such as nvidia",
+            "Use a name that a RuntimeClass can refer to, such as crun",
         )

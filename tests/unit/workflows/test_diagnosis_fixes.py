@@ -11,6 +11,7 @@ from ansible_collections.accel.nodes.plugins.plugin_utils._kube.pods import Pod
 from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes import labels
 from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.diagnose import cluster, host, workload
 
+from tests.unit import ascend_nodes, audit_samples, rdma_nodes
 from tests.unit.kernel_messages import ACTION, AMD, MLX5, XID
 from tests.unit.nvidia_nodes import VERSION, bare, running
 from tests.unit.observations import settings
@@ -20,14 +21,27 @@ NOT_READY = Fault("fabric", "fabric.state is 'In Progress', expected 'Completed'
 
 
 def causes(observed):
-    return [cause for cause in host.causes(settings(), observed) if cause.name != "missing handler"]
+    return [cause for cause in host.host_causes(settings(), observed) if cause.name != "missing handler"]
+
+
+def node_with(fault):
+    """Return a working node of the vendor that reports such a fault."""
+    if fault.check in ("version", "firmware", "devices", "hccn", "plugin", "health"):
+        return ascend_nodes.working()
+    if fault.check in ("gfx", "rocminfo", "kfd", "xgmi") or "amdgpu" in fault.message:
+        return audit_samples.hand_built(device_nodes={"/dev/kfd": [0, 0o666]})
+    return with_adapters(running()) if fault.check.startswith(("rdma_", "acs")) else running()
+
+
+def with_adapters(observed):
+    return observed | {"rdma_adapters": rdma_nodes.node()["rdma_adapters"]}
 
 
 @pytest.fixture
 def given(monkeypatch):
     def diagnose(*faults, observed=None):
         monkeypatch.setattr(host.plugins, "judge", lambda *_: Health(faults=faults))
-        return causes(observed or running())
+        return causes(observed or node_with(faults[0]))
 
     return diagnose
 
@@ -115,7 +129,7 @@ def test_what_they_may_mend_is(given, check, message):
 
 def test_a_missing_driver_hides_only_what_follows_from_it(given):
     faults = [Fault("driver", "not loaded"), Fault("rdma_link", "the port is DOWN, expected active; check the cable")]
-    assert [cause.name for cause in given(*faults, observed=bare())] == ["no driver", "network link"]
+    assert [cause.name for cause in given(*faults, observed=with_adapters(bare()))] == ["no driver", "network link"]
 
 
 def test_a_node_that_failed_its_burn_in_is_released_by_another():

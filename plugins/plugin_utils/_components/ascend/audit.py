@@ -1,26 +1,56 @@
-"""Ascend NPUs in the audit."""
+"""Ascend NPUs in both read-only playbooks: audit.yml and diagnose.yml."""
 
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
 
 from ....module_utils._errors import Refusal
 from ....module_utils._observation import Observation
+from ..._core.model import Fault
 from ..._core.plans import platform
 from ..._core.settings import Settings
 from ..._core.variables.cann import release
-from ..audit_support import AuditSupport, Firmware, Rating
+from ..audit_support import (
+    FAULTY,
+    RECOVER,
+    REWRITE_RULES,
+    SET_UP,
+    AuditSupport,
+    Firmware,
+    FixRule,
+    Rating,
+    Variables,
+)
 from . import catalogue, installers, state
 from .state import HANDLER
 
 
 def _releases_of(settings: Settings, driver: str | None) -> list[catalogue.CannRelease]:
+    """List the releases of CANN that Huawei pairs with a driver."""
     return [row for row in catalogue.load(settings).releases if driver in row.drivers]
 
 
 class AscendAudit(AuditSupport):
     runtime = "cann"
+    pod_handler = HANDLER
+    plugin_words = ("ascend",)
+    file_texts = ("hccn_conf", "dkms_conf", "install_info")
+    fix_rules = (
+        FixRule(
+            "driver",
+            "no Ascend driver",
+            "no driver",
+            f"Declare cann_version. {SET_UP}. If that is done, read dmesg.txt",
+        ),
+        FixRule(
+            "version", "none is installed", "no driver", f"Do not reboot before the driver is installed again. {SET_UP}"
+        ),
+        FixRule("firmware", "", "firmware mismatch", f"Declare a matching pair of driver and firmware. {SET_UP}"),
+        FixRule("devices", "has gid", "wrong gid", REWRITE_RULES),
+        FixRule("hccn", "does not have", "network address", f"{SET_UP}: it gives the chips their addresses"),
+        FixRule("hccn", "check the", "network link", "{own}"),
+        FixRule("health", "", FAULTY, RECOVER),  # it ends with the chip's own description of the error, and no remedy
+    )
 
     def rating(self, settings: Settings, observed: Observation) -> Rating | None:
         installed = state.installed(observed)
@@ -39,7 +69,7 @@ class AscendAudit(AuditSupport):
         return Rating("yellow", f"the catalogue has no driver {installed['driver']}")
 
     def serves(self, settings: Settings, observed: Observation, version: str) -> Rating:
-        """Huawei's known pairs are not the only valid ones, so no other pair is red."""
+        """Rate a pair that Huawei does not list yellow and not red, since its pairs are not the only valid ones."""
         if not (driver := state.installed(observed).get("driver")):
             return Rating("red", "no Ascend driver is installed")
         for row in _releases_of(settings, driver):
@@ -68,12 +98,14 @@ class AscendAudit(AuditSupport):
     def handlers(self, observed: Observation) -> list[str]:
         return [HANDLER] if "runtime" in state.installed(observed) else []
 
-    def declarations(self, settings: Settings, observed: Observation) -> list[list[dict[str, Any]]]:
-        installed, account = state.installed(observed), state.of(observed)["account"]
+    def declarations(self, settings: Settings, observed: Observation) -> list[list[Variables]]:
+        installed = state.installed(observed)
+        account = state.of(observed)["account"]
         if "driver" not in installed:
             return []
         paired = [row.version for row in _releases_of(settings, installed["driver"])]
-        common: dict[str, Any] = {"cann_driver_version": installed["driver"]}
+        releases = [installed["toolkit"]] if "toolkit" in installed else paired
+        common: Variables = {"cann_driver_version": installed["driver"]}
         common |= {f"cann_{key}": account[key] for key in ("uid", "gid") if account[key] is not None}
         parts = [name for name in installed if name != "driver"]
         fewer = [[name for name in parts if name not in left] for left in (("toolbox",), ("toolbox", "runtime"))]
@@ -81,6 +113,9 @@ class AscendAudit(AuditSupport):
             [
                 {"cann_version": version, **common, "cann_components": components}
                 for components in (["firmware", *parts], parts, *fewer)
-                for version in ([installed["toolkit"]] if "toolkit" in installed else paired)
+                for version in releases
             ]
         ]
+
+    def is_mismatch(self, fault: Fault) -> bool:
+        return super().is_mismatch(fault) or (fault.check == "version" and "reboot the node" in fault.message)

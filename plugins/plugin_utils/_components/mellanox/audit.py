@@ -1,22 +1,45 @@
-"""Mellanox adapters in the audit."""
+"""Mellanox adapters in both read-only playbooks: audit.yml and diagnose.yml."""
 
 from __future__ import annotations
-
-from typing import Any
 
 from ....module_utils._observation import Observation
 from ..._core.plans import platform
 from ..._core.settings import Settings
-from ..audit_support import AuditSupport, Firmware, Rating
+from ..audit_support import (
+    SET_UP,
+    AuditSupport,
+    Firmware,
+    FixRule,
+    Rating,
+    Variables,
+)
 from . import catalogue, stack, state
 
 
 class MellanoxAudit(AuditSupport):
+    state_variables = ("mofed_",)
+    independent_checks = ("rdma_", "acs")
+    fix_rules = (
+        FixRule("rdma_link", "check the", "network link", "{own}"),
+        FixRule(
+            "rdma_link|rdma_errors", "", "network link", "Check the port's cable and switch, and the declared ports"
+        ),
+        FixRule("rdma_driver", "", "wrong RDMA driver", f"{SET_UP}: it installs OFED's modules for this kernel"),
+        FixRule(
+            "rdma_devices|count", "mofed_fabric_ports", "wrong port", "Correct mofed_fabric_ports, or mend that adapter"
+        ),
+        FixRule("rdma_devices", "selector", "wrong selector", f"Correct the RDMA device plugin's selectors. {SET_UP}"),
+        FixRule("rdma_devices", "exclusive", "RDMA namespace mode", f"Set mofed_netns_mode to shared. {SET_UP}"),
+        FixRule("rdma_devices", "", "RDMA modules not loaded", f"Declare mofed_version. {SET_UP}"),
+        FixRule("acs", "", "ACS is on", f"{SET_UP}. If it stays on, turn it off in the BIOS"),
+    )
+
     def stack(self, observed: Observation) -> dict[str, str]:
         return {stack.ROLE: stack.vendor_release(observed["packages"]["versions"]) or "inbox"}
 
     def rating(self, settings: Settings, observed: Observation) -> Rating | None:
-        versions, system = observed["packages"]["versions"], platform(observed)
+        versions = observed["packages"]["versions"]
+        system = platform(observed)
         if not (version := stack.vendor_release(versions)):
             return None
         row = catalogue.release(settings, version, system)
@@ -28,6 +51,10 @@ class MellanoxAudit(AuditSupport):
         ):
             return Rating("yellow", reason, row.citation if row else "")
         return Rating("green", f"the catalogue has {catalogue.title(version)}", row.citation if row else "")
+
+    def serves(self, settings: Settings, observed: Observation, version: str) -> Rating:
+        """Rate no image as known to run. Nothing asks, since audit_images has no key for adapters."""
+        return Rating("yellow", "an adapter has no runtime in images")
 
     def firmware(self, observed: Observation) -> list[Firmware]:
         kinds = {adapter["pci_address"]: adapter["pci_id"] for adapter in observed["rdma_adapters"]}
@@ -41,11 +68,10 @@ class MellanoxAudit(AuditSupport):
     def foreign_modules(self, observed: Observation) -> list[str]:
         return [] if stack.series(observed["packages"]["versions"]) else ["mlx5_core"]
 
-    def declarations(self, settings: Settings, observed: Observation) -> list[list[dict[str, Any]]]:
-        """The distribution's stack has nothing to hold. Declaring a vendor's would switch the device plugin on."""
+    def declarations(self, settings: Settings, observed: Observation) -> list[list[Variables]]:
+        """Declare a vendor's stack, without the plugin that it would switch on. The distribution's needs no hold."""
         release = stack.vendor_release(observed["packages"]["versions"])
         if not (release and observed["rdma_adapters"]):
             return []
-        plain = {"mofed_version": release, "device_plugins_rdma_enabled": False}
-        limits: tuple[dict[str, bool], ...] = ({}, {"mofed_memlock": False})
-        return [[plain | limit for limit in limits]]
+        plain: Variables = {"mofed_version": release, "device_plugins_rdma_enabled": False}
+        return [[plain, plain | {"mofed_memlock": False}]]

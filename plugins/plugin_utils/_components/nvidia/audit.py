@@ -1,22 +1,33 @@
-"""NVIDIA GPUs in the audit."""
+"""NVIDIA GPUs in both read-only playbooks: audit.yml and diagnose.yml."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from ....module_utils._observation import Observation
-from ..._core import catalogue as _catalogue
 from ..._core import versions
+from ..._core.catalogue import loader
 from ..._core.catalogue.rows import Row
+from ..._core.model import Fault
 from ..._core.settings import Settings
-from ..audit_support import AuditSupport, Firmware, Rating
+from ..audit_support import (
+    RECOVER,
+    SET_UP,
+    AuditSupport,
+    Firmware,
+    FixRule,
+    Rating,
+    Variables,
+)
 from . import catalogue, handler, stack, state
 
 
 @dataclass(frozen=True, kw_only=True)
 class Cuda(Row):
+    """A release or a series of CUDA, with the first branch of the driver that serves it."""
+
     SHAPES: ClassVar[Mapping[str, tuple[str, str]]] = {
         "version": (r"\d+(\.\d+)?", "a quoted version such as '12.8'"),
         "branch": (r"\d{3}", "a quoted branch such as '580'"),
@@ -36,12 +47,46 @@ def _has_operator(observed: Observation) -> bool:
 
 class NvidiaAudit(AuditSupport):
     runtime = "cuda"
+    state_variables = ("nvidia_mig_",)
+    module = "nvidia"
+    pod_handler = handler.HANDLER
+    plugin_words = ("nvidia",)
+    plugin_companions = ("feature-discovery", "mps-control-daemon")
+    fix_rules = (
+        FixRule(
+            "driver",
+            "nouveau has",
+            "driver not loaded",
+            f"Declare nvidia_driver_version, which keeps nouveau out. {SET_UP}",
+        ),
+        FixRule("toolkit", "", "missing package", f"Declare nvidia_toolkit_version. {SET_UP}"),
+        FixRule("mig", "no instance", "no MIG instance", f"Declare nvidia_mig_layout. {SET_UP}"),
+        FixRule(
+            "mig_layout", "", "wrong MIG layout", f"Check that the GPU has the profiles of nvidia_mig_layout. {SET_UP}"
+        ),
+        FixRule("peermem", "", "module not built", f"{SET_UP}: it builds the driver against the OFED that runs"),
+        FixRule("service", "", "service down", "{own}"),
+        FixRule(
+            "fabric",
+            "expected the driver's",
+            "fabric manager mismatch",
+            f"No restart can help. {SET_UP}: it installs the fabric manager of the driver's version",
+        ),
+        FixRule(
+            "fabric",
+            r"^(?:nvidia-fabricmanager\S*|fabric\.state) is",
+            "fabric manager down",
+            "Run `systemctl restart nvidia-fabricmanager`. If it stops again, read its log in the archive",
+        ),
+        FixRule("fabric", "", "fabric not ready", f"Read the fabric manager's log in the archive. {RECOVER}"),
+        FixRule("slowdown", "", "slowed down", "{own}"),
+    )
 
     def rating(self, settings: Settings, observed: Observation) -> Rating | None:
-        """NVIDIA publishes no matrix of kernels, so this rates the branch."""
+        """Rate the driver's branch, since NVIDIA publishes no matrix of kernels."""
         if not (version := state.module_version(observed, "loaded") or stack.installed(observed).get(state.DRIVER)):
             return None
-        tables, branch = catalogue.load(settings), version.partition(".")[0]
+        tables = catalogue.load(settings)
         for model in tables.models_of(observed["accelerators"]):
             if not versions.within(version, model.branches):
                 return Rating("red", f"driver {version} does not drive the {model.name}", model.citation)
@@ -51,12 +96,13 @@ class NvidiaAudit(AuditSupport):
         citation = row.citation if (row := tables.branch(version)) else ""
         if doubts:
             return Rating("yellow", "; ".join(doubts), citation)
-        return Rating("green", f"branch {branch} is maintained", citation)
+        return Rating("green", f"branch {version.partition('.')[0]} is maintained", citation)
 
     def serves(self, settings: Settings, observed: Observation, version: str) -> Rating:
         if not (driver := state.module_version(observed, "loaded")):
             return Rating("red", "no nvidia driver is loaded")
-        tables, asked = _catalogue.tables("cuda", _SCHEMA, settings.accel_catalogue), versions.key(version)[:2]
+        tables = loader.tables("cuda", _SCHEMA, settings.accel_catalogue)
+        asked = versions.key(version)[:2]
         series = next((row for row in tables["series"] if versions.within(version, row.version)), None)
         if series and (gone := {device["model"] for device in observed["accelerators"]}.intersection(series.dropped)):
             return Rating("red", f"CUDA {series.version} has dropped the {min(gone)}", series.citation)
@@ -84,13 +130,21 @@ class NvidiaAudit(AuditSupport):
     def handlers(self, observed: Observation) -> list[str]:
         return [handler.HANDLER] if state.of(observed)["runtime"] or _has_operator(observed) else []
 
-    def declarations(self, settings: Settings, observed: Observation) -> list[list[dict[str, Any]]]:
+    def declarations(self, settings: Settings, observed: Observation) -> list[list[Variables]]:
         installed = stack.installed(observed)
-        sources: tuple[dict[str, str], ...] = ({}, {"nvidia_driver_source": "distribution"})
-        kinds: tuple[dict[str, str], ...] = ({}, {"nvidia_module_type": "open"}, {"nvidia_module_type": "proprietary"})
-        driver = {"nvidia_driver_version": installed.get(state.DRIVER)}
+        sources: tuple[Variables, ...] = ({}, {"nvidia_driver_source": "distribution"})
+        kinds: tuple[Variables, ...] = ({}, {"nvidia_module_type": "open"}, {"nvidia_module_type": "proprietary"})
+        driver: Variables = {"nvidia_driver_version": installed.get(state.DRIVER)}
         drivers = [driver | source | kind for source in sources for kind in kinds]
         return [
             drivers if state.DRIVER in installed else [],
             [{"nvidia_toolkit_version": installed[state.TOOLKIT]}] if state.TOOLKIT in installed else [],
         ]
+
+    def is_mismatch(self, fault: Fault) -> bool:
+        return super().is_mismatch(fault) or (fault.check == "gpus" and "mismatch" in fault.message)
+
+    def redundant(self, faults: Sequence[Fault]) -> list[Fault]:
+        """List all faults of the fabric but one. It is one cause, and the fabric manager's fault explains the GPUs'."""
+        fabric = [fault for fault in faults if fault.check == "fabric"]
+        return sorted(fabric, key=lambda fault: bool(fault.device))[1:]

@@ -40,8 +40,8 @@ def _require_no_pods(access: NodeAccess) -> None:
     access.session.require_lock()
     access.refresh()
     _require_cordoned(access.node)
-    holding = [pod for pod in access.pods if pod.holds_device(registry.accelerators())]
-    if back := [pod for pod in access.pods if pod.is_workload or (pod in holding and pods.COMPONENT not in pod.labels)]:
+    foreign = [pod for pod in access.pods if pods.COMPONENT not in pod.labels]
+    if back := [pod for pod in foreign if pod.is_workload or pod.holds_device(registry.accelerators())]:
         raise NotDrained(f"{pods.names(back)} runs on the drained node", "no workload", "Keep it off and run again")
 
 

@@ -9,18 +9,18 @@ from functools import cached_property
 from ....module_utils._errors import Refusal
 from ....module_utils._observation import Observation
 from ..._components import registry
-from ..._core import settings as _settings
+from ..._components.audit_support import Unverifiable
 from ..._core.model import Fault, Health
 from ..._core.plans import Member, Situation, Target
-from ..._core.settings import Settings
+from ..._core.settings import ROLES, Settings, defaults, options
 from ..._plan.target import Fleet
 from ..._reports.model import Status
 from ..._schedulers.base import Placement
 from ..._schedulers.kubernetes import plugins
 from ..._schedulers.kubernetes.placement import node_of
 
-SCOPE = frozenset(_settings.ROLES)
-_STATE_VARIABLES = ("kernel_", "device_access_", "container_runtime_", "node_labels_", "mofed_", "nvidia_mig_")
+SCOPE = frozenset(ROLES)
+_STATE_VARIABLES = ("kernel_", "device_access_", "container_runtime_", "node_labels_")  # and each vendor's
 # Mirrors, keys, paths, limits and consents say how a node may be changed, and nothing of what it should be.
 _MEANS = (
     "_url",
@@ -37,6 +37,8 @@ _MEANS = (
 
 @dataclass(frozen=True)
 class Finding:
+    """One result of a check, before it is given its host and the check's name."""
+
     summary: str
     next_step: str = ""
     status: Status = Status.FAIL
@@ -45,11 +47,12 @@ class Finding:
 
 
 def refused(refusal: Refusal, status: Status) -> Finding:
+    """Return a refusal as a finding."""
     return Finding(refusal.found, refusal.remedy, status, evidence=f"Expected {refusal.expected}")
 
 
 def fleet_of(hosts: Mapping[str, tuple[Settings, Observation]]) -> Fleet:
-    """Partial versions resolve to what the fleet has. An untested stack is rated here, and not refused."""
+    """Return the fleet by which partial versions resolve. It allows an untested stack, which the audit rates."""
     running = sorted({observed["kernel"] for _, observed in hosts.values()})
     members = {
         host: Member(replace(settings, accel_allow_untested=True), SCOPE, observed, running)
@@ -59,24 +62,32 @@ def fleet_of(hosts: Mapping[str, tuple[Settings, Observation]]) -> Fleet:
 
 
 class Case:
+    """A node with its target. `inventory` has its variables as given, and `settings` those that it is judged by."""
+
     def __init__(
         self, host: str, inventory: Settings, fleet: Fleet, placement: Placement, shortage: Fault | None = None
     ) -> None:
         member = fleet.members[host]
-        self.inventory, self.shortage = inventory, shortage
-        self.host, self.settings, self.observed = host, member.settings, member.observed
-        self.placement, self.node = placement, node_of(placement)
+        self.host = host
+        self.inventory = inventory
+        self.settings = member.settings
+        self.observed = member.observed
+        self.placement = placement
+        self.node = node_of(placement)
+        self.shortage = shortage  # of what its like servers have
         self.unresolved: Refusal | None = None
         self.unmet_kernel: str | None = None  # a partial version that no node runs
         try:
             fleet.kernel(member)
         except Refusal:
-            self.unmet_kernel, self.settings = member.declared_kernel, replace(self.settings, kernel_version=None)
+            self.unmet_kernel = member.declared_kernel
+            self.settings = replace(self.settings, kernel_version=None)
             fleet = fleet_of({host: (self.settings, self.observed)})
         try:
             self.target = fleet.target(host)
         except Refusal as refusal:
-            self.unresolved, self.target = refusal, Target.unchanged(self.observed)
+            self.unresolved = refusal
+            self.target = Target.unchanged(self.observed)
 
     @cached_property
     def stack(self) -> dict[str, str]:
@@ -84,37 +95,46 @@ class Case:
 
     @cached_property
     def whole_stack(self) -> dict[str, str]:
-        return self.stack | {
-            k: v for vendor in registry.audits_of(self.observed) for k, v in vendor.stack(self.observed).items()
-        }
+        """The stack, with the parts that the collection does not manage yet."""
+        stack = dict(self.stack)
+        for support in registry.audits_of(self.observed):
+            stack |= support.stack(self.observed)
+        return stack
 
     @cached_property
     def declared(self) -> bool:
-        """The inventory says what this node should be, so the planner's changes are drift."""
-        given = (
-            name for name in _settings.options() if name.startswith(_STATE_VARIABLES) and not name.endswith(_MEANS)
-        )
-        configured = any(getattr(self.settings, name) != _settings.defaults()[name] for name in given)
-        return not (self.unresolved or self.unmet_kernel) and (bool(self.target.versions) or configured)
+        """Whether the inventory says what this node should be, so that the planner's changes are drift."""
+        if self.unresolved or self.unmet_kernel:
+            return False
+        prefixes = (*_STATE_VARIABLES, *(each for vendor in registry.VENDORS for each in vendor.audit.state_variables))
+        names = (name for name in options() if name.startswith(prefixes) and not name.endswith(_MEANS))
+        return bool(self.target.versions) or any(getattr(self.settings, name) != defaults()[name] for name in names)
 
     @cached_property
     def expected(self) -> dict[str, str]:
-        """Without a declared stack, the one that the collection last gave the node."""
+        """The declared stack, or else the one that the collection last gave the node."""
         journal = self.observed["journal"]
         return self.target.versions or ({} if journal["change"] else journal["resolved"])
 
     @cached_property
     def expected_args(self) -> tuple[str, ...]:
+        """The declared kernel arguments, or else those that the collection last set."""
         return (
             self.target.kernel_args if self.target.pinned else tuple(self.observed["journal"]["owned"]["kernel_args"])
         )
 
     @cached_property
     def health(self) -> Health:
-        # A cluster's plugins are judged even where its Node has not been read.
+        """The verdict on its devices, with its shortage. Plugins are judged even where the Node has not been read."""
         judge = plugins.judge if self.observed["activity"]["joined"] else self.placement.judge
         found = judge(self.settings, self.observed)
         return replace(found, faults=tuple(dict.fromkeys(filter(None, (self.shortage, *found.faults)))))
+
+    @property
+    def unverifiable(self) -> dict[str, Unverifiable]:
+        """The checks that the host has no software to run, by name."""
+        found = (support.unverifiable(self.observed) for support in registry.audits_of(self.observed))
+        return {each.check: each for each in found if each}
 
     @property
     def situation(self) -> Situation:

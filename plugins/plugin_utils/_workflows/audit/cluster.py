@@ -25,12 +25,14 @@ class View:
 
 
 def _unchecked(refusal: Refusal) -> Finding:
+    """Return a scheduler's refusal as an unknown result, with the way to do without it."""
     found = refused(refusal, Status.UNKNOWN)
     next_step = f"{found.next_step.rstrip('.')}. To audit the hosts alone, set audit_cluster: false"
     return replace(found, next_step=next_step)
 
 
 def _take_in(view: View, hosts: Sequence[HostState], found: Survey) -> None:
+    """Give each host its placement from one survey, and add what that shows to the view."""
     for host in hosts:
         if host.name in found.refusals:
             view.findings[host.name] = _unchecked(found.refusals[host.name])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from ....module_utils._boot.kernel_args import lacking as lacking_args
+from ....module_utils._boot.kernel_args import lacking
 from ....module_utils._errors import Refusal
 from ..._components import registry
 from ..._core.text import some
@@ -12,7 +12,7 @@ from ..._plan import drivers, forward, kernel_args, packages
 from ..._reports.model import Status
 from .case import Case, Finding, refused
 
-CONVERGE = "Run rolling_upgrade.yml, or change the inventory to what the node has"
+_CONVERGE = "Run rolling_upgrade.yml, or change the inventory to what the node has"
 _REBOOT = "Drain and reboot the node; rolling_upgrade.yml does so for a declared driver"
 _REBUILD = "Run rolling_upgrade.yml with the driver declared, which builds and boots it"
 _PIN = "Run node_setup.yml with kernel_version set, which makes that kernel the boot default"
@@ -24,19 +24,21 @@ def _replaced_args(case: Case) -> list[Sequence[str]]:
 
 
 def _out_of_order(case: Case, subject: str, args: Sequence[str]) -> Finding:
+    """Return the finding for kernel arguments that are there, but not as declared."""
     found = f"{subject} lacks {' '.join(args)} in this order and number"
     if kernel_args.were_set_unordered(case.observed, case.expected_args):
         return Finding(found, "0.2.0 set them. The next change of kernel, driver or kernel_args puts them right")
-    return Finding(found, CONVERGE)
+    return Finding(found, _CONVERGE)
 
 
 def running(case: Case) -> Iterator[Finding]:
+    """Compare the running kernel, its arguments and the loaded drivers with what is expected and installed."""
     observed = case.observed
     kernel = case.unmet_kernel or case.expected.get("kernel", observed["kernel"])
     if observed["kernel"] != kernel:
-        yield Finding(f"Kernel {observed['kernel']} runs instead of {kernel}", CONVERGE)
+        yield Finding(f"Kernel {observed['kernel']} runs instead of {kernel}", _CONVERGE)
     if missing := [arg for arg in case.expected_args if arg not in observed["cmdline"]]:
-        yield Finding(f"The kernel runs without {' '.join(missing)}", CONVERGE)
+        yield Finding(f"The kernel runs without {' '.join(missing)}", _CONVERGE)
     if misplaced := kernel_args.misplaced(observed, case.expected_args, _replaced_args(case)):
         yield _out_of_order(case, "The kernel", misplaced)
     present = registry.audits_of(observed)
@@ -54,6 +56,7 @@ def running(case: Case) -> Iterator[Finding]:
 
 
 def installed(case: Case) -> Iterator[Finding]:
+    """Compare the installed packages with the expected stack."""
     database = case.observed["packages"]
     differing = {
         name: want for name, want in case.expected.items() if name != "kernel" and case.whole_stack.get(name) != want
@@ -61,10 +64,10 @@ def installed(case: Case) -> Iterator[Finding]:
     for name, want in differing.items():
         found = case.whole_stack.get(name)
         yield Finding(
-            f"{name} {found} is installed instead of {want}" if found else f"{name} {want} is missing", CONVERGE
+            f"{name} {found} is installed instead of {want}" if found else f"{name} {want} is missing", _CONVERGE
         )
     if not differing and (names := packages.moving(case.situation)):
-        yield Finding(f"Missing, or of another release: {some(names, 6)}", CONVERGE)
+        yield Finding(f"Missing, or of another release: {some(names, 6)}", _CONVERGE)
     for vendor in registry.audits_of(case.observed):
         yield from (
             Finding(mix, "Install one release throughout") for mix in vendor.mismatches(case.settings, case.observed)
@@ -77,23 +80,25 @@ def installed(case: Case) -> Iterator[Finding]:
 
 
 def next_boot(case: Case) -> Iterator[Finding]:
+    """Check that the next boot gives the expected kernel, with its arguments and modules."""
     observed, boot = case.observed, case.observed["boot"]
-    kernel, following = case.expected.get("kernel", observed["kernel"]), boot["next_kernel"]
+    kernel = case.expected.get("kernel", observed["kernel"])
+    following = boot["next_kernel"]
     if following is None:
         why = boot["obstacle"] or "the default entry names no kernel"
         yield Finding(f"The next kernel is not known: {why}", "Check the boot loader yourself", Status.WARN)
         return
     built = {build["name"] for build in observed["dkms"] if build["kernel"] == following}
     skipped = case.settings.kernel_skip_modules
-    lacking = ", ".join(name for name in forward.modules_in_use(observed) if name not in built and name not in skipped)
+    unbuilt = ", ".join(name for name in forward.modules_in_use(observed) if name not in built and name not in skipped)
     if following != kernel:
-        without = f", and {lacking} is not built for it" if lacking else ""
+        without = f", and {unbuilt} is not built for it" if unbuilt else ""
         yield Finding(f"The next boot takes kernel {following} instead of {kernel}{without}", _PIN)
-    elif lacking:
-        yield Finding(f"{lacking} is not built for {following}, which the next boot takes", CONVERGE)
+    elif unbuilt:
+        yield Finding(f"{unbuilt} is not built for {following}, which the next boot takes", _CONVERGE)
     if missing := [arg for arg in case.expected_args if arg not in boot["next_args"]]:
-        yield Finding(f"The next boot lacks {' '.join(missing)}", CONVERGE)
-    elif misplaced := lacking_args(boot["next_args"], case.expected_args):
+        yield Finding(f"The next boot lacks {' '.join(missing)}", _CONVERGE)
+    elif misplaced := lacking(boot["next_args"], case.expected_args):
         yield _out_of_order(case, "The next boot", misplaced)
     if boot["in_transition"]:
         yield Finding("The boot menu still has the entries of a kernel change", "Run node_setup.yml to finish it")

@@ -8,6 +8,7 @@ from ....module_utils._errors import Refusal
 from ....module_utils._observation import Observation
 from ..._components import burn_in_evidence, registry
 from ..._components.audit_support import Rating
+from ..._core.model import FaultKind
 from ..._core.settings import Settings
 from ..._kube.node import REASON
 from ..._reports.model import Result, Status
@@ -20,11 +21,11 @@ _WORDS = {"green": "Green", "yellow": "Yellow (untested)", "red": "Red (unsuppor
 
 
 def _rated(rating: Rating, step: str) -> Finding:
+    """Return a rating as a finding. `step` is what to do unless it is green."""
     status = _STATUSES[rating.colour]
-    source = rating.source and f"Source: {rating.source}"
-    return Finding(
-        f"{_WORDS[rating.colour]}: {rating.reason}", "" if status is Status.PASS else step, status, "", source
-    )
+    evidence = f"Source: {rating.source}" if rating.source else ""
+    next_step = "" if status is Status.PASS else step
+    return Finding(f"{_WORDS[rating.colour]}: {rating.reason}", next_step, status, evidence=evidence)
 
 
 def _matrix(case: Case) -> Iterator[Finding]:
@@ -35,40 +36,40 @@ def _matrix(case: Case) -> Iterator[Finding]:
 
 def _health(case: Case) -> Iterator[Finding]:
     for fault in case.health.faults:
-        if fault.check == "rocminfo" and "rocm" not in case.stack:
-            step = "Set rocm_version, or list rocminfo in accel_verify_waive"
-            yield Finding("The host has no ROCm, so nothing has opened its GPUs", step, Status.WARN)
+        if fault.kind is FaultKind.UNVERIFIABLE and (lack := case.unverifiable.get(fault.check)):
+            yield Finding(lack.summary, lack.next_step, Status.WARN)
         else:
             yield Finding(f"{fault.check}: {fault.message}", "Run diagnose.yml", device=fault.device or "")
 
 
 def _verification(case: Case) -> Iterator[Finding]:
-    observed, placement, journal = case.observed, case.placement, case.observed["journal"]
+    """Check that the last verification still holds."""
+    observed, placement = case.observed, case.placement
     step = "Run node_setup.yml"
     if placement.gated:
         reason = case.node.annotations.get(REASON, "") if case.node else ""
         yield Finding("The Node is gated", f"Mend the cause. {step}", evidence=reason)
-    elif change := journal["change"]:
-        yield Finding(
-            f"A change {'failed' if change['failed'] else 'is unfinished'} in its {change['phase']} phase", step
-        )
-    elif journal["evidence"] and (
-        placement.has_gate or not observed["activity"]["joined"]
-    ):  # the evidence names the Node
-        if not placement.has_passed(observed, case.health):
-            yield Finding("The devices, the stack or the Node have changed since the last verification", step)
-        else:
-            faults = placement.faults(observed, case.health.offers)
-            yield from (Finding(str(fault), "Run diagnose.yml") for fault in faults)
-    elif not journal["evidence"]:
+    elif change := observed["journal"]["change"]:
+        state = "failed" if change["failed"] else "is unfinished"
+        yield Finding(f"A change {state} in its {change['phase']} phase", step)
+    elif not observed["journal"]["evidence"]:
         yield Finding("Never verified", status=Status.PASS)
+    elif observed["activity"]["joined"] and not placement.has_gate:
+        return  # the evidence names the Node, which has not been read
+    elif not placement.has_passed(observed, case.health):
+        yield Finding("The devices, the stack or the Node have changed since the last verification", step)
+    else:
+        for fault in placement.faults(observed, case.health.offers):
+            yield Finding(str(fault), "Run diagnose.yml")
 
 
 def _burn_in(case: Case) -> Iterator[Finding]:
+    """Check that the last burn-in still holds, and is as thorough as the inventory asks."""
     settings, observed = case.settings, case.observed
     record = burn_in_evidence.recorded(observed, case.placement.burn_in_record)
     state = burn_in_evidence.state(settings, observed, record)
-    last, step = f"The {record.level} burn-in of {record.at}", "Run burn_in.yml"
+    last = f"The {record.level} burn-in of {record.at}"
+    step = "Run burn_in.yml"
     if state == "failed":
         yield Finding(f"{last} failed", f"Repair the node. {step}", evidence=record.reason)
     elif new := burn_in_evidence.untested_devices(record, observed):
@@ -97,10 +98,12 @@ CHECKS = tuple(_CHECKS)
 
 
 def result(host: str, check: str, found: Finding) -> Result:
+    """Return a finding as a result of the report."""
     return Result(host, check, found.status, found.summary, found.device, found.next_step, found.evidence)
 
 
 def of_case(case: Case) -> list[Result]:
+    """Run each of CHECKS. One that finds nothing passes, and one that is refused has an unknown result."""
     results = []
     for check, examine in _CHECKS.items():
         try:
@@ -118,7 +121,7 @@ def of_node(settings: Settings, observed: Observation, placement: Placement) -> 
 
 
 def images(case: Case) -> Iterator[Result]:
-    """Whether the node can run each of audit_images that is meant for its vendor."""
+    """Rate the node for each of audit_images that is meant for its vendor."""
     for vendor in registry.audits_of(case.observed):
         for version in case.settings.audit_images.get(vendor.runtime, ()):
             rating = vendor.serves(case.settings, case.observed, version)

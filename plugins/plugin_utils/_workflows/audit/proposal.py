@@ -18,7 +18,7 @@ _USE = "# ansible-playbook -i INVENTORY -i THIS_FILE accel.nodes.node_setup --li
 
 
 def _scalar(value: object) -> str:
-    """Versions are quoted, and other text from a node is kept from the templar."""
+    """Return a value as YAML. Versions are quoted, and other text from a node is kept from the templar."""
     if isinstance(value, list):
         return f"[{', '.join(map(_scalar, value))}]"
     if isinstance(value, str) and not re.fullmatch(r"[\w.+~:/=-]*", value, re.ASCII):
@@ -31,17 +31,21 @@ def _comment(words: str) -> str:
 
 
 def _hosts(notes: Mapping[str, str]) -> Iterator[str]:
+    """Yield the lines that list some hosts, each with its note as a comment."""
     yield "hosts:" if notes else "hosts: {}"
     for host in sorted(notes, key=text.natural):
         yield f"  {json.dumps(host)}:" + (f"  {_comment(notes[host])}" if notes[host] else "")
 
 
 def render(groups: Sequence[Group], unchecked: Mapping[str, str]) -> str:
+    """Return the inventory. `unchecked` has the reason for each host that could not be audited."""
     lines = [_FIRST_LINE, _USE, "---", "accel_adopted:", "  children:" if groups else "  children: {}"]
     for group in groups:
+        lines.append(f"    {group.name}:")
         body = [*map(_comment, (group.description, *group.remarks)), "vars:"]
         body += [f"  {name}: {_scalar(value)}" for name, value in group.variables.items()]
-        lines += [f"    {group.name}:", *(f"      {line}" for line in (*body, *_hosts(dict.fromkeys(group.hosts, ""))))]
+        body += _hosts(dict.fromkeys(group.hosts, ""))
+        lines += [f"      {line}" for line in body]
     outliers = {host: f"Unlike {group.name}. {why}" for group in groups for host, why in group.outliers.items()}
     for name, notes in (("accel_outliers", outliers), ("accel_unchecked", unchecked)):
         lines += [f"{name}:", *(f"  {line}" for line in _hosts(notes))]
@@ -49,6 +53,7 @@ def render(groups: Sequence[Group], unchecked: Mapping[str, str]) -> str:
 
 
 def write(path: Path, content: str) -> None:
+    """Write the proposal. Refuse to replace any file but an earlier proposal."""
     try:
         with path.open(errors="replace") as stream:
             first = stream.readline(500)
@@ -60,6 +65,7 @@ def write(path: Path, content: str) -> None:
 
 
 def summary(groups: Sequence[Group]) -> str:
+    """Return each group's stack, size, remarks and outliers, for the terminal."""
     lines = []
     for group in groups:
         stack = ", ".join(f"{name} {value}" for name, value in group.variables.items() if name.endswith("_version"))

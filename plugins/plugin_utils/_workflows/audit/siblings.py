@@ -32,7 +32,7 @@ class _Reading:
 
 
 def kind(case: Case) -> Kind:
-    """The number of devices is left out, so that a node that has lost one stays among its siblings."""
+    """Return a node's kind. The number of devices is left out, so that one that has lost any keeps its siblings."""
     adapters = tuple(sorted({str(adapter["vendor"]) for adapter in case.observed["rdma_adapters"]}))
     return Kind(
         case.settings.accel_pool, platform(case.observed), registry.model_names(case.settings, case.observed), adapters
@@ -40,6 +40,7 @@ def kind(case: Case) -> Kind:
 
 
 def _compared(check: str, readings: Sequence[_Reading], noun: str, step: str) -> Iterator[Result]:
+    """Fail each reading that differs from the commonest, and warn where several are equally common."""
     (usual, count), *others = Counter(reading.version for reading in readings).most_common()
     tied = {usual, *(version for version, number in others if number == count)}
     for each in readings:
@@ -55,7 +56,7 @@ def _compared(check: str, readings: Sequence[_Reading], noun: str, step: str) ->
 
 
 def stacks(cases: Sequence[Case]) -> Iterator[Result]:
-    """Of the components that nothing declares. A declared one is compared with its declaration."""
+    """Compare the components that nothing declares. A declared one is compared with its declaration instead."""
     alike: dict[Kind, list[Case]] = defaultdict(list)
     for case in cases:
         alike[kind(case)].append(case)
@@ -68,9 +69,11 @@ def stacks(cases: Sequence[Case]) -> Iterator[Result]:
 
 
 def firmware(cases: Sequence[Case]) -> Iterator[Result]:
+    """Compare each device's firmware with that of the like devices in its pool."""
     alike: dict[Hashable, list[_Reading]] = defaultdict(list)
     for case in cases:
-        for found in (each for vendor in registry.audits_of(case.observed) for each in vendor.firmware(case.observed)):
+        parts = [each for support in registry.audits_of(case.observed) for each in support.firmware(case.observed)]
+        for found in parts:
             if found.version:
                 key = case.settings.accel_pool, found.kind, found.part
                 alike[key].append(_Reading(case.host, found.device, found.part, found.version))

@@ -12,11 +12,10 @@ from ....module_utils._errors import Refusal
 from ... import _reports
 from ..._components import registry
 from ..._core import redaction
-from ..._core import settings as _settings
 from ..._core.errors import Unreachable, anything_is_a_refusal
 from ..._core.model import Fault
 from ..._core.policy import Policy
-from ..._core.settings import Settings
+from ..._core.settings import Settings, load
 from ..._core.text import counted, some
 from ..._flow import observe, store
 from ..._flow.calls import Ansible, TaskResult
@@ -44,17 +43,20 @@ _VERDICT = store.Key[TaskResult]("audit verdict", early=True)
 
 def observe_host(ansible: Ansible, name: str) -> TaskResult:
     """Read one host's variables and state."""
-    result, obstacle = HostResult(name), None
+    result = HostResult(name)
+    obstacle = None
     try:
         with anything_is_a_refusal():
             observe.observe(ansible, result, ansible.read_variables(), POLICY)
     except Refusal as refusal:
-        obstacle = "connection" if isinstance(refusal, Unreachable) else "inspection", refused(refusal, Status.UNKNOWN)
+        check = "connection" if isinstance(refusal, Unreachable) else "inspection"
+        obstacle = check, refused(refusal, Status.UNKNOWN)
     _OBSERVED.of(name).put(_Observed(result, obstacle))
     return {}
 
 
 def _subject(case: Case) -> Subject:
+    """Return a node's hardware and stack, as the report lists them."""
     models = Counter(registry.vendor(d["vendor"]).model(case.settings, d) for d in case.observed["accelerators"])
     hardware = ", ".join(f"{count} x {model}" for model, count in models.items()) or "no accelerator"
     return Subject(
@@ -67,27 +69,29 @@ def _subject(case: Case) -> Subject:
 
 
 def _examine(
-    works: Mapping[str, HostState], view: cluster.View, short: Mapping[str, Fault]
+    hosts: Mapping[str, HostState], view: cluster.View, shortages: Mapping[str, Fault]
 ) -> tuple[list[Case], list[Subject], list[Result]]:
-    fleet = fleet_of({host: (work.settings, work.observed) for host, work in works.items()})
+    """Run every check, on each host by itself and then beside its siblings."""
+    fleet = fleet_of({name: (host.settings, host.observed) for name, host in hosts.items()})
     cases, subjects, results = [], [], []
-    for host, work in works.items():
+    for name, host in hosts.items():
         try:
             with anything_is_a_refusal():  # one odd node does not end the audit of the rest
-                case = Case(host, work.settings, fleet, work.placement, short.get(host))
-                subject, own = _subject(case), [*findings.of_case(case), *findings.images(case)]
+                case = Case(name, host.settings, fleet, host.placement, shortages.get(name))
+                subject = _subject(case)
+                results += [*findings.of_case(case), *findings.images(case)]
         except Refusal as refusal:
-            subjects.append(Subject(host))
-            results.append(findings.result(host, "inspection", refused(refusal, Status.UNKNOWN)))
+            subjects.append(Subject(name))
+            results.append(findings.result(name, "inspection", refused(refusal, Status.UNKNOWN)))
         else:
             cases.append(case)
             subjects.append(subject)
-            results += own
     results += [*siblings.stacks(cases), *siblings.firmware(cases)]
-    return cases, subjects, results + [findings.result(host, "cluster", each) for host, each in view.findings.items()]
+    return cases, subjects, results + [findings.result(name, "cluster", each) for name, each in view.findings.items()]
 
 
 def _image_lines(results: Sequence[Result]) -> Iterator[str]:
+    """Yield, for each of audit_images, the nodes that can and cannot run it."""
     words = {Status.PASS: "runs on", Status.WARN: "is untested on", Status.FAIL: "cannot run on"}
     for check in dict.fromkeys(result.check for result in results if result.check.startswith("image ")):
         for status, verb in words.items():
@@ -96,7 +100,7 @@ def _image_lines(results: Sequence[Result]) -> Iterator[str]:
 
 
 def _verdicts(digest: Digest) -> dict[str, TaskResult]:
-    """ansible-playbook exits with 4 for an unreachable host, and else with 2 for a failed one."""
+    """Return each host's task result. ansible-playbook exits with 4 if any is unreachable, else 2 if any failed."""
     outcomes: dict[str, TaskResult] = {}
     for host, cells in digest.cells.items():
         outcomes[host] = {"msg": "clean"}
@@ -106,66 +110,75 @@ def _verdicts(digest: Digest) -> dict[str, TaskResult]:
     return outcomes
 
 
-def _output_settings(ansible: Ansible, works: Mapping[str, HostState]) -> Settings:
-    """They are needed even when no host answered, or another variable is bad."""
-    if works:
-        return next(iter(works.values())).settings
-    return _settings.load(
-        {name: value for name, value in ansible.read_variables().items() if name == "audit_report_dir"}
-    )
+def _output_settings(ansible: Ansible, hosts: Mapping[str, HostState]) -> Settings:
+    """Return the settings that say where the report goes, even when no host answered or another variable is bad."""
+    if hosts:
+        return next(iter(hosts.values())).settings
+    return load({name: value for name, value in ansible.read_variables().items() if name == "audit_report_dir"})
 
 
-def _report(ansible: Ansible, hosts: Sequence[str]) -> dict[str, TaskResult]:
-    works, obstacles, skipped, inspected = {}, {}, {}, {}
-    for host in hosts:
-        entry, obstacle = _OBSERVED.of(host).get() or _Observed(HostResult(host), ("inspection", _NEVER_RAN))
-        if entry.state and not obstacle:
-            inspected[host] = entry.state
+def _publish(ansible: Ansible, settings: Settings, audit: Report, cases: Sequence[Case]) -> None:
+    """Print the report, and write its files and the proposal."""
+    ansible.say("\n\n".join(filter(None, (_reports.terminal(audit), "\n".join(_image_lines(audit.results))))))
+    paths = _reports.publish(audit, Path(settings.audit_report_dir).expanduser(), ("json", "html", "csv"))
+    if settings.audit_proposal:
+        groups = adoption.groups(cases)
+        paths.append(Path(settings.audit_proposal).expanduser())
+        unchecked = {each.host: each.summary for each in audit.results if each.check in ("connection", "inspection")}
+        proposal.write(paths[-1], proposal.render(groups, unchecked))
+        ansible.say(f"\n{proposal.summary(groups)}")
+    ansible.say(f"\nWrote {', '.join(map(str, paths))}")
+
+
+def _report(ansible: Ansible, names: Sequence[str]) -> dict[str, TaskResult]:
+    """Audit the observed hosts, publish the report, and return each host's verdict."""
+    hosts, obstacles, skipped, inspected = {}, {}, {}, {}
+    for name in names:
+        result, obstacle = _OBSERVED.of(name).get() or _Observed(HostResult(name), ("inspection", _NEVER_RAN))
+        if result.state and not obstacle:
+            inspected[name] = result.state
         if obstacle:
-            obstacles[host] = findings.result(host, *obstacle)
-        elif entry.verdict is Verdict.SKIPPED:
-            skipped[host] = entry.reason
-        elif entry.state:
-            works[host] = entry.state
-            redaction.learn(entry.state.settings)
-    settings = _output_settings(ansible, works)
-    view = cluster.read(ansible, list(works.values()), with_workloads=bool(settings.audit_proposal))
-    short = peers.shortages({host: (work.settings, work.observed) for host, work in inspected.items()}, view.others)
-    works |= {host: inspected[host] for host in short if skipped.pop(host, None)}  # a whole baseboard is gone
-    cases, subjects, results = _examine(works, view, short)
-    parameters = {} if any(work.placement.has_gate for work in works.values()) else {"cluster": "not read"}
-    parameters |= {"skipped": some(list(skipped), 12)} if skipped else {}
-    report = Report(
+            obstacles[name] = findings.result(name, *obstacle)
+        elif result.verdict is Verdict.SKIPPED:
+            skipped[name] = result.reason
+        elif result.state:
+            hosts[name] = result.state
+            redaction.learn(result.state.settings)
+    settings = _output_settings(ansible, hosts)
+    view = cluster.read(ansible, list(hosts.values()), with_workloads=bool(settings.audit_proposal))
+    shortages = peers.shortages({name: (host.settings, host.observed) for name, host in inspected.items()}, view.others)
+    for name in shortages:
+        if skipped.pop(name, None):  # it was taken for a CPU host, since a whole baseboard is gone
+            hosts[name] = inspected[name]
+    cases, subjects, results = _examine(hosts, view, shortages)
+    parameters = {} if any(host.placement.has_gate for host in hosts.values()) else {"cluster": "not read"}
+    if skipped:
+        parameters["skipped"] = some(list(skipped), 12)
+    audit = Report(
         kind="audit",
         created=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
         subjects=(*subjects, *map(Subject, obstacles)),
         results=(*results, *obstacles.values()),
         parameters=parameters,
     )
-    ansible.say("\n\n".join(filter(None, (_reports.terminal(report), "\n".join(_image_lines(results))))))
-    paths = _reports.publish(report, Path(settings.audit_report_dir).expanduser(), ("json", "html", "csv"))
-    if settings.audit_proposal:
-        groups = adoption.groups(cases)
-        paths.append(Path(settings.audit_proposal).expanduser())
-        unchecked = {r.host: r.summary for r in report.results if r.check in ("connection", "inspection")}
-        proposal.write(paths[-1], proposal.render(groups, unchecked))
-        ansible.say(f"\n{proposal.summary(groups)}")
-    ansible.say(f"\nWrote {', '.join(map(str, paths))}")
-    if len(skipped) == len(hosts):
+    _publish(ansible, settings, audit, cases)
+    if len(skipped) == len(names):
         raise Refusal("No host has an accelerator", "one to audit", "Check --limit, or set accel_include_cpu_hosts")
-    return _verdicts(Digest(report)) | {host: {"msg": f"skipped: {reason}"} for host, reason in skipped.items()}
+    return _verdicts(Digest(audit)) | {name: {"msg": f"skipped: {reason}"} for name, reason in skipped.items()}
 
 
-def report(ansible: Ansible, hosts: Sequence[str]) -> TaskResult:
+def report(ansible: Ansible, names: Sequence[str]) -> TaskResult:
+    """Report on all hosts, and keep each one's verdict. If the report itself fails, no host counts as checked."""
     try:
         with anything_is_a_refusal():
-            outcomes = _report(ansible, hosts)
+            outcomes = _report(ansible, names)
     except Refusal as refusal:
-        outcomes = {host: {"unreachable": True, "msg": text.line(str(refusal))} for host in hosts}
-    for host, outcome in outcomes.items():
-        _VERDICT.of(host).put(outcome)
+        outcomes = {name: {"unreachable": True, "msg": text.line(str(refusal))} for name in names}
+    for name, outcome in outcomes.items():
+        _VERDICT.of(name).put(outcome)
     return {}
 
 
-def verdict(host: str) -> TaskResult:
-    return _VERDICT.of(host).get() or {"unreachable": True, "msg": "The audit did not run"}
+def verdict(name: str) -> TaskResult:
+    """Return the task result that gives the host's verdict to Ansible."""
+    return _VERDICT.of(name).get() or {"unreachable": True, "msg": "The audit did not run"}

@@ -12,10 +12,10 @@ import time
 from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 from ....module_utils._errors import Refusal
 from ....module_utils._observation import Observation
+from ..._components import registry
 from ..._containerd._config import DEFAULT, RUNTIMES, Config
 from ..._containerd._toml import get
 from ..._core.redaction import scrubbed
@@ -23,10 +23,9 @@ from ..._kube.api import Object
 from ..._kube.pods import Pod
 
 FORMAT = 1
-_VENDORS_FILES = ("hccn_conf", "dkms_conf", "install_info")
 
 
-def host_summary(observed: Observation) -> dict[str, Any]:
+def host_summary(observed: Observation) -> dict[str, object]:
     """Return an observation without the text of any configuration file."""
     containerd = {**observed["containerd"], "files": [each["path"] for each in observed["containerd"].get("files", ())]}
     if containerd["files"]:
@@ -40,13 +39,14 @@ def host_summary(observed: Observation) -> dict[str, Any]:
         # A repository's token can be a part of its path.
         "foreign_sources": [["/".join(url.split("/")[:3]), suite] for url, suite in observed["foreign_sources"]],
         "vendors": {
-            name: {key: value for key, value in state.items() if key not in _VENDORS_FILES}
+            name: {key: value for key, value in state.items() if key not in registry.vendor(name).audit.file_texts}
             for name, state in observed["vendors"].items()
         },
     }
 
 
-def pod_summary(raw: Object) -> dict[str, Any]:
+def pod_summary(raw: Object) -> dict[str, object]:
+    """Return the fields of a pod that cannot hold a secret."""
     kept = ("runtimeClassName", "schedulerName", "securityContext", "tolerations")
     status = raw.get("status", {})
     return {
@@ -57,15 +57,17 @@ def pod_summary(raw: Object) -> dict[str, Any]:
 
 
 def as_json(value: object) -> str:
-    """Each string is scrubbed by itself, so the result is still JSON."""
+    """Return a value as scrubbed JSON. Each string is scrubbed by itself, so that the result still parses."""
     return json.dumps(scrubbed(value), indent=1, sort_keys=True) + "\n"
 
 
 def safe_name(text: str) -> str:
+    """Return a text as a file name that cannot lead out of its folder."""
     return re.sub(r"[^\w.-]|^\.", "_", text)
 
 
 def write(directory: str, members: Iterable[tuple[str, str]]) -> Path:
+    """Write an archive of these names and texts that only its owner can read, and return its path."""
     name = time.strftime("support-%Y%m%dT%H%M%SZ", time.gmtime()) + f"-{os.getpid()}"
     path = Path(directory).expanduser() / f"{name}.tar.gz"
     try:
@@ -75,7 +77,9 @@ def write(directory: str, members: Iterable[tuple[str, str]]) -> Path:
             for member, text in members:
                 data = text.encode(errors="replace")
                 entry = tarfile.TarInfo(f"{name}/{member}")
-                entry.size, entry.mtime, entry.mode = len(data), int(time.time()), 0o600
+                entry.size = len(data)
+                entry.mtime = int(time.time())
+                entry.mode = 0o600
                 archive.addfile(entry, io.BytesIO(data))
     except OSError as error:
         raise Refusal(f"{path} cannot be written ({error})", "a folder of yours", "Set diagnose_archive_dir") from error

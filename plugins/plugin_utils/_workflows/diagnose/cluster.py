@@ -5,33 +5,36 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ....module_utils._observation import Observation
-from ..._components import burn_in_evidence, registry
+from ..._components import burn_in_evidence
+from ..._components.audit_support import SET_UP, Cause
+from ..._components.base import Vendor
 from ..._kube import pods
 from ..._kube.api import Object
 from ..._kube.node import POOL, REASON, Node
 from ..._kube.pods import COMPONENT, Pod
+from ..._schedulers.kubernetes.hami import add_on
 from ..._schedulers.kubernetes.labels import recorded_burn_in
 from . import host
-from .cause import Cause
-from .fixes import SET_UP
 
 
-def plugin_vendor(labels: Mapping[str, str], images: Iterable[str]) -> str | None:
-    """Whose accelerators a pod advertises, if it is a device plugin."""
-    if labels.get("app.kubernetes.io/component") == "hami-device-plugin":
-        return "nvidia"
-    if labels.get(COMPONENT) == "hami-ascend-plugin":
-        return "ascend"
-    if any(word in text for text in labels.values() for word in ("feature-discovery", "mps-control-daemon")):
-        return None  # they run from the image of NVIDIA's plugin
-    for text in [labels[COMPONENT]] if COMPONENT in labels else images:
-        if "deviceplugin" in text.replace("-", "") and "labeller" not in text:
-            words = {"rocm/": "amd", "amd-": "amd", "nvidia": "nvidia", "ascend": "ascend"}
-            return next((vendor for word, vendor in words.items() if word in text), None)
-    return None
+def _is_plugin(vendor: Vendor, labels: Mapping[str, str], images: Iterable[str]) -> bool:
+    """Tell whether a pod advertises a vendor's accelerators, whoever runs it."""
+    if served := add_on.plugin_vendor(labels):
+        return served == vendor.name
+    if any(word in text for text in labels.values() for word in vendor.audit.plugin_companions):
+        return False
+
+    def names_plugin(text: str) -> bool:
+        if text in vendor.kubernetes.components or vendor.kubernetes.is_plugin(text):
+            return True
+        return "deviceplugin" in text.replace("-", "") and any(word in text for word in vendor.audit.plugin_words)
+
+    names = [labels[COMPONENT]] if COMPONENT in labels else images
+    return any(names_plugin(text) for text in names if "labeller" not in text)
 
 
 def _lacking(daemon_set: Object, node: Node) -> list[str]:
+    """List the labels that a DaemonSet selects and the Node lacks."""
     spec = daemon_set["spec"]["template"]["spec"]
     lacking = [f"{key}={value}" for key, value in spec.get("nodeSelector", {}).items() if node.labels.get(key) != value]
     required = (
@@ -44,11 +47,13 @@ def _lacking(daemon_set: Object, node: Node) -> list[str]:
     return lacking
 
 
-def _no_plugin(vendor: str, node: Node, daemon_sets: Sequence[Object]) -> Cause:
+def _no_plugin(vendor: Vendor, node: Node, daemon_sets: Sequence[Object]) -> Cause:
+    """Say why the Node has no plugin, from the DaemonSet that comes closest to selecting it."""
+
     def serves(daemon_set: Object) -> bool:
         template = daemon_set["spec"]["template"]
         images = (container["image"] for container in template["spec"]["containers"])
-        return plugin_vendor(template["metadata"].get("labels", {}), images) == vendor
+        return _is_plugin(vendor, template["metadata"].get("labels", {}), images)
 
     candidates = [(_lacking(each, node), each["metadata"]) for each in daemon_sets if serves(each)]
     if not candidates:
@@ -71,7 +76,8 @@ def _no_plugin(vendor: str, node: Node, daemon_sets: Sequence[Object]) -> Cause:
     )
 
 
-def _release(observed: Observation, node: Node) -> str:
+def _gate_fix(observed: Observation, node: Node) -> str:
+    """Say what releases a gated Node."""
     burn_in = burn_in_evidence.recorded(observed, recorded_burn_in(node))
     if burn_in.running:
         return "Wait for the burn-in; if its run was killed, run burn_in.yml again"
@@ -80,6 +86,7 @@ def _release(observed: Observation, node: Node) -> str:
 
 
 def _plugin_fix(waiting: str) -> str:
+    """Return the fix for a plugin's pod that waits for this reason."""
     if "Image" in waiting:
         return "Check the image's name, and that the node reaches its registry"
     if "Unschedulable" in waiting:
@@ -88,17 +95,18 @@ def _plugin_fix(waiting: str) -> str:
 
 
 def causes(observed: Observation, node: Node, running: Sequence[Pod], daemon_sets: Sequence[Object]) -> Iterator[Cause]:
-    vendor = host.vendor(observed)
+    """Yield the causes of one Node."""
+    vendor = host.accelerators_vendor(observed)
     if not node.ready:
         yield Cause(
             "node not ready", "The kubelet does not report Ready", "Read kubelet.txt and containerd.txt in the archive"
         )
     if node.gated:
         reason = node.annotations.get(REASON, "it has not been verified")
-        yield Cause("gated", f"The Node is kept out of service: {reason}", _release(observed, node))
+        yield Cause("gated", f"The Node is kept out of service: {reason}", _gate_fix(observed, node))
     if vendor is None or node.state.paused:
         return
-    plugins = [pod for pod in running if not pod.leaving and plugin_vendor(pod.labels, pod.images) == vendor]
+    plugins = [pod for pod in running if not pod.leaving and _is_plugin(vendor, pod.labels, pod.images)]
     if len(plugins) > 1:
         found = f"{pods.names(plugins)} advertise the same devices, and can hand one out twice or displace each other"
         yield Cause(
@@ -109,7 +117,7 @@ def causes(observed: Observation, node: Node, running: Sequence[Pod], daemon_set
     elif not plugins[0].ready:
         found = f"{plugins[0]} is not ready {plugins[0].waiting}".strip()
         yield Cause("device plugin down", found, _plugin_fix(plugins[0].waiting))
-    elif not node.advertises(registry.vendor(vendor).kubernetes.resource_prefixes):
+    elif not node.advertises(vendor.kubernetes.resource_prefixes):
         yield Cause(
             "nothing allocatable", f"{plugins[0]} runs, and advertises no device", "Read its log, and delete the pod"
         )

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, field
 
 from ....module_utils._errors import Refusal
 from ....module_utils._system import secrets
+from ..._components.audit_support import Cause
 from ..._core.errors import anything_is_a_refusal, refusing
 from ..._core.policy import Policy
 from ..._flow import observe, store, survey
@@ -17,8 +18,8 @@ from ..._kube.api import Api, Object
 from ..._kube.pods import Pod
 from ..._schedulers.kubernetes.placement import NodePlacement, in_cluster, node_of, pods_of
 from ..._schedulers.kubernetes.scheduler import Kubernetes
-from . import archive, cluster, host, workload
-from .cause import Cause
+from . import archive, cluster, workload
+from .host import host_causes
 
 POLICY = Policy("diagnose")
 # Of each host
@@ -35,113 +36,131 @@ class _Findings:
         self.causes[subject] = list(dict.fromkeys([*self.causes.get(subject, []), *causes]))
 
     def text(self) -> str:
-        blocks = (
-            "\n".join([subject, *(map(str, causes) if causes else ["No cause found."])])
-            for subject, causes in self.causes.items()
-        )
-        return "\n\n".join(block.replace("\n", "\n  ") for block in blocks)
+        """Return a paragraph for each subject, with its causes indented."""
+        blocks = []
+        for subject, causes in self.causes.items():
+            lines = [str(cause) for cause in causes] or ["No cause found."]
+            blocks.append("\n".join([subject, *lines]).replace("\n", "\n  "))
+        return "\n\n".join(blocks)
 
 
-def _blind(refusal: object) -> Cause:
+def _unchecked(refusal: object) -> Cause:
     return Cause("could not check", str(refusal), "Mend that, and run again")
 
 
 def observe_host(ansible: Ansible, name: str) -> TaskResult:
-    entry = HostResult(name)
+    """Read one host's variables, state and logs."""
+    result = HostResult(name)
     try:
         with anything_is_a_refusal():
-            observe.observe(ansible, entry, ansible.read_variables(), POLICY)
-        if entry.verdict is None and entry.state:
-            options = {"wary": True} if "hung" in entry.state.observed else {}
-            require_success(result := ansible.module("accel.nodes._support_logs", options))
-            _LOGS.of(name).put(result["texts"])
+            observe.observe(ansible, result, ansible.read_variables(), POLICY)
+        if result.verdict is None and result.state:
+            options = {"wary": True} if "hung" in result.state.observed else {}
+            require_success(answer := ansible.module("accel.nodes._support_logs", options))
+            _LOGS.of(name).put(answer["texts"])
     except Refusal as refusal:
-        entry.refuse(refusal)
-    store.save(entry)
+        result.refuse(refusal)
+    store.save(result)
     return {}
 
 
-def _named_pod(
+def _examine_pod(
     api: Api, name: str, hosts: Sequence[HostState], offered: Mapping[str, int], findings: _Findings
 ) -> None:
+    """Add the causes of diagnose_pod, with those of its node."""
     subject = f"pod {name}"
     raw = api.get("/api/v1/namespaces/{}/pods/{}".format(*name.split("/")))
     if raw is None:
-        return findings.add(subject, Cause("no such pod", f"The cluster has no pod {name}", "Correct diagnose_pod"))
+        findings.add(subject, Cause("no such pod", f"The cluster has no pod {name}", "Correct diagnose_pod"))
+        return
     findings.pods.append(raw)
     findings.add(subject, *(list(workload.unschedulable(raw, offered)) or workload.scheduler_says(raw)))
-    if where := raw["spec"].get("nodeName"):
-        found = next((each for each in hosts if each.placement.has_gate and each.placement.name == where), None)
-        if found is None:
-            return findings.add(subject, _blind(f"Its Node {where} is not among the hosts of this run"))
-        work = found
-        classes = {
-            each["metadata"]["name"]: each["handler"] for each in api.items("/apis/node.k8s.io/v1/runtimeclasses")
-        }
+    where = raw["spec"].get("nodeName")
+    if host := next((each for each in hosts if each.placement.has_gate and each.placement.name == where), None):
+        classes = api.items("/apis/node.k8s.io/v1/runtimeclasses")
+        handlers = {each["metadata"]["name"]: each["handler"] for each in classes}
         findings.add(
-            subject, *workload.on_its_node(raw, work.settings, work.observed, classes), *findings.causes[work.name]
+            subject, *workload.on_its_node(raw, host.settings, host.observed, handlers), *findings.causes[host.name]
         )
-    return None
+    elif where:
+        findings.add(subject, _unchecked(f"Its Node {where} is not among the hosts of this run"))
 
 
-def _in_cluster(joined: Sequence[HostState], findings: _Findings) -> None:
-    scheduler, settings = Kubernetes(), joined[0].settings
+def _examine_cluster(joined: Sequence[HostState], findings: _Findings) -> None:
+    """Add the causes of each Node, and those of diagnose_pod or else of every Pending pod."""
+    scheduler = Kubernetes()
     offered = workload.advertised([in_cluster(member).node for member in survey.place(scheduler, joined)])
     api = scheduler.connection
     daemon_sets = list(api.items("/apis/apps/v1/daemonsets"))
-    for work in joined:
-        if isinstance(placement := work.placement, NodePlacement):
-            findings.add(work.name, *cluster.causes(work.observed, placement.node, placement.pods, daemon_sets))
-    if settings.diagnose_pod:
-        return _named_pod(api, settings.diagnose_pod, joined, offered, findings)
+    for host in joined:
+        if isinstance(placement := host.placement, NodePlacement):
+            findings.add(host.name, *cluster.causes(host.observed, placement.node, placement.pods, daemon_sets))
+    if name := joined[0].settings.diagnose_pod:
+        _examine_pod(api, name, joined, offered, findings)
+        return
     for raw in api.items("/api/v1/pods", field_selector="status.phase=Pending"):
         if causes := list(workload.unschedulable(raw, offered)):
             findings.pods.append(raw)
             findings.add(f"pod {Pod.parse(raw)}", *causes)
-    return None
 
 
-def _members(hosts: Sequence[HostState], findings: _Findings) -> Iterator[tuple[str, str]]:
+def _examine(results: Sequence[HostResult]) -> _Findings:
+    """Return the causes of every host, and of the cluster that they have joined."""
+    hosts = pending(results)
+    findings = _Findings()
+    for host in hosts:
+        try:
+            findings.add(host.name, *host_causes(host.settings, host.observed))
+        except Refusal as refusal:
+            findings.add(host.name, _unchecked(refusal))
+        if not host.observed["activity"]["joined"]:
+            findings.add(host.name, Cause("not joined", "The host is in no cluster", "Join it, and run node_setup.yml"))
+    if joined := [host for host in hosts if host.observed["activity"]["joined"]]:
+        with refusing(*joined):
+            _examine_cluster(joined, findings)
+    for result in results:
+        if result.failed:
+            findings.add(result.name, _unchecked(result.reason))
+    return findings
+
+
+def _archive_members(hosts: Sequence[HostState], findings: _Findings) -> Iterator[tuple[str, str]]:
+    """Yield the name and the text of each file of the support archive."""
     causes = {subject: list(map(asdict, each)) for subject, each in findings.causes.items()}
     yield "causes.json", archive.as_json({"format": archive.FORMAT, "causes": causes})
     yield "pods.json", archive.as_json(list(map(archive.pod_summary, findings.pods)))
-    for work in hosts:
-        folder = f"hosts/{archive.safe_name(work.name)}"
-        observed = archive.host_summary(work.observed)
-        node, pods = node_of(work.placement), pods_of(work.placement)
-        state = {"host": observed, "node": asdict(node) if node else None, "pods": list(map(asdict, pods))}
+    for host in hosts:
+        folder = f"hosts/{archive.safe_name(host.name)}"
+        node = node_of(host.placement)
+        state = {
+            "host": archive.host_summary(host.observed),
+            "node": asdict(node) if node else None,
+            "pods": list(map(asdict, pods_of(host.placement))),
+        }
         yield f"{folder}/state.json", archive.as_json(state)
-        for name, text in _LOGS.of(work.name).require().items():
+        for name, text in _LOGS.of(host.name).require().items():
             yield f"{folder}/{archive.safe_name(name)}", secrets.scrub(text)
 
 
 def explain(ansible: Ansible, names: Sequence[str]) -> TaskResult:
-    entries = [store.load(name) for name in names]
-    hosts, findings = pending(entries), _Findings()
-    for work in hosts:
-        try:
-            findings.add(work.name, *host.causes(work.settings, work.observed))
-        except Refusal as refusal:
-            findings.add(work.name, _blind(refusal))
-        if not work.observed["activity"]["joined"]:
-            findings.add(work.name, Cause("not joined", "The host is in no cluster", "Join it, and run node_setup.yml"))
-    if joined := [work for work in hosts if work.observed["activity"]["joined"]]:
-        with refusing(*joined):
-            _in_cluster(joined, findings)
-    for entry in entries:
-        if entry.failed:
-            findings.add(entry.name, _blind(entry.reason))
+    """Print the causes, keep their names for each host's verdict, and write the support archive."""
+    results = [store.load(name) for name in names]
+    hosts = pending(results)  # before the cluster can refuse them, since the archive has them either way
+    findings = _examine(results)
     ansible.say(findings.text() or "No host has an accelerator.")
-    asked = [cause for subject, each in findings.causes.items() if subject.startswith("pod ") for cause in each]
+    of_pods = [cause for subject, each in findings.causes.items() if subject.startswith("pod ") for cause in each]
     for name in names:
-        causes = [*findings.causes.get(name, []), *(asked if name == names[0] else [])]
+        causes = findings.causes.get(name, [])
+        if name == names[0]:
+            causes = causes + of_pods
         _CAUSES.of(name).put(list(dict.fromkeys(cause.name for cause in causes)))
     if hosts and not ansible.check_mode:
-        path = archive.write(hosts[0].settings.diagnose_archive_dir, _members(hosts, findings))
+        path = archive.write(hosts[0].settings.diagnose_archive_dir, _archive_members(hosts, findings))
         ansible.say(f"\nSupport archive: {path}")
     return {}
 
 
 def verdict(name: str) -> TaskResult:
+    """Fail a host that has a cause. The pods' causes count against the first host."""
     causes = _CAUSES.of(name).get()
     return {"failed": True, "msg": printable(", ".join(causes))} if causes else {}

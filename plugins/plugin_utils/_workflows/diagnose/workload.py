@@ -8,12 +8,13 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from ....module_utils._observation import Observation
 from ..._components import registry
+from ..._components.audit_support import Cause
 from ..._core.settings import Settings
 from ..._kube.api import Object, quantity
 from ..._kube.node import GATE_TAINT, Node
 from ..._kube.pods import Pod
+from ..._schedulers.kubernetes.hami import add_on
 from . import host
-from .cause import Cause
 
 # The scheduler gives a reason for each group of nodes that it rejects.
 _GATE = re.escape(GATE_TAINT["key"])
@@ -28,7 +29,7 @@ _SCHEDULER_FIXES = {
 
 
 def advertised(nodes: Sequence[Node]) -> dict[str, int]:
-    """The most of each extended resource on any one Node."""
+    """Return the most of each extended resource on any one Node."""
     most: dict[str, int] = {}
     for node in nodes:
         for name, amount in node.allocatable.items():
@@ -38,15 +39,12 @@ def advertised(nodes: Sequence[Node]) -> dict[str, int]:
 
 
 def unschedulable(raw: Object, offered: Mapping[str, int]) -> Iterator[Cause]:
+    """Yield a cause for each request of a Pending pod that no Node could meet."""
     pod = Pod.parse(raw)
     if pod.node:
         return
-    # HAMi's scheduler accounts for memory and cores itself, so no Node advertises those.
-    sliced = "hami" in raw["spec"].get("schedulerName", "")
     for name, amount in pod.claims.items():
-        if name not in offered and not (
-            sliced and name.endswith(("-memory", "-core", "gpumem", "gpucores", "-percentage"))
-        ):
+        if name not in offered and not add_on.accounts_for(raw["spec"].get("schedulerName", ""), name):
             close = difflib.get_close_matches(name, [each for each, most in offered.items() if most], n=1, cutoff=0.4)
             fix = f"Ask for {close[0]} instead" if close else "No Node advertises anything like it; run node_setup.yml"
             yield Cause("wrong resource name", f"{pod} is Pending because no Node has the resource {name}", fix)
@@ -56,6 +54,7 @@ def unschedulable(raw: Object, offered: Mapping[str, int]) -> Iterator[Cause]:
 
 
 def scheduler_says(raw: Object) -> Iterator[Cause]:
+    """Yield the scheduler's own reason for leaving a pod Pending, with a fix for each of its parts."""
     for condition in raw.get("status", {}).get("conditions", []):
         if (condition["type"], condition["status"]) == ("PodScheduled", "False"):
             said = condition.get("message", condition.get("reason", ""))
@@ -63,28 +62,30 @@ def scheduler_says(raw: Object) -> Iterator[Cause]:
             yield Cause("not scheduled", f"The scheduler says: {said}", fix or "See `kubectl describe pod`")
 
 
-def on_its_node(raw: Object, settings: Settings, observed: Observation, handlers: Mapping[str, str]) -> Iterator[Cause]:
-    """`handlers` are by RuntimeClass."""
-    pod, spec = Pod.parse(raw), raw["spec"]
-    if not pod.holds_device(registry.accelerators()):
-        yield Cause("no request", f"{pod} asks for no accelerator", "Add the resource to its container's limits")
-    if (handler := handlers.get(spec.get("runtimeClassName", ""))) and not host.has_handler(observed, handler):
-        yield host.missing_handler(observed, handler)
-    needed = host.HANDLERS.get(host.vendor(observed) or "")
-    if (
-        needed
-        and pod.holds_device(registry.accelerators())
-        and not pod.device_claims
-        and needed not in (handler, host.default_handler(observed))
-    ):
-        found = f"{pod} does not use the runtime {needed}, which puts the driver's libraries into a container"
-        yield Cause("no RuntimeClass", found, f"Set runtimeClassName: {needed}")
-    shared = spec.get("securityContext", {})
+def _outside_group(pod: Pod, spec: Object, gids: Sequence[int]) -> Cause | None:
+    """Return the cause for a container that has neither root nor the last of `gids`, which owns the devices."""
     for container in spec["containers"]:
-        context = shared | container.get("securityContext", {})
+        context = spec.get("securityContext", {}) | container.get("securityContext", {})
         groups = {*context.get("supplementalGroups", []), context.get("runAsGroup"), context.get("fsGroup")}
-        gids = [gid for vendor in registry.vendors_of(observed) for gid in vendor.gids(settings, observed)]
         if gids and gids[-1] not in groups and (context.get("runAsUser") or context.get("runAsNonRoot")):
             found = f"{pod} runs without root and outside gid {gids[-1]}, which owns the devices on its node"
-            yield Cause("wrong gid", found, f"Set securityContext.supplementalGroups: {gids}")
-            return
+            return Cause("wrong gid", found, f"Set securityContext.supplementalGroups: {gids}")
+    return None
+
+
+def on_its_node(raw: Object, settings: Settings, observed: Observation, handlers: Mapping[str, str]) -> Iterator[Cause]:
+    """Yield the causes of a pod that has been scheduled to this host. `handlers` are by RuntimeClass."""
+    pod = Pod.parse(raw)
+    holds_device = pod.holds_device(registry.accelerators())
+    if not holds_device:
+        yield Cause("no request", f"{pod} asks for no accelerator", "Add the resource to its container's limits")
+    if (handler := handlers.get(raw["spec"].get("runtimeClassName", ""))) and not host.has_handler(observed, handler):
+        yield host.missing_handler(observed, handler)
+    vendor = host.accelerators_vendor(observed)
+    needed = vendor.audit.pod_handler if vendor else ""
+    if needed and holds_device and not pod.device_claims and needed not in (handler, host.default_handler(observed)):
+        found = f"{pod} does not use the runtime {needed}, which puts the driver's libraries into a container"
+        yield Cause("no RuntimeClass", found, f"Set runtimeClassName: {needed}")
+    gids = [gid for each in registry.vendors_of(observed) for gid in each.gids(settings, observed)]
+    if cause := _outside_group(pod, raw["spec"], gids):
+        yield cause

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from .....module_utils._errors import Refusal
 from ...._components.ascend import plugin_catalogue
 from ...._components.base import Vendor
 from ...._components.kubernetes_support import KubernetesSupport
 from ...._core.plans import Member
 from ...._core.settings import Settings
+from ...._kube.pods import COMPONENT
 from . import catalogue, cluster, values
 from .ascend import AscendWithHami
 from .nvidia import NvidiaWithHami
@@ -18,6 +21,18 @@ _WITH_HAMI = {"ascend": AscendWithHami(), "nvidia": NvidiaWithHami()}
 def support_of(vendor: Vendor) -> KubernetesSupport:
     """Return a vendor's support for Kubernetes, with the choice of HAMi's plugin where there is one."""
     return _WITH_HAMI.get(vendor.name, vendor.kubernetes)
+
+
+def plugin_vendor(labels: Mapping[str, str]) -> str | None:
+    """Name the vendor whose accelerators a pod with these labels advertises, if it is one of HAMi's plugins."""
+    if labels.get("app.kubernetes.io/component") == "hami-device-plugin":
+        return "nvidia"
+    return "ascend" if labels.get(COMPONENT) == values.ASCEND_PLUGIN else None
+
+
+def accounts_for(scheduler: str, resource: str) -> bool:
+    """Tell whether a pod's scheduler is HAMi's, and counts the resource itself. No Node advertises memory or cores."""
+    return "hami" in scheduler and resource.endswith(("-memory", "-core", "gpumem", "gpucores", "-percentage"))
 
 
 def validate(settings: Settings) -> None:
