@@ -293,7 +293,7 @@ def _discard(build: Build) -> list[job.Step]:
     ]
 
 
-def start(*, names: list[str], kernel: str, fallback: str | None, rebuilt: Sequence[str] = ()) -> job.Status:
+def start(*, names: list[str], kernel: str, fallback: str | None, rebuilt: Sequence[str] = ()) -> job.JobStatus:
     """Build each module for the target, which must work, and for the fallback, which may not."""
     resume_autoinstall()
     installed = _installed()

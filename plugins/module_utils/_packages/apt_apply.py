@@ -83,7 +83,7 @@ def _install_command(todo: dict[str, str], database: Database, lock_timeout: int
 
 def start(
     *, install: dict[str, str], remove: list[str], may_remove: list[str], automatic: list[str], lock_timeout: int
-) -> job.Status:
+) -> job.JobStatus:
     """Do whatever part of the transaction is not done yet."""
     dpkg.wait_for_lock(seconds=lock_timeout)
     database = dpkg.observe()

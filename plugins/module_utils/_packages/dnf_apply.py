@@ -86,7 +86,7 @@ def _guard_the_boot() -> list[list[str]]:
 
 def start(
     *, install: dict[str, str], remove: list[str], may_remove: list[str], automatic: list[str], lock_timeout: int
-) -> job.Status:
+) -> job.JobStatus:
     """Do whatever part of the transaction is not done yet. dnf keeps its own record of what is `automatic`."""
     rpm.wait_for_lock(seconds=lock_timeout)
     packages = rpm.installed()

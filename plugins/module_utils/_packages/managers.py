@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Callable, NamedTuple
 
 from .._system import platform
-from .._system.job import Status
+from .._system.job import JobStatus
 from .model import Database, Transaction
 
 
@@ -24,7 +24,7 @@ class Manager(NamedTuple):
     wait_for_lock: Callable[..., None]
     prepare: Callable[..., Transaction]
     require_stored: Callable[..., None]
-    start: Callable[..., Status]
+    start: Callable[..., JobStatus]
     hold: Callable[..., None]
     prune: Callable[[], None]
 

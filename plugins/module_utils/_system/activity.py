@@ -33,7 +33,7 @@ _POD = re.compile(r"\bpod([0-9a-f]{8}(?:[-_]?[0-9a-f]{4}){4}[0-9a-f]{8})")  # sy
 _PROC = Path("/proc")
 
 
-class Holder(TypedDict):
+class DeviceHolder(TypedDict):
     """A process that has a compute device open."""
 
     pid: int
@@ -46,7 +46,7 @@ class Activity(TypedDict):
     joined: bool
     containers: int
     control_plane: bool
-    holders: list[Holder]
+    holders: list[DeviceHolder]
     slurm: slurm.Slurm | None
 
 
@@ -82,11 +82,11 @@ def _holds_device(pid: int) -> bool:
     return False
 
 
-def _device_holders() -> list[Holder]:
+def _device_holders() -> list[DeviceHolder]:
     """List the processes that have a compute device open."""
     pids = (int(path.name) for path in entries(_PROC) if path.name.isdecimal())
     return [
-        Holder(pid=pid, name=read_value(f"{_PROC}/{pid}/comm"), pod=_pod(pid), age=_age(pid))
+        DeviceHolder(pid=pid, name=read_value(f"{_PROC}/{pid}/comm"), pod=_pod(pid), age=_age(pid))
         for pid in filter(_holds_device, pids)
     ]
 

@@ -32,7 +32,7 @@ class Step:
     log: str | None = None  # a file that explains a failure
 
 
-class Status(TypedDict):
+class JobStatus(TypedDict):
     running: bool
     step: str
     error: str | None
@@ -56,10 +56,10 @@ def script(steps: Sequence[Step], finally_: Sequence[Sequence[str]]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def start(steps: Sequence[Step], finally_: Sequence[Sequence[str]] = ()) -> Status:
+def start(steps: Sequence[Step], finally_: Sequence[Sequence[str]] = ()) -> JobStatus:
     """Start the steps; the commands of `finally_` run whether they succeed or not."""
     if not steps:
-        return Status(running=False, step="", error=None)
+        return JobStatus(running=False, step="", error=None)
     _RESULT.unlink(missing_ok=True)
     write(LOG, "", 0o600)  # a package's scripts can print its configuration
     write(_SCRIPT, script(steps, finally_), 0o600)
@@ -71,7 +71,7 @@ def running() -> bool:
     return _SCRIPT.exists() and run(["systemctl", "is-active", UNIT]).stdout.strip() not in ("inactive", "failed")
 
 
-def wait(*, seconds: float = 20) -> Status:
+def wait(*, seconds: float = 20) -> JobStatus:
     """Wait a while for the job to end, and return its status."""
     deadline = time.monotonic() + seconds
     while not read_value(_RESULT) and time.monotonic() < deadline:
@@ -79,7 +79,7 @@ def wait(*, seconds: float = 20) -> Status:
     while read_value(_RESULT) and running() and time.monotonic() < deadline + 5:
         time.sleep(0.1)
     if running():
-        return Status(running=True, step=read_value(_STEP), error=None)
+        return JobStatus(running=True, step=read_value(_STEP), error=None)
     result = read_value(_RESULT)
     error = None if result == "0" else tail(read_end(LOG), 25) + ("" if result else "\n(the job was killed)")
-    return Status(running=False, step=read_value(_STEP), error=error)
+    return JobStatus(running=False, step=read_value(_STEP), error=error)

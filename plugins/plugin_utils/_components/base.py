@@ -11,7 +11,7 @@ from ...module_utils._observation import Observation
 from ...module_utils._state.journal import Snapshot
 from ...module_utils._vendors.declaration import Models
 from .._core.catalogue.rows import ModelRow
-from .._core.model import Artifact, Change, Driver, Family, Fault, FaultKind, Health
+from .._core.model import Artifact, Change, Driver, Fault, FaultKind, Health, PackageFamily
 from .._core.operations import JobStep
 from .._core.plans import Member, Situation
 from .._core.settings import Settings
@@ -114,7 +114,8 @@ class Component:
     def resolve(self, member: Member, peers: Peers) -> Resolution:
         """Turn the inventory's versions into exact ones, or refuse them.
 
-        It is asked even when the role is out of scope, since someone else's driver has to suit the kernel too.
+        It is asked even when the role is not in `member.scope`, since someone else's driver has to suit the kernel too.
+        It must then return no driver.
         """
         return Resolution()
 
@@ -137,7 +138,7 @@ class Vendor(Component, ABC):
     name: str  # as accelerator_facts has it
     title: str  # as messages have it
     slow_checks: frozenset[str] = frozenset()  # that may fail for a while after a boot
-    families: tuple[Family, ...] = ()  # that OS updates leave alone, whoever owns them
+    families: tuple[PackageFamily, ...] = ()  # that OS updates leave alone, whoever owns them
     other_packages: str = ""  # a regular expression for further packages that OS updates leave alone
     daemons: tuple[str, ...] = ()  # host processes that keep its devices open and do no work on them
     base_modules: tuple[str, ...] = ()  # DKMS packages that other vendors' modules link against
@@ -157,7 +158,10 @@ class Vendor(Component, ABC):
 
     @abstractmethod
     def judge(self, settings: Settings, observed: Observation, count: int) -> Health:
-        """Check the vendor's devices on the host. `count` is how many accelerators the node must have."""
+        """Check the vendor's devices on the host, and that there are `count` accelerators.
+
+        A fault's kind follows from its check's name, by `fault_kind`: use `count` and `driver` for those two.
+        """
 
     @abstractmethod
     def reset_steps(self, observed: Observation) -> list[JobStep]:
@@ -167,7 +171,7 @@ class Vendor(Component, ABC):
         return any(device["vendor"] == self.name for device in (*observed["accelerators"], *observed["rdma_adapters"]))
 
     def reader_arguments(self, settings: Settings) -> dict[str, object]:
-        """Return what a node is told for this vendor: its `models`, and any arguments of its own `observe`."""
+        """Return what a node is told for this vendor: its `models`. An override adds those of its own `observe`."""
         rows = self.models(settings)
         virtual = {pci_id: row.name for row in rows for pci_id in row.virtual_ids}
         physical = {pci_id: row.name for row in rows for pci_id in row.pci_ids}
@@ -184,10 +188,6 @@ class Vendor(Component, ABC):
         if check == "driver":
             return FaultKind.DRIVER
         return FaultKind.STARTING if check in self.slow_checks else FaultKind.OTHER
-
-    def model(self, settings: Settings, device: Mapping[str, object]) -> str:
-        """Return the name of a device's model."""
-        return str(device["model"])
 
     def stops_automatic_updates(self, settings: Settings) -> bool:
         """Tell whether its variables turn automatic updates off even in a run that pins nothing."""

@@ -7,8 +7,8 @@ import re
 from typing import NamedTuple
 
 from ...module_utils._observation import Observation
+from .._core.plans import model_names
 from .._core.settings import Settings
-from . import registry
 
 
 class Hardware(NamedTuple):
@@ -29,5 +29,5 @@ def label_value(text: str) -> str:
 
 
 def describe(settings: Settings, observed: Observation) -> Hardware:
-    product, models = observed["machine"]["product"], "_".join(registry.model_names(settings, observed))
+    product, models = observed["machine"]["product"], "_".join(model_names(observed))
     return Hardware(settings.accel_pool, label_value(product), label_value(models), len(observed["accelerators"]))

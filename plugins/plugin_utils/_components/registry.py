@@ -73,8 +73,3 @@ def observed_stack(observed: Observation) -> dict[str, str]:
     for each in VENDORS:
         stack |= each.installed(observed)
     return stack
-
-
-def model_names(settings: Settings, observed: Observation) -> tuple[str, ...]:
-    """List the models of a host's accelerators, each once."""
-    return tuple(sorted({vendor(device["vendor"]).model(settings, device) for device in observed["accelerators"]}))

@@ -108,7 +108,7 @@ class Package:
 
 
 @dataclass(frozen=True)
-class Family:
+class PackageFamily:
     """Packages that are held together and move together.
 
     An installed package is a member when `names` and `versions` (regular expressions) both match in full.
@@ -134,7 +134,7 @@ class Driver:
     repositories: tuple[Repository, ...]
     apt_preferences: str
     packages: tuple[Package, ...]
-    families: tuple[Family, ...]
+    families: tuple[PackageFamily, ...]
     dkms_module: str = ""  # none for user space and for prebuilt modules
     kernel_modules: tuple[str, ...] = ()  # the first is compared, loaded against installed
     module_packages: str = ""  # a regular expression: moving one of these needs a reboot

@@ -13,7 +13,7 @@ from ...module_utils._observation import Observation
 from ...module_utils._packages.model import Request, Selector, Transaction
 from ...module_utils._state.journal import Snapshot
 from ...module_utils._system.activity import Activity
-from ...module_utils._system.job import Status
+from ...module_utils._system.job import JobStatus
 
 Answer = TypeVar("Answer")
 
@@ -66,7 +66,7 @@ class Query(NodeOperation, Generic[Answer]):
     """An operation whose answer is used."""
 
 
-class Job(Query[Status]):
+class Job(Query[JobStatus]):
     is_job = True
 
 
@@ -118,7 +118,7 @@ class RunJob(Job):
     steps: Sequence[JobStep]
 
 
-class WaitForJob(Query[Status]):
+class WaitForJob(Query[JobStatus]):
     name = "wait_for_job"
 
 

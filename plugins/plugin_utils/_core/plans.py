@@ -198,6 +198,11 @@ def platform(observed: Observation) -> Platform:
     return Platform(**observed["platform"])
 
 
+def model_names(observed: Observation) -> tuple[str, ...]:
+    """List the models of a host's accelerators, each once."""
+    return tuple(sorted({device["model"] for device in observed["accelerators"]}))
+
+
 def file_change(role: str, observed: Observation, path: str, content: str | None) -> list[Change]:
     """Return the change that gives a file this content, or removes it for None. There is none if it is so already."""
     current = observed["files"].get(path)

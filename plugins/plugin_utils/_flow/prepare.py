@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from ...module_utils._state.journal import STATE
-from ...module_utils._system.job import Status
+from ...module_utils._system.job import JobStatus
 from .._components import replacement
 from .._core import snapshots
 from .._core.operations import (
@@ -32,7 +32,7 @@ def refresh(session: Session) -> Plan:
     session.observe()
     if host.observed["job_running"]:
         with session.phase("attaching to an earlier run's job"):
-            session.follow(Status(running=True, step="", error=None))
+            session.follow(JobStatus(running=True, step="", error=None))
         session.observe()
     change = host.observed["journal"]["change"]
     if change and change["trial"] and change["trial"]["boot_id"] != host.observed["boot_id"]:

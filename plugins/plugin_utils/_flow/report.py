@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 
 from ...module_utils._system.secrets import scrub
 from .._components import registry
+from .._core.plans import model_names
 from .state import HostResult, HostState, Run, Verdict, inspected
 
 _SHORT = {
@@ -74,7 +75,7 @@ def plan_text(run: Run, results: Sequence[HostResult], shared: Sequence[str]) ->
 def _hardware(host: HostState) -> str:
     observed, parts = host.observed, []
     if observed["accelerators"]:
-        parts.append(f"{len(observed['accelerators'])} x {'+'.join(registry.model_names(host.settings, observed))}")
+        parts.append(f"{len(observed['accelerators'])} x {'+'.join(model_names(observed))}")
     adapters = Counter(adapter["model"] for adapter in observed["rdma_adapters"])
     parts += [f"{count} x {model}" for model, count in adapters.items()]
     return ", ".join(parts) or "none"

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from ...module_utils._errors import Refusal
 from .._components import registry
 from .._core.errors import refusing
+from .._core.plans import model_names
 from .._plan import budgets, waves
 from .._schedulers.base import Placement, Scheduler, by_pool
 from . import fleet_checks
@@ -41,7 +42,7 @@ def _kind(host: HostState) -> str:
     if not host.policy.canaries:
         return host.name  # each is its own canary, so every wave is full
     observed, plan = host.observed, host.planned
-    hardware = len(observed["accelerators"]), registry.model_names(host.settings, observed)
+    hardware = len(observed["accelerators"]), model_names(observed)
     return repr((hardware, observed["platform"], plan.host.stack, plan.host.reboot, plan.disruption))
 
 

@@ -8,7 +8,7 @@ from dataclasses import asdict
 
 from ...module_utils._errors import Refusal
 from ...module_utils._system.activity import Activity
-from ...module_utils._system.job import Status
+from ...module_utils._system.job import JobStatus
 from .._components import registry
 from .._core.clock import Clock
 from .._core.errors import Hung, Unreachable
@@ -80,7 +80,7 @@ class Session:
         """Ask the host what runs on it."""
         return self.ask(ReadActivity())
 
-    def follow(self, status: Status) -> Status:
+    def follow(self, status: JobStatus) -> JobStatus:
         """Wait for the node's job, and return how it ended. It needs no connection, so a lost one is taken up again."""
         contact, timeout = self.clock.monotonic(), min(_RECONNECT, self.settings.accel_reboot_timeout)
         while status["running"]:

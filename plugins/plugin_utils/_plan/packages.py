@@ -10,8 +10,7 @@ from fnmatch import fnmatchcase
 from ...module_utils._packages import model as package_rules
 from ...module_utils._packages.model import Family, Request, Selector, Source, Transaction, Want
 from .._components import registry
-from .._core import model
-from .._core.model import Change, Diff, Disruption, Driver, Package
+from .._core.model import Change, Diff, Disruption, Driver, Package, PackageFamily
 from .._core.operations import Hold, PackageTransaction, TrustKey
 from .._core.plans import Situation, file_change
 from . import os_family
@@ -25,7 +24,7 @@ def named(names: Iterable[str]) -> Selector:
     return Selector(names="|".join(map(re.escape, names)), versions=".*")
 
 
-def members_of(families: Iterable[model.Family]) -> list[Selector]:
+def members_of(families: Iterable[PackageFamily]) -> list[Selector]:
     return [Selector(names=family.names, versions=family.versions) for family in families]
 
 

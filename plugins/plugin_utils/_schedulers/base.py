@@ -113,14 +113,14 @@ class Placement(ABC):
         """The scheduler's copy of the journal's record."""
         return Record()
 
-    def records(self, evidence: str) -> bool:
+    def has_evidence(self, evidence: str) -> bool:
         """Tell whether the scheduler's copy of the evidence, if it keeps one, is this."""
         return True
 
     def has_passed(self, observed: Observation, found: Health) -> bool:
         """Tell whether the journal and the scheduler both record a pass for exactly this machine and stack."""
         current, journal = health.evidence(observed, found, self.uid), observed["journal"]
-        return not journal["change"] and journal["evidence"] == current and self.records(current)
+        return not journal["change"] and journal["evidence"] == current and self.has_evidence(current)
 
     def judge(self, settings: Settings, observed: Observation) -> Health:
         """Return the verdict on the host, with what the scheduler has to offer of its devices."""
@@ -263,7 +263,7 @@ class Scheduler(ABC):
 
     @abstractmethod
     def set_budgets(self, hosts: Sequence[Host]) -> None:
-        """Take the limits from the variables of all its hosts in the run, refused ones too, before `budgets` is asked."""
+        """Take the limits from the variables of all its hosts in the run, refused ones too. It precedes `budgets`."""
 
     @abstractmethod
     def budgets(self, placement: Placement) -> dict[str, str]:
@@ -284,7 +284,7 @@ class Scheduler(ABC):
         return False
 
     def lock(self, hosts: Sequence[Host], takeover: str | None = None) -> None:
-        """Take its lock, from the run `takeover` if need be. A scheduler that `has_lock` has to implement this section."""
+        """Take its lock, from the run `takeover` if need be. One that `has_lock` implements this section."""
 
     def require_lock(self) -> None:
         """Raise LockLost if this run has lost its lock, and renew it otherwise."""

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from ...module_utils._observation import Observation
-from ...module_utils._system.activity import Activity, Holder
+from ...module_utils._system.activity import Activity, DeviceHolder
 from .._components import registry
 from .._core.errors import NotDrained
 from .._core.plans import Situation
@@ -15,17 +15,17 @@ from .._core.settings import Settings
 GRACE = 10  # seconds in which a process that only looks at a device, or whose pod has stopped, lets go of it
 SLURM_DRAINED = "Slurm to show it drained and without jobs"
 # For a process, the name of the scheduler's workload that it belongs to and how to stop that, if it has one
-Owner = Callable[[Holder], tuple[str, str] | None]
+Owner = Callable[[DeviceHolder], tuple[str, str] | None]
 
 
-def holders(settings: Settings, observed: Observation, activity: Activity) -> list[Holder]:
+def holders(settings: Settings, observed: Observation, activity: Activity) -> list[DeviceHolder]:
     """List the processes with an open device, but for those that may keep it."""
     daemons = [name for vendor in registry.vendors_of(observed) for name in vendor.daemons]
     ignored = {name[:15] for name in (*settings.accel_drain_ignore_holders, *daemons)}  # the kernel keeps 15 characters
     return [holder for holder in activity.get("holders", ()) if holder["name"] not in ignored]
 
 
-def lasting_holders(situation: Situation) -> list[Holder]:
+def lasting_holders(situation: Situation) -> list[DeviceHolder]:
     """List the holders that count in a plan: those in pods, and the host's own that are not just passing."""
     if situation.policy.mends_faults:  # a failed device traps its processes; the node is gated first, and refused then
         return []
@@ -57,7 +57,7 @@ def refuse_slurm_jobs(activity: Activity) -> None:
         )
 
 
-def refuse_open_devices(found: Sequence[Holder], owner_of: Owner = lambda _: None) -> None:
+def refuse_open_devices(found: Sequence[DeviceHolder], owner_of: Owner = lambda _: None) -> None:
     """Refuse a host on which any of these processes runs."""
     places, remedies = [], []
     for holder in found[:5]:
@@ -73,7 +73,7 @@ def refuse_open_devices(found: Sequence[Holder], owner_of: Owner = lambda _: Non
         )
 
 
-def refuse_unmanaged(activity: Activity, found: Sequence[Holder]) -> None:
+def refuse_unmanaged(activity: Activity, found: Sequence[DeviceHolder]) -> None:
     """Refuse a host in no cluster that is in use. `found` are the holders that count."""
     refuse_slurm_jobs(activity)
     if containers := activity["containers"]:

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from ansible_collections.accel.nodes.plugins.plugin_utils._components.audit_support import AuditSupport
+from ansible_collections.accel.nodes.plugins.plugin_utils._components.audit_support import AuditSupport, Rating
 from ansible_collections.accel.nodes.plugins.plugin_utils._components.base import Resolution, Vendor, reset_step
 from ansible_collections.accel.nodes.plugins.plugin_utils._components.burn_in_support import BurnInSupport
 from ansible_collections.accel.nodes.plugins.plugin_utils._components.kubernetes_support import KubernetesSupport
 from ansible_collections.accel.nodes.plugins.plugin_utils._core.catalogue.rows import ModelRow
 from ansible_collections.accel.nodes.plugins.plugin_utils._core.model import (
     Driver,
-    Family,
     Fault,
     Health,
     Package,
+    PackageFamily,
     Repository,
 )
 
@@ -29,7 +29,7 @@ def _driver(version: str) -> Driver:
         repositories=(REPOSITORY,),
         apt_preferences="",
         packages=(Package(PACKAGE, f"{version}-*"),),
-        families=(Family(names=PACKAGE, versions=".*", wanted=f"{version}-*"),),
+        families=(PackageFamily(names=PACKAGE, versions=".*", wanted=f"{version}-*"),),
         dkms_module="acme",
         kernel_modules=("acme",),
         module_packages=PACKAGE,
@@ -56,6 +56,14 @@ class AcmeBurnIn(BurnInSupport):
         return [(address, (card["serial"],)) for address, card in _cards(observed).items() if card["serial"]]
 
 
+class AcmeAudit(AuditSupport):
+    def rating(self, settings, observed):
+        return None  # there is no table of tested stacks
+
+    def serves(self, settings, observed, version):
+        return Rating("yellow", "nothing is known of images")
+
+
 class AcmeKubernetes(KubernetesSupport):
     """Required of every vendor. A host of another scheduler never gets to the methods."""
 
@@ -66,9 +74,9 @@ class AcmeKubernetes(KubernetesSupport):
 class Acme(Vendor):
     role = name = "acme"
     title = "Acme"
-    families = (Family(names=PACKAGE, versions=".*", wanted="*"),)
+    families = (PackageFamily(names=PACKAGE, versions=".*", wanted="*"),)
     burn_in = AcmeBurnIn()
-    audit = AuditSupport()
+    audit = AcmeAudit()
     kubernetes = AcmeKubernetes()
 
     def models(self, settings):

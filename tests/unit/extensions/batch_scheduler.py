@@ -66,7 +66,7 @@ class BatchPlacement(Placement):
     def workloads(self):
         return list(self.worker.jobs)
 
-    def records(self, evidence):
+    def has_evidence(self, evidence):
         return self.worker.evidence == evidence
 
     def require_drainable(self, situation):
@@ -98,10 +98,6 @@ class Batch(Scheduler):
     def survey(self, hosts, *, with_workloads=True):
         placements = {host.name: self._placement(host.observed["hostname"]) for host in hosts}
         return Survey(placements, members=self.capacity())
-
-    def reserve(self, hosts, *, check_mode):
-        if not check_mode and any(host.plan is None or not host.plan.is_empty for host in hosts):
-            self.lock(hosts)
 
     # The budgets
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ....module_utils._observation import Observation
 from ....module_utils._packages import model
 from ..._core import versions
-from ..._core.plans import platform
+from ..._core.plans import model_names, platform
 from ..._core.settings import Settings
 from ..audit_support import (
     LOAD_MODULE,
@@ -20,7 +20,6 @@ from ..audit_support import (
     Variables,
 )
 from . import catalogue, host, matrix, packaging, stack, state
-from .state import model_names
 
 _KFD = "/dev/kfd"
 
@@ -36,9 +35,7 @@ def _rate(settings: Settings, observed: Observation, release: str, driver: str) 
     if tables.release(release) is None:
         return Rating("yellow", f"the catalogue does not know ROCm {release}")
     os = f"{system.distribution} {system.version}"
-    rated = matrix.RocmStack(
-        release, driver, os, system.architecture, observed["kernel"], model_names(settings, observed)
-    )
+    rated = matrix.RocmStack(release, driver, os, system.architecture, observed["kernel"], model_names(observed))
     verdict = matrix.judge(tables, rated)
     return Rating(verdict.colour, verdict.rule, verdict.source)
 
@@ -69,7 +66,7 @@ class AmdAudit(AuditSupport):
         if not _is_loaded(observed):
             return Rating("red", "no amdgpu driver is loaded")
         release = ".".join([*version.split("."), "0", "0"][:3])
-        models = model_names(settings, observed)
+        models = model_names(observed)
         for rule in (*tables.overrides, *tables.support):
             about_the_gpu = rule.colour == "red" and not (rule.os or rule.kernels or rule.drivers)
             spanned = any(versions.within(release, span) for span in rule.releases)

@@ -17,7 +17,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from ....module_utils._errors import Refusal
-from ..._core.model import Family
+from ..._core.model import PackageFamily
 from ..._core.versions import key, within
 from .catalogue import AmdCatalogue, shipped
 
@@ -68,13 +68,13 @@ def graphics_glob(version: str) -> str:
     return f"*[.0]{_code(version)}[-0]*"
 
 
-def families(*, driver: str, user_space: str, graphics: str, anchor: str = "") -> tuple[Family, ...]:
+def families(*, driver: str, user_space: str, graphics: str, anchor: str = "") -> tuple[PackageFamily, ...]:
     """Return disjoint families, given the wanted globs. No version of one era matches the other era's glob."""
     return (
-        Family(_DRIVER_NAMES, ".+", driver, anchor),
-        Family(_CLASSIC_NAMES, _CLASSIC_VERSIONS, user_space),
-        Family(_SDK_NAMES, _SDK_VERSIONS, user_space),
-        Family(_GRAPHICS_NAMES, _GRAPHICS_VERSIONS, graphics),
+        PackageFamily(_DRIVER_NAMES, ".+", driver, anchor),
+        PackageFamily(_CLASSIC_NAMES, _CLASSIC_VERSIONS, user_space),
+        PackageFamily(_SDK_NAMES, _SDK_VERSIONS, user_space),
+        PackageFamily(_GRAPHICS_NAMES, _GRAPHICS_VERSIONS, graphics),
     )
 
 

@@ -13,8 +13,8 @@ from ..._core import versions
 from ..._core.catalogue.references import predecessor
 from ..._core.catalogue.rows import Colour
 from ..._core.model import Driver, Package, Platform, Repository
-from ..._core.plans import Member, platform
-from . import matrix, packaging, state
+from ..._core.plans import Member, model_names, platform
+from . import matrix, packaging
 from .catalogue import AmdCatalogue, AmdRepository, RocmRelease, with_release, with_system
 
 # Without it the distribution's rocminfo and hipcc win, because their version numbers are higher.
@@ -53,7 +53,7 @@ def request(member: Member, kernel: str, rocm: str, driver: str | None) -> RocmR
         driver_version=driver,
         platform=platform(member.observed),
         kernel=kernel,
-        models=state.model_names(settings, member.observed),
+        models=model_names(member.observed),
         packages=tuple(settings.rocm_packages),
         repo_url=settings.rocm_repo_url,
         sdk_repo_url=settings.rocm_sdk_repo_url,

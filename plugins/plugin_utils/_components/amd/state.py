@@ -77,8 +77,3 @@ def models(settings: Settings, observed: Observation) -> dict[str, AmdModel]:
     tables = catalogue.load(settings)
     gpus = (device for device in observed["accelerators"] if device["vendor"] == "amd")
     return {gpu["pci_address"]: row for gpu in gpus if (row := tables.model(gpu["model"]))}
-
-
-def model_names(settings: Settings, observed: Observation) -> tuple[str, ...]:
-    """List the models of a node's GPUs, each once."""
-    return tuple(sorted({device["model"] for device in observed["accelerators"]}))

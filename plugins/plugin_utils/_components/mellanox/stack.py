@@ -10,7 +10,7 @@ from ....module_utils._errors import Refusal
 from ....module_utils._observation import Observation
 from ....module_utils._vendors import mellanox_tarball
 from ..._core.catalogue.rows import covers
-from ..._core.model import Artifact, Driver, Family, Package, Platform, Repository
+from ..._core.model import Artifact, Driver, Package, PackageFamily, Platform, Repository
 from ..._core.plans import platform
 from ..._core.settings import Settings
 from ..._core.variables.mofed import DOCA, INBOX, MLNX_OFED
@@ -33,7 +33,10 @@ _SHARED_NAMES = (
     r"|hcoll|sharp|ibutils2|ibdump|ibsim(-doc)?|ibarr|mpitests|rshim|mstflint|sockperf"
 )
 _OPEN_MPI = {"deb": "|openmpi", "rpm": ""}  # on RPM that is the distribution's own, which users' programs are linked to
-NEVER_UPDATED = (Family(f"{_OWN_NAMES}|{FIRMWARE_UPDATER}", ".*", "*"), Family(_SHARED_NAMES, ".*(mlnx|OFED).*", "*"))
+NEVER_UPDATED = (
+    PackageFamily(f"{_OWN_NAMES}|{FIRMWARE_UPDATER}", ".*", "*"),
+    PackageFamily(_SHARED_NAMES, ".*(mlnx|OFED).*", "*"),
+)
 
 
 def vendor_release(versions: Mapping[str, str]) -> str | None:
@@ -147,11 +150,11 @@ def resolve(settings: Settings, observed: Observation, version: str, kernel: str
     anchor = Package(row.names[0], f"{version}-*" if kind(version) == "doca" else f"{version}*")
     # The members' versions say nothing about the release, so its repository decides them.
     families = [
-        Family(_METAPACKAGES, ".*", anchor.version),
-        Family(f"{_OWN_NAMES}|{_SHARED_NAMES}{_OPEN_MPI[system.family]}", ".*", "*", anchor=anchor.name),
+        PackageFamily(_METAPACKAGES, ".*", anchor.version),
+        PackageFamily(f"{_OWN_NAMES}|{_SHARED_NAMES}{_OPEN_MPI[system.family]}", ".*", "*", anchor=anchor.name),
     ]
     if FIRMWARE_UPDATER in versions:
-        families.append(Family(FIRMWARE_UPDATER, ".*", versions[FIRMWARE_UPDATER]))
+        families.append(PackageFamily(FIRMWARE_UPDATER, ".*", versions[FIRMWARE_UPDATER]))
     driver = replace(
         plain,
         repositories=(repository,),

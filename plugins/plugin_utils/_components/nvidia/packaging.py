@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ....module_utils._errors import Refusal
 from ....module_utils._observation import Observation
 from ..._core import versions
-from ..._core.model import MANAGED, Driver, Family, Package, Repository
+from ..._core.model import MANAGED, Driver, Package, PackageFamily, Repository
 from ..._core.plans import platform
 from ..._core.settings import Settings
 from . import catalogue, state
@@ -58,31 +58,31 @@ class _Origin:
     """Where a driver comes from: NVIDIA's repository, or the archive of Ubuntu or Debian."""
 
     packaging: str  # names the catalogue's rows of packages
-    families: tuple[Family, Family]
+    families: tuple[PackageFamily, PackageFamily]
     repositories: tuple[Repository, ...] = ()
     streams: tuple[str, ...] = ()
     apart: tuple[str, ...] = ()  # further packages, whose versions are their own
     variable: str = "nvidia_driver_version"  # what to correct when a package is not on offer
 
 
-def driver_families(wanted: str, *, from_archive: bool = False) -> tuple[Family, Family]:
+def driver_families(wanted: str, *, from_archive: bool = False) -> tuple[PackageFamily, PackageFamily]:
     """Return the packages of this origin, and those of the other, which go even where they have the wanted version."""
     if from_archive:
         ours, others = _IN_THE_ARCHIVE, f"(?!({_IN_THE_ARCHIVE}|{_APART_IN_THE_ARCHIVE})$){_MEMBERS}"
     else:
         ours, others = f"(?!{_SERVER}){_MEMBERS}", _SERVER
-    return Family(ours, _DRIVER_VERSIONS, wanted), Family(others, _DRIVER_VERSIONS, _NO_VERSION)
+    return PackageFamily(ours, _DRIVER_VERSIONS, wanted), PackageFamily(others, _DRIVER_VERSIONS, _NO_VERSION)
 
 
-def _debian_families(wanted: str, modules: str) -> tuple[Family, Family]:
+def _debian_families(wanted: str, modules: str) -> tuple[PackageFamily, PackageFamily]:
     """Return the packages of Debian's own driver with this kind of module, and those that have to go for it."""
     rivals = _RIVALS_IN_DEBIAN[modules]
     ours = f"(?!({rivals}|{_APART_IN_DEBIAN})$){_MEMBERS}"
-    return Family(ours, _DRIVER_VERSIONS, wanted), Family(rivals, _DRIVER_VERSIONS, _NO_VERSION)
+    return PackageFamily(ours, _DRIVER_VERSIONS, wanted), PackageFamily(rivals, _DRIVER_VERSIONS, _NO_VERSION)
 
 
-def toolkit_family(wanted: str) -> Family:
-    return Family(r"nvidia-container-toolkit.*|libnvidia-container.*", ".*", wanted)
+def toolkit_family(wanted: str) -> PackageFamily:
+    return PackageFamily(r"nvidia-container-toolkit.*|libnvidia-container.*", ".*", wanted)
 
 
 def _system(tables: NvidiaCatalogue, settings: Settings, observed: Observation) -> NvidiaPlatform:

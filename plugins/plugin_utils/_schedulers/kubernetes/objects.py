@@ -13,7 +13,7 @@ from ..._kube import manifests
 from ..._kube.api import Api, Object
 from ..._kube.manifests import ClusterTask, Manifest
 from ..._kube.pods import COMPONENT, DIGEST
-from ..base import Host, by_pool
+from ..base import Host, by_pool, has_work
 from . import plugins, pull_secret
 from .hami import cluster
 from .monitoring import monitored_nodes
@@ -36,10 +36,6 @@ class Shared:
         for pool, members in by_pool(hosts).items():
             if not any(map(has_work, members)):
                 self.due[pool] = _without_new_templates(self.due.get(pool, ()), members)
-
-
-def has_work(host: Host) -> bool:
-    return host.plan is None or not host.plan.is_empty or host.plan.host.request is not None
 
 
 def _without_new_templates(tasks: Sequence[ClusterTask], hosts: Sequence[Host]) -> list[ClusterTask]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ....module_utils._observation import Observation
-from ....module_utils._system.activity import Activity, Holder
+from ....module_utils._system.activity import Activity, DeviceHolder
 from ..._components import registry
 from ..._core.errors import NotDrained
 from ..._core.settings import Settings
@@ -14,19 +14,19 @@ from ..._kube.pods import Pod
 from .. import occupants
 
 
-def _pod_of(holder: Holder, running: Sequence[Pod]) -> Pod | None:
+def _pod_of(holder: DeviceHolder, running: Sequence[Pod]) -> Pod | None:
     return next((pod for pod in running if holder["pod"] and holder["pod"] in (pod.uid, pod.static_uid)), None)
 
 
-def surviving(holders: Sequence[Holder], staying: Sequence[Pod]) -> list[Holder]:
+def surviving(holders: Sequence[DeviceHolder], staying: Sequence[Pod]) -> list[DeviceHolder]:
     """Keep the holders that a drain would not end: the host's own, and those of the pods that stay."""
     return [holder for holder in holders if not holder["pod"] or _pod_of(holder, staying)]
 
 
-def refuse(activity: Activity, holders: Sequence[Holder], staying: Sequence[Pod]) -> None:
+def refuse(activity: Activity, holders: Sequence[DeviceHolder], staying: Sequence[Pod]) -> None:
     """Refuse a Node that is in use. `staying` are the pods that a drain leaves."""
 
-    def owner_of(holder: Holder) -> tuple[str, str] | None:
+    def owner_of(holder: DeviceHolder) -> tuple[str, str] | None:
         pod = _pod_of(holder, staying)
         return (str(pod), drainable.how_to_stop(pod)) if pod else None
 

@@ -89,7 +89,7 @@ class NodePlacement(Placement):
     def burn_in_record(self) -> Record:
         return labels.recorded_burn_in(self.node)
 
-    def records(self, evidence: str) -> bool:
+    def has_evidence(self, evidence: str) -> bool:
         return self.node.state.evidence == evidence
 
     def judge(self, settings: Settings, observed: Observation) -> Health:

@@ -20,7 +20,7 @@ from ..._core.settings import Settings
 from ..._kube import gate, kured, node, pods
 from ..._kube.api import Api
 from ..._kube.lease import Lease
-from ..base import Host, HostSession, Placement, Scheduler, Survey
+from ..base import Host, HostSession, Placement, Scheduler, Survey, has_work
 from . import eviction, labels, objects, obstacles, plugins, rehearsal, stranding, verification
 from .hami import add_on
 from .node_access import NodeAccess
@@ -103,7 +103,7 @@ class Kubernetes(Scheduler):
 
     def reserve(self, hosts: Sequence[Host], *, check_mode: bool) -> None:
         self._shared.drop_pending(hosts)
-        busy = [host for host in hosts if objects.has_work(host) or self._shared.due.get(host.settings.accel_pool)]
+        busy = [host for host in hosts if has_work(host) or self._shared.due.get(host.settings.accel_pool)]
         if busy and not check_mode:
             rehearsal.rehearse(self.connection, busy, self._shared)
             self.lock(busy, busy[0].settings.accel_lock_takeover)

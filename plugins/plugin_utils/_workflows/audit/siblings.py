@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from ..._components import registry
 from ..._core.model import Platform
-from ..._core.plans import platform
+from ..._core.plans import model_names, platform
 from ..._reports.model import Result, Status
 from .case import Case
 
@@ -34,9 +34,7 @@ class _Reading:
 def kind(case: Case) -> Kind:
     """Return a node's kind. The number of devices is left out, so that one that has lost any keeps its siblings."""
     adapters = tuple(sorted({str(adapter["vendor"]) for adapter in case.observed["rdma_adapters"]}))
-    return Kind(
-        case.settings.accel_pool, platform(case.observed), registry.model_names(case.settings, case.observed), adapters
-    )
+    return Kind(case.settings.accel_pool, platform(case.observed), model_names(case.observed), adapters)
 
 
 def _compared(check: str, readings: Sequence[_Reading], noun: str, step: str) -> Iterator[Result]:

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from ....module_utils._errors import Refusal
 from ... import _reports
-from ..._components import registry
 from ..._core import redaction
 from ..._core.errors import Unreachable, anything_is_a_refusal
 from ..._core.model import Fault
@@ -57,7 +56,7 @@ def observe_host(ansible: Ansible, name: str) -> TaskResult:
 
 def _subject(case: Case) -> Subject:
     """Return a node's hardware and stack, as the report lists them."""
-    models = Counter(registry.vendor(d["vendor"]).model(case.settings, d) for d in case.observed["accelerators"])
+    models = Counter(device["model"] for device in case.observed["accelerators"])
     hardware = ", ".join(f"{count} x {model}" for model, count in models.items()) or "no accelerator"
     return Subject(
         case.host,

@@ -9,7 +9,6 @@ from ....module_utils._errors import Refusal
 from ....module_utils._observation import Observation
 from ..._components import registry
 from ..._components.burn_in_support import BurnInSupport, WithoutAccelerators
-from ..._core.settings import Settings
 
 
 def vendor(observed: Observation) -> str:
@@ -22,7 +21,7 @@ def support(name: str) -> BurnInSupport:
     return registry.vendor(name).burn_in if name else WithoutAccelerators()
 
 
-def find(settings: Settings, observed: Observation, inspection: LoadInspection) -> list[Device]:
+def find(observed: Observation, inspection: LoadInspection) -> list[Device]:
     """List the devices to load, and refuse a node whose driver lacks one that is on the PCI bus."""
     name = vendor(observed)
     functions = {device["pci_address"]: device for device in observed["accelerators"]}
@@ -33,7 +32,7 @@ def find(settings: Settings, observed: Observation, inspection: LoadInspection) 
     devices = []
     for address, index, handle, sensor, model in handles:
         function, parts = functions[address], partitions[address]
-        known_as = model or registry.vendor(name).model(settings, function)
+        known_as = model or function["model"]
         devices.append(
             Device(
                 name=address if parts == 1 else f"{address}/{index}",

@@ -46,7 +46,7 @@ def _spec(session: Session, inspection: LoadInspection) -> Spec:
     settings, observed = session.settings, session.host.observed
     level, seconds = burn_in_levels.asked(settings)
     vendor = devices.vendor(observed)
-    found = devices.find(settings, observed, inspection)
+    found = devices.find(observed, inspection)
     stack = registry.observed_stack(observed)
     if not (steps := loads.steps(settings, vendor, found, inspection["free_mib"], stack, again=False)):
         raise Refusal("burn_in_skip leaves nothing to run on this host", "some load", "Leave the host out instead")

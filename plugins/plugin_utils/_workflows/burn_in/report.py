@@ -12,6 +12,7 @@ from ....module_utils._system.secrets import scrub
 from ... import _reports
 from ..._components import registry
 from ..._core.model import Fault
+from ..._core.plans import model_names
 from ..._core.settings import Settings
 from ..._core.text import some
 from ..._flow.state import HostResult, Verdict, inspected
@@ -65,7 +66,7 @@ def _results(host: HostResult, kept: Sequence[Result]) -> list[Result]:
 def _subject(result: HostResult) -> Subject:
     if (host := result.state) is None:
         return Subject(result.name)
-    models = "+".join(registry.model_names(host.settings, host.observed))
+    models = "+".join(model_names(host.observed))
     hardware = f"{len(host.observed['accelerators'])} x {models}" if models else ""
     node = host.placement.name if host.placement.has_gate else ""
     return Subject(host.name, node, hardware, registry.observed_stack(host.observed), host.health().serials)

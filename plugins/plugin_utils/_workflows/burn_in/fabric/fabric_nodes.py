@@ -10,8 +10,8 @@ from dataclasses import dataclass, field, replace
 from .....module_utils._burn_in.fabric import Inspection
 from .....module_utils._errors import Refusal
 from .....module_utils._observation import Observation
-from ...._components import registry
 from ...._components.burn_in_support import FabricPort
+from ...._core.plans import model_names
 from ...._core.settings import Settings
 from ...._core.variables.burn_in_fabric import ALL_REDUCE, BANDWIDTHS, TOOL
 from ...._reports.model import Result, Status
@@ -91,7 +91,7 @@ def describe(
         settings,
         node_name,
         vendor=devices.vendor(observed),
-        model="+".join(registry.model_names(settings, observed)),
+        model="+".join(model_names(observed)),
         accelerators=len(observed["accelerators"]),
         ports=tuple(ports),
         adapters={port.name: models.get(port.pci_address, "RDMA") for port in ports},
