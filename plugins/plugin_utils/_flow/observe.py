@@ -103,8 +103,8 @@ def _close_package_store(ansible: Ansible, host: HostState) -> None:
 def for_a_change(ansible: Ansible, result: HostResult, policy: Policy, planner: Planner, role: str) -> None:
     """Observe a host for a playbook that may change it. `role` is the one that runs alone, if any."""
     variables = ansible.read_variables()
-    tags = cast("Mapping[str, list[str]]", variables)
-    scope = scope_of(role, tags["ansible_run_tags"], tags["ansible_skip_tags"])
+    tags, skipped = (cast("list[str]", variables[name]) for name in ("ansible_run_tags", "ansible_skip_tags"))
+    scope = scope_of(role, tags, skipped)
     observe(ansible, result, variables, policy, scope if policy.plans_roles else ())
     if not (host := result.state):
         return

@@ -110,7 +110,7 @@ def _roll_back(session: Session, before: Snapshot, reason: str) -> None:
     host = session.host
     back = rollback.plan(host.situation(), before)
     host.plan = replace(host.planned, host=back, cluster_changes=(), rollback_reason=reason)
-    consent.require_leave_for_the_host(host.situation(), host.plan)
+    consent.require_for_the_host(host.situation(), host.plan)
     with session.phase("drain"):
         drain.evict(session)
     apply.apply(session)

@@ -69,6 +69,7 @@ class Session:
     def observe(self, after: Sequence[NodeOperation] = ()) -> None:
         """Read the node's state again, in the same call as the operations that come before."""
         earlier = self.host.observed
+        # Where a device has hung, the node waits only briefly for devices until its next boot.
         options = {"wary": earlier["boot_id"]} if "hung" in earlier else {}
         observed = self.ask(Observe(registry.observation_arguments(self.settings)), after, **options)
         if observed is None:

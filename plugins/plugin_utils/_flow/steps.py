@@ -168,7 +168,7 @@ class Flow:
         store.save(*results)
         return {"changed": bool(shared)}
 
-    def _leave(self, host: HostState) -> None:
+    def _finish_host(self, host: HostState) -> None:
         """Unlock a node that can be reached, and do what the workflow does last."""
         session, verdict = runner.open_session(self._ansible, host), host.result.verdict
         if host.locked and verdict is not Verdict.UNREACHABLE:
@@ -182,7 +182,7 @@ class Flow:
         """Turn one host's verdict into its task's result, which decides the exit code."""
         result = store.load(name)
         if result.state:
-            self._leave(result.state)
+            self._finish_host(result.state)
         if not result.succeeded:
             return {"failed": True, "msg": report.printable(f"{result.verdict_text}: {result.reason}")}
         if result.state and result.verdict is Verdict.WOULD_CHANGE:

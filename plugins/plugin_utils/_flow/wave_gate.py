@@ -59,7 +59,8 @@ def _review_earlier_waves(run: Run, number: int) -> None:
             return
 
 
-def _require_leave_to_begin(run: Run, wave: Sequence[HostState]) -> None:
+def _require_safe_to_begin(run: Run, wave: Sequence[HostState]) -> None:
+    """Refuse a wave that changes something, unless the run still has its locks and the budgets have room."""
     if not any(host.changes_stack or host.budgets for host in wave):
         return
     own = {host.scheduler for host in wave}
@@ -80,7 +81,7 @@ def open_wave(run: Run, batch: Sequence[str], clock: Clock) -> None:
     hosts = pending(map(store.load, run.waves[number - 1]))
     if not run.stopped:
         try:
-            _require_leave_to_begin(run, hosts)
+            _require_safe_to_begin(run, hosts)
         except Refusal as refusal:
             run.stopped = str(refusal)
     for host in hosts:

@@ -153,23 +153,23 @@ def _transition(situation: Situation, goal: Goal, reasons: Sequence[str], *, ord
     observed, in_transition = situation.observed, situation.observed["boot"]["in_transition"]
     drift = running_drift(situation, goal) if ordered else []
     make_default = _make_default(observed, goal, ordered=ordered)
-    due: tuple[Change, ...] = ()  # of those changes, as things stand before any reboot
+    default_changes: tuple[Change, ...] = ()  # those of them that are due even without a reboot
     if _controls_grub(observed, goal):
-        due = make_default if _next_boot_drifts(observed, goal, ordered=ordered) else ()
-        if due or drift or reasons:
+        default_changes = make_default if _next_boot_drifts(observed, goal, ordered=ordered) else ()
+        if default_changes or drift or reasons:
             boot_refusals.require_readable_defaults(observed)
     elif goal.managed:
         boot_refusals.require_arguments_present(observed, goal.args)
     elif in_transition and situation.open_change:
         raise Refusal("A change of the kernel is unfinished", "kernel_version to say where it ends", "Set it again")
     if not drift and not reasons:
-        return Transition(after_verification=due) if in_transition else Transition(first=due)
+        return Transition(after_verification=default_changes) if in_transition else Transition(first=default_changes)
 
     _refuse_unsafe_reboot(situation, goal, drifts=bool(drift))
     entry = _entry(observed, goal, drifts=bool(drift))
     how = "boot once into the new stack" if entry == "one-shot" else "reboot"
     result = Transition(
-        first=due,
+        first=default_changes,
         last=(build(goal), Change("kernel", f"{how} ({'; '.join([*drift, *reasons])})", Disruption.REBOOT)),
         reboot=Reboot(goal.kernel, tuple(goal.modules), tuple(goal.loadable), tuple(goal.args), entry),
         notes=("no fallback: a boot that fails needs the console",) if drift and entry != "one-shot" else (),

@@ -14,7 +14,7 @@ def _worst_changes(plan: Plan) -> str:
     return "; ".join(change.summary for change in plan.changes if change.disruption is plan.disruption)
 
 
-def require_leave_for_the_host(situation: Situation, plan: Plan) -> None:
+def require_for_the_host(situation: Situation, plan: Plan) -> None:
     """Refuse a reboot, or any disruption of a control-plane host, that the inventory does not allow."""
     settings, why = situation.settings, _worst_changes(plan)
     if plan.host.reboot and situation.is_controller:
@@ -32,7 +32,7 @@ def with_consent(situation: Situation, placement: Placement, plan: Plan) -> Plan
     plan = replace(plan, workloads=len(workloads), control_plane=control_plane)
     if not plan.disruption:
         return plan
-    require_leave_for_the_host(situation, plan)
+    require_for_the_host(situation, plan)
     if workloads and not situation.policy.allows_drain(situation.settings):
         found = f"The node runs {some(workloads, 5)} and has to {_worst_changes(plan)}"
         raise Refusal(found, "consent to drain it", "Set accel_allow_drain=true")

@@ -51,7 +51,7 @@ def plan(situation: Situation) -> tuple[HostPlan, str | None]:
 
     before, fell_back = snapshots.to_return_to(observed["journal"]), snapshots.fell_back(observed)
     if before and situation.policy.rolls_back:
-        return _requested_rollback(situation, before), rollback.shortfall(observed["journal"])
+        return _requested_rollback(situation, before), rollback.why_incomplete(observed["journal"])
     if before and change and change["direction"] == "rollback" and not change["failed"]:
         reason = "This run only finished a rollback that an earlier run began. Run again to apply the inventory."
         if change["reason"]:

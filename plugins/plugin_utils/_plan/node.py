@@ -48,9 +48,9 @@ def plan(situation: Situation, placement: Placement) -> Plan:
     if miscount := _miscount(situation, placement, faults):
         return Plan(HostPlan(situation.observed["kernel"]), faults=faults, gates=True, quarantine_reason=str(miscount))
 
-    host_plan, why_back = host.plan(situation)
-    if why_back and host_plan.direction == "forward":  # it fell back, and has no snapshot to return to
-        return Plan(host_plan, faults=faults, gates=True, quarantine_reason=why_back)
+    host_plan, reason_to_go_back = host.plan(situation)
+    if reason_to_go_back and host_plan.direction == "forward":  # it fell back, and has no snapshot to return to
+        return Plan(host_plan, faults=faults, gates=True, quarantine_reason=reason_to_go_back)
 
     result = Plan(
         host=host_plan,
@@ -60,7 +60,7 @@ def plan(situation: Situation, placement: Placement) -> Plan:
         ),
         faults=(*faults, *burn_in.faults(situation.observed, placement)),
         certifies=verification.certifies(situation, placement),
-        rollback_reason=why_back,
+        rollback_reason=reason_to_go_back,
     )
     passed = placement.has_passed(situation.observed, health) and placement.is_released
     if passed:

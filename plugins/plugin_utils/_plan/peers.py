@@ -15,22 +15,24 @@ from .._schedulers.base import Placement
 def _short_of_accelerators(hosts: Hosts, others: Iterable[Placement]) -> Iterator[tuple[str, Fault]]:
     """Yield the hosts that have fewer accelerators than is usual for their product and models in their pool."""
     described = {host: hardware.describe(*each) for host, each in hosts.items()}
-    known = {host: made for host, made in described.items() if made.product}
+    known = {host: server for host, server in described.items() if server.product}
     counts: dict[tuple[str, str, str], Counter[int]] = defaultdict(Counter)
-    for made in (*known.values(), *filter(None, (member.hardware for member in others))):
-        counts[made.pool, made.product, made.models][made.accelerators] += 1
+    for server in (*known.values(), *filter(None, (member.hardware for member in others))):
+        counts[server.pool, server.product, server.models][server.accelerators] += 1
     # Such a server is not built without accelerators.
-    with_baseboard = {(made.pool, made.product) for host, made in known.items() if health.on_baseboard(*hosts[host])}
+    with_baseboard = {
+        (server.pool, server.product) for host, server in known.items() if health.on_baseboard(*hosts[host])
+    }
 
-    for host, made in known.items():
+    for host, server in known.items():
         settings, observed = hosts[host]
         if settings.accel_device_count is not None:
             continue
-        found, like = made.accelerators, f"the other {observed['machine']['product']} of the pool"
-        usual = usual_value(counts[made.pool, made.product, made.models], found)
+        found, like = server.accelerators, f"the other {observed['machine']['product']} of the pool"
+        usual = usual_value(counts[server.pool, server.product, server.models], found)
         if found < usual:
             yield host, health.miscount(f"{found} on the PCI bus, where {like} have {usual}; {health.DECLARE_COUNT}")
-        elif not found and (made.pool, made.product) in with_baseboard:
+        elif not found and (server.pool, server.product) in with_baseboard:
             yield host, health.miscount(f"none on the PCI bus, where {like} have a baseboard; {health.DECLARE_COUNT}")
 
 

@@ -21,7 +21,7 @@ def limits() -> str:
     return f"a rollback does not undo {firmware}, group ids and members, and data that package scripts rewrote"
 
 
-def shortfall(journal: Journal) -> str | None:
+def why_incomplete(journal: Journal) -> str | None:
     """Say why undoing the open change does not undo the node's last roll-out, if it does not."""
     change, previous, last = journal["change"], journal["previous"], journal["last_attempt"]
     if not (change and previous and previous["working"]):

@@ -118,7 +118,7 @@ def _fill(group: list[Candidate], donor: list[Candidate], keeps: int, room: Mapp
             used.update(guest.budgets)
 
 
-def in_company(
+def regroup_for_pair_tests(
     waves: Sequence[Wave], candidates: Sequence[Candidate], room: Mapping[str, int], room_at_first: Mapping[str, int]
 ) -> tuple[Wave, ...]:
     """Regroup the waves for tests between nodes: others join one of fewer than three, as far as the budgets allow.

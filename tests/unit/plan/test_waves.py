@@ -3,7 +3,7 @@ from collections import Counter
 
 import pytest
 from ansible_collections.accel.nodes.plugins.plugin_utils._plan.budgets import limit
-from ansible_collections.accel.nodes.plugins.plugin_utils._plan.waves import Candidate, in_company, schedule
+from ansible_collections.accel.nodes.plugins.plugin_utils._plan.waves import Candidate, regroup_for_pair_tests, schedule
 
 
 @pytest.mark.parametrize(
@@ -88,7 +88,9 @@ def test_each_hardware_class_has_a_canary_before_any_other_paced_node():
 def test_a_burn_in_leaves_no_node_alone_that_can_have_company(repaired, serving, budget, sizes):
     fleet = [Candidate(f"r{n}", f"r{n}", first=True) for n in range(repaired)]
     fleet += [Candidate(f"s{n}", f"s{n}", ("pool",)) for n in range(serving)]
-    waves = in_company(schedule(fleet, {"pool": budget}).waves, fleet, {"pool": budget}, {"pool": budget - repaired})
+    waves = regroup_for_pair_tests(
+        schedule(fleet, {"pool": budget}).waves, fleet, {"pool": budget}, {"pool": budget - repaired}
+    )
     assert list(map(len, waves)) == sizes
 
 
@@ -96,7 +98,7 @@ def test_a_burn_in_leaves_no_node_alone_that_can_have_company(repaired, serving,
 def test_company_breaks_no_budget_and_loses_no_node(seed):
     fleet, room, *_ = random_fleet(seed)
     by_host, before = {candidate.host: candidate for candidate in fleet}, schedule(fleet, room).waves
-    waves = in_company(before, fleet, room, room)
+    waves = regroup_for_pair_tests(before, fleet, room, room)
     assert sorted(host for wave in waves for host in wave) == sorted(host for wave in before for host in wave)
     for wave in waves:
         used = Counter(budget for host in wave for budget in by_host[host].budgets)

@@ -89,7 +89,7 @@ def arrange(results: Sequence[HostResult], layout: Layout) -> tuple[waves.Wave, 
     planned = layout.waves
     due = [host for host in pending(results) if host.planned.burns_in]
     if all(host.policy.only_tests and _starts(host) for host in due):
-        planned = waves.in_company(planned, layout.candidates, layout.room, layout.room_at_first)
+        planned = waves.regroup_for_pair_tests(planned, layout.candidates, layout.room, layout.room_at_first)
     _compare_ports(everyone, [host for host in due if needs.perftests(host.settings)])
     starting = (host for host in due if host.is_pending and _starts(host))
     paired = {host.name: host for host in starting if needs.partner(host.settings, host.observed)}
