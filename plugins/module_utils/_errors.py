@@ -9,7 +9,10 @@ from ._system.secrets import scrub
 
 
 class Refusal(Exception):
-    """An error that says what was found, what was expected and what the operator should do. It holds no credential."""
+    """An error that says what was found, what was expected and what the operator should do. It holds no credential.
+
+    `expected` is empty where it would only say the opposite of `found`.
+    """
 
     def __init__(self, found: str, expected: str, remedy: str) -> None:
         found, expected, remedy = scrub(found), scrub(expected), scrub(remedy)
@@ -19,7 +22,8 @@ class Refusal(Exception):
         self.remedy = remedy
 
     def __str__(self) -> str:
-        return f"{self.found.rstrip('.')}. Expected {self.expected.rstrip('.')}. {self.remedy.rstrip('.')}."
+        sentences = (self.found, f"Expected {self.expected}" if self.expected else "", self.remedy)
+        return " ".join(f"{sentence.rstrip('.')}." for sentence in sentences if sentence)
 
 
 class Hung(Refusal):

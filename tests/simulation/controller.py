@@ -6,7 +6,6 @@ import contextlib
 import email.utils
 import functools
 import pickle
-import re
 import socket
 import traceback
 from collections.abc import Callable, Iterator
@@ -50,14 +49,8 @@ class Outcome:
     output: str = ""
     verdicts: dict[str, str] = field(default_factory=dict)
     reasons: dict[str, str] = field(default_factory=dict)
+    changed: dict[str, list[str]] = field(default_factory=dict)  # the roles and steps that changed each host
     crashes: list[str] = field(default_factory=list)
-
-    @property
-    def changed(self) -> dict[str, str]:
-        """The column CHANGED of the closing table, by host."""
-        _, found, table = self.output.rpartition("\nNODE ")
-        rows = [re.split(r"  +", line) for line in table.split("\n\n")[0].splitlines()[1:]] if found else []
-        return {row[0]: row[3] for row in rows if len(row) == 5}
 
 
 class _Api(Api):
@@ -169,11 +162,19 @@ class Controller:
         if not self.alive:
             raise Killed
         if self.step == "verdict":
-            word, _, reason = result.get("msg", "would change").partition(": ")
-            self.outcome.verdicts[host], self.outcome.reasons[host] = word, reason
+            self._take_verdict(host, result)
         elif result.get("failed"):
             self.said.append(f"{self.step} failed on {host}: {result.get('msg')}")
         return result
+
+    def _take_verdict(self, host: str, task_result: dict) -> None:
+        outcome, result = self.outcome, store.load(host)
+        if self.playbook in ("uninstall", "audit"):  # which have words of their own
+            word, _, reason = task_result.get("msg", "would change").partition(": ")
+            outcome.verdicts[host], outcome.reasons[host] = word, reason
+        else:
+            outcome.verdicts[host], outcome.changed[host] = result.verdict_text, result.done
+            outcome.reasons[host] = "" if result.succeeded else result.reason
 
     def contact(self, what: str, *, after: bool) -> None:
         """Mark the moment before or after a call, at which a fault can strike."""

@@ -220,7 +220,7 @@ class Oracle:
             self.report("verdict", "the exit status is 0 after a bad verdict")
         changed = outcome.changed
         for host, word in outcome.verdicts.items():
-            if (events := run.events[host]) and (word in _UNTOUCHED or changed.get(host) == "nothing"):
+            if (events := run.events[host]) and (word in _UNTOUCHED or changed.get(host) == []):
                 self.report("untouched", f"{host} is {word}, changed: {changed.get(host)}, after {sorted(events)}")
             if self.world.machines[host].up and not (run.overlapped and not events):
                 self._check_verdict(controller, run, host, word)

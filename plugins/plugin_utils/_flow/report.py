@@ -9,6 +9,8 @@ from collections.abc import Iterable, Sequence
 from ...module_utils._system.secrets import scrub
 from .._components import registry
 from .._core.plans import model_names
+from . import runner
+from .calls import TaskResult
 from .state import HostResult, HostState, Run, Verdict, inspected
 
 _SHORT = {
@@ -107,3 +109,12 @@ def table(results: Sequence[HostResult]) -> str:
     if remarks := _grouped(blocks, ""):
         lines += ["", *remarks]
     return printable("\n".join(lines))
+
+
+def task_result(result: HostResult) -> TaskResult:
+    """Return a host's verdict as the result of its last task, which decides the exit code."""
+    if not result.succeeded:
+        return {"failed": True, "msg": printable(f"{result.verdict_text}: {result.reason}")}
+    if result.state and result.verdict is Verdict.WOULD_CHANGE:
+        return runner.would_change(result.state)
+    return {"msg": result.verdict_text}

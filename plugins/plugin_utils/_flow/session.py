@@ -102,6 +102,11 @@ class Session:
         if diff:
             self.diffs.append(diff)
 
+    def lost(self, workloads: Sequence[str]) -> None:
+        """Record the workloads that a drain has evicted."""
+        self.did("drain")
+        self.host.result.evicted += workloads
+
     def end(self, verdict: Verdict, reason: object = "") -> None:
         """Give the host its verdict, so that the remaining steps skip it."""
         self.host.result.end(verdict, reason)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 
 from ...module_utils._observation import Observation
 from ...module_utils._packages.model import Transaction
+from .._components import registry
 from .._core.clock import Clock
 from .._core.holder import Holder
 from .._core.model import Health
@@ -64,6 +65,7 @@ class HostResult:
     state: HostState | None = None  # once the host has been observed
     done: list[str] = field(default_factory=list)  # the roles and steps that changed something
     notes: list[str] = field(default_factory=list)
+    evicted: list[str] = field(default_factory=list)  # the names of the workloads that its drains have cost
 
     def end(self, verdict: Verdict, reason: object = "") -> None:
         self.verdict, self.reason = verdict, str(reason)
@@ -107,6 +109,7 @@ class HostState:
     kernels_on_offer: list[str] = field(default_factory=list)
     packages_on_offer: dict[str, str] = field(default_factory=dict)
     # survey
+    stack_before: dict[str, str] = field(default_factory=dict)  # it stays empty if the stack cannot be read
     scheduler: str = ""  # its name
     placement: Placement = field(default_factory=StandalonePlacement)
     dead_lock_holder: str | None = None  # of the node's lock, which this run may take
@@ -150,6 +153,18 @@ class HostState:
     def is_serving(self) -> bool:
         """Whether it runs workloads, or has been verified to take some."""
         return bool(self.placement.workloads or self.observed["journal"]["evidence"])
+
+    @property
+    def stack(self) -> dict[str, str]:
+        """The stack that it was last seen with. In check mode it is the one that it would get."""
+        if self.result.verdict is Verdict.WOULD_CHANGE:
+            return self.planned.host.stack
+        return registry.observed_stack(self.observed) if self.stack_before else {}
+
+    def versions_on_the_way_to(self, stack: Mapping[str, str]) -> dict[str, tuple[str | None, str | None]]:
+        """Return the old and the new version of each part in which this stack differs from `stack_before`."""
+        pairs = {part: (self.stack_before.get(part), stack.get(part)) for part in {**self.stack_before, **stack}}
+        return {part: (old, new) for part, (old, new) in pairs.items() if stack and old != new}
 
     def member(self) -> Member:
         return Member(self.settings, self.scope, self.observed, self.kernels_on_offer, self.packages_on_offer)

@@ -183,8 +183,4 @@ class Flow:
         result = store.load(name)
         if result.state:
             self._finish_host(result.state)
-        if not result.succeeded:
-            return {"failed": True, "msg": report.printable(f"{result.verdict_text}: {result.reason}")}
-        if result.state and result.verdict is Verdict.WOULD_CHANGE:
-            return runner.would_change(result.state)
-        return {"msg": result.verdict_text}
+        return report.task_result(result)

@@ -59,7 +59,7 @@ def _refuse_unreadable(hosts: Sequence[HostState]) -> None:
     """Try for each host what is later worked out for all at once, so that one host cannot fail the others."""
     for host in hosts:
         with refusing(host):
-            registry.observed_stack(host.observed)
+            host.stack_before = registry.observed_stack(host.observed)
             host.member().settled_kernel()
 
 

@@ -192,6 +192,9 @@ class HostSession(Protocol):
     def did(self, what: str) -> None:
         """Record a change for the closing table."""
 
+    def lost(self, workloads: Sequence[str]) -> None:
+        """Record the workloads that a drain has evicted."""
+
 
 @dataclass
 class Survey:

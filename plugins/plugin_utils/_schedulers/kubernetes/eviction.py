@@ -80,7 +80,7 @@ def _evict_workloads(access: NodeAccess) -> None:
         attempt.run(require_ours, require_vacable)
     finally:
         if attempt.evicted:
-            session.did("drain")
+            session.lost(sorted(map(str, attempt.evicted.values())))
             access.host.notes.append(f"evicted {pods.names(attempt.evicted.values(), most=None)}")
 
 
