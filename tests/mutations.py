@@ -25,7 +25,12 @@ class Mutation:
 _FLOW, _KUBE, _PLAN = (f"plugin_utils/{name}" for name in ("_flow", "_kube", "_plan"))
 MUTATIONS = (
     Mutation("No drain proof before a change", f"{_FLOW}/apply.py", "session.scheduler.require_idle(session)", "pass"),
-    Mutation("A drain only without disruption", f"{_FLOW}/drain.py", "if not plan.disruption:", "if plan.disruption:"),
+    Mutation(
+        "A drain only without disruption",
+        f"{_FLOW}/drain.py",
+        "if host.planned.disruption:",
+        "if not host.planned.disruption:",
+    ),
     Mutation(
         "StatefulSets are no workloads",
         f"{_KUBE}/pods.py",

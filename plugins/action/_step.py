@@ -26,6 +26,10 @@ class ActionModule(PlayAction):
                 return flow.schedule()
             case "open_wave":
                 return flow.open_wave()
+            case "wait":
+                return flow.wait()
+            case "finish":
+                return flow.finish()
             case "report":
                 return flow.report()
             case "verdict":

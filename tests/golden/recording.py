@@ -104,13 +104,13 @@ class Recording:
         self._write_files()
         self._write_records()
 
-    def _playbook(self, hosts, run_task, variables) -> Playbook:
+    def _playbook(self, hosts, run_task, *others) -> Playbook:
         def watched(*arguments):
             result = run_task(*arguments)
             self._diffs += result.get("diff", ())
             return result
 
-        return Playbook(hosts, watched, variables)
+        return Playbook(hosts, watched, *others)
 
     def _noting(self, name: str, method):
         def noted(*arguments):
@@ -130,7 +130,9 @@ class Recording:
 
     def _ask(self, method: str, path: str, body=None, **options):
         sent = json.loads(body if isinstance(body, (str, bytes)) else json.dumps(body))
-        if method in ("POST", "PUT", "PATCH") and not re.search(r"/nodes/|/eviction|/selfsubject|/leases", path):
+        if method in ("POST", "PUT", "PATCH") and not re.search(
+            r"/nodes/|/eviction|/events|/selfsubject|/leases", path
+        ):
             self._writes.append((f"{method} {path}{' (dry run)' * bool(options.get('dry_run'))}", sent))
         if self._operator is None or not path.startswith(_OPERATOR):
             return self._request(method, path, body, **options)

@@ -10,6 +10,7 @@ import socket
 import traceback
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
 
@@ -17,7 +18,7 @@ from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
 from ansible_collections.accel.nodes.plugins.plugin_utils import _reports
 from ansible_collections.accel.nodes.plugins.plugin_utils._core.errors import Unreachable
 from ansible_collections.accel.nodes.plugins.plugin_utils._core.holder import Holder
-from ansible_collections.accel.nodes.plugins.plugin_utils._flow import artifacts, store
+from ansible_collections.accel.nodes.plugins.plugin_utils._flow import artifacts, hooks, lost_contact, results, store
 from ansible_collections.accel.nodes.plugins.plugin_utils._flow import controller as process
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.api import Api
 from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes.scheduler import Kubernetes
@@ -30,6 +31,7 @@ from .node import Down, fetch
 from .playbook import Playbook
 
 _API_SECONDS, _SSH_SECONDS, _CONNECT_TIMEOUT = 0.02, 0.5, 10
+_HOOK_SECONDS = 400
 _running: list[Controller] = []  # a second controller runs inside a call of the first
 
 
@@ -50,6 +52,9 @@ class Outcome:
     verdicts: dict[str, str] = field(default_factory=dict)
     reasons: dict[str, str] = field(default_factory=dict)
     changed: dict[str, list[str]] = field(default_factory=dict)  # the roles and steps that changed each host
+    results: dict[str, dict] = field(default_factory=dict)  # each host's fact accel_result
+    result_file: dict | None = None  # as it was last written
+    hooks: list[tuple[str, str, dict]] = field(default_factory=list)  # each that ran, its host, and what it was given
     crashes: list[str] = field(default_factory=list)
 
 
@@ -65,6 +70,7 @@ class _Task:
     """What an action plugin's `step` is given as `self`."""
 
     is_local = False
+    earlier_batches = ()
 
     def __init__(self, controller: Controller, host: str, batch: list[str]) -> None:
         self._controller, self._machine = controller, controller.world.machines[host]
@@ -73,6 +79,28 @@ class _Task:
 
     def read_variables(self) -> dict:
         return {"ansible_run_tags": ["all"], "ansible_skip_tags": [], **self._controller.variables[self._machine.name]}
+
+    def read_variable(self, name: str):
+        return self.read_variables().get(name)
+
+    def task_file(self, path: str) -> str:
+        return path
+
+    def output_file(self, path: str) -> Path:
+        return Path(path)
+
+    def repeat_beyond_the_task(self, action: Callable[[], bool], seconds: float) -> None:
+        controller = self._controller
+
+        def as_its_own_process() -> None:
+            if controller.alive:
+                _running.append(controller)
+                try:
+                    action()
+                finally:
+                    _running.pop()
+
+        controller.background.enter_context(self.clock.repeating(as_its_own_process, seconds))
 
     def schedulers(self) -> list:
         return [*(create() for create in self._controller.world.other_schedulers), Kubernetes(_Api), Standalone()]
@@ -134,26 +162,53 @@ class Controller:
         self.stored: dict[str, object] = {}
         self.said: list[str] = []
         self.outcome = Outcome()
+        self.background = contextlib.ExitStack()
+        self.hook_mishap = ""  # what becomes of the hook that runs: it `fails`, is `cut off`, or `reboots` its node
 
     def run(self) -> Outcome:
-        playbook = Playbook(list(self.variables), self._run_task, next(iter(self.variables.values())))
+        playbook = Playbook(list(self.variables), self._run_task, next(iter(self.variables.values())), self._run_hook)
         _running.append(self)
         try:
-            with contextlib.suppress(Killed):
+            with contextlib.suppress(Killed), self.background:
                 playbook.run(f"{self.playbook}.yml")
                 self.outcome.status = 2 if playbook.failed else 0
         finally:
             self.alive = False
             _running.pop()
+        self.outcome.results = {host: facts["accel_result"] for host, facts in playbook.facts.items()}
         self.outcome.output = "\n".join(["", *self.said])
         return self.outcome
 
-    def _run_task(self, plugin: type, args: dict, host: str, batch: list[str], run_once: bool) -> dict:
-        self.step, self.host, self.clock.slept = args["step"], "" if run_once else host, 0
+    def _begin_step(self, step: str, host: str) -> None:
+        self.step, self.host, self.clock.slept = step, host, 0
         for listener in self.on_step:
             listener(self)
+
+    def _run_hook(self, hook: str, host: str, given: dict) -> bool:
+        """Stand for the user's tasks, which take longer than a lock lasts. All but `finished` need the node."""
+        self._begin_step(hook, host)
+        machine, self.hook_mishap = self.world.machines[host], ""
+        self.outcome.hooks.append((hook, host, given))
+        self.world.record("hook", host, name=hook)
+        self.contact(f"hook {hook}", after=False)
+        self.world.timeline.advance(_HOOK_SECONDS if hook == "drained" else 1)
+        self.contact(f"hook {hook}", after=True)
+        if hook != "finished" and (self.hook_mishap == "cut off" or not self.reaches(machine)):
+            hooks.FAILURE.of(host).put("lost its connection in the task 'Work'")
+        elif self.hook_mishap == "reboots" and hook in ("drained", "before_release"):
+            with contextlib.suppress(Unreachable):
+                _Task(self, host, [host]).reboot(600)
+        elif self.hook_mishap == "fails":
+            self.world.record("hook failed", host, name=hook)
+            return True
+        if hooks.FAILURE.of(host).get():
+            self.world.record("hook failed", host, name=hook)
+        return False
+
+    def _run_task(self, plugin: type, args: dict, host: str, batch: list[str], run_once: bool) -> dict:
+        self._begin_step(args.get("step", "node_maintenance"), "" if run_once else host)
         try:
-            result = plugin.step(_Task(self, host, batch), args, host)
+            result = plugin.step(_Task(self, host, [host] if self.step == "node_maintenance" else batch), args, host)
         except Refusal as refusal:
             result = {"failed": True, "msg": str(refusal)}
         except Exception:
@@ -163,6 +218,9 @@ class Controller:
             raise Killed
         if self.step == "verdict":
             self._take_verdict(host, result)
+        elif self.step == "node_maintenance" and (own := result.get("result")):
+            self.outcome.verdicts[host], self.outcome.reasons[host] = own["verdict"], own["reason"]
+            self.outcome.changed[host] = own["changed"] if result["changed"] else []
         elif result.get("failed"):
             self.said.append(f"{self.step} failed on {host}: {result.get('msg')}")
         return result
@@ -230,6 +288,11 @@ def _remove(prefix: str) -> None:
         del stored[name]
 
 
+def _write_result(_path: Path, result: dict) -> None:
+    if _running[-1].alive:
+        _running[-1].outcome.result_file = result
+
+
 def _no_network(*arguments, **_):
     raise UnknownCallError(f"the simulation reaches no host, and was asked for {arguments[0]}")
 
@@ -247,6 +310,9 @@ def without_an_operating_system() -> Iterator[None]:
         mock.patch.multiple(socket, getaddrinfo=_no_network, create_connection=_no_network),
         mock.patch.object(burn_in_report, "require_writable", lambda _settings: None),
         mock.patch.object(_reports, "publish", lambda _report, _directory, _formats=(): []),
+        mock.patch.object(results, "write", _write_result),
+        mock.patch.object(lost_contact, "require_listening", lambda: None),
+        mock.patch.object(process, "ids_of_tasks", lambda: f"{_running[-1].holder.id}-"),
         mock.patch.object(process, "holder", lambda: _running[-1].holder),
         mock.patch.object(Holder, "dead", property(_is_dead)),
     ):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .history import Fault, Run
+from .history import HOOKS, Fault, Run
 from .node import PROFILES
 
 CONFIG = "/etc/containerd/config.toml"
@@ -133,6 +133,13 @@ def _read_only(_world, _controller, machine, size) -> bool:
     return True
 
 
+def _spoil_hook(_world, controller, _machine, size) -> bool:
+    if controller.step not in HOOKS:
+        return False
+    controller.hook_mishap = ("fails", "cut off", "reboots")[size]
+    return True
+
+
 KINDS = {
     "kill": _kill,
     "lost SSH": _lose_ssh,
@@ -150,6 +157,7 @@ KINDS = {
     "foreign edit": _edit,
     "deleted Node": _delete_node,
     "read-only disk": _read_only,
+    "hook": _spoil_hook,
 }
 
 

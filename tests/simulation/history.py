@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
 
 FORWARD = ("node_setup", "rolling_upgrade")  # the playbooks that bring nodes to their inventory
+MAINTENANCE = ("maintenance", "node_maintenance")  # the playbook, and a user's play with that task
+HOOKS = ("before_drain", "drained", "before_release", "on_failure", "finished")
 
 
 class _Terse:
@@ -42,6 +44,9 @@ class Run(_Terse):
     pause: int = 0  # seconds before it starts
     elsewhere: bool = False  # from another computer
     faults: tuple[Fault, ...] = ()
+    hooks: bool = False  # it has all of them
+    window: bool = False  # its maintenance window opens an hour after it starts
+    state: str = ""  # that a maintenance asks for
 
 
 @dataclass(frozen=True, repr=False)
@@ -96,9 +101,10 @@ _KINDS = {
 _PLANNING = {"": (1.5, 0), "observe": (0.3, 2), "survey": (0.7, 25), "prepare": (0.7, 5), "schedule": (0.5, 8)}
 _WAVE = {"open_wave": (0.3, 4), "drain": (4, 25), "apply": (4, 16), "reboot": (4, 14), "verify": (4, 45)}
 _LOAD = {"drain": (2, 25), "start": (2, 14), "follow": (2, 4), "gather": (0.5, 3), "conclude": (3, 30)}
-_ENDING = {"recover": (1, 90), "report": (0.2, 3), "verdict": (0.2, 2)}
+_ENDING = {"recover": (1, 90), "finish": (0.2, 3), "verdict": (0.2, 2)}
 _STEPS = {
     "burn_in": _PLANNING | _LOAD | _ENDING,
+    "node_maintenance": {"": (1, 0), "node_maintenance": (5, 90)},
     "uninstall": {"": (1, 0), "plan": (1, 30), "remove": (2, 12), "drain_and_remove": (4, 35), "finish": (1, 30)},
 }
 
@@ -121,6 +127,46 @@ def _fault(chance: random.Random, playbook: str, nodes: int) -> Fault:
     )
 
 
+def _with_hooks(chance: random.Random, run: Run, nodes: int) -> Run:
+    """Give a run hooks, with a fault in one of them."""
+    kind = "hook" if chance.random() < 0.6 else _choose(chance, _KINDS)
+    hook = chance.choice((*HOOKS, "drained", "before_release"))
+    fault = Fault(kind, hook, turn=chance.choice((0, 0, nodes - 1)), after=True, size=chance.randrange(3))
+    return replace(run, hooks=True, faults=(fault, *run.faults[:2]))
+
+
+def _with_a_wait(chance: random.Random, run: Run, nodes: int) -> Run:
+    """Make a run wait with no lock, for its window or for a Job, while something else happens."""
+    kind = "second controller" if chance.random() < 0.6 else _choose(chance, _KINDS)
+    size, node = chance.randrange(3), chance.randrange(nodes)
+    if chance.random() < 0.3:
+        meanwhile = Fault(kind, "open_wave", on="DELETE", after=True, node=node, size=size)
+        return replace(run, window=True, faults=(meanwhile, *run.faults[:2]))
+    job = Fault("arriving pods", "schedule", node=node, size=1)
+    meanwhile = Fault(kind, "wait", call=chance.randint(0, 30), after=True, node=node, size=size)
+    return replace(run, faults=(job, meanwhile, *run.faults[:1]))
+
+
+def _maintenance(chance: random.Random, state: str, node: int, nodes: int) -> Run:
+    playbook = chance.choice(MAINTENANCE)
+    faults = tuple(_fault(chance, playbook, nodes) for _ in range(chance.choice((0, 0, 1, 2))))
+    return Run(playbook, limit=node if chance.random() < 0.8 else None, faults=faults, state=state)
+
+
+def _as_part_of_a_site(chance: random.Random, runs: list[Run], nodes: int) -> list[Run]:
+    """Add what an operator's own automation brings: hooks, long waits and planned maintenance."""
+    for index, run in enumerate(runs):
+        if run.playbook != "uninstall" and chance.random() < 0.1:
+            runs[index] = _with_hooks(chance, run, nodes)
+        if run.playbook != "uninstall" and chance.random() < 0.08:
+            runs[index] = _with_a_wait(chance, runs[index], nodes)
+    if chance.random() < 0.12:
+        node, position = chance.randrange(nodes), chance.randint(1, len(runs))
+        runs.insert(position, _maintenance(chance, "released", node, nodes))
+        runs.insert(chance.randint(0, position), _maintenance(chance, "drained", node, nodes))
+    return runs
+
+
 def generate(seed: int) -> History:
     chance = random.Random(seed)
     vendors, start = chance.choice(_VENDORS), chance.random()
@@ -138,6 +184,7 @@ def generate(seed: int) -> History:
         pause, elsewhere = chance.choice((0, 0, 60, 400, 1500)), chance.random() < 0.15
         burn_in, check = playbook in FORWARD and chance.random() < 0.06, chance.random() < 0.03
         runs.append(Run(playbook, target, handler, args, burn_in, check, limit, pause, elsewhere, faults))
+    runs = _as_part_of_a_site(chance, runs, len(vendors))
     return History(fleet, tuple(runs), hasty=seed % 10 > 0)
 
 
@@ -148,7 +195,11 @@ def _without(items: tuple, index: int, *instead) -> tuple:
 def _plainer(item: _Terse) -> Iterator:
     """Yield it with one field at a time set back to its default."""
     for each in fields(item):
-        if isinstance(each.default, (int, str, type(None))) and getattr(item, each.name) != each.default:
+        if (
+            each.name != "state"
+            and isinstance(each.default, (int, str, type(None)))
+            and getattr(item, each.name) != each.default
+        ):
             yield replace(item, **{each.name: each.default})
 
 

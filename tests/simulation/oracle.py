@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 
 from .faults import CONFIG
 from .history import FORWARD
+from .promises import Promises
 from .rollbacks import Past, Rollbacks
 
 GATE, VERIFIED = "accel.nodes/unverified", "accel.nodes/verified"  # the names that workloads and operators rely on
@@ -68,6 +69,7 @@ class Oracle:
         self.world = world
         self.nodes = {host: NodeFacts() for host in world.vendors}
         self.rollbacks = Rollbacks(self)
+        self.promises = Promises(self)
         self.runs: dict = {}  # RunFacts, by controller
         self.bound_at: dict[str, float] = {}
         self.evicted: list[str] = []  # the workloads' names
@@ -95,14 +97,14 @@ class Oracle:
 
     def _step(self, controller) -> None:
         run, step = self.runs[controller], controller.step
-        if step in ("open_wave", "drain_and_remove"):
+        if step in ("open_wave", "drain_and_remove", "node_maintenance"):
             pasts = self.rollbacks.pasts  # a node that has never served is no loss to its pool
             members = [host for host in self.nodes if pasts[host].has_served]
             run.down_at_wave = [host for host in members if not is_available(self.world.cluster.node(host))]
             run.taken_out = []
-        elif step in ("verify", "conclude"):
+        if step in ("verify", "conclude", "node_maintenance"):
             run.verifying_since[controller.host] = self.world.timeline.now
-        elif step in ("unlock", "report", "finish"):
+        if step in ("unlock", "finish", "node_maintenance"):
             run.at_work = False
 
     def _contact(self, controller, what: str, after: bool) -> None:
@@ -120,7 +122,11 @@ class Oracle:
     def see(self, kind: str, host: str, controller, facts: dict) -> None:
         """Judge an event of the fakes, just before it happens."""
         now = self.world.timeline.now
-        if kind == "bind":
+        if controller:
+            self.promises.see(kind, host, controller, facts)
+        if kind == "hook" and facts["name"] == "drained":
+            self._check_idle(host, "the hook drained ran on")
+        elif kind == "bind":
             self.bound_at[facts["pod"]["metadata"]["uid"]] = now
             self._check_arrival(host, facts["pod"])
         elif kind == "tested":
@@ -157,7 +163,7 @@ class Oracle:
         for other, run in self.runs.items():
             if other is not controller:
                 run.overlapped = True
-                if run.at_work and self.world.api_lost_until < run.began:
+                if run.at_work and not self.promises.may_be_waiting(other) and self.world.api_lost_until < run.began:
                     self.report("two runs", "a second run changed a node while the first was at work")
 
     def _disruption(self, controller, kind: str, host: str, facts: dict) -> None:
@@ -218,6 +224,7 @@ class Oracle:
             self.report("verdict", f"the run ended without a verdict for every host: {outcome.output[-300:]}")
         if outcome.status == 0 and any(word.isupper() for word in outcome.verdicts.values()):
             self.report("verdict", "the exit status is 0 after a bad verdict")
+        self.promises.end(controller)
         changed = outcome.changed
         for host, word in outcome.verdicts.items():
             if (events := run.events[host]) and (word in _UNTOUCHED or changed.get(host) == []):
@@ -247,6 +254,8 @@ class Oracle:
             self.report("unverified", f"{host} is {word} with a device missing")
         if word == "verified" and playbook == "burn_in" and not self.nodes[host].loaded:
             self.report("unverified", f"{host} passed a burn-in without a load")
+        if word == "drained" and not run.overlapped:
+            self._check_idle(host, "a maintenance began on", excused=self.nodes[host].opened_at > run.began)
         holds = (machine.holds ^ run.holds[host]).difference(self.nodes[host].foreign_holds)
         if word in _UNTOUCHED and holds and not (run.overlapped or run.pasts[host].out_for):
             self.report("untouched", f"{host} is {word}, but the holds of {sorted(holds)} have changed")

@@ -17,12 +17,14 @@ from jinja2.nativetypes import NativeEnvironment
 ROOT = Path(__file__).parents[2]
 PLUGINS = "ansible_collections.accel.nodes.plugins"
 _OURS = "accel.nodes."
-_WITHOUT_EFFECT = {"name", "become", "tags", "throttle", "loop_control"}
+_WITHOUT_EFFECT = {"name", "become", "tags", "throttle", "loop_control", "vars"}
 _JINJA = NativeEnvironment(undefined=StrictUndefined)
-_JINJA.globals["query"] = lambda name, *terms: _plugin("lookup", name).LookupModule.run(None, list(terms))
+SITE = "/site/"  # the directory of the user's hooks, each of which is one call of `run_hook`
 
 # Takes an action plugin's class, its arguments, the host, the hosts of the batch and `run_once`.
 RunTask = Callable[[type, dict, str, list[str], bool], dict]
+# Takes a hook's name, the host and the variables that the hook is given. Returns whether its tasks have failed.
+RunHook = Callable[[str, str, dict], bool]
 
 
 @cache
@@ -40,9 +42,16 @@ def _expression(text: str):
     return _JINJA.compile_expression(text)
 
 
+def _evaluate(text: str, variables: dict):
+    def query(name: str, *terms):
+        return _plugin("lookup", name).LookupModule.run(None, list(terms), variables)
+
+    return _expression(text)(**variables, query=query, lookup=lambda *arguments: query(*arguments)[0])
+
+
 def _render(value, variables: dict):
     if isinstance(value, str) and value.startswith("{{"):
-        return _expression(value[2:-2])(**variables)
+        return _evaluate(value[2:-2], variables)
     return value
 
 
@@ -52,14 +61,16 @@ def _tasks_file(role: str, name: str) -> Path:
 
 
 class Playbook:
-    def __init__(self, hosts: list[str], run_task: RunTask, variables: dict) -> None:
-        self.hosts, self.run_task = hosts, run_task
+    def __init__(self, hosts: list[str], run_task: RunTask, variables: dict, run_hook: RunHook) -> None:
+        self.hosts, self.run_task, self.run_hook = hosts, run_task, run_hook
+        self.facts: dict[str, dict] = {}  # by host
         self.failed: list[str] = []
         self.variables = dict(variables)
 
     def run(self, name: str) -> bool:
-        """Run a file of playbooks/. Return False if Ansible would give up, because a whole batch has failed."""
-        for play in _load(ROOT / "playbooks" / name):
+        """Run a file of playbooks/, or of this directory. Return False if Ansible gives up, as a batch has failed."""
+        own = Path(__file__).with_name(name)
+        for play in _load(own if own.exists() else ROOT / "playbooks" / name):
             if imported := play.get("ansible.builtin.import_playbook"):
                 self.variables |= play.get("vars", {})
                 if not self.run(imported):
@@ -81,34 +92,62 @@ class Playbook:
                 return False
         return True
 
+    def _of(self, host: str) -> dict:
+        return {
+            **self.variables,
+            "inventory_hostname": host,
+            "ansible_failed_task": {"name": "Work", "action": "shell"},
+        }
+
     def _tasks(self, tasks: list[dict], hosts: list[str], role: str) -> list[str]:
         """Return the hosts that have not failed."""
         for task in tasks:
-            if hosts and ("when" not in task or _expression(task["when"])(**self.variables)):
-                hosts = self._task(task, hosts, role)
+            self.variables |= {name: value for name, value in task.get("vars", {}).items() if name.startswith("__")}
+            if chosen := [host for host in hosts if "when" not in task or _evaluate(task["when"], self._of(host))]:
+                good = self._task(task, chosen, role)
+                hosts = [host for host in hosts if host in good or host not in chosen]
+        return hosts
+
+    def _block(self, block: dict, hosts: list[str], role: str) -> list[str]:
+        good = self._tasks(block["block"], hosts, role)
+        bad = [host for host in hosts if host not in good]
+        rescued = self._tasks(block["rescue"], bad, role) if "rescue" in block else []
+        unharmed = self._tasks(block.get("always", []), hosts, role)
+        return [host for host in unharmed if host in good or host in rescued]
+
+    def _hook_fails(self, task: dict, file: str, host: str) -> bool:
+        given = {name: _render(value, self._of(host)) for name, value in task["vars"].items()}
+        return self.run_hook(Path(file).stem, host, given)
+
+    def _include(self, task: dict, file: str, hosts: list[str], role: str) -> list[str]:
+        if _render(file, self._of(hosts[0])).startswith(SITE):
+            chosen = hosts[:1] if task.get("run_once") else hosts
+            failed = [host for host in chosen if self._hook_fails(task, _render(file, self._of(host)), host)]
+            return [host for host in hosts if host not in failed]
+        for item in _render(task.get("loop", [None]), self.variables):
+            self.variables[task.get("loop_control", {}).get("loop_var", "item")] = item
+            hosts = self._tasks(_load(_tasks_file(role, file)), hosts, role)
         return hosts
 
     def _task(self, task: dict, hosts: list[str], role: str) -> list[str]:
         if "block" in task:
-            good = self._tasks(task["block"], hosts, role)
-            bad = [host for host in hosts if host not in good]
-            rescued = self._tasks(task["rescue"], bad, role) if "rescue" in task else []
-            return [host for host in hosts if host in good or host in rescued]
+            return self._block(task, hosts, role)
         (action,) = task.keys() - _WITHOUT_EFFECT - {"run_once", "register", "when", "loop"}
         arguments = task[action]
         if action in ("ansible.builtin.import_role", "ansible.builtin.include_role"):
             role = arguments["name"]
             return self._tasks(_load(_tasks_file(role, arguments.get("tasks_from", "main"))), hosts, role)
         if action in ("ansible.builtin.import_tasks", "ansible.builtin.include_tasks"):
-            included = _load(_tasks_file(role, arguments if isinstance(arguments, str) else arguments["file"]))
-            for item in _render(task.get("loop", [None]), self.variables):
-                self.variables[task.get("loop_control", {}).get("loop_var", "item")] = item
-                hosts = self._tasks(included, hosts, role)
+            return self._include(task, arguments if isinstance(arguments, str) else arguments["file"], hosts, role)
+        if action == "ansible.builtin.set_fact":
+            for host in hosts:
+                self.facts[host] = {name: _render(value, self._of(host)) for name, value in arguments.items()}
             return hosts
         plugin = _plugin("action", action).ActionModule
-        arguments = {name: _render(value, self.variables) for name, value in arguments.items()}
+        arguments = {name: _render(value, self._of(hosts[0])) for name, value in arguments.items()}
         if not task.get("run_once"):
-            return [host for host in hosts if not self.run_task(plugin, arguments, host, hosts, False).get("failed")]
+            results = {host: self.run_task(plugin, arguments, host, hosts, False) for host in hosts}
+            return [host for host, result in results.items() if not (result.get("failed") or result.get("unreachable"))]
         result = self.run_task(plugin, arguments, hosts[0], hosts, True)
         if "register" in task:
             self.variables[task["register"]] = result

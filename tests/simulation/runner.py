@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from . import shortcuts
 from .controller import Outcome, without_an_operating_system
-from .history import FORWARD, History, Run, simpler
+from .history import FORWARD, MAINTENANCE, History, Run, simpler
 from .oracle import VERIFIED, is_available
 from .world import World, prepared
 
@@ -57,6 +57,8 @@ def _rerun(world: World, run: Run) -> Outcome:
 def converge(world: World, last: Run) -> None:
     """Run the last set-up or upgrade again, on the whole fleet, and require that every node then serves."""
     _end_faults(world)
+    if any(playbook in MAINTENANCE for playbook, _ in world.outcomes):
+        world.run(Run("maintenance", state="released"))
     again = Run(last.playbook, last.target, last.handler, last.args)
     rolled_back: set[str] = set()
     while (outcome := _rerun(world, again)).status != 0:

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import itertools
 import pickle
+import time
 from functools import cache
 
 from . import controller as controllers
 from .cluster import Cluster
 from .controller import Controller, Outcome
 from .faults import Trigger
-from .history import Fleet, Run
+from .history import HOOKS, Fleet, Run
 from .node import PROFILES, Machine
 from .oracle import Oracle
+from .playbook import SITE
 from .timeline import START, Timeline
 
 SITE_LABELS = {"site.example/rack": "r1"}
@@ -71,7 +73,14 @@ class World:
             **({"burn_in_level": "quick"} if run.burn_in else {}),
             **({"kernel_args": run.args.split()} if run.args else {}),
             "container_runtime_handlers": {run.handler: "/usr/sbin/runc"} if run.handler else {},
+            "accel_result_file": f"{SITE}result.json",
+            **({"accel_hooks": {hook: f"{SITE}{hook}.yml" for hook in HOOKS}} if run.hooks else {}),
+            **({"accel_maintenance_window": self._window()} if run.window else {}),
+            **({"accel_maintenance": run.state} if run.state else {}),
         }
+
+    def _window(self) -> str:
+        return "-".join(time.strftime("%H:%M", time.gmtime(self.timeline.now + hours * 3600)) for hours in (1, 23))
 
     def record(self, kind: str, node: str, **facts) -> None:
         """Take an event from one of the fakes."""

@@ -128,6 +128,7 @@ class _Additions(TypedDict, total=False):
     logged_faults: LoggedFaults | None
     ordered_kernel_args: list[str]  # the last list that was declared to a release that keeps repeats
     burn_in: dict[str, object] | None  # it has a format of its own, which the controller checks
+    maintenance: dict[str, object] | None  # likewise
 
 
 class Journal(_Additions):
@@ -197,6 +198,7 @@ _SHAPE = {
     "logged_faults?": ({"boot_id": str, "faults": [{"message": str, "device": _OPTIONAL}]}, None),
     "ordered_kernel_args?": _TEXTS,
     "burn_in?": (dict, None),
+    "maintenance?": (dict, None),
 }
 
 

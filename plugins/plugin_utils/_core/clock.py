@@ -42,6 +42,19 @@ class Clock:
 SYSTEM = Clock()
 
 
+def timestamp(seconds: float) -> str:
+    """Spell a moment in ISO 8601, in UTC."""
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
+
+
+def until(clock: Clock, seconds: float) -> str:
+    """Say when a wait of so many seconds from now ends, with the date unless that is today."""
+    now = clock.time()
+    end = time.gmtime(now + seconds)
+    is_today = end[:3] == time.gmtime(now)[:3]
+    return time.strftime("until %H:%M UTC" if is_today else "until %Y-%m-%d %H:%M UTC", end)
+
+
 def wait_until(clock: Clock, read: Callable[[], T], is_done: Callable[[T], object], timeout: float, pause: float) -> T:
     """Repeat `read` until its result is done or the timeout has passed, and return the last result."""
     deadline = clock.monotonic() + timeout

@@ -24,6 +24,8 @@ class Outage(Interruption):
 class LockLost(Outage):
     """Another run holds the cluster or the node."""
 
+    holder_id = ""  # of that run, if it is known
+
 
 class Unreachable(Outage):
     """SSH does not reach the node."""
@@ -53,7 +55,7 @@ def anything_is_a_refusal() -> Iterator[None]:
     except Refusal:
         raise
     except Exception as error:
-        raise Refusal(described(error), "the host to be inspected", "Mend the cause, or report it") from error
+        raise Refusal(described(error), "", "Correct the cause, or report it") from error
 
 
 @contextlib.contextmanager

@@ -59,8 +59,10 @@ class Holder:
         return read_value(f"/proc/{self.pid}/stat").rpartition(") ")[2].startswith("Z")
 
     def refusal(self, what: str) -> LockLost:
-        return LockLost(
+        refusal = LockLost(
             f"{what} is locked by {self.name}",
-            "one run at a time",
+            "",
             f"Wait for it. If that run is dead, set accel_lock_takeover={self.id}",
         )
+        refusal.holder_id = self.id
+        return refusal

@@ -16,6 +16,7 @@ class Policy:
     # Which hosts take part
     skips_cpu_hosts: bool = True
     accepts_mixed_vendors: bool = False
+    skips_maintenance: bool = True  # it leaves alone the hosts that are out for maintenance
     all_or_nothing: bool = False  # one refused host keeps all the others from starting
 
     # What is planned
@@ -32,6 +33,7 @@ class Policy:
     may_drain: bool = False  # while accel_allow_drain is unset
     paced: bool = False  # every changed node counts against the budgets, and not only one that serves
     canaries: bool = True  # one node of each kind goes before the others
+    keeps_to_windows: bool = True  # as accel_maintenance_window gives them
     single_wave: bool = False
     failure_stops_waves: bool = True
 

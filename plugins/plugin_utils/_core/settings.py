@@ -37,20 +37,7 @@ from .variables import (
 if TYPE_CHECKING:
     from ansible.parsing.dataloader import DataLoader
 
-# The roles that set up a node. Each is also a tag.
-ROLES = (
-    "kernel",
-    "mofed",
-    "rocm",
-    "nvidia",
-    "cann",
-    "device_access",
-    "container_runtime",
-    "node_labels",
-    "device_plugins",
-    "monitoring",
-    "burn_in",
-)
+ROLES = accel.ROLES
 KUBESPRAY_NVIDIA = "nvidia_accelerator_enabled"
 FOREIGN_VARIABLES = (KUBESPRAY_NVIDIA,)  # those of other tools that are read
 _TIMEOUT = rules.between(1, 10**7)

@@ -20,6 +20,7 @@ from .._core.operations import (
     WaitForPackageLock,
 )
 from .._core.plans import operations_of
+from .._core.text import some
 from .._plan import forward
 from . import attempts, baseline, calls
 from .session import Session
@@ -46,8 +47,8 @@ class _Batch:
         elif (status := session.follow(session.ask(last, earlier)))["error"] is not None:
             raise Refusal(
                 f"{status['step'].capitalize()} failed:\n{status['error']}\n",
-                "it to succeed",
-                "Choose versions that work together, or mend the cause on the node",
+                "",
+                "Choose versions that work together, or correct the cause on the node",
             )
         for change in self.changes:
             if change.summary:
@@ -154,5 +155,6 @@ def apply(session: Session) -> None:
         first.insert(0, Note(top={"fell_back_from": earlier["target"]}))
     host.begun = True
     next_phase = Note(change={"phase": "boot" if plan.host.reboot else "verify"})
-    with session.phase("apply" if plan.host.direction == "forward" else "roll back"):
+    summaries = some([change.summary for change in plan.host.changes if change.summary], 2, separator="; ")
+    with session.phase("apply" if plan.host.direction == "forward" else "roll back", summaries):
         carry_out(session, plan.host.changes, first=first, last=[next_phase])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import signal
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Protocol, TypedDict, cast
 
@@ -73,6 +73,26 @@ class Ansible(Power, Protocol):
         """Copy a file of the controller to the node, as root's."""
 
     def say(self, text: str) -> None: ...
+
+
+class Play(Ansible, Protocol):
+    """What the steps of the whole run also ask of the play and of the controller."""
+
+    @property
+    def earlier_batches(self) -> list[str]:
+        """The hosts that the play has been through already, if it has a `serial`."""
+
+    def read_variable(self, name: str) -> object:
+        """Return one variable of the task's host, or None if it is unset or cannot be evaluated."""
+
+    def task_file(self, path: str) -> str:
+        """Return where a hook's file is. Refuse one that is missing, or that Ansible cannot load."""
+
+    def output_file(self, path: str) -> Path:
+        """Return where to write a file that a variable names."""
+
+    def repeat_beyond_the_task(self, action: Callable[[], bool], seconds: float) -> None:
+        """Run `action` at that interval in the background, until it returns False or ansible-playbook ends."""
 
 
 def require_contact(result: ModuleResult) -> None:

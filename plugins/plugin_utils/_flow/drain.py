@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import contextlib
+from dataclasses import replace
 
 from ...module_utils._errors import Refusal
 from .._components import health
-from .._core.errors import Outage
+from .._core.errors import NotDrained, Outage
 from .._core.plans import Plan
+from .._core.text import counted
 from . import attempts, prepare
 from .session import Session
-from .state import Verdict
+from .state import BeforeTheGate, Verdict
 
 _STEP = "drain"
+_MOST_WAITS = 20  # with no lock, for one drain. Each nests the tasks deeper, so after these it waits in its step.
 
 
 def evict(session: Session, *, keep_plugins: bool = False) -> None:
@@ -39,7 +42,7 @@ def _require_as_announced(session: Session, announced: Plan, plan: Plan) -> None
     has_gained_workloads = plan.workloads and not announced.workloads
     unbudgeted = has_gained_workloads and not host.budgets and host.placement.available
     if plan.disruption > announced.disruption or (plan.disruption and unbudgeted):
-        raise Refusal("The node has changed since the plan", "no more disruption than was announced", "Run again")
+        raise Refusal("The node has changed since the plan, and needs more than was announced", "", "Run again")
     if plan.disruption and plan.workloads:
         session.scheduler.review_again(session)
 
@@ -60,33 +63,115 @@ def _plan_again(session: Session) -> Plan:
     return plan
 
 
-def _abandon(session: Session, refusal: Refusal, *, passed: bool, was_gated: bool) -> None:
-    """End a host whose drain cannot finish. It has not been changed, so it goes back to work unless it is faulty."""
+def keep_out_if_faulty(session: Session, *, had_passed: bool) -> bool:
+    """Quarantine a faulty node whose change does not go ahead, unless it never had a pass to lose. Tell whether so."""
     plan = session.host.planned
-    if plan.faults and (passed or session.host.policy.mends_faults):
-        session.scheduler.quarantine(session, "; ".join(map(str, plan.faults)), resume=True)
-        session.did("gate")
-    elif passed or not was_gated:
-        session.scheduler.reopen(session, verified=passed)
+    if not (plan.faults and (had_passed or session.host.policy.mends_faults)):
+        return False
+    session.scheduler.quarantine(session, "; ".join(map(str, plan.faults)), resume=True)
+    session.did("gate")
+    return True
+
+
+def _abandon(session: Session, refusal: Refusal, before: BeforeTheGate) -> None:
+    """End a host whose drain cannot finish. It has not been changed, so it goes back to work unless it is faulty."""
+    if not keep_out_if_faulty(session, had_passed=before.had_passed) and (before.had_passed or not before.was_gated):
+        session.scheduler.reopen(session, verified=before.had_passed)
     session.end(verdict_on_abandoned(session), refusal)
 
 
-def drain(session: Session) -> None:
-    """Gate the node if its plan says so, and drain it if the plan disrupts it."""
-    host, plan = session.host, _plan_again(session)
+def _plan_under_the_gate(session: Session) -> None:
+    """Bring the host's own changes up to date, after a time in which others may have worked on the gated node.
+
+    The rest of the plan stays, since the gate and the drain hide the reasons for it.
+    """
+    host, announced = session.host, session.host.planned
+    if not host.policy.plans_roles:
+        session.observe()
+        return
+    try:
+        prepare.refresh(session)
+        plan = prepare.solve(session)
+    finally:
+        host.plan = announced
+    if plan.quarantine_reason:
+        host.plan = replace(announced, faults=plan.faults)
+        raise health.failure(plan.quarantine_reason)
+    host.plan = replace(announced, host=plan.host, rollback_reason=plan.rollback_reason)
+    if host.plan.disruption > announced.disruption:
+        raise Refusal("The node has changed since the plan, and needs more than was announced", "", "Run again")
+
+
+def confirm(session: Session) -> None:
+    """Plan a drained node again after the user's own work on it, and prove again that it is idle."""
+    _plan_under_the_gate(session)
+    with session.phase(_STEP):
+        evict(session)
+
+
+def _close_gate(session: Session) -> BeforeTheGate | None:
+    """Gate the node if a fresh plan says so, and then return what it was before."""
+    host = session.host
+    plan = _plan_again(session)
+    if host.policy.skips_maintenance and host.maintenance:  # it began while this run waited
+        host.result.was_out = True
+        session.end(Verdict.SKIPPED, host.maintenance)
+        return None
     if plan.quarantine_reason:
         raise health.failure(plan.quarantine_reason)
     if not plan.gates:
-        return
-    was_gated = host.placement.gated_by_a_run
-    passed = host.placement.has_passed(host.observed, host.health())
+        return None
+    before = BeforeTheGate(host.placement.gated_by_a_run, host.placement.has_passed(host.observed, host.health()))
     attempts.announce(session)
     session.scheduler.gate(session, session.gate_reason)
-    if not plan.disruption:
+    return before
+
+
+def _require_own_gate(session: Session) -> None:
+    """End a host that another run has released or taken over while this one held no lock. It is that run's now."""
+    session.scheduler.refresh(session)
+    if not session.host.placement.shows_reason(session.gate_reason):
+        refusal = Refusal("Another run released the node or took it over while this one waited", "", "Run again")
+        session.end(verdict_on_abandoned(session), refusal)
+        raise refusal
+
+
+def _evict_or_stop_to_wait(session: Session) -> None:
+    """Drain the node, or leave in `awaited` the workloads for which the run is to wait with no lock."""
+    host, now = session.host, session.clock.monotonic()
+    with session.phase(_STEP, f"{counted(len(host.placement.workloads), 'workload')} to move"):
+        if len(host.waits) >= _MOST_WAITS:
+            evict(session)
+        elif awaited := session.scheduler.evict_unless_waiting(session, host.seconds_waited(now)):
+            host.awaited = awaited
+            host.waits.append(session.clock.monotonic())
+            return
+        else:
+            session.scheduler.require_idle(session)
+    if host.planned.workloads:
+        session.did(_STEP)
+
+
+def drain(session: Session) -> None:
+    """Gate the node if its plan says so, and drain it if the plan disrupts it.
+
+    After each time that the run has waited with no lock, this is called again for every host of the wave.
+    """
+    host = session.host
+    has_waited = host.before_the_gate is not None
+    if has_waited:
+        _require_own_gate(session)
+    else:
+        host.before_the_gate = _close_gate(session)
+    if host.before_the_gate is None:
         return
     try:
-        with session.phase(_STEP):
-            evict(session)
+        if has_waited:
+            if session.run.stopped:
+                raise NotDrained(session.run.stopped, "", "")
+            _plan_under_the_gate(session)
+        if host.planned.disruption:
+            _evict_or_stop_to_wait(session)
     except Outage as outage:
         if _STEP in host.result.done:  # it has lost workloads, so it is not merely unreachable
             session.end(Verdict.INTERRUPTED, outage)
@@ -94,7 +179,5 @@ def drain(session: Session) -> None:
                 show_reason(session, str(outage))
         raise
     except Refusal as refusal:
-        _abandon(session, refusal, passed=passed, was_gated=was_gated)
+        _abandon(session, refusal, host.before_the_gate)
         raise
-    if plan.workloads:
-        session.did(_STEP)

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from ...module_utils._errors import Refusal
+from .._core.errors import refusing
 from .._plan import peers, quarantine
 from .._schedulers.base import Placement
 from .state import HostResult, HostState, Run, Verdict, inspected, pending
@@ -36,19 +38,39 @@ def refuse_short(results: Sequence[HostResult], members: Sequence[Placement]) ->
             host.result.end(Verdict.REFUSED, short[host.name])
 
 
+def skip_maintenance(results: Sequence[HostResult], members: Sequence[Placement]) -> None:
+    """Skip the hosts that are out for maintenance, switched off or not. A run that has no others fails."""
+    by_host = {}
+    for member in members:
+        with contextlib.suppress(Refusal):  # a damaged record refuses its own host
+            if record := member.maintenance:
+                by_host[record.host] = record
+    for result in results:
+        record = by_host.get(result.name) if result.verdict is Verdict.UNREACHABLE else None
+        if result.state and result.verdict is None:
+            with refusing(result):
+                record = result.state.maintenance
+        if record:
+            result.was_out = True
+            result.end(Verdict.SKIPPED, f"{record}. Return it with maintenance.yml -e accel_maintenance=released.")
+    if all(result.was_out for result in results):
+        for result in results:
+            result.verdict = Verdict.REFUSED
+
+
 def refuse_empty_run(results: Sequence[HostResult]) -> None:
     """Fail a run that has found nothing to work on, since its success would say that the fleet is done."""
     if all(result.has_no_accelerator for result in results):
         remedy = "Check --limit, or set accel_include_cpu_hosts"
         for result in results:
-            result.end(Verdict.REFUSED, Refusal("No host has an accelerator", "one to work on", remedy))
+            result.end(Verdict.REFUSED, Refusal("No host has an accelerator", "", remedy))
 
 
 def stop_on_refusal(results: Sequence[HostResult]) -> None:
     """End all hosts once one has failed, if the playbook starts only when all of it can."""
     if not (bad := [result.name for result in results if result.failed]):
         return
-    reason = f"Preflight failed on {', '.join(bad[:5])}. Mend that, or use --limit."
+    reason = f"Preflight failed on {', '.join(bad[:5])}. Correct the cause there, or narrow the run with --limit."
     for host in pending(results):
         # An unfinished node has no plan yet. It is contacted first, to confirm its trial.
         if host.policy.all_or_nothing and host.plan:

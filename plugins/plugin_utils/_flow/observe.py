@@ -12,7 +12,7 @@ from ...module_utils._system.platform import SUPPORTED
 from .._components import health, registry
 from .._core import redaction
 from .._core.operations import ClosePackageStore, ListKernelsOnOffer, Observe, SolvePackages
-from .._core.plans import Situation, Target
+from .._core.plans import BURN_IN_ROLE, Situation, Target
 from .._core.policy import Policy
 from .._core.settings import ROLES, check_spelling, load
 from .._plan import packages
@@ -100,6 +100,12 @@ def _close_package_store(ansible: Ansible, host: HostState) -> None:
     host.result.done.append("permissions")
 
 
+def _narrow_to_listed_roles(host: HostState, listed: Collection[str]) -> None:
+    if host.policy.single_wave and BURN_IN_ROLE in host.scope.intersection(listed):
+        raise Refusal("accel_roles has burn_in, which has waves of its own", "", "Run that role after this one")
+    host.scope = host.scope.intersection(listed)
+
+
 def for_a_change(ansible: Ansible, result: HostResult, policy: Policy, planner: Planner, role: str) -> None:
     """Observe a host for a playbook that may change it. `role` is the one that runs alone, if any."""
     variables = ansible.read_variables()
@@ -109,6 +115,8 @@ def for_a_change(ansible: Ansible, result: HostResult, policy: Policy, planner: 
     if not (host := result.state):
         return
     host.planner = planner
+    if not role and host.settings.accel_roles:
+        _narrow_to_listed_roles(host, host.settings.accel_roles)
     if host.is_pending and policy.resolves_target:
         _ask_repositories(ansible, host)
     if hung := host.observed.get("hung"):

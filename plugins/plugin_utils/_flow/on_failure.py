@@ -26,7 +26,8 @@ def _mark_failed(session: Session) -> None:
         session.call(Note(change={"failed": True}), DisarmTrial(), Note(change={"trial": None}))
 
 
-def _quarantine(session: Session, reason: str) -> None:
+def quarantine(session: Session, reason: str) -> None:
+    """Fail a host, and keep it out until it passes again."""
     session.end(Verdict.FAILED, reason)
     session.scheduler.quarantine(session, reason)
     _mark_failed(session)
@@ -74,16 +75,13 @@ def _return_as_it_is(session: Session, reason: str) -> None:
             _mark_failed(session)
     session.observe()
     host.plan = replace(host.planned, host=unchanged(host.observed), cluster_changes=(), rollback_reason=reason)
-    host.begun = False
+    host.begun, host.keeps_its_stack = False, True
     try:
         verify.verify(session)
     except Interruption:
         raise
     except Refusal as refusal:
-        _quarantine(session, f"{reason}\n{refusal}")
-    if host.result.verdict is Verdict.ROLLED_BACK:
-        remedy = "Mend the host, and run again."
-        session.end(Verdict.FAILED, f"{reason}\nNo software had moved, so the node keeps its stack. {remedy}")
+        quarantine(session, f"{reason}\n{refusal}")
 
 
 def _leave_in_service(session: Session, reason: str) -> None:
@@ -132,7 +130,7 @@ def roll_back_or_quarantine(session: Session, reason: str) -> None:
     if change and change["direction"] == "forward" and snapshots.fell_back(host.observed):
         session.call(Note(top={"fell_back_from": change["target"]}))
 
-    give_up = _return_as_it_is if _is_untouched(host, planned_from) else _quarantine
+    give_up = _return_as_it_is if _is_untouched(host, planned_from) else quarantine
     if not (before := _way_back(host)):
         give_up(session, reason)
         return

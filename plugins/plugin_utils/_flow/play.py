@@ -1,16 +1,18 @@
-"""How the steps fit into a play that someone else wrote: its tags and its strategy."""
+"""How the steps fit into a play that someone else wrote: its tags, its strategy, its batches and its files."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
-from ansible.errors import AnsibleActionFail
+from ansible.errors import AnsibleActionFail, AnsibleError
 from ansible.plugins.loader import strategy_loader
 from ansible.utils.display import Display
 
 from ...module_utils._errors import Refusal
 from .._core.settings import ROLES
+from . import controller, user_files
 from .action import StepAction, plain
 from .calls import TaskResult
 
@@ -23,7 +25,37 @@ def _is_linear(strategy: str) -> bool:
     return any(kind.__module__.endswith(".plugins.strategy.linear") for kind in getattr(plugin, "__mro__", ()))
 
 
-class PlayAction(StepAction):
+class FlowAction(StepAction):
+    """Gives a step all that the `Play` protocol of calls.py promises."""
+
+    @property
+    def earlier_batches(self) -> list[str]:
+        if not self._task.get_play().serial:
+            return []
+        hosts = self.all_hosts
+        return hosts[: hosts.index(self.batch[0])]
+
+    def read_variable(self, name: str) -> object:
+        try:
+            value = self._variables.get(name)
+            return plain(self._templar.template(value)) if value else None
+        except AnsibleError:
+            return None
+
+    def task_file(self, path: str) -> str:
+        inventory = self.read_variable("inventory_dir")
+        found = user_files.find(path, [Path(str(inventory)), Path.cwd()] if inventory else [Path.cwd()])
+        user_files.require_tasks(found, self._task, self._loader)
+        return str(found)
+
+    def output_file(self, path: str) -> Path:
+        return user_files.output_file(path)
+
+    def repeat_beyond_the_task(self, action: Callable[[], bool], seconds: float) -> None:
+        controller.repeat_while_it_lives(self.clock, action, seconds)
+
+
+class PlayAction(FlowAction):
     """A step that is tagged `always`, so that tags can narrow its plan. It skips itself if they select none of it."""
 
     names: tuple[str, ...] = ROLES  # the tags that are the collection's

@@ -9,6 +9,7 @@ from ...module_utils._state.journal import STATE
 from ...module_utils._system.job import JobStatus
 from .._components import replacement
 from .._core import snapshots
+from .._core.clock import until
 from .._core.operations import (
     DisarmTrial,
     ModuleCall,
@@ -77,6 +78,13 @@ def _deliver_files(session: Session, plan: HostPlan) -> None:
         session.call(*unpacking)
 
 
+def _lock_wait(session: Session, preconditions: Sequence[NodeOperation]) -> str:
+    """Say how long another package manager on the node would be waited for."""
+    if not any(isinstance(each, WaitForPackageLock) for each in preconditions):
+        return ""
+    return f"waits for any other package manager {until(session.clock, session.settings.accel_package_lock_timeout)}"
+
+
 def solve(session: Session) -> Plan:
     """Get all that the plan needs onto the node, and return the plan with its packages solved."""
     host, plan, check_mode = session.host, session.host.planned, session.ansible.check_mode
@@ -92,7 +100,7 @@ def solve(session: Session) -> Plan:
             host.transaction = session.ask(solving, preconditions, **calls.proxy_options(host.settings))
         return host.replan()
     if preconditions:
-        with session.phase("checking packages"):
+        with session.phase("checking packages", _lock_wait(session, preconditions)):
             session.call(*preconditions)
     return plan
 
@@ -111,4 +119,5 @@ def prepare(session: Session, checks: Sequence[Check]) -> None:
     for check in checks:
         if check.is_due(plan):
             check.prepare(session)
-    baseline.renew(session)
+    if not session.scheduler.locked_by_another:  # which may be at work on this node
+        baseline.renew(session)

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from ...module_utils._errors import Refusal
 from .._core import snapshots
-from .._core.clock import retry
+from .._core.clock import retry, until
 from .._core.errors import Unreachable
 from .._core.operations import (
     ArmTrial,
@@ -72,7 +72,8 @@ def _boot(session: Session, wanted: Reboot, *, continues: bool) -> None:
     operations = _preparations(session, wanted)
     if continues:  # a run that takes over after this boot must find the change still being applied
         operations.append(Note(change={"phase": "apply"}))
-    with session.phase(f"reboot into {wanted.kernel}"):
+    limit = until(session.clock, session.settings.accel_reboot_timeout)
+    with session.phase(f"reboot into {wanted.kernel}", f"waiting for SSH, {limit}"):
         session.call(*operations)
         _restart(session)
         session.observe(after=[Note(change={"phase": "verify"})] if session.host.begun and not continues else [])

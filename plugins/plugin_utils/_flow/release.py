@@ -50,7 +50,11 @@ def _record_of_pass(session: Session, found: Health, evidence: str) -> dict[str,
 def _end(session: Session) -> None:
     """Give a released host its verdict, and say if it still takes no work."""
     plan, placement = session.host.planned, session.host.placement
-    if plan.rollback_reason:
+    if session.host.keeps_its_stack:
+        remedy = "Correct the cause on the host, and run again."
+        reason = f"{plan.rollback_reason}\nNo software had moved, so the node keeps its stack. {remedy}"
+        session.end(Verdict.FAILED, reason)
+    elif plan.rollback_reason:
         session.end(Verdict.ROLLED_BACK, f"{plan.rollback_reason}\nThe node was rolled back to its previous stack.")
     elif not plan.certifies:
         session.end(Verdict.CONFIGURED)
@@ -62,7 +66,7 @@ def _end(session: Session) -> None:
         session.host.notes.append("someone else's cordon stays")
 
 
-def release(session: Session, found: Health) -> None:
+def return_to_service(session: Session, found: Health) -> None:
     """Return a verified node to service. The journal is written first, so no node serves with an open change."""
     host, plan = session.host, session.host.planned
     passes, evidence = plan.certifies and plan.gates, health.evidence(host.observed, found, host.placement.uid)
@@ -79,3 +83,15 @@ def release(session: Session, found: Health) -> None:
     if plan.gates:
         session.did("gate")
     _end(session)
+
+
+def release(session: Session, found: Health) -> None:
+    """Return a verified node to service, or leave that until its hook before_release has run."""
+    host = session.host
+    if not (host.planned.gates and "before_release" in host.hooks):
+        return_to_service(session, found)
+        return
+    close_change(session)
+    host.awaits_release = True
+    session.did("gate")
+    session.end(Verdict.INTERRUPTED, "It is verified, but its hook before_release has not ended. Run again.")

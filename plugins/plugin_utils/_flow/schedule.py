@@ -7,11 +7,13 @@ from dataclasses import dataclass, replace
 
 from ...module_utils._errors import Refusal
 from .._components import registry
+from .._core import windows
 from .._core.errors import refusing
 from .._core.plans import model_names
+from .._core.text import some
 from .._plan import budgets, waves
 from .._schedulers.base import Placement, Scheduler, by_pool
-from . import fleet_checks
+from . import fleet_checks, waiting
 from .checks import Check, Layout
 from .state import HostResult, HostState, Run, Verdict, inspected, pending
 
@@ -91,7 +93,7 @@ def _take_census(run: Run, results: Sequence[HostResult], working: Sequence[Host
         for host in hosts:
             if host.name in names:
                 host.budgets = _budgets_used(scheduler, host)
-            elif host.is_unfinished:
+            elif host.is_unfinished or host.result.was_out:
                 scheduler.left_down(host.placement.name)
         own = [host for host in hosts if host.name in names]
         if any(host.budgets for host in own):
@@ -137,20 +139,47 @@ def _lay_out(run: Run, results: Sequence[HostResult], checks: Sequence[Check]) -
         if budget := divided.blocked.get(host.name):
             host.result.end(Verdict.REFUSED, usage.used_up(budget))
         elif host.policy.single_wave and len(layout.waves) > 1:
-            found, remedy = "These hosts cannot all be changed at once", "Set `serial`, or use node_setup.yml"
-            host.result.end(Verdict.REFUSED, Refusal(found, "one wave for a role", remedy))
+            found = "These hosts cannot all be changed at once, within the unavailable budgets"
+            remedy = "Set `serial` or --limit to take fewer at a time, or raise accel_max_unavailable"
+            host.result.end(Verdict.REFUSED, Refusal(found, "", remedy))
     return layout.waves
 
 
-def _divide(run: Run, results: Sequence[HostResult], checks: Sequence[Check]) -> None:
+def _around_windows(wave: Sequence[HostState], now: float) -> list[waves.Wave]:
+    """Split off the hosts that wait for no maintenance window, and refuse the others if their windows never meet."""
+    kept = [host for host in wave if host.keeps_to_its_window]
+    if kept and windows.next_opening(waiting.windows_of(kept), now) is None:
+        found = f"{some([host.name for host in kept], 5)} share a wave, and their accel_maintenance_window never meet"
+        for host in kept:
+            host.refuse(Refusal(found, "", "Run each pool by itself, with --limit"))
+    if not (kept and _goes_first(wave[0])) or wave[0].policy.single_wave:
+        return [tuple(host.name for host in wave)]
+    return [tuple(host.name for host in wave if host not in kept), tuple(host.name for host in kept)]
+
+
+def _divide(run: Run, results: Sequence[HostResult], checks: Sequence[Check], now: float) -> None:
     """Set the run's waves, with the hosts that are still in it after all refusals."""
-    laid_out = _lay_out(run, results, checks)
+    hosts = {host.name: host for host in inspected(results)}
+    laid_out = []
+    for wave in _lay_out(run, results, checks):
+        laid_out += _around_windows([hosts[name] for name in wave], now)
     # An unfinished node that is out of service goes on, since the others may be refused until it is dealt with.
     going_on = {host.name for host in pending(results) if _resumes_out_of_service(host)}
     fleet_checks.stop_on_refusal([result for result in results if result.name not in going_on])
     admitted = {host.name for host in pending(results)}
     remaining = (tuple(name for name in wave if name in admitted) for wave in laid_out)
-    run.waves = tuple(filter(None, remaining))
+    run.waves = run.planned_waves = tuple(filter(None, remaining))
+    for number, wave in enumerate(run.waves, 1):
+        for host in (hosts[name] for name in wave):
+            _record_plan(host, number)
+
+
+def _record_plan(host: HostState, wave: int) -> None:
+    """Keep in a host's result what later plans will no longer show."""
+    plan, result = host.planned, host.result
+    result.planned_wave, result.planned_changes = wave, [change.summary for change in plan.changes]
+    is_faulty = bool(plan.faults or plan.quarantine_reason)
+    result.was_out = (host.placement.quarantined and is_faulty) or bool(host.maintenance)
 
 
 def _resumes_out_of_service(host: HostState) -> bool:
@@ -176,7 +205,9 @@ def _end_converged(host: HostState) -> None:
     host.result.end(Verdict.HOST_VERIFIED if plan.certifies and not host.placement.has_gate else Verdict.UNCHANGED)
 
 
-def schedule(run: Run, results: Sequence[HostResult], checks: Sequence[Check], *, check_mode: bool) -> list[str]:
+def schedule(
+    run: Run, results: Sequence[HostResult], checks: Sequence[Check], now: float, *, check_mode: bool
+) -> list[str]:
     """Set the waves and make what the hosts need in common. Return the title of each such thing."""
     shared = []
     fleet_checks.refuse_empty_run(results)
@@ -186,7 +217,7 @@ def schedule(run: Run, results: Sequence[HostResult], checks: Sequence[Check], *
         for scheduler, hosts in run.by_scheduler(pending(results)):
             scheduler.review(hosts)
         fleet_checks.stop_on_refusal(results)
-        _divide(run, results, checks)
+        _divide(run, results, checks, now)
         for scheduler, hosts in run.by_scheduler(pending(results)):
             for title in scheduler.apply_shared(hosts, check_mode=check_mode):
                 shared.append(title)  # one by one, so that those before a failure are reported

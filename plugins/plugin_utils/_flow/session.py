@@ -19,8 +19,15 @@ from . import calls
 from .calls import Ansible, Power
 from .state import HostState, Run, Verdict
 
-_HEARTBEAT = 30  # seconds between progress lines, and between renewals of the lock
+HEARTBEAT = 30  # seconds between progress lines, and between renewals of the lock
 _RECONNECT = 90  # seconds for which a job's node may be out of reach
+
+
+def progress_line(run: Run, host: HostState, clock: Clock, text: str) -> str:
+    """Put the host's wave, its name and the time that it has been at work before a text."""
+    minutes, seconds = divmod(int(clock.time() - host.started), 60)
+    wave = f"wave {host.wave}/{len(run.waves)}  " if host.wave else ""
+    return f"[{wave}{host.name}  {minutes}:{seconds:02}] {text}"
 
 
 class Session:
@@ -115,16 +122,17 @@ class Session:
         """Set what the next progress line says of the present phase."""
         self._detail = detail
 
+    def say(self, text: str) -> None:
+        """Print a progress line."""
+        self.ansible.say(progress_line(self.run, self.host, self.clock, text))
+
     def _show_progress(self) -> None:
-        minutes, seconds = divmod(int(self.clock.time() - self.host.started), 60)
-        wave = f"wave {self.host.wave}/{len(self.run.waves)}  " if self.host.wave else ""
-        detail = f": {self._detail}" if self._detail else ""
-        self.ansible.say(f"[{wave}{self.host.name}  {minutes}:{seconds:02}] {self._phase}{detail}")
+        self.say(f"{self._phase}: {self._detail}" if self._detail else self._phase)
 
     @contextlib.contextmanager
-    def phase(self, name: str) -> Iterator[None]:
-        """Show progress and keep the run's locks for as long as the block takes."""
-        self._phase, self._detail = name, ""
+    def phase(self, name: str, detail: str = "") -> Iterator[None]:
+        """Show progress and keep the run's locks for as long as the block takes. `detail` holds until a `report`."""
+        self._phase, self._detail = name, detail
         self._show_progress()
 
         def beat() -> None:
@@ -132,5 +140,5 @@ class Session:
             with contextlib.suppress(Refusal):  # the step's own next `require_lock` reports it
                 self.require_lock()
 
-        with self.clock.repeating(beat, _HEARTBEAT):
+        with self.clock.repeating(beat, HEARTBEAT):
             yield

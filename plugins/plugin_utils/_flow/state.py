@@ -5,12 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
+from pathlib import Path
 
 from ...module_utils._observation import Observation
 from ...module_utils._packages.model import Transaction
 from .._components import registry
+from .._core import maintenance_record
 from .._core.clock import Clock
 from .._core.holder import Holder
+from .._core.maintenance_record import Maintenance
 from .._core.model import Health
 from .._core.plans import Member, Plan, Situation, Target
 from .._core.policy import Policy
@@ -32,6 +35,7 @@ class Verdict(Enum):
     CONFIGURED = "configured"
     HOST_VERIFIED = "host verified, not released"
     VERIFIED = "verified"
+    DRAINED = "drained"
     REFUSED = "REFUSED"
     UNREACHABLE = "UNREACHABLE"
     NOT_STARTED = "NOT STARTED"
@@ -52,6 +56,7 @@ _GOOD = (
     Verdict.CONFIGURED,
     Verdict.HOST_VERIFIED,
     Verdict.VERIFIED,
+    Verdict.DRAINED,
 )
 
 
@@ -66,6 +71,9 @@ class HostResult:
     done: list[str] = field(default_factory=list)  # the roles and steps that changed something
     notes: list[str] = field(default_factory=list)
     evicted: list[str] = field(default_factory=list)  # the names of the workloads that its drains have cost
+    was_out: bool = False  # for repair or maintenance, before the run began
+    planned_wave: int | None = None
+    planned_changes: list[str] = field(default_factory=list)  # as the plan showed them
 
     def end(self, verdict: Verdict, reason: object = "") -> None:
         self.verdict, self.reason = verdict, str(reason)
@@ -93,6 +101,14 @@ class HostResult:
         return self.verdict is Verdict.SKIPPED and self.reason == NO_ACCELERATOR
 
 
+@dataclass(frozen=True)
+class BeforeTheGate:
+    """What decides whether a node goes back to work when its drain is given up."""
+
+    was_gated: bool
+    had_passed: bool
+
+
 @dataclass(eq=False)
 class HostState:
     """All that is known about a host that has been observed, by the step that first knows it."""
@@ -113,6 +129,7 @@ class HostState:
     scheduler: str = ""  # its name
     placement: Placement = field(default_factory=StandalonePlacement)
     dead_lock_holder: str | None = None  # of the node's lock, which this run may take
+    hooks: dict[str, str] = field(default_factory=dict)  # the file of each that has yet to run
     target: Target | None = None
     plan: Plan | None = None
     # prepare
@@ -122,9 +139,14 @@ class HostState:
     # schedule, and the waves
     budgets: tuple[str, ...] = ()  # that it uses up during its wave
     wave: int = 0  # counted from 1, once that is open
+    before_the_gate: BeforeTheGate | None = None  # once this run has gated it
+    awaited: str = ""  # the workloads at which its drain has stopped
+    waits: list[float] = field(default_factory=list)  # when it did so, each time, on the monotonic clock
     begun: bool = False  # this run has opened a change in the journal
     just_booted: bool = False  # in this run, or in the one that it resumes
     failure: str | None = None  # of a step, for `on_failure`
+    keeps_its_stack: bool = False  # its change has failed before any software moved
+    awaits_release: bool = False  # it is verified, and its hook before_release is due
 
     def __post_init__(self) -> None:
         self.result.state = self
@@ -153,6 +175,24 @@ class HostState:
     def is_serving(self) -> bool:
         """Whether it runs workloads, or has been verified to take some."""
         return bool(self.placement.workloads or self.observed["journal"]["evidence"])
+
+    @property
+    def maintenance(self) -> Maintenance | None:
+        """The record that it is out for maintenance, from its scheduler or else from its journal."""
+        stored = self.observed["journal"].get("maintenance")
+        return self.placement.maintenance or maintenance_record.parse(stored, "the node's journal")
+
+    @property
+    def keeps_to_its_window(self) -> bool:
+        """Whether it has a maintenance window, and a disruption that can wait for it at no cost."""
+        if not (self.settings.accel_maintenance_window and self.policy.keeps_to_windows and self.planned.disruption):
+            return False
+        is_out_already = self.is_unfinished or (self.placement.gated and not self.placement.workloads)
+        return not is_out_already
+
+    def seconds_waited(self, now: float) -> float:
+        """Return how long its drain has waited for workloads to finish. `now` is on the monotonic clock."""
+        return now - self.waits[0] if self.waits else 0
 
     @property
     def stack(self) -> dict[str, str]:
@@ -208,9 +248,15 @@ class Run:
     holder: Holder
     hosts: list[str]
     schedulers: list[Scheduler]
-    waves: tuple[Wave, ...] = ()
+    started: float = 0
+    result_file: Path | None = None
+    finished_hook: str = ""  # its file
+    planned_waves: tuple[Wave, ...] = ()
+    waves: tuple[Wave, ...] = ()  # that are to be run, and so none in check mode
+    shared: list[str] = field(default_factory=list)  # the title of each thing that was made in a scheduler
     opened: int = 0  # the number of the latest wave
     stopped: str | None = None  # why no further wave opens
+    is_over: bool = False
 
     def attach(self, clock: Clock, outage_timeout: float = 0) -> None:
         """Make the schedulers ready for a step. `outage_timeout` is how long their requests wait out a downtime."""

@@ -1,7 +1,7 @@
 """The flow's steps by name, as the tasks of the role `accel` call them.
 
-In order: observe, survey, prepare, schedule; for each wave open_wave, drain, apply, reboot and verify, with recover
-after a failure; and then report and verdict.
+In order: observe, survey, prepare, schedule; for each wave open_wave, drain and wait, apply, reboot, verify and
+recover; and then finish, report and verdict. The steps around the user's hooks are in hooks.py.
 """
 
 from __future__ import annotations
@@ -13,8 +13,23 @@ from functools import partial
 from ...module_utils._errors import Refusal
 from .._core.errors import Interruption, anything_is_a_refusal
 from .._core.operations import Unlock
-from . import drain, observe, prepare, report, runner, schedule, store, survey, verify, wave_gate
-from .calls import Ansible, TaskResult
+from . import (
+    controller,
+    drain,
+    hooks,
+    observe,
+    outputs,
+    prepare,
+    report,
+    runner,
+    schedule,
+    store,
+    survey,
+    verify,
+    waiting,
+    wave_gate,
+)
+from .calls import Ansible, Play, TaskResult
 from .checks import Check
 from .session import Session
 from .state import HostResult, HostState, Run, Verdict, inspected, pending
@@ -48,8 +63,9 @@ def _end_as_planned(host: HostState) -> None:
         host.result.end(Verdict.WOULD_CHANGE)
 
 
-def _judge_failed_step(session: Session, refusal: Refusal) -> None:
+def _judge_failed_step(step: str, session: Session, refusal: Refusal) -> None:
     """End a host that was interrupted. Any other failure is left to the step `recover`."""
+    session.say(f"{step} did not succeed; the closing table will say why")
     session.host.failure = str(refusal)
     if session.host.is_pending and isinstance(refusal, Interruption):
         runner.end_interrupted(session.host.result, refusal)
@@ -64,7 +80,8 @@ def _judge_failed_recovery(session: Session, refusal: Refusal) -> None:
 class Flow:
     """The steps, for one task."""
 
-    def __init__(self, ansible: Ansible, workflows: Workflows) -> None:
+    def __init__(self, ansible: Play, workflows: Workflows, *, prints_plan: bool = True) -> None:
+        self._prints_plan = prints_plan
         self._ansible = ansible
         self._workflows = workflows
 
@@ -96,6 +113,7 @@ class Flow:
         """Begin the run: find the hosts in their schedulers, plan each, and take the locks."""
         run = survey.new_run(self._ansible)
         results = [store.load(name) for name in run.hosts]
+        outputs.begin(self._ansible, run, results)
         if workflow := self._workflow(results):
             survey.survey(self._ansible, run, results, workflow)
         store.RUN.put(run)
@@ -112,47 +130,84 @@ class Flow:
     def schedule(self) -> TaskResult:
         """Divide the hosts into waves, and print the plan. In check mode the run ends with that."""
         run, results = self._load_run()
-        shared = schedule.schedule(run, results, self._checks(results), check_mode=self._ansible.check_mode)
-        self._ansible.say(report.plan_text(run, results, shared))
-        if self._ansible.check_mode:
+        ansible, checks = self._ansible, self._checks(results)
+        run.shared = schedule.schedule(run, results, checks, ansible.clock.time(), check_mode=ansible.check_mode)
+        if self._prints_plan:
+            ansible.say(report.plan_text(run, results, run.shared))
+        if ansible.check_mode:
             run.waves = ()
             for host in pending(results):
                 _end_as_planned(host)
         store.RUN.put(run)
         store.save(*results)
-        return {"changed": bool(shared)}
+        if any(host.hooks for host in pending(results)) and any(each.is_locked for each in run.schedulers):
+            hooks.keep_locks_meanwhile(ansible, run)
+        return {"changed": bool(run.shared)}
 
     def open_wave(self) -> TaskResult:
         """Let the wave of the task's hosts begin, or stop the roll-out."""
         run = store.RUN.require()
         run.attach(self._ansible.clock, runner.OUTAGE_TIMEOUT)
-        wave_gate.open_wave(run, self._ansible.batch, self._ansible.clock)
+        with controller.dying_with_it(self._ansible.clock):
+            wait = partial(waiting.for_the_window, self._ansible, run)
+            wave_gate.open_wave(run, self._ansible.batch, self._ansible.clock, wait)
         store.RUN.put(run)
         return {"skipped": not run.waves}
 
+    def wait(self) -> TaskResult:
+        """Wait for the workloads at which the wave's drains have stopped, if there are any."""
+        ansible = self._ansible
+        wave = [host for host in pending(map(store.load, ansible.batch)) if host.wave]
+        if not any(host.awaited for host in wave):
+            return {"skipped": True, "waited": False}
+        run = store.RUN.require()
+        run.attach(ansible.clock, runner.OUTAGE_TIMEOUT)
+        try:
+            with controller.dying_with_it(ansible.clock):
+                waiting.for_workloads(ansible, run, wave)
+        except Refusal as refusal:  # it has no lock, so it may not even open its gates
+            run.stopped = str(refusal)
+            for host in wave:
+                host.result.end(Verdict.INTERRUPTED, refusal)
+        else:
+            try:
+                wave_gate.require_safe_to_go_on(run, wave)
+            except Refusal as refusal:
+                run.stopped = str(refusal)
+        store.RUN.put(run)
+        store.save(*(host.result for host in wave))
+        return {"waited": True}
+
     def in_wave(self, name: str, step: str) -> TaskResult:
-        """Take one host through one step of its wave. A task that fails has Ansible go on with `recover`."""
+        """Take one host through one step of its wave. After a failure, it skips all of them but `recover`."""
         if not (host := runner.load_pending(name)):
             return {"skipped": True}
         if not host.wave:
-            raise Refusal("This host's wave was never opened", "its budgets to be checked first", "Run again")
+            raise Refusal("This host's wave was never opened, so its budgets were not checked", "", "Run again")
+        if step == "rescue":
+            host.failure = host.failure or "A task failed unexpectedly; its error is in the output above."
+        if step in ("recover", "rescue"):
+            return self._recover(host) if host.failure else {"skipped": True}
+        if host.failure:
+            return {"skipped": True}
         workflow = self._workflows[host.policy.name]
-        if step == "recover":
-            reason = host.failure or "A task failed unexpectedly; its error is in the output above."
-            return runner.run_step(
-                self._ansible, host, lambda session: workflow.on_failure(session, reason), _judge_failed_recovery
-            )
         steps: dict[str, runner.Step] = {
             "drain": drain.drain,
             "apply": workflow.apply,
             "reboot": workflow.reboot,
             "verify": partial(verify.verify, checks=workflow.before_release),
         }
-        outcome = runner.run_step(self._ansible, host, steps[step], _judge_failed_step)
-        return outcome | {"failed": True, "msg": report.printable(host.failure)} if host.failure else outcome
+        outcome = runner.run_step(self._ansible, host, steps[step], partial(_judge_failed_step, step))
+        if step == "drain" and host.failure and host.is_pending:  # the others' drains may wait for a day
+            return self._recover(host)
+        return outcome
 
-    def report(self) -> TaskResult:
-        """Finish in the schedulers, print the closing table, and give up the locks."""
+    def _recover(self, host: HostState) -> TaskResult:
+        on_failure, reason = self._workflows[host.policy.name].on_failure, host.failure or ""
+        return runner.run_step(self._ansible, host, lambda session: on_failure(session, reason), _judge_failed_recovery)
+
+    def finish(self) -> TaskResult:
+        """Finish in the schedulers, give up their locks, and record the run's result. Return the hook that is due."""
         ansible = self._ansible
         run, results = self._load_run()
         if shared := _finish_schedulers(ansible, run, results):
@@ -160,13 +215,19 @@ class Flow:
         for check in self._checks(results):
             if not ansible.check_mode and (findings := check.report(results)):
                 ansible.say(findings)
-        ansible.say(report.table(results))
         run.attach(ansible.clock)
         for scheduler in run.schedulers:
             scheduler.unlock()
+        run.shared, run.is_over = [*run.shared, *shared], True
         store.RUN.put(run)
         store.save(*results)
-        return {"changed": bool(shared)}
+        outputs.end(ansible, run, [*map(store.load, ansible.earlier_batches), *results])
+        return {"changed": bool(shared), "hook": run.finished_hook}
+
+    def report(self) -> TaskResult:
+        """Print the closing table."""
+        self._ansible.say(report.table(self._load_run()[1]))
+        return {"changed": False}
 
     def _finish_host(self, host: HostState) -> None:
         """Unlock a node that can be reached, and do what the workflow does last."""

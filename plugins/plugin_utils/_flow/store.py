@@ -6,9 +6,12 @@ the inventory's secrets and outlive a killed run, so they are encrypted.
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import os
 import pickle
+from collections.abc import Iterator
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Generic, TypeVar, cast
@@ -22,6 +25,26 @@ from .state import HostResult, Run, Verdict
 
 T = TypeVar("T")
 _OF_A_RUN, _OF_A_HOST = "accel-nodes-run-", "accel-nodes-host-"  # how the files' names start
+_COMPARTMENT = ContextVar("compartment", default="")
+
+
+def _digest(name: str) -> str:
+    return hashlib.sha256(name.encode()).hexdigest()[:24]
+
+
+def compartment() -> str:
+    """Return the id of the compartment that this process is in. That of a playbook's own run is empty."""
+    return _COMPARTMENT.get()
+
+
+@contextlib.contextmanager
+def apart(name: str) -> Iterator[None]:
+    """Use a compartment of this name for the block, so that a run within one task meets no other run's keys."""
+    token = _COMPARTMENT.set(_digest(name)[:8])
+    try:
+        yield
+    finally:
+        _COMPARTMENT.reset(token)
 
 
 @dataclass(frozen=True)
@@ -54,7 +77,7 @@ class Key(Generic[T]):
         _write(self._file(), value)
 
     def _file(self) -> str:
-        return (_OF_A_HOST if self.early else _OF_A_RUN) + hashlib.sha256(self.name.encode()).hexdigest()[:24]
+        return compartment() + (_OF_A_HOST if self.early else _OF_A_RUN) + _digest(self.name)
 
 
 RUN = Key[Run]("run")
@@ -84,7 +107,7 @@ def _remove(prefix: str) -> None:
 
 def begin_run() -> None:
     """Forget what an earlier playbook of the same ansible-playbook has left."""
-    _remove(_OF_A_RUN)
+    _remove(compartment() + _OF_A_RUN)
 
 
 def load(host: str) -> HostResult:

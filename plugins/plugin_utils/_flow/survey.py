@@ -11,8 +11,8 @@ from .._core.errors import refusing
 from .._core.holder import Holder
 from .._plan.target import Fleet
 from .._schedulers.base import Placement, Scheduler
-from . import attempts, controller, fleet_checks, store
-from .calls import Ansible
+from . import attempts, controller, fleet_checks, hooks, store
+from .calls import Ansible, Play
 from .state import HostResult, HostState, Run, inspected, pending
 from .workflow import Workflow
 
@@ -22,7 +22,7 @@ _NODE_LOCK_EXPIRY = 3600  # seconds
 def new_run(ansible: Ansible) -> Run:
     """Begin a run over the task's hosts."""
     store.begin_run()
-    run = Run(controller.holder(), ansible.batch, ansible.schedulers())
+    run = Run(controller.holder(), ansible.batch, ansible.schedulers(), started=ansible.clock.time())
     run.attach(ansible.clock)
     return run
 
@@ -48,6 +48,8 @@ def inherit_node_lock(run: Run, host: HostState) -> None:
     """Refuse a node that another live run has locked, and arrange to take over any other's lock."""
     lock = host.observed["lock"]
     if not lock or (holder := Holder.parse(lock)).id == run.holder.id:
+        return
+    if run.scheduler_of(host).locked_by_another:  # so this run changes nothing on it
         return
     abandoned = holder.dead or lock["idle"] >= _NODE_LOCK_EXPIRY or holder.id == host.settings.accel_lock_takeover
     if not abandoned and not run.scheduler_of(host).has_lock:  # that lock decides, and it has been found free
@@ -80,7 +82,7 @@ def _plan(run: Run, host: HostState, fleet: Fleet, *, check_mode: bool) -> None:
         host.replan()
 
 
-def survey(ansible: Ansible, run: Run, results: Sequence[HostResult], workflow: Workflow) -> None:
+def survey(ansible: Play, run: Run, results: Sequence[HostResult], workflow: Workflow) -> None:
     """Give every host a plan or a verdict, and lock the schedulers in which there is work."""
     assign(run.schedulers, inspected(results))
     _refuse_unreadable(pending(results))
@@ -92,6 +94,8 @@ def survey(ansible: Ansible, run: Run, results: Sequence[HostResult], workflow: 
             members += place(scheduler, hosts)
             scheduler.plan_shared(hosts)
 
+    if workflow.policy.skips_maintenance:
+        fleet_checks.skip_maintenance(results, members)
     fleet = Fleet({host.name: host.member() for host in pending(results)}, _recorded_stacks(members))
     if workflow.select:
         workflow.select(results, fleet)
@@ -99,6 +103,7 @@ def survey(ansible: Ansible, run: Run, results: Sequence[HostResult], workflow: 
     for host in pending(results):
         with refusing(host):
             _plan(run, host, fleet, check_mode=ansible.check_mode)
+    hooks.find_files(ansible, pending(results))
     attempts.describe_run(pending(results), ansible.clock.time())
     fleet_checks.stop_on_refusal(results)
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from .._components import health, registry
 from .._core import snapshots
-from .._core.clock import wait_until
+from .._core.clock import until, wait_until
 from .._core.model import Fault, FaultKind, Health
 from .._core.operations import Note
 from .._core.plans import BURN_IN_ROLE
@@ -34,15 +34,16 @@ def _is_back_without_its_check(host: HostState, faults: Sequence[Fault]) -> bool
     return registry.vendor(host.observed["accelerators"][0]["vendor"]).role not in plan.stack
 
 
-def _await_devices(session: Session) -> Health:
+def await_devices(session: Session) -> Health:
     """Return the verdict on the host. After a boot the devices get time, since they can come up well after SSH."""
-    host = session.host
+    host, timeout = session.host, session.settings.accel_verify_timeout
+    limit = until(session.clock, timeout)
 
     def is_final(verdict: Health) -> bool:
         kinds = {fault.kind for fault in verdict.faults}
         if not kinds or not kinds.issubset(_MAY_BE_STARTING) or _is_back_without_its_check(host, verdict.faults):
             return True
-        session.report(str(verdict.faults[0]))
+        session.report(f"waiting for this to clear, {limit}: {verdict.faults[0]}")
         return False
 
     def judge_again() -> Health:
@@ -52,7 +53,7 @@ def _await_devices(session: Session) -> Health:
     found = host.health()
     if not host.just_booted or is_final(found):
         return found
-    return wait_until(session.clock, judge_again, is_final, session.settings.accel_verify_timeout, pause=5)
+    return wait_until(session.clock, judge_again, is_final, timeout, pause=5)
 
 
 def _judge_host(session: Session) -> Health:
@@ -60,10 +61,12 @@ def _judge_host(session: Session) -> Health:
     host = session.host
     if not host.planned.checks_host:
         return replace(host.health(), faults=(), warnings=())
-    found = _await_devices(session)
+    found = await_devices(session)
     if not _is_back_without_its_check(host, found.faults):
         return found
-    host.plan = replace(host.planned, certifies=False)  # it goes back to work as it was before: with no pass
+    host.plan = replace(
+        host.planned, checks_host=False, certifies=False
+    )  # it goes back to work with no pass, as before
     warning = f"not verified: the old stack has no {found.faults[0].check}"
     return replace(found, faults=(), warnings=(*found.warnings, warning))
 
@@ -120,7 +123,6 @@ def _commit(session: Session) -> None:
 
 
 def _prove(session: Session) -> Health:
-    """Raise unless the host and then its scheduler find the node fit, and commit the change."""
     host, plan = session.host, session.host.planned
     if host.begun and not plan.host.reboot:
         session.observe()
@@ -137,6 +139,12 @@ def _prove(session: Session) -> Health:
     return found
 
 
+def prove(session: Session) -> Health:
+    """Raise unless the host and then its scheduler find the node fit, and commit the change."""
+    with session.phase("verify", "checking the devices"):
+        return _prove(session)
+
+
 def verify(session: Session, checks: Sequence[Check] = ()) -> None:
     """Verify the node, and then release it, hand it to a check that is due, or keep it out for a failed burn-in."""
     host, plan = session.host, session.host.planned
@@ -144,8 +152,10 @@ def verify(session: Session, checks: Sequence[Check] = ()) -> None:
     if check and check.is_under_way(plan):
         check.run(session)
         return
-    with session.phase("verify"):
-        found = _prove(session)
+    found = prove(session)
+    if plan.host.direction == "rollback":
+        stack = ", ".join(f"{part} {version}" for part, version in plan.host.stack.items())
+        session.scheduler.announce_rollback(session, f"Rolled back to {stack}. {plan.rollback_reason or ''}")
     if check:
         release.close_change(session)
         check.run(session)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from ...module_utils._errors import Refusal
@@ -25,15 +25,15 @@ def _shortages(scheduler: Scheduler, leaving: Sequence[HostState], control_plane
     return found
 
 
-def require_room(scheduler: Scheduler, wave: Sequence[HostState]) -> None:
+def require_room(scheduler: Scheduler, wave: Sequence[HostState], *, counts_budgets: bool = True) -> None:
     """Refuse a wave for which the scheduler has too much down, since that may have changed after the plan."""
-    leaving = [host for host in wave if host.scheduler == scheduler.name and host.budgets]
+    leaving = [host for host in wave if host.scheduler == scheduler.name and host.budgets and counts_budgets]
     control_plane = [host for host in wave if host.planned.control_plane and host.planned.disruption]
     if not leaving and not control_plane:
         return
     read = partial(_shortages, scheduler, leaving, control_plane)
     if shortages := wait_until(scheduler.clock, read, lambda found: not found, scheduler.flap_timeout, pause=3):
-        raise Refusal(f"Too much would be down: {'; '.join(shortages)}", "room for the wave", "Bring those back")
+        raise Refusal(f"Too much would be down: {'; '.join(shortages)}", "", "Bring those back")
 
 
 def _is_left_down(host: HostState) -> bool:
@@ -70,8 +70,17 @@ def _require_safe_to_begin(run: Run, wave: Sequence[HostState]) -> None:
             require_room(scheduler, wave)
 
 
-def open_wave(run: Run, batch: Sequence[str], clock: Clock) -> None:
-    """Open the wave that these hosts are in. If the roll-out has to stop, they end as not started."""
+def require_safe_to_go_on(run: Run, wave: Sequence[HostState]) -> None:
+    """Refuse to go on with a gated wave after a wait. Its nodes are down already, so the budgets do not count."""
+    for scheduler, _ in run.by_scheduler(wave):
+        scheduler.open_wave()
+        require_room(scheduler, wave, counts_budgets=False)
+
+
+def open_wave(
+    run: Run, batch: Sequence[str], clock: Clock, wait: Callable[[Sequence[HostState]], None] = lambda _: None
+) -> None:
+    """Open the wave that these hosts are in, after `wait`. If the roll-out has to stop, they end as not started."""
     number = next((number for number, wave in enumerate(run.waves, 1) if not set(wave).isdisjoint(batch)), None)
     if number is None:
         return
@@ -81,6 +90,7 @@ def open_wave(run: Run, batch: Sequence[str], clock: Clock) -> None:
     hosts = pending(map(store.load, run.waves[number - 1]))
     if not run.stopped:
         try:
+            wait(hosts)
             _require_safe_to_begin(run, hosts)
         except Refusal as refusal:
             run.stopped = str(refusal)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from datetime import datetime, timezone
 
+from .._core.clock import until
 from .._core.errors import NotDrained
 from . import drainable, jobs, pods
 from .api import Api, Rejected
@@ -19,7 +19,7 @@ _HEAD_START = 60  # seconds at most in which only the pods that could come back 
 def _timed_out(seconds: int, obstacle: str, variable: str) -> NotDrained:
     return NotDrained(
         f"The drain did not finish in {seconds} s: {obstacle}",
-        "every pod to leave",
+        "",
         f"Make room for those pods or wait for them, or raise {variable}",
     )
 
@@ -28,15 +28,23 @@ def _pause(api: Api, elapsed: float, longest: int = 10) -> None:
     api.clock.sleep(min(longest, 1 + elapsed / 20))
 
 
+def awaited(api: Api, workloads: Sequence[Pod], limits: Limits) -> dict[str, str]:
+    """Say by UID which of a node's workloads are left to finish now, and why."""
+    return drainable.awaited(workloads, limits, api.clock.time(), jobs.fatal_now(api, workloads))
+
+
 class Drain:
     """The eviction of one cordoned node's workloads. `evicted` has what it has cost, however it ends."""
 
-    def __init__(self, api: Api, node: str, limits: Limits, report: Report) -> None:
+    def __init__(self, api: Api, node: str, limits: Limits, report: Report, waited: float | None = None) -> None:
+        """`waited` is given by a caller that does the waiting for workloads itself, and is how long it has so far."""
         self._api = api
         self._node = node
         self._limits = limits
         self._report = report
         self.evicted: dict[str, Pod] = {}
+        self.awaited = ""  # the workloads at which it has stopped, for such a caller
+        self._callers_wait = waited
         self._known: set[str] = set()
         self._returns = Counter[str]()
         self._started = api.clock.monotonic()
@@ -83,16 +91,18 @@ class Drain:
         """Wait for a while if any pod is left to finish, with everything that it may depend on still running."""
         api, limit = self._api, self._limits.wait_timeout
         before = api.clock.monotonic()
-        spared = drainable.awaited(left, self._limits, api.clock.time(), jobs.fatal_now(api, left))
-        overdue = self._waited >= limit
+        spared = awaited(api, left, self._limits)
+        overdue = self._waited + (self._callers_wait or 0) >= limit
         if not spared or (overdue and self._limits.force and drainable.LABELLED not in spared.values()):
             return False
         obstacle = f"waiting for {drainable.describe(left, spared)} to finish"
         if overdue:
             raise _timed_out(limit, obstacle, "accel_drain_wait_timeout")
         drainable.refuse_evictions(drainable.to_evict(left, spared), self._limits, api.clock.time())
-        deadline = datetime.fromtimestamp(api.clock.time() + limit - self._waited, timezone.utc)
-        self._report(f"{obstacle}, until {deadline:%Y-%m-%d %H:%M} UTC")
+        if self._callers_wait is not None:
+            self.awaited = drainable.describe(left, spared)
+            return True
+        self._report(f"{obstacle}, {until(api.clock, limit - self._waited)}")
         _pause(api, self._waited, longest=30)
         self._waited += api.clock.monotonic() - before
         return True
@@ -109,19 +119,19 @@ class Drain:
         self._head_start = tolerant  # a StatefulSet replaces its pod only once that has gone
         obstacles = [*map(self._evict, due), *(f"{pod} is stopping" for pod in left if pod.leaving)]
         obstacle = "; ".join(obstacles[:5])
-        self._report(obstacle)
+        self._report(f"{obstacle}, {until(self._api.clock, limit - elapsed)}")
         if elapsed >= limit:
             raise _timed_out(limit, obstacle, "accel_drain_timeout")
         _pause(self._api, elapsed)
 
     def run(self, require_ours: Callable[[], None], require_vacable: Callable[[], None]) -> None:
-        """Evict and wait until no workload is left.
+        """Evict and wait until no workload is left, or until there are some for the caller to wait for.
 
         `require_ours` raises unless the node is still this run's to drain, and `require_vacable` if evictions would not
         free it. The latter is slow, and is asked only before the evictions begin or begin again.
         """
         vacable = False
-        while left := [pod for pod in pods.live(self._api, self._node) if pod.is_workload]:
+        while not self.awaited and (left := [pod for pod in pods.live(self._api, self._node) if pod.is_workload]):
             new = [pod for pod in left if pod.uid not in self._known]
             self._known.update(pod.uid for pod in new)
             evicts = not all(pod.leaving for pod in left)
@@ -143,7 +153,8 @@ def await_paused(api: Api, node: str, labels: Sequence[str], timeout: int, repor
     """Wait until the pods of the DaemonSets that select any of these labels have gone."""
     started = api.clock.monotonic()
     while left := [pod for pod in pods.live(api, node) if pods.paused_by(pod, labels)]:
-        report(obstacle := f"{pods.names(left)} is stopping")
-        if (elapsed := api.clock.monotonic() - started) >= timeout:
+        obstacle, elapsed = f"{pods.names(left)} is stopping", api.clock.monotonic() - started
+        report(f"{obstacle}, {until(api.clock, timeout - elapsed)}")
+        if elapsed >= timeout:
             raise _timed_out(timeout, obstacle, "accel_drain_timeout")
         _pause(api, elapsed)

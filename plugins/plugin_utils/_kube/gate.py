@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from ...module_utils._system.secrets import scrub
-from .node import GATE_TAINT, REASON, VERIFIED, Node
+from .._core.maintenance_record import Maintenance
+from .node import GATE_TAINT, MAINTENANCE, REASON, VERIFIED, Node
 
 Edit = Callable[[Node], None]
 _PAUSED = "paused"
+
+
+def as_shown(reason: str) -> str:
+    """Return a reason as a gated Node shows it."""
+    return scrub(reason)[:2000]
 
 
 def close(reason: str) -> Edit:
@@ -24,7 +31,7 @@ def close(reason: str) -> Edit:
         if not node.tainted:
             node.taints.append(dict(GATE_TAINT))
         node.labels.pop(VERIFIED, None)
-        node.annotations[REASON] = scrub(reason)[:2000]
+        node.annotations[REASON] = as_shown(reason)
 
     return edit
 
@@ -57,6 +64,25 @@ def quarantine(reason: str) -> Edit:
     def edit(node: Node) -> None:
         close(reason)(node)
         node.state = replace(node.state, failed=True, evidence=None)
+
+    return edit
+
+
+def require_new_pass(node: Node) -> None:
+    """Quarantine a gated Node, and keep its reason."""
+    quarantine(node.annotations.get(REASON, ""))(node)
+
+
+def record_maintenance(record: Maintenance | None) -> Edit:
+    """Return the edit that records a maintenance, or its end. Either way the Node then needs a new pass."""
+
+    def edit(node: Node) -> None:
+        if record:
+            quarantine(str(record))(node)
+            node.annotations[MAINTENANCE] = json.dumps(record.stored, sort_keys=True)
+        else:
+            require_new_pass(node)
+            node.annotations.pop(MAINTENANCE, None)
 
     return edit
 

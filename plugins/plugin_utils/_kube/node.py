@@ -16,6 +16,7 @@ from .api import Api, Object, despite_conflicts
 PREFIX = "accel.nodes/"
 STATE = f"{PREFIX}state"
 REASON = f"{PREFIX}reason"
+MAINTENANCE = f"{PREFIX}maintenance"
 VERIFIED = f"{PREFIX}verified"
 POOL = f"{PREFIX}pool"
 GATE_TAINT = {"key": f"{PREFIX}unverified", "effect": "NoSchedule"}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol
 
-from .._core.clock import wait_until
+from .._core.clock import until, wait_until
 from .._core.model import Fault, FaultKind, Offer, Probe
 from . import manifests, node, pods
 from .api import Api, Object, Rejected, quantity
@@ -141,6 +141,7 @@ def verify(
     With no offers the Node only has to be Ready. `plugins` has the digest of each pod that must run.
     """
     deadline = api.clock.monotonic() + options.accel_verify_timeout
+    limit = until(api.clock, options.accel_verify_timeout)
     for left in api.items(
         collection(options), label_selector=f"{COMPONENT}={_COMPONENT}", field_selector=f"spec.nodeName={name}"
     ):
@@ -156,12 +157,12 @@ def verify(
             offer, probe = owed[0]
             if (free := free_devices(offer, running)) < 1:
                 return [Fault("pod", "workloads hold every device, so the test pod cannot run")]
-            report(f"test pod for {offer.resource}")
+            report(f"waiting for the test pod for {offer.resource}, {limit}")
             body = manifest(options, name, offer.resource, probe.units or free, probe)
             faults, final = _run_pod(api, collection(options), body, deadline)
             if not faults:
                 owed.pop(0)
         if not faults or final or api.clock.monotonic() >= deadline:
             return faults
-        report(str(faults[0]))
+        report(f"waiting for this to clear, {limit}: {faults[0]}")
         api.clock.sleep(1)

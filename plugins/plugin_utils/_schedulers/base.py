@@ -20,6 +20,7 @@ from .._components.hardware import Hardware
 from .._core.burn_in_record import Record
 from .._core.clock import SYSTEM, Clock
 from .._core.holder import Holder
+from .._core.maintenance_record import Maintenance
 from .._core.model import Change, Fault, Health, Offer
 from .._core.plans import Member, Plan, Situation
 from .._core.settings import Settings
@@ -63,6 +64,11 @@ class Placement(ABC):
     def gated(self) -> bool:
         """Whether it is gated, by a run or because it registered so."""
         return self.gated_by_a_run
+
+    @property
+    def quarantined(self) -> bool:
+        """Whether only a new pass lifts its gate."""
+        return False
 
     @property
     def held_by_the_gate_alone(self) -> bool:
@@ -112,6 +118,15 @@ class Placement(ABC):
     def burn_in_record(self) -> Record:
         """The scheduler's copy of the journal's record."""
         return Record()
+
+    @property
+    def maintenance(self) -> Maintenance | None:
+        """The scheduler's copy of the record that it is out for maintenance."""
+        return None
+
+    def shows_reason(self, reason: str) -> bool:
+        """Tell whether its gate still has this reason, as far as the scheduler keeps one. Each run has its own."""
+        return True
 
     def has_evidence(self, evidence: str) -> bool:
         """Tell whether the scheduler's copy of the evidence, if it keeps one, is this."""
@@ -216,6 +231,7 @@ class Scheduler(ABC):
     flap_timeout: ClassVar[float] = 0  # seconds for which a member that has gone down may just be flapping
     clock: Clock = SYSTEM
     outage_timeout: float = 0
+    locked_by_another: Refusal | None = None  # as `begin` found it
 
     def attach(self, clock: Clock, outage_timeout: float = 0) -> None:
         """Give it the step's clock, and the seconds of its own downtime that a request waits out."""
@@ -241,7 +257,7 @@ class Scheduler(ABC):
         """Tell whether a host is one of its own."""
 
     def begin(self, hosts: Sequence[Host], holder: Holder) -> None:
-        """Refuse a run that it cannot take, such as one beside another."""
+        """Refuse a run that it cannot take, and find out whether another run has its lock."""
 
     @abstractmethod
     def survey(self, hosts: Sequence[Host], *, with_workloads: bool = True) -> Survey:
@@ -323,6 +339,18 @@ class Scheduler(ABC):
         them out. `require_idle` always follows.
         """
 
+    def evict_unless_waiting(self, session: HostSession, waited: float) -> str:
+        """Do as `evict`, but stop where that would wait for workloads to finish, and then name them.
+
+        `waited` is how many seconds the host has waited for them already.
+        """
+        self.evict(session)
+        return ""
+
+    def awaited(self, host: Host) -> str:
+        """Name the workloads that a gated host's drain would still wait for. This only reads, and needs no lock."""
+        return ""
+
     def resume(self, session: HostSession) -> None:
         """Restart what `evict` has paused. The gate stays."""
 
@@ -348,6 +376,15 @@ class Scheduler(ABC):
     @abstractmethod
     def quarantine(self, session: HostSession, reason: str, *, resume: bool = False) -> None:
         """Gate the host so that only a new pass lets it back. `resume` is as for `gate`."""
+
+    def require_new_pass(self, session: HostSession) -> None:
+        """Make a gated host's gate one that only a new pass lifts, since the user's own work on it begins."""
+
+    def record_maintenance(self, session: HostSession, record: Maintenance | None) -> None:
+        """Keep a copy of the journal's record of a maintenance, or remove it. The host then needs a new pass."""
+
+    def announce_rollback(self, session: HostSession, text: str) -> None:
+        """Tell the scheduler's users that a host has gone back to its previous stack."""
 
     def record_burn_in(self, session: HostSession, record: Record, failure: str | None = None) -> None:
         """Keep a copy of the journal's record of a burn-in, and quarantine the host if there is a `failure`."""

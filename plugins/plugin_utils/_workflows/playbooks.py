@@ -9,6 +9,8 @@ from .._flow.workflow import Workflow, Workflows
 from .._plan import burn_in
 from . import metrics, rollback
 from .burn_in.check import BurnIn
+from .maintenance import planning as maintenance
+from .maintenance import steps as maintenance_steps
 from .recover import planning as recovery
 from .recover import steps as recovery_steps
 
@@ -34,6 +36,7 @@ RECOVER = replace(
         burns_in=False,
         mends_faults=True,
         may_drain=True,
+        keeps_to_windows=False,
         failure_stops_waves=False,
     ),
     plan=recovery.plan,
@@ -45,4 +48,25 @@ RECOVER = replace(
 # Its waves have steps of their own after the drain, in burn_in/steps.py.
 BURN_IN = replace(SETUP, policy=Policy("burn-in", burns_in=False, only_tests=True, canaries=False), plan=burn_in.plan)
 
-WORKFLOWS: Workflows = {each.policy.name: each for each in (SETUP, UPGRADE, ROLLBACK, ROLE, RECOVER, BURN_IN)}
+# Its nodes stay out, so they all have to fit the budgets at once.
+MAINTENANCE = replace(
+    SETUP,
+    policy=Policy(
+        "maintenance",
+        skips_maintenance=False,
+        plans_roles=False,
+        resolves_target=False,
+        burns_in=False,
+        may_drain=True,
+        paced=True,
+        single_wave=True,
+    ),
+    select=maintenance.select,
+    plan=maintenance.plan,
+    apply=maintenance_steps.record,
+    on_failure=maintenance_steps.keep_out,
+)
+
+WORKFLOWS: Workflows = {
+    each.policy.name: each for each in (SETUP, UPGRADE, ROLLBACK, ROLE, RECOVER, BURN_IN, MAINTENANCE)
+}

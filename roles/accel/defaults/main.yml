@@ -38,3 +38,9 @@ accel_verify_timeout: 600
 accel_verify_image: docker.io/library/busybox:1.37.0
 accel_verify_waive: []
 accel_defer_verification: false
+accel_roles: null
+accel_hooks: {}
+accel_result_file: null
+accel_maintenance_window: null
+accel_maintenance: null
+accel_maintenance_reason: null

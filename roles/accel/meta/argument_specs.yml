@@ -173,3 +173,27 @@ argument_specs:
         description: >-
           Leave a node that was never verified in service and unverified while workloads hold all its devices,
           rather than drain it for the test pod.
+      accel_roles:
+        type: list
+        elements: str
+        description: >-
+          The roles that the run covers, as one change with one drain and one reboot. Unset, it covers all of them.
+      accel_hooks:
+        type: dict
+        default: {}
+        description: >-
+          Your own task files, under the keys before_drain, drained, before_release, on_failure and finished.
+      accel_result_file:
+        type: str
+        description: A JSON file on the controller that gets the run's result, or its plan in check mode.
+      accel_maintenance_window:
+        type: raw
+        description: >-
+          The hours in which a wave may start, such as `02:00-04:00` or `Mon-Fri 22:00-05:00 Europe/Berlin`, or a list
+          of such windows. They are in UTC unless they name a zone. Unset, a wave may start at any time.
+      accel_maintenance:
+        type: str
+        description: What maintenance.yml does. `drained` takes the nodes out, and `released` verifies and returns them.
+      accel_maintenance_reason:
+        type: str
+        description: Why maintenance.yml takes the nodes out. The Node shows it.

@@ -1,19 +1,13 @@
 ---
-# A failure is rescued so that the report always runs. It is not forgotten: the next wave opens only on recorded
-# successes, and the report fails the host again.
+- name: Take the wave out of service
+  ansible.builtin.import_tasks: take_out.yml
+
+# No failure ends a host here, so that the report always runs. None is forgotten: the next wave opens only on recorded
+# successes, and the report fails the host.
 - name: Take one wave through its changes
   become: true
   tags: [always]
   block:
-    - name: Open the wave  # noqa: run-once[task]
-      accel.nodes._step:
-        step: open_wave
-      run_once: true
-
-    - name: Gate and drain
-      accel.nodes._step:
-        step: drain
-
     - name: Apply
       accel.nodes._step:
         step: apply
@@ -25,10 +19,14 @@
     - name: Verify and release
       accel.nodes._step:
         step: verify
-  rescue:
+
     - name: Roll back, or keep the node out
       accel.nodes._step:
         step: recover
+  rescue:
+    - name: Roll back, or keep the node out, after an unforeseen error
+      accel.nodes._step:
+        step: rescue
 
 # Burn-in leaves a node with a fabric without a verdict until the loads of its whole wave are over.
 - name: Test the fabric of the nodes that were burnt in
@@ -37,3 +35,6 @@
     tasks_from: judge
   when: __accel_mode | default('role') in ['setup', 'upgrade'] and burn_in_level | default(none) is not none
   tags: [always]
+
+- name: End the wave
+  ansible.builtin.import_tasks: hand_back.yml

@@ -1,20 +1,8 @@
 ---
-- name: Take one wave out of service
-  become: true
-  tags: [always]
-  block:
-    - name: Open the wave  # noqa: run-once[task]
-      accel.nodes._step:
-        step: open_wave
-      run_once: true
-
-    - name: Gate and drain
-      accel.nodes._step:
-        step: drain
-  rescue:
-    - name: Keep the node out
-      accel.nodes._step:
-        step: recover
+- name: Take the wave out of service
+  ansible.builtin.import_role:
+    name: accel.nodes.accel
+    tasks_from: take_out
 
 - name: Load the wave
   become: true
@@ -44,3 +32,8 @@
 
 - name: Judge the wave
   ansible.builtin.import_tasks: judge.yml
+
+- name: End the wave
+  ansible.builtin.import_role:
+    name: accel.nodes.accel
+    tasks_from: hand_back

@@ -32,7 +32,7 @@ RESET = Plan(
 
 def scheduled(results):
     run = run_of(results)
-    schedule.schedule(run, results, SETUP.before_release, check_mode=False)
+    schedule.schedule(run, results, SETUP.before_release, 0, check_mode=False)
     return run
 
 

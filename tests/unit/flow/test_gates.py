@@ -47,7 +47,7 @@ def test_a_wave_needs_a_success_from_each_changed_node_before_it(tmp_path, monke
 def test_one_wrong_variable_does_not_gate_the_fleet(limit, verdict, waves):
     results = [entry(host, FAULTY, accel_max_quarantined=limit) for host in "abc"]
     run = run_of(results)
-    schedule.schedule(run, results, UPGRADE.before_release, check_mode=False)
+    schedule.schedule(run, results, UPGRADE.before_release, 0, check_mode=False)
     assert ([each.verdict for each in results], len(run.waves)) == ([verdict] * 3, waves)
 
 

@@ -188,7 +188,7 @@ def test_a_later_step_removes_the_inventorys_secrets_without_their_keys(stored):
 
 
 def test_a_verdicts_wording_does_not_decide_whether_it_is_good(monkeypatch):
-    good = {"UNCHANGED", "SKIPPED", "WOULD_CHANGE", "CONFIGURED", "HOST_VERIFIED", "VERIFIED"}
+    good = {"UNCHANGED", "SKIPPED", "WOULD_CHANGE", "CONFIGURED", "HOST_VERIFIED", "VERIFIED", "DRAINED"}
     for verdict in Verdict:
         monkeypatch.setattr(verdict, "_value_", verdict.value.swapcase())
         assert verdict.good == (verdict.name in good)

@@ -1,10 +1,29 @@
 """The variables that all roles share."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any
 
+from ....module_utils._errors import Refusal
+from .. import windows
 from . import rules
 
+# The roles that set up a node. Each is also a tag.
+ROLES = (
+    "kernel",
+    "mofed",
+    "rocm",
+    "nvidia",
+    "cann",
+    "device_access",
+    "container_runtime",
+    "node_labels",
+    "device_plugins",
+    "monitoring",
+    "burn_in",
+)
+HOOKS = ("before_drain", "drained", "before_release", "on_failure", "finished")
+_LONGEST_REASON = 500
 _POOL = rules.text(r"[a-z0-9]([a-z0-9-]{0,28}[a-z0-9])?", "up to 30 lower-case letters, digits and dashes")
 _BUDGET = rules.text(r"[1-9]\d*|([1-9]\d?|100)%", "a number of nodes from 1, or a percentage")
 
@@ -20,6 +39,32 @@ def _no_proxy(name: str, value: str) -> str:
 
 def _process_names(name: str, values: list[str]) -> list[str]:
     return [value.strip() for value in values if value.strip()]
+
+
+def _roles(name: str, values: list[str]) -> list[str]:
+    """Return the roles by their short names. An empty list is refused, since no list at all means every role."""
+    if not values:
+        raise Refusal(f"{name} is empty", "at least one role", "List some, or leave it unset for all")
+    return rules.each(rules.one_of(*ROLES))(name, (value.removeprefix("accel.nodes.") for value in values))
+
+
+def _hooks(name: str, given: Mapping[object, object]) -> dict[str, str]:
+    """Return the file of each hook that has one."""
+    found = {}
+    for hook, path in given.items():
+        known = rules.one_of(*HOOKS)(name, hook)
+        if not isinstance(path, str | None):
+            found_type = f"{name}.{known} is a {type(path).__name__}"
+            raise Refusal(found_type, "the path of one file", "Put the tasks in a file, which may include others")
+        if path and path.strip():
+            found[known] = path.strip()
+    return found
+
+
+def _one_line(name: str, value: str) -> str:
+    if len(value) > _LONGEST_REASON:
+        raise Refusal(f"{name} has {len(value)} characters", f"at most {_LONGEST_REASON}", "Shorten it")
+    return " ".join(value.split())
 
 
 @dataclass(frozen=True)
@@ -62,3 +107,9 @@ class Variables:
     accel_verify_image: Annotated[str, rules.image]
     accel_verify_waive: list[str]
     accel_defer_verification: bool
+    accel_roles: Annotated[list[str] | None, _roles]
+    accel_hooks: Annotated[dict[str, str], _hooks]
+    accel_result_file: str | None
+    accel_maintenance_window: Annotated[tuple[windows.Window, ...] | None, windows.parse]
+    accel_maintenance: Annotated[str | None, rules.one_of("drained", "released")]
+    accel_maintenance_reason: Annotated[str | None, _one_line]

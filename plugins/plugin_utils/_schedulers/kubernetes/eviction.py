@@ -8,11 +8,13 @@ from ..._components import registry
 from ..._core.clock import retry
 from ..._core.errors import NotDrained
 from ..._kube import drain, drainable, gate, node, pods
+from ..._kube.api import Api
+from ..base import Host
 from ..occupants import GRACE, holders
 from . import occupants, plugins
 from .monitoring import exporters
 from .node_access import NodeAccess
-from .placement import drain_limits
+from .placement import drain_limits, in_cluster
 
 _FRESH = 3  # seconds for which the cluster's part of a proof holds
 
@@ -58,8 +60,8 @@ def _foreign_pause_labels(access: NodeAccess) -> list[str]:
     return plugins.foreign_pause_labels(access.host.settings, access.host.observed, access.pods)
 
 
-def _evict_workloads(access: NodeAccess) -> None:
-    """Evict the workloads, and record those that it has cost, whatever ends it."""
+def _evict_workloads(access: NodeAccess, waited: float | None = None) -> str:
+    """Evict the workloads, and record those that it has cost, whatever ends it. `waited` is as for `Drain`."""
     session = access.session
 
     def require_ours() -> None:
@@ -75,19 +77,18 @@ def _evict_workloads(access: NodeAccess) -> None:
         drainable.refuse_staying(access.pods, paused, registry.accelerators())
         _require_unoccupied(access, [pod for pod in access.pods if drainable.stays(pod, paused)])
 
-    attempt = drain.Drain(access.api, access.node.name, drain_limits(access.host.settings), session.report)
+    attempt = drain.Drain(access.api, access.node.name, drain_limits(access.host.settings), session.report, waited)
     try:
         attempt.run(require_ours, require_vacable)
     finally:
         if attempt.evicted:
             session.lost(sorted(map(str, attempt.evicted.values())))
             access.host.notes.append(f"evicted {pods.names(attempt.evicted.values(), most=None)}")
+    return attempt.awaited
 
 
-def evict(access: NodeAccess, *, keep_plugins: bool) -> None:
-    """Evict the workloads, and then pause the DaemonSets that hold the devices."""
+def _pause_daemon_sets(access: NodeAccess, *, keep_plugins: bool) -> None:
     settings = access.host.settings
-    _evict_workloads(access)
     labels = _foreign_pause_labels(access)
     if not keep_plugins:
         labels += plugins.selector_labels()
@@ -96,3 +97,26 @@ def evict(access: NodeAccess, *, keep_plugins: bool) -> None:
     drain.await_paused(
         access.api, access.node.name, [*labels, node.VERIFIED], settings.accel_drain_timeout, access.session.report
     )
+
+
+def evict(access: NodeAccess, *, keep_plugins: bool) -> None:
+    """Evict the workloads, and then pause the DaemonSets that hold the devices."""
+    _evict_workloads(access)
+    _pause_daemon_sets(access, keep_plugins=keep_plugins)
+
+
+def evict_unless_waiting(access: NodeAccess, waited: float) -> str:
+    """Do as `evict`, but stop at workloads that are left to finish, and then name them."""
+    if not (names := _evict_workloads(access, waited)):
+        _pause_daemon_sets(access, keep_plugins=False)
+    return names
+
+
+def awaited(api: Api, host: Host) -> str:
+    """Name the workloads that are left to finish. There are none once someone has opened or taken over the gate."""
+    gated = in_cluster(host.placement).node
+    current = node.read(api, gated.name)
+    if not current.unschedulable or current.annotations.get(node.REASON) != gated.annotations.get(node.REASON):
+        return ""
+    workloads = [pod for pod in pods.live(api, gated.name) if pod.is_workload]
+    return drainable.describe(workloads, drain.awaited(api, workloads, drain_limits(host.settings)))

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from ....module_utils._errors import Refusal
 from ..._components import registry
 from ..._core.errors import NotDrained
-from ..._kube import gate, node, pods
+from ..._kube import events, gate, node, pods
 from ..._kube.api import Api
 from ..._kube.node import Node
 from ..base import HostSession
@@ -39,6 +40,20 @@ class NodeAccess:
         """Make these edits in one patch, if the run still holds the lock."""
         self.session.require_lock()
         self.host.placement = NodePlacement(node.update(self.api, self.node.name, *edits), self.pods)
+
+    def announce(self, event: str, message: str, *, is_warning: bool = False) -> None:
+        """Post an Event on the Node. One that cannot be posted leaves a note, and stops nothing."""
+        try:
+            events.post(self.api, self.node, event, message, is_warning=is_warning)
+        except Refusal as refusal:
+            self.host.notes.append(f"an Event could not be posted on its Node: {refusal.found}")
+
+    def open_gate(self, message: str, *edits: gate.Edit) -> None:
+        """Make edits that may open the gate, and announce it with this message if they do."""
+        was_gated = self.node.gated
+        self.edit(*edits)
+        if was_gated and not self.node.gated:
+            self.announce("Released", message)
 
     def require_same_node(self, current: Node) -> None:
         """Refuse any Node but the one that was last read. As an edit, it stops the others of its patch."""

@@ -31,6 +31,10 @@ class Shared:
         """List what is due for these pools. What they have in common comes once."""
         return list({task.title: task for pool in dict.fromkeys(pools) for task in self.due.get(pool, ())}.values())
 
+    def needs_lock(self, pool: str) -> bool:
+        """Tell whether anything but a registry's login is due. That restarts no pod, so it waits for no roll-out."""
+        return not all(isinstance(task, Manifest) and task.body["kind"] == "Secret" for task in self.due.get(pool, ()))
+
     def drop_pending(self, hosts: Sequence[Host]) -> None:
         """Drop the plugins' new templates in each pool where no node changes, so that a lost pod returns as it was."""
         for pool, members in by_pool(hosts).items():

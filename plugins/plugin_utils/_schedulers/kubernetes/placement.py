@@ -8,12 +8,14 @@ from dataclasses import dataclass
 from ....module_utils._observation import Observation
 from ..._components import registry
 from ..._components.hardware import Hardware
+from ..._core import maintenance_record
 from ..._core.burn_in_record import Record
+from ..._core.maintenance_record import Maintenance
 from ..._core.model import Change, Fault, Health, Offer
 from ..._core.plans import Plan, Situation
 from ..._core.settings import Settings
-from ..._kube import drainable, probe
-from ..._kube.node import POOL, VERIFIED, Node
+from ..._kube import drainable, gate, probe
+from ..._kube.node import MAINTENANCE, POOL, REASON, VERIFIED, Node
 from ..._kube.pods import Pod
 from ..base import Placement
 from ..occupants import lasting_holders
@@ -58,6 +60,10 @@ class NodePlacement(Placement):
         return self.node.gated
 
     @property
+    def quarantined(self) -> bool:
+        return self.node.state.gated and self.node.state.failed
+
+    @property
     def cordoned(self) -> bool:
         return self.node.unschedulable
 
@@ -88,6 +94,14 @@ class NodePlacement(Placement):
     @property
     def burn_in_record(self) -> Record:
         return labels.recorded_burn_in(self.node)
+
+    @property
+    def maintenance(self) -> Maintenance | None:
+        where = f"the annotation {MAINTENANCE} of Node {self.name}"
+        return maintenance_record.parse(self.node.annotations.get(MAINTENANCE), where)
+
+    def shows_reason(self, reason: str) -> bool:
+        return self.node.annotations.get(REASON) == gate.as_shown(reason)
 
     def has_evidence(self, evidence: str) -> bool:
         return self.node.state.evidence == evidence

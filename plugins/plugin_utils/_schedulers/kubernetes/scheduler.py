@@ -11,9 +11,10 @@ from ....module_utils._errors import Refusal
 from ....module_utils._observation import Observation
 from ..._components import registry
 from ..._core.burn_in_record import Record
-from ..._core.clock import Clock, wait_until
-from ..._core.errors import anything_is_a_refusal
+from ..._core.clock import Clock, until, wait_until
+from ..._core.errors import LockLost, anything_is_a_refusal
 from ..._core.holder import Holder
+from ..._core.maintenance_record import Maintenance
 from ..._core.model import Fault, Offer
 from ..._core.plans import Member
 from ..._core.settings import Settings
@@ -79,7 +80,10 @@ class Kubernetes(Scheduler):
     def begin(self, hosts: Sequence[Host], holder: Holder) -> None:
         objects.require_agreement(hosts, _CLUSTER_WIDE, "in a run, which handles one cluster")
         self.settings, self._holder = hosts[0].settings, holder
-        self._lease().require_free(self.settings.accel_lock_takeover)
+        try:
+            self._lease().require_free(self.settings.accel_lock_takeover)
+        except LockLost as refusal:
+            self.locked_by_another = refusal
 
     def survey(self, hosts: Sequence[Host], *, with_workloads: bool = True) -> Survey:
         self.settings = hosts[0].settings
@@ -103,11 +107,22 @@ class Kubernetes(Scheduler):
 
     def reserve(self, hosts: Sequence[Host], *, check_mode: bool) -> None:
         self._shared.drop_pending(hosts)
-        busy = [host for host in hosts if has_work(host) or self._shared.due.get(host.settings.accel_pool)]
-        if busy and not check_mode:
+        busy = [host for host in hosts if has_work(host) or self._shared.needs_lock(host.settings.accel_pool)]
+        if self.locked_by_another:
+            self._stand_aside(self.locked_by_another, busy, check_mode=check_mode)
+        elif busy and not check_mode:
             rehearsal.rehearse(self.connection, busy, self._shared)
             self.lock(busy, busy[0].settings.accel_lock_takeover)
         self._shared.wanted.clear()  # only the rehearsal reads them, and each later step would unpickle them
+
+    @staticmethod
+    def _stand_aside(locked: Refusal, busy: Sequence[Host], *, check_mode: bool) -> None:
+        """Refuse the hosts that have work while another run has the lock. Check mode only remarks on it."""
+        for host in busy:
+            if check_mode:
+                host.notes.append(f"{locked.found}, so this plan may be out of date")
+            else:
+                host.refuse(locked)
 
     def review(self, hosts: Sequence[Host]) -> None:
         obstacles.review(hosts, self.connection)
@@ -168,23 +183,33 @@ class Kubernetes(Scheduler):
         stranding.require_consent(session.host, names)
 
     def gate(self, session: HostSession, reason: str, *, resume: bool = False) -> None:
-        first = [gate.resume] if resume else []
-        self.access(session).edit(*first, gate.close(reason))
+        access, first = self.access(session), [gate.resume] if resume else []
+        was_gated = access.node.state.gated
+        access.edit(*first, gate.close(reason))
+        if not was_gated:
+            access.announce("Gated", reason)
 
     def gate_after_boot(self, session: HostSession, reason: str) -> None:
         """Wait for the Node and gate it. One that was deleted meanwhile comes back with the kubelet, and open."""
-        access = self.access(session)
+        access, timeout = self.access(session), session.host.settings.accel_verify_timeout
+        limit = until(self.clock, timeout)
 
         def is_registered() -> bool:
             if not (found := self.connection.get(f"/api/v1/nodes/{access.node.name}")):
-                session.report("waiting for the Node to register")
+                session.report(f"waiting for the Node to register, {limit}")
             return bool(found)
 
-        wait_until(self.clock, is_registered, bool, session.host.settings.accel_verify_timeout, pause=1)
+        wait_until(self.clock, is_registered, bool, timeout, pause=1)
         access.edit(access.keep_gated(reason))
 
     def evict(self, session: HostSession, *, keep_plugins: bool = False) -> None:
         eviction.evict(self.access(session), keep_plugins=keep_plugins)
+
+    def evict_unless_waiting(self, session: HostSession, waited: float) -> str:
+        return eviction.evict_unless_waiting(self.access(session), waited)
+
+    def awaited(self, host: Host) -> str:
+        return eviction.awaited(self.connection, host)
 
     def resume(self, session: HostSession) -> None:
         self.access(session).edit(gate.resume)
@@ -200,19 +225,35 @@ class Kubernetes(Scheduler):
 
     def release(self, session: HostSession, evidence: str, stack: dict[str, str]) -> None:
         access = self.access(session)
-        access.edit(access.require_same_node, gate.record(evidence, stack), gate.release(verified=True))
+        message = f"Verified with {', '.join(f'{part} {version}' for part, version in stack.items())}"
+        access.open_gate(message, access.require_same_node, gate.record(evidence, stack), gate.release(verified=True))
 
     def reopen(self, session: HostSession, *, verified: bool) -> None:
-        self.access(session).edit(gate.release(verified=verified))
+        self.access(session).open_gate("Returned to service with no new verification", gate.release(verified=verified))
 
     def quarantine(self, session: HostSession, reason: str, *, resume: bool = False) -> None:
-        first = [gate.resume] if resume else []
-        self.access(session).edit(*first, gate.quarantine(reason))
+        access, first = self.access(session), [gate.resume] if resume else []
+        access.edit(*first, gate.quarantine(reason))
+        access.announce("Quarantined", reason, is_warning=True)
+
+    def require_new_pass(self, session: HostSession) -> None:
+        self.access(session).edit(gate.require_new_pass)
+
+    def record_maintenance(self, session: HostSession, record: Maintenance | None) -> None:
+        access, is_new = self.access(session), record != session.host.placement.maintenance
+        access.edit(gate.record_maintenance(record))
+        if record and is_new:
+            access.announce("Maintenance", str(record))
+
+    def announce_rollback(self, session: HostSession, text: str) -> None:
+        self.access(session).announce("RolledBack", text, is_warning=True)
 
     def record_burn_in(self, session: HostSession, record: Record, failure: str | None = None) -> None:
-        host = session.host
+        access, host = self.access(session), session.host
         first = [gate.quarantine(failure)] if failure else []
-        self.access(session).edit(*first, lambda each: labels.show_burn_in(host.settings, host.observed, each, record))
+        access.edit(*first, lambda each: labels.show_burn_in(host.settings, host.observed, each, record))
+        if failure:
+            access.announce("Quarantined", failure, is_warning=True)
 
     def finish(self, verified: Sequence[Host]) -> list[str]:
         """Do what the waves have made due, such as removing an add-on that no Node needs any more."""

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Sequence
-from functools import partial
 
 from ....module_utils._errors import Refusal
 from ..._components import burn_in_evidence
 from ..._core import burn_in_levels
-from ..._core.clock import retry
-from ..._core.errors import Interruption, LockLost, anything_is_a_refusal
-from ..._flow import on_failure, runner, store
+from ..._core.errors import Interruption, anything_is_a_refusal
+from ..._flow import on_failure, runner, store, waiting
 from ..._flow.calls import Ansible, TaskResult
 from ..._flow.session import Session
 from ..._flow.state import HostState, Run, Verdict, inspected
@@ -47,14 +45,14 @@ def _unlock(run: Run, _hosts: Sequence[HostState]) -> None:
         scheduler.unlock()
 
 
-def _lock_again(run: Run, hosts: Sequence[HostState]) -> None:
+def _lock_again(ansible: Ansible, run: Run, hosts: Sequence[HostState]) -> None:
     """Wait for the locks that were given up, and stop the run if another keeps one for too long."""
     timeout = hosts[0].settings.accel_drain_timeout if hosts else 0
     try:
         for scheduler in run.schedulers:
             if scheduler.name in (keys.UNLOCKED.get() or ()) and not scheduler.is_locked:
                 own = [host for host in hosts if host.scheduler == scheduler.name]
-                retry(scheduler.clock, partial(scheduler.lock, own), LockLost, timeout, pause=5)
+                waiting.take_lock(ansible, scheduler, own, timeout)
     except Refusal as refusal:
         run.stopped = f"{refusal} The next run of burn_in.yml takes up the finished loads."
         for host in _pending(hosts):
@@ -78,8 +76,8 @@ def _choose_fabric_hosts(_run: Run, hosts: Sequence[HostState]) -> None:
     keys.FABRIC_FINDINGS.put(None)
 
 
-def _gather(run: Run, hosts: Sequence[HostState]) -> None:
-    """Hand each host its share of the fabric's findings, and take the locks again for the verdicts."""
+def _gather(_run: Run, hosts: Sequence[HostState]) -> None:
+    """Hand each host its share of the fabric's findings."""
     found = keys.FABRIC_FINDINGS.get() or keys.FabricFindings()
     keys.LINKS.put([*(keys.LINKS.get() or ()), *found.links])
     by_host: dict[str, list[Result]] = {name: [] for name in keys.FABRIC_HOSTS.get() or ()}
@@ -93,7 +91,6 @@ def _gather(run: Run, hosts: Sequence[HostState]) -> None:
                 own = [Result(host.name, "fabric", Status.UNKNOWN, "its ports were not tested", "", "Run again")]
             own = [*odd_ports.get(host.name, ()), *own]
         keys.FABRIC_RESULTS.of(host.name).put(own)
-    _lock_again(run, hosts)
 
 
 def _conclude(session: Session) -> None:
@@ -134,6 +131,8 @@ def run_step(ansible: Ansible, step: str, name: str) -> TaskResult:
         run.attach(ansible.clock, runner.OUTAGE_TIMEOUT)
         hosts = [host for host in inspected(map(store.load, ansible.batch)) if host.wave or step == "resume"]
         _FOR_THE_WAVE[step](run, hosts)
+        if step == "gather":  # the verdicts come next
+            _lock_again(ansible, run, hosts)
         store.RUN.put(run)
         return {}
     if not (host := runner.load_pending(name)) or not host.wave:

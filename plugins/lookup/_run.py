@@ -1,0 +1,36 @@
+"""What the run's tasks need to know of its state (private)."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from ansible.plugins.lookup import LookupBase
+
+from ..plugin_utils._flow import hooks, results, store
+
+DOCUMENTATION = r"""
+name: _run
+short_description: The results of this run, and the hooks that are due (private)
+description:
+  - Private to the roles. It changes between releases.
+author: The accel.nodes maintainers
+options:
+  _terms:
+    description: C(result), C(run_result), C(hook_failure), or C(hook) and a hook's name.
+"""
+
+
+class LookupModule(LookupBase):
+    def run(self, terms: list[str], variables: Mapping[str, object] | None = None, **kwargs: object) -> list[object]:
+        host = str((variables or {})["inventory_hostname"])
+        found: object
+        match terms[0]:
+            case "result":
+                found = results.of_host(store.load(host))
+            case "run_result":
+                found = results.OF_THE_RUN.get()
+            case "hook_failure":
+                found = hooks.FAILURE.of(host).get()
+            case _:
+                found = hooks.due_file(host, terms[1])
+        return [found] if found else []

@@ -1,0 +1,128 @@
+"""Each host's result and the run's, as plain data: for the fact `accel_result`, the hooks and `accel_result_file`."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal, TypedDict, cast
+
+from ...module_utils._errors import Refusal
+from .._core import redaction
+from .._core.clock import timestamp
+from . import store
+from .state import HostResult, HostState, Run, Verdict, inspected
+
+FORMAT = 1
+Outcome = Literal["running", "finished", "stopped"]
+
+
+class VersionChange(TypedDict):
+    old: str | None
+    new: str | None
+
+
+class OfHost(TypedDict):
+    verdict: str | None  # None while the host is at work
+    succeeded: bool
+    already_out: bool
+    reason: str
+    wave: int | None
+    stack: dict[str, str]
+    changes: dict[str, VersionChange]
+    changed: list[str]
+    plan: list[str]
+    evicted: list[str]
+    notes: list[str]
+
+
+class OfRun(TypedDict):
+    format: int
+    kind: str | None
+    check_mode: bool
+    run: str
+    started: str
+    ended: str | None
+    outcome: Outcome
+    totals: dict[str, int]
+    failed: list[str]
+    already_out: list[str]
+    waves: list[list[str]]
+    cluster: list[str]
+    hosts: dict[str, OfHost]
+
+
+OF_THE_RUN = store.Key[OfRun]("result of the run")
+
+
+def _version_changes(host: HostState) -> dict[str, VersionChange]:
+    """Return the versions that have moved, or those that are to move while the host has no verdict."""
+    stack = host.plan.host.stack if host.is_pending and host.plan else host.stack
+    return {part: {"old": old, "new": new} for part, (old, new) in host.versions_on_the_way_to(stack).items()}
+
+
+def of_host(result: HostResult) -> OfHost:
+    """Describe a host as it stands. In check mode that is what the plan foretells."""
+    host = result.state
+    plan = host.plan if host else None
+    evicted, notes = result.evicted, result.notes
+    if host and plan and result.verdict is Verdict.WOULD_CHANGE:
+        evicted = host.placement.workloads if plan.disruption else []
+        notes = [*plan.host.notes, *notes]
+    described = OfHost(
+        verdict=result.verdict.value if result.verdict else None,
+        succeeded=result.succeeded,
+        already_out=result.was_out and result.verdict in (Verdict.FAILED, Verdict.SKIPPED),
+        reason=result.reason,
+        wave=result.planned_wave,
+        stack=host.stack if host else {},
+        changes=_version_changes(host) if host else {},
+        changed=list(dict.fromkeys(result.done)),
+        plan=result.planned_changes,
+        evicted=list(dict.fromkeys(evicted)),
+        notes=list(dict.fromkeys(notes)),
+    )
+    return cast(OfHost, redaction.scrubbed(described))
+
+
+def of_run(run: Run, results: Sequence[HostResult], *, check_mode: bool, ended: float | None = None) -> OfRun:
+    """Describe a run. It has finished if each host has succeeded, or was out for repair before it began."""
+    hosts = {result.name: of_host(result) for result in results} if ended else {}
+    failed = [name for name, host in hosts.items() if not (host["succeeded"] or host["already_out"])]
+    outcome: Outcome = "stopped" if failed else "finished"
+    return OfRun(
+        format=FORMAT,
+        kind=next((host.policy.name for host in inspected(results)), None),
+        check_mode=check_mode,
+        run=run.holder.name,
+        started=timestamp(run.started),
+        ended=timestamp(ended) if ended else None,
+        outcome=outcome if ended else "running",
+        totals=dict(Counter(result.verdict_text for result in results if ended)),
+        failed=failed,
+        already_out=[name for name, host in hosts.items() if host["already_out"]],
+        waves=[list(wave) for wave in run.planned_waves],
+        cluster=run.shared,
+        hosts=hosts,
+    )
+
+
+def write(path: Path, result: OfRun) -> None:
+    """Write the result file, so that a reader sees the old one or the new one and never half of one."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    remedy = "Name a file in a directory of the controller that you may write to"
+    try:
+        if path.exists() and not path.is_file():
+            raise Refusal(f"accel_result_file names {path}, which is no regular file", "", remedy)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            partial.write_text(json.dumps(result, indent=1) + "\n")
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise Refusal(
+            f"accel_result_file names {path}, which cannot be written: {error.strerror}", "", remedy
+        ) from error
