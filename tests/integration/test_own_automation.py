@@ -109,7 +109,7 @@ def test_a_failing_hook_before_the_drain_leaves_the_node_in_service(fleet, site)
 
 def test_a_hook_that_loses_its_connection_for_a_moment_keeps_the_node_out(fleet, site):
     boot = fleet.boot_id("n1")
-    site.hook("drained", {"name": "Flash", "command": "true", "vars": {"ansible_ssh_executable": "false"}})
+    site.hook("drained", {"name": "Flash", "command": "true", "vars": {"ansible_ssh_args": "-o ProxyCommand=false"}})
     assert site.imports("rolling_upgrade", **OLD).status == 2
     assert site.order == ["before_drain n1", "on_failure n1", "finished"]
     assert "The hook drained lost its connection in the task 'Flash'" in site.result["hosts"]["n1"]["reason"]

@@ -62,6 +62,7 @@ class RunFacts:
     over_budget: list[str] = field(default_factory=list)
     at_work: bool = False  # it has changed a node, and not yet reached its report
     overlapped: bool = False
+    overtaken: set[str] = field(default_factory=set)  # the hosts that another run has changed since this one last did
 
 
 class Oracle:
@@ -169,6 +170,7 @@ class Oracle:
     def _disruption(self, controller, kind: str, host: str, facts: dict) -> None:
         run = self.runs[controller]
         run.events[host][kind] += 1
+        run.overtaken.discard(host)
         self._at_work(controller)
         if host in run.over_budget:
             self.report("budget", f"{host} was taken out beyond accel_max_unavailable")
@@ -229,7 +231,7 @@ class Oracle:
         for host, word in outcome.verdicts.items():
             if (events := run.events[host]) and (word in _UNTOUCHED or changed.get(host) == []):
                 self.report("untouched", f"{host} is {word}, changed: {changed.get(host)}, after {sorted(events)}")
-            if self.world.machines[host].up and not (run.overlapped and not events):
+            if self.world.machines[host].up and host not in run.overtaken and not (run.overlapped and not events):
                 self._check_verdict(controller, run, host, word)
         for host in self.nodes:
             if run.events[host]:
@@ -242,6 +244,7 @@ class Oracle:
     def _tell_the_waiting_runs(self, host: str) -> None:
         """Let a run that stood still while another changed the node start from the result, seen or not."""
         for run in self.runs.values():
+            run.overtaken.add(host)
             if not run.events[host]:
                 run.pasts[host] = replace(copy.deepcopy(self.rollbacks.pasts[host]), in_doubt=True)
                 run.stacks[host] = self.world.machines[host].stack()

@@ -10,7 +10,7 @@ import pytest
 from ansible_collections.accel.nodes.plugins.module_utils._containerd import change as _containerd_change
 from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
 from ansible_collections.accel.nodes.plugins.module_utils._state import journal as _journal
-from ansible_collections.accel.nodes.plugins.plugin_utils._core import snapshots
+from ansible_collections.accel.nodes.plugins.plugin_utils._core import maintenance_record, snapshots
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.node import Node
 from ansible_collections.accel.nodes.plugins.plugin_utils._plan import rollback
 
@@ -54,6 +54,7 @@ ANNOTATION_1 = (
     '{"cordoned": true, "evidence": "0123", "failed": true, "format": 1, "gated": true, "labels": ["team"], '
     '"paused": {"exporter": "on"}, "stack": {"rocm": "6.4.3"}, "taints": ["gpu:NoSchedule"]}'
 )
+MAINTENANCE_1 = '{"at": "2026-01-02T03:04:05Z", "by": "ops@one", "format": 1, "host": "gpu7", "reason": "a new fan"}'
 
 
 def assert_kept(found, stored):
@@ -125,3 +126,13 @@ def test_a_format_1_record_of_containerds_old_file_opens_whole(tmp_path, monkeyp
     (tmp_path / "kept.json").write_text(json.dumps(stored))
     monkeypatch.setattr(_containerd_change, "KEPT", tmp_path / "kept.json")
     assert_kept(asdict(_containerd_change.kept(stored["path"], "new")), stored)
+
+
+def test_a_maintenance_record_of_format_1_opens_whole():
+    assert_kept(maintenance_record.parse(MAINTENANCE_1, "a Node").stored, json.loads(MAINTENANCE_1))
+
+
+@pytest.mark.parametrize("stored", [MAINTENANCE_1.replace('"format": 1', '"format": 2'), '{"format": 1}', "[1]", "on"])
+def test_a_newer_or_damaged_maintenance_record_is_refused(stored):
+    with pytest.raises(Refusal, match="The maintenance record in a Node cannot be read"):
+        maintenance_record.parse(stored, "a Node")

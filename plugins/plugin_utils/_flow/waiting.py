@@ -17,7 +17,7 @@ from .._schedulers.base import Scheduler
 from . import store
 from .calls import Ansible
 from .session import progress_line
-from .state import HostState, Run, inspected
+from .state import HostState, Run, Verdict, inspected
 
 _REMINDER = 120  # seconds after which a wait says again what it waits for
 _LONGEST_PAUSE = 30
@@ -71,6 +71,15 @@ def _recorded_stacks(run: Run) -> dict[str, Mapping[str, str]]:
     return found
 
 
+def _stop_as_overtaken(run: Run, moved: Sequence[str]) -> None:
+    """Stop a run whose hosts another has changed. Those that it had finished no longer have what it gave them."""
+    run.stopped = f"Another run changed the stack of {some(moved, 5)} while this one waited. Run again."
+    for result in map(store.load, moved):
+        if result.succeeded:
+            result.end(Verdict.INTERRUPTED, run.stopped)
+            store.save(result)
+
+
 @contextlib.contextmanager
 def _unlocked(ansible: Ansible, run: Run, wave: Sequence[HostState]) -> Iterator[None]:
     """Free the run's locks for the block. Raise if it cannot have them back, and stop it if it has been overtaken."""
@@ -83,7 +92,7 @@ def _unlocked(ansible: Ansible, run: Run, wave: Sequence[HostState]) -> Iterator
     for scheduler in locked:
         take_lock(ansible, scheduler, [host for host in wave if host.scheduler == scheduler.name], timeout)
     if moved := [name for name, stack in _recorded_stacks(run).items() if stack != before.get(name, stack)]:
-        run.stopped = f"Another run changed the stack of {some(moved, 5)} while this one waited. Run again."
+        _stop_as_overtaken(run, moved)
 
 
 def windows_of(hosts: Sequence[HostState]) -> set[tuple[windows.Window, ...]]:

@@ -90,6 +90,15 @@ def test_a_roll_out_that_was_overtaken_while_it_waited_stops(simulate):
     assert "Another run changed the stack of n2" in own.reasons["n1"]
 
 
+def test_a_finished_node_that_another_run_has_changed_is_not_reported_as_verified(simulate):
+    world = simulate(Fleet(("amd", "amd"), budget=2))
+    world.cluster.deploy("train", kind="Job", node="n2", backoff_limit=0, seconds=3000)
+    first = Run("rolling_upgrade", target=1, pause=10)
+    own, _ = meanwhile(world, first, "wait", lambda: world.run(Run("rollback", limit=0)))
+    assert own.verdicts == {"n1": "INTERRUPTED", "n2": "REFUSED"}
+    assert is_available(world.cluster.node("n2"))
+
+
 def test_a_node_that_went_out_for_maintenance_during_the_wait_is_skipped(simulate):
     world = simulate(Fleet(("amd", "amd"), budget=2))
     other = Run("maintenance", limit=1, state="drained")
