@@ -93,7 +93,9 @@ def _stages(observed: Observation, runs: Sequence[InstallerRun], kernel: str, *,
     )
 
 
-def _way_back(situation: Situation, due: Sequence[str], wanted: Mapping[str, str]) -> dict[InstallerRun, Artifact]:
+def files_for_rollback(
+    situation: Situation, due: Sequence[str], wanted: Mapping[str, str]
+) -> dict[InstallerRun, Artifact]:
     """Return the installers of what is about to be replaced, where the node does not keep them yet."""
     observed, settings = situation.observed, situation.settings
     present, found = state.installed(observed), {}
@@ -165,7 +167,7 @@ def forward(situation: Situation, wanted: Mapping[str, str]) -> Stages:
     ]
     stages = _stages(observed, runs, kernel, for_all=_for_all(settings, observed))
     stale = [text for name, text in state.stale(observed).items() if name in managed and name not in due]
-    way_back = _way_back(situation, due, wanted)
+    way_back = files_for_rollback(situation, due, wanted)
     return replace(
         stages,
         artifacts=(*artifacts.values(), *way_back.values()),

@@ -45,6 +45,10 @@ def runs(settings: Settings, observed: Observation) -> bool:
     return runs_plugin(settings) and bool(settings.device_plugins_rdma_enabled or not undone)
 
 
+def plugin_image(settings: Settings) -> str:
+    return settings.device_plugins_rdma_image or catalogue.load(settings).image("rdma_device_plugin")
+
+
 def _traits(observed: Observation) -> dict[str, dict[str, str]]:
     """Return what each selector compares, by PCI address."""
     functions = mellanox_state.host(observed)["functions"]
@@ -146,7 +150,7 @@ class MellanoxKubernetes(KubernetesSupport):
         variant = manifests.digest(config)[:8]
         config_map = f"accel-nodes-rdma-devices-{variant}"
         container = {
-            "image": settings.device_plugins_rdma_image or catalogue.load(settings).image("rdma_device_plugin"),
+            "image": plugin_image(settings),
             "volumeMounts": [{"name": "config", "mountPath": "/k8s-rdma-shared-dev-plugin"}],
             "securityContext": {"privileged": True},
         }

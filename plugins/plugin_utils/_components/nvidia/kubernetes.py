@@ -88,6 +88,11 @@ def _new_layout(situation: Situation, plan: Plan) -> dict[int, tuple[str, ...]] 
     return wanted if wanted not in (None, mig.in_the_units(observed)) else {}
 
 
+def sample_image(settings: Settings) -> str:
+    """Return the image of the test pod that runs CUDA."""
+    return settings.nvidia_verify_image or catalogue.load(settings).image("cuda_sample")
+
+
 class NvidiaKubernetes(KubernetesSupport):
     components: tuple[str, ...] = (PLUGIN,)
     plugin_variable = "device_plugins_nvidia_enabled"
@@ -117,8 +122,7 @@ class NvidiaKubernetes(KubernetesSupport):
 
     def offers(self, settings: Settings, observed: Observation, allocatable: int) -> Health:
         runtime_class = HANDLER if uses_handler(settings) else None
-        image = settings.nvidia_verify_image or catalogue.load(settings).image("cuda_sample")
-        sample = Probe((), image, units=1, runtime_class=runtime_class)
+        sample = Probe((), sample_image(settings), units=1, runtime_class=runtime_class)
         opening = Probe(("sh", "-c", _SCRIPT), runtime_class=runtime_class)
         gpus = state.gpus(observed)
         offers_instances = settings.device_plugins_nvidia_mig_strategy != "none"
