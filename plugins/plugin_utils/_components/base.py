@@ -15,6 +15,7 @@ from .._core.model import Artifact, Change, Driver, Fault, FaultKind, Health, Pa
 from .._core.operations import JobStep
 from .._core.plans import Member, Situation
 from .._core.settings import Settings
+from .._core.supplies import Supplies
 from .audit_support import AuditSupport
 from .burn_in_support import BurnInSupport
 from .kubernetes_support import KubernetesSupport
@@ -45,7 +46,7 @@ class Resolution:
     drivers: tuple[Driver, ...] = ()
     unpackaged: dict[str, str] = field(default_factory=dict)  # versions that no package manager installs
     kernel_args: tuple[str, ...] = ()  # used while kernel_version and kernel_vendor_args are set
-    notes: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()  # each says why the stack is yellow
     detail: object = None  # comes back to the component as `situation.target.details[role]`
 
 
@@ -126,6 +127,18 @@ class Component:
     def undo(self, situation: Situation, before: Snapshot) -> Stages:
         """Return what a rollback needs beyond the old packages and files. `situation.target` is empty here."""
         return Stages()
+
+    def supplies(self, situation: Situation) -> Supplies:
+        """Return all the files that `changes` can ask for on the way to the target, even those that the host has.
+
+        Its drivers, plugins and test pods are listed without it. It adds an image only if they name that no earlier
+        than when a driver works.
+        """
+        return Supplies()
+
+    def drivers_from_scratch(self, situation: Situation) -> tuple[Driver, ...]:
+        """Return in full, for the supplies, the drivers that `resolve` cuts down to what the host lacks."""
+        return ()
 
     def disagreements(self, pool: str, hosts: Hosts) -> dict[str, str]:
         """Compare the hosts of one pool, and return a note for any of them."""

@@ -13,8 +13,9 @@ from ..._core.model import Driver, Health
 from ..._core.operations import JobStep
 from ..._core.plans import Member, Situation, platform
 from ..._core.settings import Settings
+from ..._core.supplies import Supplies
 from ..base import Peers, Resolution, Runtime, Stages, Vendor, reset_step
-from . import catalogue, hccn, health, host, offers, stack, state, transition
+from . import catalogue, hccn, health, host, offers, stack, state, supplies, transition
 from .audit import AscendAudit
 from .burn_in import AscendBurnIn
 from .kubernetes import AscendKubernetes, wants_runtime
@@ -44,6 +45,11 @@ def _require_driver_for(observed: Observation, kernel: str) -> None:
             "its installer to run under that kernel",
             "Set cann_version and run the kernel and cann roles together",
         )
+
+
+def _as_driver(tools: tuple[str, ...], *, builds: bool) -> Driver:
+    """Return a driver without packages of its own, through which the installers get tools and the kernel's headers."""
+    return Driver(state.ROLE, {}, (), "", (), (), tools=tools, needs_headers=builds)
 
 
 class Ascend(Vendor):
@@ -79,10 +85,8 @@ class Ascend(Vendor):
         notes += catalogue.platform_notes(settings, platform(observed), state.family(observed))
         builds = transition.may_build(settings, observed, wanted["driver"], peers.kernel(member))
         tools = transition.missing_tools(observed, wanted, builds=builds)
-        # It has no packages of its own. As a driver it gets its tools, and the target kernel's headers.
-        driver = Driver(self.role, {}, (), "", (), (), tools=tools, needs_headers=builds)
         return Resolution(
-            drivers=(driver,) if builds or tools else (),
+            drivers=(_as_driver(tools, builds=builds),) if builds or tools else (),
             unpackaged={state.KEYS[name]: version for name, version in wanted.items()},
             notes=notes,
             detail=wanted,
@@ -115,6 +119,14 @@ class Ascend(Vendor):
         if before["files"].get(HCCN_CONF) and state.chips(observed) and not stages.reboot_reasons:
             return replace(stages, configuration=(hccn.apply(observed), *stages.configuration))
         return stages
+
+    def supplies(self, situation: Situation) -> Supplies:
+        wanted = self._wanted(situation)
+        return supplies.installers(situation, wanted) if wanted else Supplies()
+
+    def drivers_from_scratch(self, situation: Situation) -> tuple[Driver, ...]:
+        wanted = self._wanted(situation)
+        return (_as_driver(supplies.tools(situation, wanted), builds=True),) if wanted else ()
 
     def runtime(self, situation: Situation) -> Runtime:
         """Return the handler to configure.

@@ -7,16 +7,17 @@ from dataclasses import replace
 
 from ....module_utils._observation import Observation
 from ....module_utils._state.journal import Snapshot
-from ..._core.model import Fault, Health
+from ..._core.model import Artifact, Fault, Health
 from ..._core.operations import JobStep
 from ..._core.plans import Member, Situation
 from ..._core.settings import Settings
+from ..._core.supplies import Supplies
 from ..._core.variables.mofed import runs_plugin
 from ..base import Hosts, Peers, Resolution, Stages, Vendor
 from . import catalogue, health, host, losses, stack, transition
 from .audit import MellanoxAudit
 from .burn_in import MellanoxBurnIn
-from .kubernetes import MellanoxKubernetes
+from .kubernetes import MellanoxKubernetes, plugin_image
 
 
 def is_declared(settings: Settings) -> bool:
@@ -67,6 +68,14 @@ class Mellanox(Vendor):
 
     def undo(self, situation: Situation, before: Snapshot) -> Stages:
         return replace(host.undo(before), rebuilt_modules=transition.rebuilt_on_rollback(situation, before))
+
+    def supplies(self, situation: Situation) -> Supplies:
+        tarball = situation.target.details.get(self.role)
+        gets_plugin = situation.observed["rdma_adapters"] and runs_plugin(situation.settings)
+        return Supplies(
+            files=(tarball,) if isinstance(tarball, Artifact) else (),
+            images=(plugin_image(situation.settings),) if gets_plugin else (),
+        )
 
     def judge(self, settings: Settings, observed: Observation, count: int) -> Health:
         lost = tuple(losses.faults(settings, observed))

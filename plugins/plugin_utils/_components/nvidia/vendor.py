@@ -10,11 +10,12 @@ from ..._core.model import Driver, Health
 from ..._core.operations import JobStep
 from ..._core.plans import Member, Situation
 from ..._core.settings import Settings
+from ..._core.supplies import Supplies
 from ..base import Peers, Resolution, Runtime, Stages, Vendor, reset_step
 from . import catalogue, handler, health, host, packaging, stack
 from .audit import NvidiaAudit
 from .burn_in import NvidiaBurnIn
-from .kubernetes import NvidiaKubernetes
+from .kubernetes import NvidiaKubernetes, sample_image
 
 # nvidia-smi refuses while any client has a GPU open.
 _RESET = """
@@ -60,6 +61,9 @@ class Nvidia(Vendor):
 
     def undo(self, situation: Situation, before: Snapshot) -> Stages:
         return host.undo(situation, before)
+
+    def supplies(self, situation: Situation) -> Supplies:
+        return Supplies(images=(sample_image(situation.settings),))
 
     def runtime(self, situation: Situation) -> Runtime:
         return handler.runtime(situation)
