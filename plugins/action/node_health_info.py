@@ -8,6 +8,8 @@ from ..plugin_utils._flow.calls import TaskResult
 from ..plugin_utils._workflows.info import node_health
 from ..plugin_utils._workflows.info.action import InfoAction
 
+ARGUMENT_SPEC: dict[str, dict[str, object]] = {}  # it reads the host's variables
+
 
 class ActionModule(InfoAction):
     def read(self, host: str) -> TaskResult:
