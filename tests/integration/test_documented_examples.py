@@ -13,6 +13,7 @@ PROFILES = ["ubuntu2204-mi210", "ubuntu2204-mi210"]
 PRINTED = {
     "node_health_info": ["All assertions passed"],
     "stack_info": ["colour: green", "rocm: 6.4.3", "k8s-device-plugin:1.31.0.9", "/rocm/apt/7.0.2"],
+    "node_maintenance": ["default/serve-"],
 }
 READ_ONLY = [name for name in PRINTED if name.endswith("_info")]
 NODES = ("n1", "n2")
@@ -63,8 +64,9 @@ def results(play, tmp_path):
 
 @pytest.mark.parametrize("module", PRINTED)
 def test_the_examples_run(fleet, play, module):
-    run = play(examples(module))
+    run = play(examples(module), accel_max_unavailable=2)
     assert run.status == 0
+    fleet.lab.kubectl("rollout", "status", "deployment/serve", "--timeout=120s")
     assert [text for text in PRINTED[module] if text not in run.output] == []
     assert not any(map(fleet.is_gated, NODES))
 

@@ -31,7 +31,7 @@ DKMS_MODULE = "davinci_ascend"
 PIP = "python3-pip"  # for the toolkit's wheels; the other tools are for the driver
 # What the installers run and a minimal system lacks, by package: any one of its programs will do. The names hold in
 # both families, but for `which` and `chkconfig`, whose programs every Debian system has.
-_TOOLS = {
+TOOLS = {
     **{name: (name,) for name in ("dkms", "gcc", "make", "which")},
     "net-tools": ("ifconfig",),
     "pciutils": ("lspci",),
@@ -169,7 +169,7 @@ def _if_known(look_up: Callable[[], _T]) -> _T | None:
 
 def missing_packages() -> list[str]:
     """List the packages whose programs Huawei's installers run and the node lacks."""
-    return [package for package, programs in _TOOLS.items() if not any(map(which, programs))]
+    return [package for package, programs in TOOLS.items() if not any(map(which, programs))]
 
 
 def observe(devices: list[pci.PciDevice], *, portless: list[str], uid: int = 1000, gid: int = 1000) -> AscendState:

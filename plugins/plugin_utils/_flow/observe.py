@@ -79,7 +79,7 @@ def observe(
         _refuse_mixed_vendors(host)
 
 
-def _ask_repositories(ansible: Ansible, host: HostState) -> None:
+def ask_repositories(ansible: Ansible, host: HostState) -> None:
     """Find out the versions that only the node's repositories know. Nothing is downloaded."""
     member, proxy = host.member(), calls.proxy_options(host.settings)
     if member.settled_kernel() is None:
@@ -118,7 +118,7 @@ def for_a_change(ansible: Ansible, result: HostResult, policy: Policy, planner: 
     if not role and host.settings.accel_roles:
         _narrow_to_listed_roles(host, host.settings.accel_roles)
     if host.is_pending and policy.resolves_target:
-        _ask_repositories(ansible, host)
+        ask_repositories(ansible, host)
     if hung := host.observed.get("hung"):
         ansible.say(f"[{host.name}] no answer from {', '.join([*hung['programs'], *hung['files']][:5])}")
     if host.observed.get("store_open"):

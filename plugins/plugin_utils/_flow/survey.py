@@ -65,7 +65,7 @@ def _refuse_unreadable(hosts: Sequence[HostState]) -> None:
             host.member().settled_kernel()
 
 
-def _recorded_stacks(members: Sequence[Placement]) -> list[Mapping[str, str]]:
+def recorded_stacks(members: Sequence[Placement]) -> list[Mapping[str, str]]:
     stacks = []
     for member in members:
         with contextlib.suppress(Refusal):  # a damaged record is refused in its own host's plan
@@ -96,7 +96,7 @@ def survey(ansible: Play, run: Run, results: Sequence[HostResult], workflow: Wor
 
     if workflow.policy.skips_maintenance:
         fleet_checks.skip_maintenance(results, members)
-    fleet = Fleet({host.name: host.member() for host in pending(results)}, _recorded_stacks(members))
+    fleet = Fleet({host.name: host.member() for host in pending(results)}, recorded_stacks(members))
     if workflow.select:
         workflow.select(results, fleet)
     fleet_checks.refuse_short(results, members)

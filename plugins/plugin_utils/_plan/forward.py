@@ -21,7 +21,7 @@ def modules_in_use(observed: Observation) -> list[str]:
     return sorted({build["name"] for build in builds if build["kernel"] == observed["kernel"]})
 
 
-def _require_known_release(situation: Situation) -> list[str]:
+def require_known_release(situation: Situation) -> list[str]:
     """Refuse a system that is newer than the collection, or with consent return a note that says so."""
     system = situation.target.platform
     if not platform.is_newer(system.distribution, system.version):
@@ -147,7 +147,7 @@ def _cautions(situation: Situation, goal: boot.Goal, *, reboots: bool) -> list[s
 def plan(situation: Situation) -> HostPlan:
     """Return what takes the host to its target. There are no changes once it has converged."""
     observed, target = situation.observed, situation.target
-    untested = _require_known_release(situation)
+    untested = require_known_release(situation)
     stages = Stages.combined(component.changes(situation) for component in registry.present(observed))
     goal = _goal(situation, stages)
     transition = boot.transition(situation, goal, _reboot_reasons(situation, stages))

@@ -91,7 +91,7 @@ def _kernel_wants(situation: Situation) -> list[Want]:
     return wants
 
 
-def _wants(situation: Situation) -> list[Want]:
+def all_wants(situation: Situation) -> list[Want]:
     wants = _kernel_wants(situation)
     for driver in situation.target.drivers:
         variable = driver.variable or f"{driver.role}_version"
@@ -111,7 +111,7 @@ def moving(situation: Situation) -> list[str]:
     if situation.transaction:
         return sorted([*situation.transaction["install"], *situation.transaction["remove"]])
     database = situation.observed["packages"]
-    required = [want for want in _wants(situation) if not want["optional"]]
+    required = [want for want in all_wants(situation) if not want["optional"]]
     missing = [want["name"] for want in required if not package_rules.satisfied(want, database)]
     return sorted({*missing, *package_rules.strays(_families(situation.target.drivers), database)})
 
@@ -141,7 +141,7 @@ def request(situation: Situation) -> Request | None:
         return None
     return Request(
         sources=[source for driver in drivers for source in sources(situation, driver)],
-        wants=_wants(situation),
+        wants=all_wants(situation),
         families=_families(drivers),
         module_streams=[stream for driver in drivers for stream in driver.module_streams],
         updates=situation.updates,

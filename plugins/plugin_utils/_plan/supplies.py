@@ -19,7 +19,7 @@ def of_host(situation: Situation) -> Supplies:
     whole = replace(situation, target=replace(situation.target, drivers=(*situation.target.drivers, *further)))
     requested = Supplies(
         repositories=tuple(source for driver in whole.target.drivers for source in packages.sources(whole, driver)),
-        packages=tuple(packages._wants(whole)),
+        packages=tuple(packages.all_wants(whole)),
         unlisted=() if situation.settings.accel_os_updates == "none" else (_UPDATES,),
     )
     return Supplies.combined([requested, *(component.supplies(situation) for component in components)])

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from ....module_utils._errors import Refusal
-from ....module_utils._vendors.ascend import _TOOLS, PIP
+from ....module_utils._vendors.ascend import PIP, TOOLS
 from ..._core.plans import Situation
 from ..._core.supplies import Supplies
 from . import stack, transition
@@ -36,4 +36,4 @@ def tools(situation: Situation, wanted: Mapping[str, str]) -> tuple[str, ...]:
     left_out = set(_PART_OF_EVERY_DEBIAN if situation.target.platform.family == "deb" else ())
     if wanted.keys().isdisjoint(("toolkit", "kernels")):
         left_out.add(PIP)
-    return tuple(name for name in _TOOLS if name not in left_out)
+    return tuple(name for name in TOOLS if name not in left_out)

@@ -15,7 +15,7 @@ def of(situation: Situation) -> Supplies:
     settings, observed = situation.settings, situation.observed
     if settings.burn_in_level is None:
         return Supplies()
-    programs = tools._programs(settings, observed)
+    programs = tools.host_programs(settings, observed)
     used = [load.tool for load in loads.chosen(settings, devices.vendor(observed), len(observed["accelerators"]))]
     if observed["rdma_adapters"] and needs.perftests(settings):  # their ports may show only once they have a driver
         used.append(TOOL)

@@ -44,7 +44,7 @@ class MissingTools:
     unpackaged: list[str]  # programs that are missing, and that only the site can supply
 
 
-def _programs(settings: Settings, observed: Observation) -> list[str]:
+def host_programs(settings: Settings, observed: Observation) -> list[str]:
     """List the programs that have to be on the host."""
     chosen = loads.chosen(settings, devices.vendor(observed), len(observed["accelerators"]))
     on_the_host = [load for load in chosen if load.tool not in settings.burn_in_images]
@@ -95,7 +95,9 @@ def _absent(names: Iterable[str]) -> Refusal:
 
 def _inspect(session: Session, stack: Stack) -> LoadInspection:
     settings, observed = session.settings, session.host.observed
-    return session.ask(Inspect(devices.vendor(observed), _programs(settings, observed), loads.paths(settings, stack)))
+    return session.ask(
+        Inspect(devices.vendor(observed), host_programs(settings, observed), loads.paths(settings, stack))
+    )
 
 
 def vet(transaction: Transaction, observed: Observation) -> None:

@@ -29,7 +29,7 @@ _Stacks = Sequence[Mapping[str, str]]
 def _stacks_elsewhere(session: Session) -> _Stacks:
     """Return the stacks that the host's scheduler has recorded. If it cannot be asked, say so in a note."""
     try:
-        return survey._recorded_stacks(reading.place(session))
+        return survey.recorded_stacks(reading.place(session))
     except Refusal as refusal:
         session.host.notes.append(f"a partial version was resolved without the cluster's other nodes: {refusal.found}")
         return []
@@ -42,7 +42,7 @@ def _resolve(name: str, member: Member, elsewhere: _Stacks) -> Target:
 def _doubts(host: HostState, elsewhere: _Stacks) -> list[str]:
     """Say why the host's target is yellow. So is one that has no note, and would be refused without consent."""
     situation = host.situation()
-    doubts = [*forward._require_known_release(situation), *situation.target.notes]
+    doubts = [*forward.require_known_release(situation), *situation.target.notes]
     if doubts or not host.settings.accel_allow_untested:
         return doubts
     cautious = replace(host.member(), settings=replace(host.settings, accel_allow_untested=False))
@@ -116,7 +116,7 @@ def info(ansible: Ansible, name: str) -> TaskResult:
     if not ((host := result.state) and host.is_pending):  # a run skips it, and so gives it nothing
         notes = [result.reason, *result.notes]
         return {"versions": {}, "kernel_args": [], "colour": None, "notes": notes, "supplies": _as_result(Supplies())}
-    observe._ask_repositories(ansible, host)
+    observe.ask_repositories(ansible, host)
     session = reading.open_session(ansible, host)
     elsewhere = _stacks_elsewhere(session)
     host.target = target = _resolve(name, host.member(), elsewhere)

@@ -25,7 +25,7 @@ def vendor(member: Member) -> str:
     return str(member.observed["accelerators"][0]["vendor"])
 
 
-def _uses_hami(member: Member) -> bool:
+def uses_hami(member: Member) -> bool:
     if vendor(member) not in _PLUGINS or member.settings.device_plugins_hami_version is None:
         return False
     return bool(getattr(member.settings, f"device_plugins_{vendor(member)}_enabled"))
@@ -82,14 +82,14 @@ def _refuse_capture(
     if "admissionWebhook" in settings.device_plugins_hami_values.get("scheduler", {}):
         return
     names = _captured_names(release, served)
-    pools = {member.settings.accel_pool for member in members if _uses_hami(member)}
+    pools = {member.settings.accel_pool for member in members if uses_hami(member)}
     in_run = {member.observed["boot_id"] for member in members}
     whole = {row.name: row.resource for row in plugin_catalogue.tables(settings)["models"]}
     # A node of this run may have no plugin yet, and one of a pool that is switching may still have the old one.
     stranded = {
         whole.get(member.observed["accelerators"][0]["model"], f"{vendor(member)}.com/gpu"): member.observed["hostname"]
         for member in members
-        if not _uses_hami(member)
+        if not uses_hami(member)
     }
     for each in nodes:
         if not _vendors_with_hami([each]):
@@ -189,7 +189,7 @@ def _removal(api: Api, settings: Settings) -> list[ClusterTask]:
 def tasks(api: Api, members: Sequence[Member]) -> Mapping[str, Sequence[ClusterTask]]:
     """Return by pool the release's upgrade or removal, if either is due."""
     members = [member for member in members if member.observed["accelerators"]]
-    users = [member for member in members if _uses_hami(member)]
+    users = [member for member in members if uses_hami(member)]
     if users and (release := catalogue.release(users[0].settings)):
         return dict.fromkeys((user.settings.accel_pool for user in users), _upgrade(api, members, users, release))
     others = [member.settings for member in members if vendor(member) in _PLUGINS]

@@ -45,7 +45,7 @@ def _images_from_parts(given: _Values, release: HamiRelease) -> dict[str, str]:
 def of(member: Member, cluster_version: Callable[[], str]) -> Supplies:
     """Return the chart and its images, if the host's pool has chosen HAMi. `cluster_version` may refuse."""
     settings, release = member.settings, catalogue.release(member.settings)
-    if not (release and member.observed["accelerators"] and cluster._uses_hami(member)):
+    if not (release and member.observed["accelerators"] and cluster.uses_hami(member)):
         return Supplies()
     unlisted: tuple[str, ...] = ()
     try:

@@ -30,7 +30,7 @@ def is_on(settings: Settings, scope: frozenset[str], node: Node | None) -> bool:
     return not node.labels.keys().isdisjoint(exporters.LABELS) if node else bool(settings.monitoring_enabled)
 
 
-def _vendors(observed: Observation) -> list[str]:
+def exporter_vendors(observed: Observation) -> list[str]:
     """List the vendors of the host's accelerators that have an exporter."""
     return sorted({device["vendor"] for device in observed["accelerators"]} & exporters.OBJECTS.keys())
 
@@ -43,7 +43,7 @@ def _closes_toolkit(member: Member) -> bool:
 
 def labels(observed: Observation) -> dict[str, str]:
     """Return the labels that make the exporters select the node."""
-    return {exporters.label(vendor): "true" for vendor in _vendors(observed)}
+    return {exporters.label(vendor): "true" for vendor in exporter_vendors(observed)}
 
 
 def objects(api: Api, members: Sequence[Member]) -> dict[str, Object]:
@@ -58,6 +58,6 @@ def objects(api: Api, members: Sequence[Member]) -> dict[str, Object]:
     found |= prometheus.plain(settings)
     if api.get(f"/apis/{prometheus.OPERATOR}"):
         found |= prometheus.for_operator(settings)
-    for vendor in sorted({vendor for member in monitored for vendor in _vendors(member.observed)}):
+    for vendor in sorted({vendor for member in monitored for vendor in exporter_vendors(member.observed)}):
         found |= exporters.OBJECTS[vendor](settings)
     return found
