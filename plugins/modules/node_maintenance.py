@@ -8,7 +8,7 @@ module: node_maintenance
 short_description: Take an accelerator node out of service for your own work, and return it verified
 description:
   - V(drained) gates the node, evicts its workloads, pauses its device plugins and proves that no device is in use.
-    The node then stays out, and the collection's playbooks skip it, until it is released.
+    The node then stays out, and the collection's other playbooks but C(uninstall.yml) skip it, until it is released.
   - V(released) checks the devices, runs the test pod and lifts the gate. A node that does not pass stays out, and the
     task fails.
   - Both take the cluster's lock for as long as they work, and follow the host's C(accel_*) variables, such as
@@ -36,7 +36,7 @@ attributes:
     support: none
 notes:
   - The hosts of a batch take turns at the lock. A lock that another run holds fails the task.
-  - V(released) also returns a quarantined node, and leaves alone any other node that is not out for maintenance.
+  - V(released) also returns a node that a run has left gated, and skips a node that is in service.
   - A host in no cluster has to be idle already, and only C(serial) limits how many of those are out.
   - The task runs no C(accel_hooks), and cannot be used within one.
 """

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.integration.fleet import KERNEL, NEW_KERNEL, OLD_KERNEL
+from tests.integration.fleet import KERNEL, NEW_KERNEL
 from tests.integration.site_project import Site
 
 pytestmark = pytest.mark.long
@@ -137,8 +137,8 @@ def test_listed_roles_are_one_change(fleet, site):
     boots = len(fleet.lab.node("n1").boots())
     role = {"role": "accel.nodes.accel", "accel_roles": ["kernel", "rocm"]}
     play = {"hosts": "all", "gather_facts": False, "roles": [role], "tasks": [site.logs("fact", "accel_result")]}
-    wanted = {"kernel_version": OLD_KERNEL, "rocm_version": "6.1.2", "node_labels_extra": {"rack": "r1"}}
+    wanted = {"kernel_version": NEW_KERNEL, "rocm_version": "7.0.2", "node_labels_extra": {"rack": "r1"}}
     assert site.run([play], **wanted, accel_allow_drain=True).status == 0
     assert site.given("fact")["changes"].keys() == {"kernel", "rocm", "amdgpu"}
-    assert (fleet.stack("n1"), len(fleet.lab.node("n1").boots())) == ((OLD_KERNEL, "6.1.2"), boots + 1)
+    assert (fleet.stack("n1"), len(fleet.lab.node("n1").boots())) == ((NEW_KERNEL, "7.0.2"), boots + 1)
     assert "rack" not in fleet.node("n1")["metadata"]["labels"]

@@ -195,7 +195,9 @@ class Controller:
         self.contact(f"hook {hook}", after=True)
         if hook != "finished" and (self.hook_mishap == "cut off" or not self.reaches(machine)):
             hooks.FAILURE.of(host).put("lost its connection in the task 'Work'")
-        elif self.hook_mishap == "reboots" and hook in ("drained", "before_release"):
+        elif (
+            self.hook_mishap == "reboots" and hook in ("drained", "before_release") and given["accel_result"]["drained"]
+        ):
             with contextlib.suppress(Unreachable):
                 _Task(self, host, [host]).reboot(600)
         elif self.hook_mishap == "fails":

@@ -114,8 +114,7 @@ def _close_gate(session: Session) -> BeforeTheGate | None:
     host = session.host
     plan = _plan_again(session)
     if host.policy.skips_maintenance and host.maintenance:  # it began while this run waited
-        host.result.was_out = True
-        session.end(Verdict.SKIPPED, host.maintenance)
+        host.result.skip_for(host.maintenance)
         return None
     if plan.quarantine_reason:
         raise health.failure(plan.quarantine_reason)
@@ -133,6 +132,7 @@ def _require_own_gate(session: Session) -> None:
     if not session.host.placement.shows_reason(session.gate_reason):
         refusal = Refusal("Another run released the node or took it over while this one waited", "", "Run again")
         session.end(verdict_on_abandoned(session), refusal)
+        session.host.hooks.clear()
         raise refusal
 
 
@@ -148,6 +148,7 @@ def _evict_or_stop_to_wait(session: Session) -> None:
             return
         else:
             session.scheduler.require_idle(session)
+    host.result.was_drained = True
     if host.planned.workloads:
         session.did(_STEP)
 

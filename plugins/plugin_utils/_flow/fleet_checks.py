@@ -51,8 +51,7 @@ def skip_maintenance(results: Sequence[HostResult], members: Sequence[Placement]
             with refusing(result):
                 record = result.state.maintenance
         if record:
-            result.was_out = True
-            result.end(Verdict.SKIPPED, f"{record}. Return it with maintenance.yml -e accel_maintenance=released.")
+            result.skip_for(record)
     if all(result.was_out for result in results):
         for result in results:
             result.verdict = Verdict.REFUSED

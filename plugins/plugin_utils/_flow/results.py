@@ -25,6 +25,7 @@ class VersionChange(TypedDict):
 
 
 class OfHost(TypedDict):
+    node: str | None  # its name in its scheduler
     verdict: str | None  # None while the host is at work
     succeeded: bool
     already_out: bool
@@ -34,6 +35,7 @@ class OfHost(TypedDict):
     changes: dict[str, VersionChange]
     changed: list[str]
     plan: list[str]
+    drained: bool
     evicted: list[str]
     notes: list[str]
 
@@ -72,6 +74,7 @@ def of_host(result: HostResult) -> OfHost:
         evicted = host.placement.workloads if plan.disruption else []
         notes = [*plan.host.notes, *notes]
     described = OfHost(
+        node=host.placement.name if host and host.placement.has_gate else None,
         verdict=result.verdict.value if result.verdict else None,
         succeeded=result.succeeded,
         already_out=result.was_out and result.verdict in (Verdict.FAILED, Verdict.SKIPPED),
@@ -81,6 +84,7 @@ def of_host(result: HostResult) -> OfHost:
         changes=_version_changes(host) if host else {},
         changed=list(dict.fromkeys(result.done)),
         plan=result.planned_changes,
+        drained=result.was_drained,
         evicted=list(dict.fromkeys(evicted)),
         notes=list(dict.fromkeys(notes)),
     )

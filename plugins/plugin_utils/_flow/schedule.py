@@ -174,12 +174,19 @@ def _divide(run: Run, results: Sequence[HostResult], checks: Sequence[Check], no
             _record_plan(host, number)
 
 
+def _is_to_be_brought_back(host: HostState) -> bool:
+    """Tell whether a quarantined host is itself the run's job, so that its failure is the run's."""
+    policy = host.policy
+    tries_again = (policy.mends_faults or policy.only_tests) and bool(host.planned.disruption)
+    return tries_again or not policy.skips_maintenance
+
+
 def _record_plan(host: HostState, wave: int) -> None:
     """Keep in a host's result what later plans will no longer show."""
     plan, result = host.planned, host.result
     result.planned_wave, result.planned_changes = wave, [change.summary for change in plan.changes]
-    is_faulty = bool(plan.faults or plan.quarantine_reason)
-    result.was_out = (host.placement.quarantined and is_faulty) or bool(host.maintenance)
+    is_out_for_repair = host.placement.quarantined and bool(plan.faults or plan.quarantine_reason)
+    result.was_out = is_out_for_repair and not _is_to_be_brought_back(host)
 
 
 def _resumes_out_of_service(host: HostState) -> bool:

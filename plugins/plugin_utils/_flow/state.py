@@ -71,12 +71,18 @@ class HostResult:
     done: list[str] = field(default_factory=list)  # the roles and steps that changed something
     notes: list[str] = field(default_factory=list)
     evicted: list[str] = field(default_factory=list)  # the names of the workloads that its drains have cost
+    was_drained: bool = False  # this run has proven it idle
     was_out: bool = False  # for repair or maintenance, before the run began
     planned_wave: int | None = None
     planned_changes: list[str] = field(default_factory=list)  # as the plan showed them
 
     def end(self, verdict: Verdict, reason: object = "") -> None:
         self.verdict, self.reason = verdict, str(reason)
+
+    def skip_for(self, maintenance: Maintenance) -> None:
+        """End the host as skipped, because it is out for maintenance."""
+        self.was_out = True
+        self.end(Verdict.SKIPPED, f"{maintenance}. Return it with maintenance.yml -e accel_maintenance=released.")
 
     def refuse(self, reason: object) -> None:
         """End the host as refused, unless it has a verdict already."""
@@ -256,6 +262,7 @@ class Run:
     shared: list[str] = field(default_factory=list)  # the title of each thing that was made in a scheduler
     opened: int = 0  # the number of the latest wave
     stopped: str | None = None  # why no further wave opens
+    has_waited: bool = False  # with no lock, so that other runs may have worked on its hosts
     is_over: bool = False
 
     def attach(self, clock: Clock, outage_timeout: float = 0) -> None:

@@ -84,7 +84,7 @@ def _stop_as_overtaken(run: Run, moved: Sequence[str]) -> None:
 def _unlocked(ansible: Ansible, run: Run, wave: Sequence[HostState]) -> Iterator[None]:
     """Free the run's locks for the block. Raise if it cannot have them back, and stop it if it has been overtaken."""
     locked = [scheduler for scheduler in run.schedulers if scheduler.is_locked]
-    before = _recorded_stacks(run)
+    before, run.has_waited = _recorded_stacks(run), True
     for scheduler in locked:
         scheduler.unlock()
     yield
@@ -100,8 +100,17 @@ def windows_of(hosts: Sequence[HostState]) -> set[tuple[windows.Window, ...]]:
     return {host.settings.accel_maintenance_window or () for host in hosts if host.keeps_to_its_window}
 
 
+def _skip_new_maintenance(run: Run, wave: Sequence[HostState]) -> None:
+    """Skip the hosts that someone has taken out during one of the run's waits. They may be switched off by now."""
+    for scheduler, hosts in run.by_scheduler(host for host in wave if host.policy.skips_maintenance):
+        members = {member.name: member for member in scheduler.capacity()}
+        for host in hosts:
+            if (member := members.get(host.placement.name)) and member.maintenance:
+                host.result.skip_for(member.maintenance)
+
+
 def for_the_window(ansible: Ansible, run: Run, wave: Sequence[HostState]) -> None:
-    """Wait until each host of the wave that has a maintenance window has it open."""
+    """Wait until each host of the wave that has a maintenance window has it open, and skip any that has gone out."""
     clock, schedules, notices = ansible.clock, windows_of(wave), _Notices(ansible)
 
     def seconds_left() -> float:
@@ -115,6 +124,8 @@ def for_the_window(ansible: Ansible, run: Run, wave: Sequence[HostState]) -> Non
             while (left := opening - clock.time()) > 0:
                 notices.say("window", line, line)
                 clock.sleep(min(left, _LONGEST_PAUSE))
+    if run.has_waited:
+        _skip_new_maintenance(run, wave)
 
 
 def _still_awaited(run: Run, host: HostState, now: float) -> str:

@@ -91,11 +91,11 @@ def open_wave(
     if not run.stopped:
         try:
             wait(hosts)
-            _require_safe_to_begin(run, hosts)
+            _require_safe_to_begin(run, [host for host in hosts if host.is_pending])
         except Refusal as refusal:
             run.stopped = str(refusal)
     for host in hosts:
         host.wave, host.started = number, clock.time()
-        if run.stopped:
+        if run.stopped and host.is_pending:
             host.result.end(Verdict.NOT_STARTED, run.stopped)
         store.save(host.result)

@@ -46,6 +46,21 @@ def test_a_node_that_this_run_finds_faulty_is_not_already_out(simulate):
     assert (written["outcome"], written["already_out"], written["failed"]) == ("stopped", [], ["n3"])
 
 
+def test_a_recovery_that_fails_has_stopped_and_one_that_has_given_the_node_up_has_finished(simulate):
+    world = simulate(ONE)
+    world.run(Run("node_setup", faults=(Fault("lost device", node=0, size=2),)))
+    assert [world.run(Run("recover")).result_file["outcome"] for _ in range(2)] == ["stopped", "finished"]
+
+
+def test_the_last_hook_is_told_whether_its_node_was_drained(simulate):
+    world = simulate(ONE)
+    world.run(upgrade(Fault("kill", "drain", on="PATCH /api/v1/nodes", after=True)))
+    given = [
+        run.hooks[-2][2]["accel_result"] for run in (world.run(Run("node_setup", hooks=True)), world.run(upgrade()))
+    ]
+    assert [(each["node"], each["drained"]) for each in given] == [("n1", False), ("n1", True)]
+
+
 def test_a_killed_run_leaves_a_file_that_says_so(simulate):
     written = simulate(ONE).run(upgrade(Fault("kill", "apply"))).result_file
     assert (written["outcome"], written["ended"], written["hosts"]) == ("running", None, {})

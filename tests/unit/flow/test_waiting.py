@@ -1,5 +1,6 @@
 """What other runs can do while one waits, and the maintenance window, on the simulation."""
 
+import math
 import time
 
 import pytest
@@ -102,8 +103,12 @@ def test_a_finished_node_that_another_run_has_changed_is_not_reported_as_verifie
 def test_a_node_that_went_out_for_maintenance_during_the_wait_is_skipped(simulate):
     world = simulate(Fleet(("amd", "amd"), budget=2))
     other = Run("maintenance", limit=1, state="drained")
-    own, _ = meanwhile(world, Run("rolling_upgrade", target=1, window=True), "open_wave", lambda: world.run(other))
+    first = Run("rolling_upgrade", target=1, window=True, hooks=True)
+    own, *_ = meanwhile(
+        world, first, "open_wave", lambda: world.run(other), lambda: world.ssh_lost_until.update(n2=math.inf)
+    )
     assert own.verdicts == {"n1": "verified", "n2": "skipped"}
+    assert "n2" not in [host for _, host, _ in own.hooks]
 
 
 def test_check_mode_and_a_new_token_need_no_lock(simulate):

@@ -63,9 +63,17 @@ def test_a_node_that_returns_with_a_fault_stays_out_and_may_be_recovered(simulat
     world = simulate(TWO)
     world.run(OUT)
     world.machines["n1"].lose_device(until_reboot=True)
-    assert world.run(BACK).verdicts == {"n1": "FAILED"}
+    outcome = world.run(BACK)
+    assert (outcome.verdicts, outcome.result_file["outcome"]) == ({"n1": "FAILED"}, "stopped")
     assert not is_available(world.cluster.node("n1"))
     assert world.run(Run("recover")).verdicts["n1"] == "verified"
+
+
+def test_a_drain_that_was_interrupted_is_undone_by_a_return(simulate):
+    world = simulate(TWO)
+    world.cluster.remove("serve-n1")
+    world.run(Run("maintenance", limit=0, state="drained", faults=(Fault("kill", "apply"),)))
+    assert world.run(BACK).verdicts == {"n1": "verified"}
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,9 @@ def select(results: Sequence[HostResult], _fleet: Fleet) -> None:
             if host.settings.accel_maintenance is None:
                 remedy = "Add -e accel_maintenance=drained or -e accel_maintenance=released"
                 raise Refusal("accel_maintenance is not set", "", remedy)
-            if host.settings.accel_maintenance == "released" and not (host.maintenance or host.placement.quarantined):
+            if host.settings.accel_maintenance == "released" and not (
+                host.maintenance or host.placement.gated_by_a_run
+            ):
                 host.result.end(Verdict.SKIPPED, "It is not out for maintenance.")
 
 
@@ -47,6 +49,8 @@ def _bring_back(situation: Situation, placement: Placement) -> Plan:
         reason = "An earlier change is unfinished. The node stays out until node_setup.yml has finished it"
     elif not situation.observed["journal"]["evidence"]:
         reason = "Its journal has no pass. The node stays out until node_setup.yml has set it up"
+    elif not placement.can_be_tested(placement.judge(situation.settings, situation.observed).offers):
+        raise Refusal("Workloads hold every device, so the test pod cannot run", "", "Run again once one is free")
     plan = Plan(host, (Change(ROLE, "end its maintenance"),), gates=True, quarantine_reason=reason)
     return with_consent(situation, placement, plan)
 

@@ -48,6 +48,12 @@ def _through_its_wave(flow: Flow, name: str) -> None:
         flow.in_wave(name, step)
 
 
+def _has_changed(result: HostResult) -> bool:
+    if result.verdict is not Verdict.WOULD_CHANGE or not (host := result.state):
+        return bool(result.done)
+    return host.settings.accel_maintenance == "released" or not host.maintenance
+
+
 def run(play: Play, name: str) -> TaskResult:
     """Bring one host to the state in its `accel_maintenance`, and return the task's result."""
     flow = Flow(play, WORKFLOWS, prints_plan=False)
@@ -63,9 +69,11 @@ def run(play: Play, name: str) -> TaskResult:
                 flow.finish()
         flow.verdict(name)
         result = store.load(name)
-    is_new = result.state is not None and not (result.was_out and play.read_variable("accel_maintenance") == "drained")
-    changed = is_new if result.verdict is Verdict.WOULD_CHANGE else bool(result.done)
-    outcome: TaskResult = {"changed": changed, "result": results.of_host(result), "msg": result.verdict_text}
+    outcome: TaskResult = {
+        "changed": _has_changed(result),
+        "result": results.of_host(result),
+        "msg": result.verdict_text,
+    }
     if not result.succeeded:
         outcome["msg"] = f"{result.verdict_text}: {result.reason}"
         outcome["unreachable" if result.verdict is Verdict.UNREACHABLE else "failed"] = True
