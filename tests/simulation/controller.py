@@ -170,8 +170,9 @@ class Controller:
     def _take_verdict(self, host: str, task_result: dict) -> None:
         outcome, result = self.outcome, store.load(host)
         if self.playbook in ("uninstall", "audit"):  # which have words of their own
-            word, _, reason = task_result.get("msg", "would change").partition(": ")
-            outcome.verdicts[host], outcome.reasons[host] = word, reason
+            outcome.verdicts[host] = task_result.get("verdict", task_result["msg"].partition(": ")[0])
+            checks = ", ".join(task_result.get("checks", ()))
+            outcome.reasons[host] = checks if self.playbook == "audit" else result.reason
         else:
             outcome.verdicts[host], outcome.changed[host] = result.verdict_text, result.done
             outcome.reasons[host] = "" if result.succeeded else result.reason
