@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import json
 import os
-import re
 import signal
 import sys
 from pathlib import Path
@@ -51,7 +50,7 @@ def measure(lab: Lab, cluster: RecordedCluster, count: int) -> tuple[float, floa
     process = lab.popen(["ansible-playbook", "-i", directory, "playbooks/node_setup.yml"], env=environment)
     output = process.stdout.read()
     _, status, usage = os.wait4(process.pid, 0)
-    if status or len(re.findall(r"^host\d+ .* nothing +ok$", output, re.MULTILINE)) != count:
+    if status or f"\n{count:,} nodes: {count:,} ok.\n" not in output:
         raise LabError(f"not every host was found converged:\n{output[-4000:]}")
     return (usage.ru_utime + usage.ru_stime) / count, usage.ru_maxrss / 1024
 

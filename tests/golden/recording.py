@@ -95,7 +95,7 @@ class Recording:
         page.heading("Output")
         page.text(_steady(outcome.output))
         for diff in self._diffs:
-            page.diff(diff["after_header"], diff["before"], diff["after"])
+            page.diff(diff["after_header"].removeprefix("[n1] "), diff["before"], diff["after"])
         for heading, items in (("Operations", self._operations), ("Cluster objects", self._writes)):
             if items:
                 page.heading(heading)

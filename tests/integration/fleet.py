@@ -5,7 +5,9 @@ import os
 import re
 import signal
 from dataclasses import dataclass
+from functools import cached_property
 
+from tests import console
 from tests.lab import host, images
 
 GATE = "accel.nodes/unverified"
@@ -16,22 +18,24 @@ _TIMEOUTS = {"accel_verify_timeout": 90, "accel_reboot_timeout": 120, "accel_dra
 @dataclass(frozen=True)
 class Run:
     status: int
-    output: str
+    printed: str
+
+    @cached_property
+    def output(self):
+        """What was printed, with each folded line in one piece again."""
+        return console.unfolded(self.printed)
 
     @property
     def verdicts(self):
-        """The last column of the closing table, by host."""
-        table = re.split(r"\n\n|\n(?:ok|changed): ", self.output[self.output.rindex("\nNODE ") :])[0]
-        return {row.split()[0]: re.split(r"  +", row)[-1] for row in table.splitlines()[2:]}
+        return console.verdicts(self.printed)
 
     @property
     def changed(self):
-        return sum(map(int, re.findall(r" changed=(\d+) ", self.output)))
+        return sum(map(int, re.findall(r" changed=(\d+) ", self.printed)))
 
     @property
     def waves(self):
-        blocks = re.findall(r"^Wave \d+ of \d+\n((?:  .*\n)+)", self.output, re.MULTILINE)
-        return [sorted(", ".join(re.findall(r"^  (n\d[^:]*):", block, re.MULTILINE)).split(", ")) for block in blocks]
+        return console.waves(self.printed)
 
 
 class Fleet:
@@ -56,10 +60,11 @@ class Fleet:
         return run
 
     def read_until(self, process, pattern):
-        seen = ""
+        seen = latest = ""
         for line in process.stdout:
             seen += line
-            if re.search(pattern, line):
+            latest = latest + line if line.startswith(" ") else line  # a folded line arrives in parts
+            if re.search(pattern, console.unfolded(latest)):
                 return seen
         raise AssertionError(f"the run ended without printing {pattern}:\n{seen}")
 

@@ -165,7 +165,7 @@ def test_the_collection_from_a_git_url_runs_through_ansible_runner(fleet, source
         fleet.lab.inventory,
     ]
     result = run(fleet, *command, env={**env, "ANSIBLE_NOCOLOR": "1"}, cwd=tmp_path)
-    assert_converged(Run(result.status, result.output.replace("\r", "")))
+    assert_converged(Run(result.status, result.printed.replace("\r", "")))
     assert next(tmp_path.glob("job/artifacts/*/status")).read_text() == "successful"
 
 

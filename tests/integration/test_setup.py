@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests import console
 from tests.integration.fleet import GATE, KERNEL, OLD_KERNEL
 from tests.lab import images
 
@@ -27,6 +28,12 @@ def test_bare_nodes_end_schedulable(fleet, first_run):
     kernels = {f"linux-{part}-{release}" for part in ("modules", "headers") for release in (OLD_KERNEL, KERNEL)}
     for marked in ("showhold", "showmanual"):
         assert kernels <= set(fleet.sh("n1", f"apt-mark {marked}").split())
+
+
+def test_the_output_fits_a_console_and_progress_stands_under_its_task(first_run):
+    _, run = first_run
+    assert console.too_wide(run.printed) == []
+    assert "Reboot]" in run.printed.partition("] reboot into")[0].rpartition("\nTASK [")[2]
 
 
 def test_second_run_changes_nothing_even_after_a_dist_upgrade(fleet):

@@ -44,20 +44,23 @@ def is_schedulable(node: dict[str, Any], resources: tuple[str, ...]) -> bool:
     )
 
 
-def _lab_command() -> str:
-    """How to reach this lab from the shell that ran make."""
+def _lab_environment() -> str:
+    """Return the start of a command that reaches this lab from the shell that ran make."""
     chosen = [f"{name}={os.environ[name]}" for name in ("ACCEL_LAB", "ACCEL_LAB_HOME") if os.environ.get(name)]
     sudo = ["sudo"] if os.environ.get("SUDO_USER") else []
-    return shlex.join([*sudo, "env", "PYTHONWARNINGS=ignore:DSA", *chosen, ".venv/bin/python", "-m", "tests.lab"])
+    return shlex.join([*sudo, "env", "PYTHONWARNINGS=ignore:DSA", *chosen])
 
 
 def next_steps(lab: Lab) -> str:
     setup = "lab exec ansible-playbook playbooks/node_setup.yml"
     stop = "make lab-down" + (f" ACCEL_LAB={lab.name}" if os.environ.get("ACCEL_LAB") else "")
     return f"""\
-The lab is still up, in a network of its own. This shell function reaches it from {host.CHECKOUT}:
+The lab is still up, in a network of its own. This shell function reaches it from the checkout:
 
-    lab() {{ {_lab_command()} "$@"; }}
+    lab() {{
+        {_lab_environment()} \\
+            .venv/bin/python -m tests.lab "$@"
+    }}
 
 Run playbooks by hand. These change nothing:
 

@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass
 
+from tests.console import unfolded
 from tests.lab import amd_packages
 from tests.lab.vm import gpus
 
@@ -63,7 +64,7 @@ class Bench:
             output = log.read()
         print(output)  # pytest shows it when the scenario fails
         assert status != _TIMED_OUT, f"{playbook} did not end within {_PLAYBOOK_TIMEOUT}"
-        return Run(status, output, self.guest.serial()[console:], self.guest.boots()[boots:])
+        return Run(status, unfolded(output), self.guest.serial()[console:], self.guest.boots()[boots:])
 
     def set_up(self):
         """Run node_setup.yml on a new guest."""

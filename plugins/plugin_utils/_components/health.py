@@ -113,7 +113,7 @@ def baseline(settings: Settings, observed: Observation, *, passes: bool) -> dict
 
 def failure(found: str) -> Refusal:
     """Return the refusal that ends a failed verification."""
-    return Refusal(f"Verification failed: {found}", "no fault", "Repair the node and run again")
+    return Refusal(f"Verification failed: {found}", "", "Repair the node and run again")
 
 
 def has_driver(faults: Iterable[Fault]) -> bool:

@@ -1,8 +1,14 @@
-"""Lists and counts as messages spell them."""
+"""Lists and counts as messages spell them, and the characters that no message may hold."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
+
+# Controls, marks that reorder or hide text, and what UTF-8 or XML cannot hold.
+UNPRINTABLE = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b-\u200f\u2028-\u202e\u2060-\u2069\ud800-\udfff\ufeff\ufffe\uffff]"
+)
 
 
 def counted(count: int, noun: str) -> str:

@@ -21,9 +21,10 @@ from .._schedulers.registry import create as create_schedulers
 from .calls import ModuleResult, TaskResult, require_contact, require_success
 from .contact import NodeAction
 from .deadline import SILENCE
-from .report import printable
+from .report import folded
 
 _SLOWEST_UPLOAD = 50_000  # bytes a second
+_ERROR_WIDTH = 96  # Ansible puts words of its own before a task's error
 _NOTICE = 45  # seconds without a line about a host that is waited for
 
 # This reads the argument specs and the catalogues before Ansible forks its workers, rather than once in each.
@@ -63,7 +64,7 @@ class StepAction(NodeAction):
             return {key: redaction.scrubbed(value) for key, value in result.items()}
         finally:
             self.tidy_up()
-        raise AnsibleActionFail(printable(failure))  # with no cause, which Ansible would print as it is
+        raise AnsibleActionFail(folded(failure, _ERROR_WIDTH))  # with no cause, which Ansible would print as it is
 
     @property
     def _host(self) -> str:
@@ -150,7 +151,7 @@ class StepAction(NodeAction):
 
     def say(self, text: str) -> None:
         self._last_said = self.clock.monotonic()
-        Display().display(printable(text))
+        Display().display(folded(text))
 
     def waiting(self, seconds: float) -> None:
         if min(seconds, self.clock.monotonic() - self._last_said) >= _NOTICE:

@@ -32,7 +32,10 @@ def load_pending(name: str) -> HostState | None:
 
 
 def run_step(ansible: Ansible, host: HostState, step: Step, on_refusal: OnRefusal) -> TaskResult:
-    """Run a step, have `on_refusal` judge what it raises, and store the host's state."""
+    """Run a step, have `on_refusal` judge what it raises, and store the host's state.
+
+    In check mode the only such step is the one that completes the plan, so its result has the plan's diffs.
+    """
     session = open_session(ansible, host)
     try:
         with controller.dying_with_it(ansible.clock):
@@ -42,7 +45,9 @@ def run_step(ansible: Ansible, host: HostState, step: Step, on_refusal: OnRefusa
                 on_refusal(session, refusal)
     finally:
         store.save(host.result)
-    return {"changed": session.changed, "diff": _as_diffs(session.diffs)}
+    if ansible.check_mode and host.is_pending and (planned := preview(host))["changed"]:
+        return planned
+    return {"changed": session.changed, "diff": _as_diffs(host, session.diffs)}
 
 
 def end_untouched(result: HostResult, refusal: Refusal) -> None:
@@ -55,10 +60,16 @@ def end_interrupted(result: HostResult, refusal: Refusal) -> None:
     result.end(Verdict.UNREACHABLE if isinstance(refusal, Unreachable) else Verdict.INTERRUPTED, refusal)
 
 
-def _as_diffs(diffs: Sequence[Diff]) -> list[dict[str, str]]:
-    return [{"before_header": d.title, "after_header": d.title, "before": d.before, "after": d.after} for d in diffs]
+def _as_diffs(host: HostState, diffs: Sequence[Diff]) -> list[dict[str, str]]:
+    """Return diffs in Ansible's form. Each names its host, which Ansible does only after the last of them."""
+    found = []
+    for diff in diffs:
+        header = f"[{host.name}] {diff.title}"
+        found.append({"before_header": header, "after_header": header, "before": diff.before, "after": diff.after})
+    return found
 
 
-def would_change(host: HostState) -> TaskResult:
-    """Return the result of a task in check mode, with the diffs of the host's plan."""
-    return {"changed": True, "diff": _as_diffs([change.diff for change in host.planned.changes if change.diff])}
+def preview(host: HostState) -> TaskResult:
+    """Return the result of a task in check mode that shows the diffs of a host's plan."""
+    diffs = [change.diff for change in host.planned.changes if change.diff]
+    return {"changed": bool(diffs), "diff": _as_diffs(host, diffs)}

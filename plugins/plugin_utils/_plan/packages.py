@@ -13,6 +13,7 @@ from .._components import registry
 from .._core.model import Change, Diff, Disruption, Driver, Package, PackageFamily
 from .._core.operations import Hold, PackageTransaction, TrustKey
 from .._core.plans import Situation, file_change
+from .._core.text import counted
 from . import os_family
 
 ROLE = "packages"
@@ -156,11 +157,11 @@ def _listing(versions: Iterable[tuple[str, str | None]]) -> str:
 def _summary(transaction: Transaction, installer: str) -> str:
     parts = []
     if of_the_stack := len(transaction["install"]) - len(transaction["updates"]):
-        parts.append(f"install {of_the_stack} packages")
+        parts.append(f"install {counted(of_the_stack, 'package')}")
     if transaction["remove"]:
         parts.append(f"remove {', '.join(transaction['remove'])}")
     if transaction["updates"]:
-        parts.append(f"apply {len(transaction['updates'])} OS updates")
+        parts.append(f"apply {counted(len(transaction['updates']), 'OS update')}")
     return ", ".join(parts) or f"finish an interrupted {installer} run"
 
 

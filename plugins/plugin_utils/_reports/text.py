@@ -10,19 +10,16 @@ from typing import Any
 
 from ...module_utils._system.secrets import scrub
 from .._core import versions
+from .._core.text import UNPRINTABLE
 from .model import Record, Report
 
 _LINE_LIMIT = 1000
 _BLOCK_LIMIT = 4000
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
-# Controls, marks that reorder or hide text, and what UTF-8 or XML cannot hold.
-_UNPRINTABLE = re.compile(
-    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b-\u200f\u2028-\u202e\u2060-\u2069\ud800-\udfff\ufeff\ufffe\uffff]"
-)
 
 
 def _printable(raw: str) -> str:
-    shown = _UNPRINTABLE.sub("\ufffd", _COLOURS.sub("", raw).replace("\r\n", "\n").replace("\r", "\n"))
+    shown = UNPRINTABLE.sub("\ufffd", _COLOURS.sub("", raw).replace("\r\n", "\n").replace("\r", "\n"))
     return scrub(shown)
 
 

@@ -96,7 +96,7 @@ def test_the_audit_fails_the_same_nodes_and_proposes_no_count_for_them(tmp_path,
         each.state.policy = audit.POLICY
         audit._OBSERVED.of(each.name).put(audit._Observed(each))
     audit.report(Quiet(), [each.name for each in results])
-    assert [int(each.name) for each in results if "health" in audit.verdict(each.name)["msg"]] == expected
+    assert [int(each.name) for each in results if "health" in audit.verdict(each.name).get("checks", ())] == expected
     adopted = (tmp_path / "proposal.yml").read_text().partition("accel_outliers")[0]
     assert not [number for number in expected if f'"{number}":' in adopted]
 

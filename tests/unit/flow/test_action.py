@@ -70,3 +70,10 @@ def test_verbose_output_still_says_why_a_connection_failed(monkeypatch):
     monkeypatch.setattr(Display(), "verbosity", 3)
     with pytest.raises(AnsibleActionFail, match="unreachable: Permission denied"):
         run(observe, execute=fail, command=fail)
+
+
+def test_all_that_a_step_says_is_folded(monkeypatch):
+    shown = []
+    monkeypatch.setattr(Display(), "display", shown.append)
+    run(lambda action: action.say(f"{'word ' * 30}{ADDRESS}") or {})
+    assert shown == [f"{'word ' * 23}word\n    {'word ' * 6}https://ann:[removed]@mirror.invalid"]

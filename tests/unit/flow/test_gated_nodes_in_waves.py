@@ -10,7 +10,7 @@ def test_a_gated_node_that_uses_up_the_budget_goes_first(simulate):
     world.run(KILLED_IN_THE_SECOND_DRAIN)
     outcome = world.run(Run("rolling_upgrade"))
     assert outcome.verdicts == {"n1": "verified", "n2": "verified"}
-    assert "Wave 1 of 2\n  n1:" in outcome.output
+    assert "Wave 1 of 2: n1\n" in outcome.output
 
 
 def test_it_still_goes_last_where_the_others_have_room(simulate):
@@ -18,7 +18,7 @@ def test_it_still_goes_last_where_the_others_have_room(simulate):
     world.machines["n1"].lose_device(until_reboot=True)
     assert world.run(Run("node_setup")).verdicts == {"n1": "FAILED", "n2": "ok"}
     outcome = world.run(Run("rolling_upgrade", target=1))
-    assert "Wave 1 of 2\n  n2:" in outcome.output
+    assert "Wave 1 of 2: n2\n" in outcome.output
 
 
 def test_the_others_do_not_start_if_it_does_not_come_back(simulate):

@@ -33,7 +33,7 @@ def test_the_default_is_pinned_before_the_install_and_moves_after_verification()
     found = plan(converged(), kernel_version=NEW, transaction=transaction(install={f"linux-image-{NEW}": "1"}))
     assert summaries(found.changes) == [
         f"keep {OLD} as the fallback",
-        "install 1 packages",
+        "install 1 package",
         "hold the rocm packages",
         "hold the kernel packages",
         f"build amdgpu and the initramfs for {NEW}",

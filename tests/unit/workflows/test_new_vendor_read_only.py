@@ -66,7 +66,7 @@ def test_the_audit_judges_its_nodes_and_proposes_an_inventory(tmp_path):
         audit._OBSERVED.of(name).put(audit._Observed(host.result))
     audit.report(Quiet(), ["good", "bad"])
     assert audit.verdict("good") == {"msg": "clean"}
-    assert audit.verdict("bad")["msg"].endswith(": health")
+    assert audit.verdict("bad")["checks"] == ["health"]
     assert '"good":' in (tmp_path / "proposal.yml").read_text().partition("accel_outliers")[0]
 
 
@@ -77,7 +77,7 @@ def test_the_diagnosis_gives_its_own_remedy_and_not_that_of_another_vendors_chec
     store.save(host.result)
     diagnose._LOGS.of("n").put({})
     diagnose.explain(controller := Quiet(), ["n"])
-    assert diagnose.verdict("n")["msg"] == "faulty device, not joined"
+    assert diagnose.verdict("n")["causes"] == ["faulty device", "not joined"]
     assert "Fix: Plug the cable in" in controller.said
     with tarfile.open(next((tmp_path / "support").iterdir())) as archive:
         assert any(name.endswith("hosts/n/state.json") for name in archive.getnames())

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from ..._core.errors import refusing
+from ..._core.pod_notes import Evictions, Obstacle
 from ..._kube import drainable, jobs, kured, pods
 from ..._kube.api import Api, Object
 from ..._kube.pods import Pod
@@ -47,18 +48,22 @@ class _Forecast:
         evicted = drainable.to_evict(running, spared)
         drainable.refuse_evictions(evicted, limits, self._now)
         for namespace in sorted({pod.namespace for pod in evicted}):
-            host.notes.extend(drainable.blocking_budgets(evicted, self._budgets[namespace]))
+            for text in drainable.blocking_budgets(evicted, self._budgets[namespace]):
+                host.notes.append(Obstacle.about(evicted, text))
         if spared:
             awaited = drainable.describe(running, spared)
-            host.notes.append(f"waits for {awaited} to finish, for up to {limits.wait_timeout} s")
+            text = f"waits for {awaited} to finish, for up to {limits.wait_timeout} s"
+            host.notes.append(Obstacle.about(running, text))
 
-        lines = []
+        lines: list[str] = []
         if later := {uid: why for uid, why in self._fatal(running, after_the_others=True).items() if uid not in spared}:
-            lines.append(f"may have to wait for {drainable.describe(running, later)}, given the run's other drains")
+            text = f"may have to wait for {drainable.describe(running, later)}, given the run's other drains"
+            lines.append(Obstacle.about(running, text))
         if evicted:
-            lines.append(f"evicts {pods.names(evicted, most=None)}")
+            lines.append(Evictions.about(evicted, f"evicts {pods.names(evicted, most=None)}"))
         if tolerant := [pod for pod in evicted if pod.tolerates_gate and pod.owner]:
-            lines.append(f"{pods.names(tolerant)} tolerates the cordon, and stops the drain if it comes back")
+            text = f"the cordon does not keep {pods.names(tolerant)} off, and the drain stops if one comes back"
+            lines.append(Obstacle.about(tolerant, text))
         return lines
 
 

@@ -15,9 +15,11 @@ from ..._core.errors import Unreachable, anything_is_a_refusal
 from ..._core.model import Fault
 from ..._core.policy import Policy
 from ..._core.settings import Settings, load
-from ..._core.text import counted, some
+from ..._core.text import counted
 from ..._flow import observe, store
 from ..._flow.calls import Ansible, TaskResult
+from ..._flow.report import alike
+from ..._flow.report.last_task import SEE_ABOVE
 from ..._flow.state import HostResult, HostState, Verdict
 from ..._plan import peers
 from ..._reports import text
@@ -95,7 +97,7 @@ def _image_lines(results: Sequence[Result]) -> Iterator[str]:
     for check in dict.fromkeys(result.check for result in results if result.check.startswith("image ")):
         for status, verb in words.items():
             if hosts := [result.host for result in results if (result.check, result.status) == (check, status)]:
-                yield f"{check} {verb} {counted(len(hosts), 'node')}: {some(hosts, 12)}"
+                yield f"{check} {verb} {counted(len(hosts), 'node')}: {alike.named(hosts, 12)}"
 
 
 def _verdicts(digest: Digest) -> dict[str, TaskResult]:
@@ -105,7 +107,7 @@ def _verdicts(digest: Digest) -> dict[str, TaskResult]:
         outcomes[host] = {"msg": "clean"}
         for status, flag in ((Status.FAIL, "failed"), (Status.UNKNOWN, "unreachable")):
             if checks := [check for check, cell in cells.items() if any(result.status is status for result in cell)]:
-                outcomes[host] = {flag: True, "msg": f"{digest.words[status]}: {', '.join(checks)}"}
+                outcomes[host] = {flag: True, "msg": SEE_ABOVE, "verdict": digest.words[status], "checks": checks}
     return outcomes
 
 
@@ -152,7 +154,7 @@ def _report(ansible: Ansible, names: Sequence[str]) -> dict[str, TaskResult]:
     cases, subjects, results = _examine(hosts, view, shortages)
     parameters = {} if any(host.placement.has_gate for host in hosts.values()) else {"cluster": "not read"}
     if skipped:
-        parameters["skipped"] = some(list(skipped), 12)
+        parameters["skipped"] = alike.named(skipped, 12)
     audit = Report(
         kind="audit",
         created=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
@@ -172,7 +174,8 @@ def report(ansible: Ansible, names: Sequence[str]) -> TaskResult:
         with anything_is_a_refusal():
             outcomes = _report(ansible, names)
     except Refusal as refusal:
-        outcomes = {name: {"unreachable": True, "msg": text.line(str(refusal))} for name in names}
+        ansible.say(text.line(str(refusal)))
+        outcomes = {name: {"unreachable": True, "msg": SEE_ABOVE} for name in names}
     for name, outcome in outcomes.items():
         _VERDICT.of(name).put(outcome)
     return {}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import time
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -39,8 +40,17 @@ def require_writable(settings: Settings) -> None:
 
 
 def reason(results: Iterable[Result]) -> str:
-    """Say why these results do not pass, failures first. The text is empty for a pass."""
-    bad = sorted((r for r in results if not r.status.good), key=lambda r: r.status is not Status.FAIL)
+    """Say why these results do not pass, failures first. The text is empty for a pass.
+
+    Each check is named before any is repeated, so that one which fails on every device does not hide the others.
+    """
+    repeats: Counter[str] = Counter()
+    ranked = []
+    for result in results:
+        if not result.status.good:
+            ranked.append(((result.status is not Status.FAIL, repeats[result.check]), result))
+            repeats[result.check] += 1
+    bad = [result for _, result in sorted(ranked, key=lambda pair: pair[0])]
     texts = [str(Fault(result.check, scrub(result.summary)[:160], result.device)) for result in bad]
     return some(texts, 5, separator="; ")
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 
@@ -12,7 +13,8 @@ from ..._core.errors import anything_is_a_refusal, refusing
 from ..._core.policy import Policy
 from ..._flow import observe, store, survey
 from ..._flow.calls import Ansible, TaskResult, require_success
-from ..._flow.report import printable
+from ..._flow.report import alike
+from ..._flow.report.last_task import SEE_ABOVE
 from ..._flow.state import HostResult, HostState, pending
 from ..._kube.api import Api, Object
 from ..._kube.pods import Pod
@@ -36,11 +38,14 @@ class _Findings:
         self.causes[subject] = list(dict.fromkeys([*self.causes.get(subject, []), *causes]))
 
     def text(self) -> str:
-        """Return a paragraph for each subject, with its causes indented."""
+        """Return a paragraph for each subject, with its causes indented. Those with the same causes share one."""
+        subjects = defaultdict(list)
+        for subject, found in self.causes.items():
+            subjects[tuple(found)].append(subject)
         blocks = []
-        for subject, causes in self.causes.items():
+        for causes, names in subjects.items():
             lines = [str(cause) for cause in causes] or ["No cause found."]
-            blocks.append("\n".join([subject, *lines]).replace("\n", "\n  "))
+            blocks.append("\n".join([alike.named(names), *lines]).replace("\n", "\n  "))
         return "\n\n".join(blocks)
 
 
@@ -163,4 +168,4 @@ def explain(ansible: Ansible, names: Sequence[str]) -> TaskResult:
 def verdict(name: str) -> TaskResult:
     """Fail a host that has a cause. The pods' causes count against the first host."""
     causes = _CAUSES.of(name).get()
-    return {"failed": True, "msg": printable(", ".join(causes))} if causes else {}
+    return {"failed": True, "msg": SEE_ABOVE, "causes": causes} if causes else {}

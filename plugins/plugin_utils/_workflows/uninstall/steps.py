@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import contextlib
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 
 from ....module_utils._errors import Refusal
 from ....module_utils._system.uninstall import Traces
 from ..._core.errors import NotDrained, anything_is_a_refusal, refusing
 from ..._core.operations import Unlock
+from ..._core.pod_notes import Obstacle
 from ..._core.policy import Policy
-from ..._core.text import counted, some
+from ..._core.text import counted
 from ..._flow import apply, calls, drain, fleet_checks, observe, runner, store, survey, wave_gate
 from ..._flow.calls import Ansible, TaskResult
-from ..._flow.report import printable
+from ..._flow.report import alike
+from ..._flow.report.closing_table import note_lines
+from ..._flow.report.last_task import failure
+from ..._flow.report.plan import held_up
 from ..._flow.session import Session
-from ..._flow.state import HostResult, Run, Verdict, inspected, pending
+from ..._flow.state import HostResult, HostState, Run, Verdict, inspected, pending
 from ..._kube import node
 from ..._schedulers.kubernetes.placement import node_of
 from ..._schedulers.kubernetes.scheduler import Kubernetes
@@ -47,25 +50,24 @@ def observe_host(ansible: Ansible, name: str) -> TaskResult:
     return {}
 
 
-def _listing(results: Sequence[HostResult], lines_of: Callable[[HostResult], Sequence[str]]) -> Iterator[str]:
-    """Yield each host's lines under its name. Hosts with the same lines share them."""
-    alike: dict[tuple[str, ...], list[str]] = defaultdict(list)
-    for result in results:
-        if lines := tuple(lines_of(result)):
-            alike[lines].append(result.name)
-    for lines, names in alike.items():
-        yield f"{some(names, 24)}:"
-        yield from (f"  {line}" for line in lines)
+def _intentions(host: HostState) -> list[str]:
+    plan = host.planned
+    lines = [f"- {change.summary}" for change in plan.changes]
+    if plan.disruption and host.placement.has_gate:
+        lines.insert(0, f"- drain ({counted(plan.workloads, 'workload')})")
+    return lines + [f"note: {note}" for note in (*plan.host.notes, *host.notes) if not isinstance(note, Obstacle)]
 
 
-def _intentions(result: HostResult) -> list[str]:
-    host = result.state
-    if not (host and host.plan and host.is_pending):
-        return []
-    lines = [change.summary for change in host.plan.changes]
-    if host.plan.disruption and host.placement.has_gate:
-        lines.insert(0, f"drain ({counted(host.plan.workloads, 'workload')})")
-    return lines + [f"note: {note}" for note in (*host.plan.host.notes, *result.notes)]
+def _plan_text(results: Sequence[HostResult], removals: Sequence[str]) -> str:
+    """Return what each kind of host will lose, what may hold up the drains, and what goes from the cluster."""
+    hosts = [host for host in pending(results) if host.plan]
+    intentions = {host.name: found for host in hosts if (found := _intentions(host))}
+    lines = []
+    for names in alike.by_shape(intentions):
+        lines.append(f"{alike.named(names, alike.SMALL_FLEET)}:")
+        lines += [f"  {line}" for line in alike.shared({name: intentions[name] for name in names}, len(results))]
+    lines += held_up(hosts)
+    return "\n".join([*lines, *(f"In the cluster: {title}" for title in removals)])
 
 
 def _plan_hosts(run: Run, results: Sequence[HostResult], *, check_mode: bool) -> list[str]:
@@ -91,7 +93,7 @@ def plan_all(ansible: Ansible) -> TaskResult:
     run = survey.new_run(ansible)
     results = [store.load(name) for name in run.hosts]
     removals = _plan_hosts(run, results, check_mode=ansible.check_mode)
-    ansible.say("\n".join([*_listing(results, _intentions), *(f"In the cluster: {title}" for title in removals)]))
+    ansible.say(_plan_text(results, removals))
     for host in pending(results):
         if host.planned.is_empty:
             host.result.end(Verdict.UNCHANGED)
@@ -160,6 +162,9 @@ def _end_host(session: Session, refusal: Refusal) -> None:
 
 def remove(ansible: Ansible, name: str, *, disruptive: bool) -> TaskResult:
     """Uninstall from one host. The nodes that need a drain come one at a time, and stop at the first failure."""
+    result = store.load(name)
+    if result.state and result.verdict is Verdict.WOULD_CHANGE and not disruptive:
+        return runner.preview(result.state)
     host = runner.load_pending(name)
     if not host or bool(host.planned.disruption) != disruptive:
         return {"skipped": True}
@@ -174,9 +179,19 @@ def remove(ansible: Ansible, name: str, *, disruptive: bool) -> TaskResult:
     return {"changed": outcome["changed"] or host.result.succeeded}
 
 
-def _outcome(result: HostResult) -> list[str]:
-    word = _WORDS.get(result.verdict, result.verdict_text)
-    return [f"{word}: {result.reason}" if result.reason else word, *(f"note: {note}" for note in result.notes)]
+def _word(result: HostResult) -> str:
+    return _WORDS.get(result.verdict, result.verdict_text)
+
+
+def _outcomes(results: Sequence[HostResult]) -> list[str]:
+    """Return the hosts' notes, and then how each has ended, the bad ones last."""
+    endings = []
+    for result in sorted(results, key=lambda each: not each.succeeded):
+        text = f"{_word(result)}: {result.reason}" if result.reason else _word(result)
+        if result.evicted and not result.succeeded:
+            text += f"\nevicted {', '.join(result.evicted)}"
+        endings.append((result.name, text))
+    return [*note_lines(results), *alike.paragraphs(endings)]
 
 
 def finish(ansible: Ansible) -> TaskResult:
@@ -195,14 +210,13 @@ def finish(ansible: Ansible) -> TaskResult:
             if result.succeeded:
                 result.end(Verdict.INTERRUPTED, f"The host is done, but not the cluster's objects. {refusal}")
                 store.save(result)
-    ansible.say("\n".join([*_listing(results, _outcome), *done]))
+    ansible.say("\n".join([*done, *_outcomes(results)]))
     return {"changed": bool(done)}
 
 
 def verdict(name: str) -> TaskResult:
     """Turn one host's verdict into its task's result."""
     result = store.load(name)
-    outcome: TaskResult = {"msg": printable(_outcome(result)[0])}
-    if result.verdict is Verdict.WOULD_CHANGE and result.state:
-        return outcome | runner.would_change(result.state)
-    return outcome | {"failed": not result.succeeded}
+    if not result.succeeded:
+        return failure(_word(result))
+    return {"changed": result.verdict is Verdict.WOULD_CHANGE, "msg": _word(result)}
