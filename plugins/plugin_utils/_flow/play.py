@@ -15,6 +15,7 @@ from .._core.settings import ROLES
 from . import controller, user_files
 from .action import StepAction, plain
 from .calls import TaskResult
+from .report.folding import WIDTH, folded
 
 
 def _is_linear(strategy: str) -> bool:
@@ -96,13 +97,12 @@ class PlayAction(FlowAction):
         # A single role includes its steps, so Ansible has selected it already.
         if not variables.get("__accel_role") and set(tags).isdisjoint(("all", *self.names)):
             if tags and self._task.args["step"] == "observe":
-                Display().warning(
-                    f"accel.nodes skips its steps, since --tags {','.join(tags)} has none of {', '.join(self.names)}"
-                )
+                skip = f"accel.nodes skips its steps, since --tags {','.join(tags)} has none of {', '.join(self.names)}"
+                Display().warning(folded(skip, WIDTH - len("[WARNING]: ")))
             return {"skipped": True, "msg": "No tag of accel.nodes is selected"}
         strategy = str(self._templar.template(self._task.get_play().strategy))
         if not _is_linear(strategy):
             found = f"The play has the strategy {strategy}, under which hosts do not wait for each other"
             expected = "linear, since the hosts are planned together"
-            raise AnsibleActionFail(str(Refusal(found, expected, "Set `strategy: linear` on the play")))
+            raise AnsibleActionFail(folded(str(Refusal(found, expected, "Set `strategy: linear` on the play"))))
         return super().run(tmp, task_vars)

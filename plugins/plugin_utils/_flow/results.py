@@ -12,6 +12,7 @@ from typing import Literal, TypedDict, cast
 from ...module_utils._errors import Refusal
 from .._core import redaction
 from .._core.clock import timestamp
+from .._core.pod_notes import Evictions, PodNote
 from . import store
 from .state import HostResult, HostState, Run, Verdict, inspected
 
@@ -69,10 +70,11 @@ def of_host(result: HostResult) -> OfHost:
     """Describe a host as it stands. In check mode that is what the plan foretells."""
     host = result.state
     plan = host.plan if host else None
-    evicted, notes = result.evicted, result.notes
-    if host and plan and result.verdict is Verdict.WOULD_CHANGE:
-        evicted = host.placement.workloads if plan.disruption else []
-        notes = [*plan.host.notes, *notes]
+    evicted, notes = result.evicted, [note for note in result.notes if not isinstance(note, PodNote)]
+    if plan and result.verdict is Verdict.WOULD_CHANGE:
+        foretold = [*plan.host.notes, *result.notes]
+        evicted = [pod for note in foretold if isinstance(note, Evictions) for pod in note.pods]
+        notes = [str(note) for note in foretold if not isinstance(note, Evictions)]
     described = OfHost(
         node=host.placement.name if host and host.placement.has_gate else None,
         verdict=result.verdict.value if result.verdict else None,

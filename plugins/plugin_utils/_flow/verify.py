@@ -22,8 +22,10 @@ _MAY_BE_STARTING = (FaultKind.DRIVER, FaultKind.STARTING, FaultKind.UNVERIFIABLE
 
 
 def _require_none(faults: Sequence[Fault]) -> None:
-    if faults:
-        raise health.failure(some(list(map(str, faults)), 8, separator="; "))
+    """Raise for any faults. The first of each check comes first, so that a long list hides no check."""
+    firsts = list({fault.check: fault for fault in reversed(faults)}.values())
+    if ordered := sorted(faults, key=lambda fault: fault not in firsts):
+        raise health.failure(some(list(map(str, ordered)), max(8, len(firsts)), separator="; "))
 
 
 def _is_back_without_its_check(host: HostState, faults: Sequence[Fault]) -> bool:

@@ -45,6 +45,12 @@ def test_a_node_of_another_pool_is_recovered_during_the_wait(simulate):
     assert (other.verdicts, own.verdicts) == ({"n1": "ok", "n2": "ok", "n3": "verified"}, {"n1": "verified"})
 
 
+def test_the_plan_in_the_result_does_not_count_an_awaited_job_as_evicted(simulate):
+    host = with_a_job(simulate).run(Run("rolling_upgrade", target=1, check=True)).results["n1"]
+    assert ["/serve-" in pod for pod in host["evicted"]] == [True]
+    assert any(note.startswith("waits for work/train-") for note in host["notes"])
+
+
 def test_the_waiting_node_counts_against_its_budget(simulate):
     world = with_a_job(simulate)
     second = Run("rolling_upgrade", target=1, limit=1)

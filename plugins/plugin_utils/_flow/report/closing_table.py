@@ -96,8 +96,8 @@ def _lay_out(rows: Sequence[tuple[Sequence[str], _Row]]) -> list[str]:
 
 
 def _own_notes(result: HostResult) -> list[str]:
-    """List a host's notes for the end of a run. That leaves out the plan's forecasts, and the pods that it lost."""
-    return [note for note in result.notes if not isinstance(note, PodNote) and not note.startswith("evicted ")]
+    """List a host's notes for the end of a run. That leaves out the plan's forecasts."""
+    return [note for note in result.notes if not isinstance(note, PodNote)]
 
 
 def note_lines(results: Sequence[HostResult], room: int = _SCREEN) -> list[str]:

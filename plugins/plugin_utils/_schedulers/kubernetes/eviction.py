@@ -83,7 +83,6 @@ def _evict_workloads(access: NodeAccess, waited: float | None = None) -> str:
     finally:
         if attempt.evicted:
             session.lost(sorted(map(str, attempt.evicted.values())))
-            access.host.notes.append(f"evicted {pods.names(attempt.evicted.values(), most=None)}")
     return attempt.awaited
 
 
