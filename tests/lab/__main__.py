@@ -32,6 +32,7 @@ def _parser() -> argparse.ArgumentParser:
     add = command("add", help="start a node that has never joined the cluster, and print its name")
     add.add_argument("--profile", default=profiles.DEFAULT, choices=profiles.every())
     add.add_argument("--join", action="store_true", help="join it after all")
+    command("join", help="join a node that `add` has started, as it is now").add_argument("node")
     command("inventory", help="print the path of the inventory")
     fault = command("fault", help="break something on a node")
     fault.add_argument("node")
@@ -82,6 +83,8 @@ def _carry_out(lab: Lab, options: argparse.Namespace) -> None:
             lab.reset(*options.nodes)
         case "add":
             print(lab.add(options.profile, joined=options.join).name)
+        case "join":
+            lab.join(options.node)
         case "inventory":
             print(lab.inventory)
         case "use":

@@ -129,6 +129,15 @@ class Lab:
             self._start_nodes({name: profile}, joined=joined)
         return self.node(name)
 
+    def join(self, name: str) -> None:
+        """Join a node that `add` has started, with whatever has been installed on it since."""
+        self._require_up()
+        node = self.node(name)
+        if node.has_joined:
+            raise host.LabError(f"{name} has joined already")
+        with cache.locked(f"lab-{self.name}"):
+            self._join([node])
+
     def use(self, kit: str) -> None:
         """Put a kit's packages on the server, its images on the nodes and its variables in the inventory."""
         self._stock(kit)
@@ -231,6 +240,10 @@ class Lab:
         if not marker.exists():
             getattr(kits.load(name), "publish", lambda _: None)(self.web.root)
             host.write(marker, "")
+            for other in sorted(marker.parent.iterdir()):
+                for kit, partner in {(name, other.name), (other.name, name)}:
+                    if publish := getattr(kits.load(kit), "PUBLISH_WITH", {}).get(partner):
+                        publish(self.web.root)
 
     def _write_inventory(self) -> None:
         hosts = {n.name: {"ansible_host": n.address, **profiles.find(n.profile).variables} for n in self.nodes}

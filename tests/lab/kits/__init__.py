@@ -2,6 +2,7 @@
 
 PROFILES            kinds of node, by name
 publish(www)        fill the package server
+PUBLISH_WITH        more functions like that, each by the name of another kit that the lab must have too
 images()            container images, by name
 variables()         what the inventory needs in order to use them
 

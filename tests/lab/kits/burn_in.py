@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from .. import amd_packages, cache, debian_archive, downloads, host
+from .. import amd_packages, cache, debian_archive, downloads, host, rpm_systems, rpms
 from ..debs import Files, Package, shell, standin
 from ..images import REGISTRY, Image
 from ..os_packages import SYSTEMS
 from ..repository import Suite
+from . import rpm
 
 IMAGE = f"{REGISTRY}/rocm/test-runner:v1"
 SITE_PACKAGE = "site-burn-in-tools"  # what a site builds from source
@@ -93,17 +94,44 @@ def _stress_ng() -> Package:
     return Package("stress-ng", "0.15.06-2", files={**files, "/usr/bin/stress-ng": launcher}, scripts=scripts)
 
 
-def publish(www: Path) -> None:
+def _tools() -> list[Package]:
+    """List the packages that a system's own repository offers."""
     built = {
         **_programs("/opt/site/bin", "gpu_burn", "all_reduce_perf", "all_reduce_test"),
         "/opt/site/bin/compare.fatbin": "",
         "/opt/site/bin/mpirun": shell("shift 2", 'exec "$@"'),
     }
-    packages = [_stress_ng(), Package(SITE_PACKAGE, "1.0", files=built), *_dcgm()]
+    return [_stress_ng(), Package(SITE_PACKAGE, "1.0", files=built), *_dcgm()]
+
+
+def _as_rpm(package: Package) -> rpms.Package:
+    """Return a package of the same files for dnf."""
+    version = package.version if "-" in package.version else f"{package.version}-1"
+    requires = tuple(each.replace("(", "").removesuffix(")") for each in package.depends)
+    scripts = {"post": package.scripts["postinst"]} if "postinst" in package.scripts else {}
+    return rpms.Package(package.name, version, requires, package.files, scripts)
+
+
+def _publish_rpms(www: Path) -> None:
+    """Offer the tools to the RPM systems as well. RVS is in AMD's repository for EL 9."""
+    for system in rpm_systems.SYSTEMS:
+        system.repository(www).add(map(_as_rpm, _tools()))
+    for release in rpm.RELEASES:
+        version = f"1.1.0.{amd_packages.code(release.rocm)}-{release.rocm_build}.el9"
+        files = _rvs(f"/opt/rocm-{release.rocm}/bin", release.rocm)
+        rvs = rpms.Package("rocm-validation-suite", version, ("rocm-core",), files)
+        rpm.amd_repositories(www, release)["rocm"].add([rvs])
+
+
+def publish(www: Path) -> None:
+    packages = _tools()
     for system in SYSTEMS:
         system.suite(www).add(packages)
     for release in amd_packages.RELEASES:
         (_publish_sdk_rvs if release.is_sdk else _publish_classic_rvs)(www, release)
+
+
+PUBLISH_WITH = {"rpm": _publish_rpms}
 
 
 def images() -> dict[str, Image]:

@@ -17,6 +17,7 @@ from ..rpms import Package, Repository
 __all__ = ["EULER", "ROCKY", "Package", "Repository"]
 
 ROCKY_KERNEL, EULER_KERNEL = (system.release(system.kernels[1]) for system in (ROCKY, EULER))
+RELEASES = [release for release in amd_packages.RELEASES if release.rocm in ("6.4.1", "6.4.3", "7.0.2")]
 PROFILES = {
     # AMD lists Rocky Linux for the MI300 series only.
     "rocky9-mi210": Profile(
@@ -95,6 +96,5 @@ def publish_rocm(www: Path, release: Release) -> None:
 def publish(www: Path) -> None:
     for system in rpm_systems.SYSTEMS:
         rpm_systems.publish(www, system)
-    for release in amd_packages.RELEASES:
-        if release.rocm in ("6.4.1", "6.4.3", "7.0.2"):
-            publish_rocm(www, release)
+    for release in RELEASES:
+        publish_rocm(www, release)
