@@ -91,7 +91,7 @@ class OpenChange(_Progress):
 class Recovery(TypedDict):
     at: float  # on the controller's clock
     faults: list[str]
-    outcome: str | None  # returned or kept out; None while it lasts
+    outcome: str | None  # a word of the controller's `recoveries`; None while it lasts
 
 
 class Replacement(TypedDict):
@@ -99,6 +99,13 @@ class Replacement(TypedDict):
     device: str
     old: str | None  # the serial number
     new: str
+
+
+class Device(TypedDict):
+    """An accelerator as the last pass found it."""
+
+    address: str  # on the PCI bus
+    ids: dict[str, str]  # by what the vendor calls each, such as `serial number`
 
 
 class LoggedFault(TypedDict):
@@ -124,6 +131,7 @@ class PastChange(TypedDict):
 class _Additions(TypedDict, total=False):
     """Keys that a journal lacks until they are first set."""
 
+    devices: list[Device]
     replacements: list[Replacement]
     logged_faults: LoggedFaults | None
     ordered_kernel_args: list[str]  # the last list that was declared to a release that keeps repeats
@@ -193,6 +201,7 @@ _SHAPE = {
     "last_attempt": (_ATTEMPT, None),
     "fell_back_from": (dict, None),
     "history": [dict],
+    "devices?": [{"address": str, "ids": {"*": str}}],
     "replacements?": [{"at": _NUMBER, "device": str, "old": _OPTIONAL, "new": str}],
     "logged_faults?": ({"boot_id": str, "faults": [{"message": str, "device": _OPTIONAL}]}, None),
     "ordered_kernel_args?": _TEXTS,
@@ -228,7 +237,7 @@ def load(path: Path = JOURNAL) -> Journal:
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise Refusal(
             f"The journal {path} cannot be read ({error})",
-            "JSON with a format version, read as root",
+            "",
             _REMEDY,
         ) from error
     if version != FORMAT:
@@ -257,7 +266,7 @@ def without_contents(journal: Journal) -> Journal:
 def open_change(journal: Journal) -> OpenChange:
     """Return the change in progress, and refuse where there is none."""
     if journal["change"] is None:
-        raise Refusal("The journal has no open change", "the one that this run began", "Run again")
+        raise Refusal("The journal has no open change", "", "Run again")
     return journal["change"]
 
 

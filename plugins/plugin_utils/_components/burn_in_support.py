@@ -165,6 +165,10 @@ class BurnInSupport(ABC):
     def device_ids(self, observed: Observation) -> list[tuple[str, Ids]]:
         """Return each device's name and ids. The first id is the one that verification stores."""
 
+    def identities(self, observed: Observation) -> dict[str, dict[str, str]]:
+        """Return by PCI address what identifies each device for a repair, under the vendor's names for those ids."""
+        return {name: {self.id_name: ids[0]} for name, ids in self.device_ids(observed) if ids}
+
     def are_comparable(self, stored: Sequence[Ids], present: Sequence[Ids]) -> bool:
         """Tell whether the same devices would show the same ids on both sides."""
         return True

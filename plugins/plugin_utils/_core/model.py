@@ -61,9 +61,13 @@ class Fault:
     message: str
     device: str | None = None
     kind: FaultKind = field(default=FaultKind.OTHER, compare=False)
+    identity: str = field(default="", compare=False, repr=False)  # the recorded ids of a device that tells none now
 
     def __str__(self) -> str:
-        return f"{self.check}: {self.device}: {self.message}" if self.device else f"{self.check}: {self.message}"
+        if not self.device:
+            return f"{self.check}: {self.message}"
+        device = f"{self.device} ({self.identity})" if self.identity else self.device
+        return f"{self.check}: {device}: {self.message}"
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from ...module_utils._errors import Refusal
 from ...module_utils._observation import Observation
@@ -12,7 +13,7 @@ from .._core.model import Change, Disruption, Fault
 from .._core.plans import BURN_IN_ROLE, Plan, Situation
 from .._core.settings import Settings
 from .._schedulers.base import Placement
-from . import forward, host, verification
+from . import forward, host, quarantine, verification
 from .consent import with_consent
 
 
@@ -37,13 +38,13 @@ def is_running(situation: Situation, placement: Placement) -> bool:
 def _start_or_rejoin(situation: Situation, placement: Placement) -> Change:
     if not is_running(situation, placement):
         if situation.open_change:
-            raise Refusal("An earlier change is unfinished", "a settled stack to test", "Run node_setup.yml first")
+            raise Refusal("An earlier change is unfinished", "", "Run node_setup.yml first")
         return _start(situation.settings)
     if situation.policy.only_tests or (_is_asked_for(situation) and not forward.plan(situation).changes):
         return Change(BURN_IN_ROLE, "attach to the burn-in that an earlier run started")
     raise Refusal(
         "A burn-in was started on this node and has not been judged",
-        "its verdict before any other change",
+        "",
         "Run burn_in.yml, which attaches to it. `systemctl stop accel-nodes-burn-in` on the node cuts it short",
     )
 
@@ -56,6 +57,7 @@ def plan(situation: Situation, placement: Placement) -> Plan:
     faults = placement.judge(situation.settings, situation.observed).faults
     unchanged, change = host.unchanged(situation.observed), _start_or_rejoin(situation, placement)
     if faults and change.disruption:
+        unchanged = replace(unchanged, notes=quarantine.notes(placement))
         return Plan(unchanged, faults=faults, gates=True, quarantine_reason=str(faults[0]))
     result = Plan(unchanged, (change,), certifies=verification.certifies(situation, placement), gates=True)
     return with_consent(situation, placement, result)

@@ -1,4 +1,7 @@
-"""How many serving nodes one check may take out at once, so that one wrong variable cannot close a fleet."""
+"""Taking faulty nodes out of service: whom it affects, and how many one check may take at once.
+
+The limit keeps one wrong variable from closing a fleet.
+"""
 
 from __future__ import annotations
 
@@ -8,6 +11,15 @@ from dataclasses import dataclass
 
 from ...module_utils._errors import Refusal
 from .._core.model import Fault
+from .._core.text import some
+from .._schedulers.base import Placement
+
+
+def notes(placement: Placement) -> tuple[str, ...]:
+    """Return the plan's note on the workloads that stay on a node which is gated and not drained, if it has any."""
+    if not placement.workloads:
+        return ()
+    return (f"it is not drained, and still runs {some(placement.workloads, 10)}",)
 
 
 @dataclass(frozen=True)

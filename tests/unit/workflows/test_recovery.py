@@ -4,7 +4,7 @@ from ansible_collections.accel.nodes.plugins.plugin_utils._core.model import Fau
 from ansible_collections.accel.nodes.plugins.plugin_utils._core.plans import Situation, Target
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.node import Node, State
 from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.playbooks import RECOVER
-from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.recover import planning, steps
+from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.recover import advice, planning, steps
 
 from tests.unit.observations import BOOT, bare, settings
 from tests.unit.placements import placed
@@ -42,6 +42,27 @@ def test_the_history_decides_between_an_attempt_and_staying_out(history, gated, 
     decision = decide(recoveries=history, gated=gated)
     assert (decision.attempt, decision.quarantine_reason is None) == (attempt, attempt)
     assert decide(recoveries=history, gated=gated, variables={"accel_retry_failed": True}).attempt
+
+
+@pytest.mark.parametrize(
+    ("message", "attempt"),
+    [
+        ("remapped_rows.failure is 'Yes', expected 'No'; replace the GPU", False),
+        ("RAS records:9 exceed threshold:8 (its memory is worn out; replace the GPU)", False),
+        ("2 uncorrectable errors in umc, expected none; reboot the node, and replace the GPU if they return", True),
+    ],
+)
+def test_a_worn_out_device_is_neither_reset_nor_rebooted_unless_asked(message, attempt):
+    health = Health(faults=(Fault("ecc", message),))
+    decision = decide(health)
+    assert (decision.attempt, decision.quarantine_reason is None) == (attempt, attempt)
+    assert decide(health, variables={"accel_retry_failed": True}).attempt
+    assert advice.next_step(bare(), health.faults).startswith("Cold power cycle" if attempt else "Replace the device")
+
+
+def test_a_cable_is_not_blamed_on_the_device():
+    step = advice.next_step(bare(), [Fault("hccn", "the link last went down, expected up; check the cable")])
+    assert step.startswith("Check the cable")
 
 
 @pytest.mark.parametrize("journal", [{"evidence": None}, {"change": {"phase": "apply"}}])

@@ -9,6 +9,7 @@ from ..._core.plans import model_names, platform
 from ..._core.settings import Settings
 from ..audit_support import (
     LOAD_MODULE,
+    RECOVER,
     REWRITE_RULES,
     SET_UP,
     AuditSupport,
@@ -114,7 +115,7 @@ class AmdAudit(AuditSupport):
             return None
         found = f"There is no {_KFD}, through which ROCm reaches every GPU; amdgpu is"
         if _is_loaded(observed):
-            fix = "Run recover.yml, which reboots it; dmesg.txt in the archive may say why"
+            fix = f"Look for the reason in dmesg.txt in the archive. {RECOVER}"
             return Cause(f"{_KFD} missing", f"{found} loaded", fix)
         return Cause(f"{_KFD} missing", f"{found} installed but not loaded", LOAD_MODULE)
 

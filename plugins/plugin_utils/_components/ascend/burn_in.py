@@ -99,5 +99,14 @@ class AscendBurnIn(BurnInSupport):
             if "serial" in facts
         ]
 
+    def identities(self, observed: Observation) -> dict[str, dict[str, str]]:
+        """Return for each chip the serial number of its card, which several chips can share."""
+        cards = {name: facts for board in state.boards(observed) for name, facts in board.devices.items()}
+        return {
+            chip.pci_address: {self.id_name: serial}
+            for chip in state.chips(observed)
+            if (serial := cards.get(str(chip.card), {}).get("serial"))
+        }
+
     def paths(self, stack: Stack) -> list[str]:
         return [f"{_HOME}/toolbox/latest/Ascend-DMI/bin", f"{_HOME}/ascend-toolkit/latest/tools/hccl_test/bin"]

@@ -88,6 +88,13 @@ class NvidiaBurnIn(BurnInSupport):
         names = addresses if len(addresses) == len(uuids) else [f"GPU {index}" for index in range(len(uuids))]
         return [(name, (uuid,)) for name, uuid in zip(names, uuids, strict=True)]
 
+    def identities(self, observed: Observation) -> dict[str, dict[str, str]]:
+        """Return each GPU's UUID, after the serial number on its board if it has one."""
+        found = super().identities(observed)
+        for address, serial in state.serial_numbers(observed).items():
+            found[address] = {"serial number": serial, **found.get(address, {})}
+        return found
+
     def environment(self, stack: Stack) -> dict[str, str]:
         return {"CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
 

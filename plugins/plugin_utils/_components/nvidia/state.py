@@ -12,11 +12,12 @@ from ....module_utils._observation import Observation
 from ....module_utils._vendors.nvidia import NvidiaState
 from ..._core.settings import Settings
 from ..._tools import nvidia_smi
-from ..._tools._report import ToolReport, clean, unreadable
+from ..._tools._report import ToolReport, clean, pci_address, unreadable
 
 DRIVER, TOOLKIT = "nvidia", "nvidia-toolkit"  # keys of the stack
 RUNTIME = "/usr/bin/nvidia-container-runtime"  # where its package puts it
 MODULE_PACKAGES = r"nvidia-dkms(-.*)?|nvidia(-open|-tesla-\d+)?-kernel(-open)?-dkms|kmod-nvidia-.*"
+_SERIAL = re.compile(r"<serial>(\w+)</serial>")
 _UUID = re.compile(r"\(UUID: (GPU-[\w-]+)\)")
 
 
@@ -68,6 +69,19 @@ def answer(observed: Observation, name: str) -> ToolReport:
 def uuids(observed: Observation) -> tuple[str, ...]:
     listing = of(observed)["smi"].get("listing")
     return tuple(_UUID.findall(listing["text"])) if listing else ()
+
+
+def serial_numbers(observed: Observation) -> dict[str, str]:
+    """Return the serial numbers in `nvidia-smi -q -x` by PCI address. A card that has none gives N/A there."""
+    query = of(observed)["smi"].get("query")
+    if not query:
+        return {}
+    found = {}
+    for element in query["text"].split('<gpu id="')[1:]:
+        address, serial = pci_address(element.partition('"')[0]), _SERIAL.search(element)
+        if address and serial:
+            found[address] = serial[1]
+    return found
 
 
 def gpus(observed: Observation) -> list[NvidiaGpu]:

@@ -39,7 +39,8 @@ def _health(case: Case) -> Iterator[Finding]:
         if fault.kind is FaultKind.UNVERIFIABLE and (lack := case.unverifiable.get(fault.check)):
             yield Finding(lack.summary, lack.next_step, Status.WARN)
         else:
-            yield Finding(f"{fault.check}: {fault.message}", "Run diagnose.yml", device=fault.device or "")
+            summary = f"{fault.check}: {fault.message}" + (f" ({fault.identity})" if fault.identity else "")
+            yield Finding(summary, "Run diagnose.yml", device=fault.device or "")
 
 
 def _verification(case: Case) -> Iterator[Finding]:
@@ -48,7 +49,7 @@ def _verification(case: Case) -> Iterator[Finding]:
     step = "Run node_setup.yml"
     if placement.gated:
         reason = case.node.annotations.get(REASON, "") if case.node else ""
-        yield Finding("The Node is gated", f"Mend the cause. {step}", evidence=reason)
+        yield Finding("The Node is gated", "Run diagnose.yml", evidence=reason)
     elif change := observed["journal"]["change"]:
         state = "failed" if change["failed"] else "is unfinished"
         yield Finding(f"A change {state} in its {change['phase']} phase", step)

@@ -82,7 +82,7 @@ def _gate_fix(observed: Observation, node: Node) -> str:
     if burn_in.running:
         return "Wait for the burn-in; if its run was killed, run burn_in.yml again"
     held = burn_in.outcome == "failed" or burn_in_evidence.untested_devices(burn_in, observed)
-    return f"Mend that, and run {'burn_in' if held else 'node_setup'}.yml"
+    return f"Once the node has no other cause left, run {'burn_in' if held else 'node_setup'}.yml, which releases it"
 
 
 def _plugin_fix(waiting: str) -> str:
@@ -91,7 +91,7 @@ def _plugin_fix(waiting: str) -> str:
         return "Check the image's name, and that the node reaches its registry"
     if "Unschedulable" in waiting:
         return "Give the pod what the scheduler misses"
-    return "Mend the causes above first, and then read that pod's log"
+    return "Fix the causes above first, and then read that pod's log"
 
 
 def causes(observed: Observation, node: Node, running: Sequence[Pod], daemon_sets: Sequence[Object]) -> Iterator[Cause]:

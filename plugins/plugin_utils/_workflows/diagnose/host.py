@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ....module_utils._observation import Observation
-from ..._components import registry
+from ..._components import fixes, registry
 from ..._components.audit_support import SET_UP, AuditSupport, Cause
 from ..._components.base import Vendor
 from ..._containerd._config import DEFAULT, RUNTIMES, Config
@@ -13,7 +13,6 @@ from ..._containerd._toml import get
 from ..._core.model import Fault, FaultKind
 from ..._core.settings import Settings
 from ..._schedulers.kubernetes import plugins
-from . import fixes
 
 _MISMATCH = "driver and library mismatch"
 

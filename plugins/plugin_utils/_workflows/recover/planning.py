@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ..._components import burn_in_evidence
+from ..._components import burn_in_evidence, fixes
 from ..._core import recoveries
 from ..._core.model import Change, Disruption, Fault, Health
 from ..._core.plans import Plan, Situation
 from ..._core.text import counted
+from ..._plan import quarantine
 from ..._plan.consent import with_consent
 from ..._plan.host import unchanged
 from ..._schedulers.base import Placement
 
 _DAY = 86400
+IN_VAIN = "A reset and a reboot did not mend it"
+_GATED = "it is gated, and shows no fault that a reset could mend; node_setup.yml verifies and releases it"
 
 
 @dataclass(frozen=True)
@@ -24,7 +28,7 @@ class Decision:
     note: str | None = None
 
 
-def _left_to_another_playbook(situation: Situation, placement: Placement) -> str | None:
+def left_to_another_playbook(situation: Situation, placement: Placement) -> str | None:
     """Say why a node is not for recover.yml, if it is not."""
     if situation.open_change:
         return "a change is unfinished there; the playbook that began it finishes it"
@@ -36,23 +40,45 @@ def _left_to_another_playbook(situation: Situation, placement: Placement) -> str
     return None
 
 
-def _reason_to_give_up(situation: Situation, placement: Placement) -> str | None:
+def reboot_obstacle(situation: Situation) -> str | None:
+    """Say why recover.yml may not reboot the node, if it may not."""
+    boot = situation.observed["boot"]
+    if situation.is_controller:
+        return "it runs Ansible"
+    if not situation.settings.accel_allow_reboot:
+        return "accel_allow_reboot is false"
+    if boot["next_kernel"] not in (None, situation.observed["kernel"]):
+        return f"a reboot would start kernel {boot['next_kernel']}"
+    return None
+
+
+def not_rebooted(obstacle: str) -> str:
+    """Return the reason for which a node stays out that only a reboot could still help."""
+    return f"A reset did not mend it, and it was not rebooted because {obstacle}"
+
+
+def reason_to_give_up(situation: Situation, placement: Placement, faults: Sequence[Fault]) -> str | None:
     """Say why a faulty node gets no further attempt, if it does not."""
     settings, earlier = situation.settings, situation.observed["journal"]["recoveries"]
     if settings.accel_retry_failed:
         return None
-    still_out = placement.gated_by_a_run or not placement.has_gate
-    if still_out and earlier and earlier[-1]["outcome"] == recoveries.KEPT_OUT:
-        return "A reset and a reboot did not mend it"
+    if any(map(fixes.is_worn_out, faults)):
+        return "No reset or reboot mends a device that is worn out"
+    if placement.gated_by_a_run or not placement.has_gate:
+        outcome = recoveries.last_outcome(situation.observed)
+        if outcome == recoveries.KEPT_OUT:
+            return IN_VAIN
+        if outcome == recoveries.NOT_REBOOTED and (obstacle := reboot_obstacle(situation)):
+            return not_rebooted(obstacle)
     recent = [each for each in earlier if situation.observed_at - each["at"] < settings.accel_recover_days * _DAY]
     if len(recent) >= settings.accel_recover_attempts:
-        return f"It was recovered {counted(len(recent), 'time')} in {settings.accel_recover_days} days"
+        return f"It was recovered {counted(len(recent), 'time')} in {counted(settings.accel_recover_days, 'day')}"
     return None
 
 
 def decide(situation: Situation, placement: Placement, health: Health) -> Decision:
     """Choose between an attempt, quarantine, and leaving the node as it is."""
-    if note := _left_to_another_playbook(situation, placement):
+    if note := left_to_another_playbook(situation, placement):
         return Decision(note=note)
     gated, faults = placement.gated_by_a_run, health.faults
     if not gated:
@@ -60,10 +86,16 @@ def decide(situation: Situation, placement: Placement, health: Health) -> Decisi
     if recoveries.is_open(situation.observed) and (gated or faults):
         return Decision(faults, attempt=True)
     if not faults:
-        return Decision(note="it is gated, and shows no fault that a reset could mend" if gated else None)
-    if reason := _reason_to_give_up(situation, placement):
+        return Decision(note=_GATED if gated else None)
+    if reason := reason_to_give_up(situation, placement, faults):
         return Decision(faults, quarantine_reason=f"{faults[0]}. {reason}")
     return Decision(faults, attempt=True)
+
+
+def _attempt(situation: Situation) -> Change:
+    if obstacle := reboot_obstacle(situation):
+        return Change("recovery", f"reset its devices; it will not be rebooted, because {obstacle}", Disruption.RESTART)
+    return Change("recovery", "reset its devices, and reboot if that is not enough", Disruption.REBOOT)
 
 
 def plan(situation: Situation, placement: Placement) -> Plan:
@@ -71,8 +103,8 @@ def plan(situation: Situation, placement: Placement) -> Plan:
     decision = decide(situation, placement, placement.judge(situation.settings, situation.observed))
     host = replace(unchanged(situation.observed), notes=(decision.note,) if decision.note else ())
     if decision.attempt:
-        attempt = Change("recovery", "reset its devices, and reboot if that is not enough", Disruption.RESTART)
-        return with_consent(situation, placement, Plan(host, (attempt,), decision.faults, gates=True))
+        return with_consent(situation, placement, Plan(host, (_attempt(situation),), decision.faults, gates=True))
     if reason := decision.quarantine_reason:
+        host = replace(host, notes=quarantine.notes(placement))
         return Plan(host, faults=decision.faults, certifies=False, gates=True, quarantine_reason=reason)
     return Plan(host, checks_host=False, certifies=False)

@@ -6,15 +6,17 @@ from dataclasses import replace
 
 from ....module_utils._errors import Refusal
 from ....module_utils._observation import Observation
-from ..._components import registry
+from ..._components import fixes, registry
 from ..._core import recoveries
 from ..._core.model import FaultKind, Health
 from ..._core.operations import JobStep, Note, RunJob
 from ..._core.plans import Reboot
+from ..._core.text import some
 from ..._flow import baseline, reboot
 from ..._flow.session import Session
-from ..._flow.state import Verdict
+from ..._flow.state import HostState, Verdict
 from ..._plan import forward
+from . import advice, planning
 
 
 def reset_steps(observed: Observation) -> list[JobStep]:
@@ -37,20 +39,20 @@ def reset(session: Session) -> None:
     session.observe()
 
 
+def _needs_reboot(host: HostState) -> bool:
+    """Tell whether a fault is left. A kubelet that is down, or a plugin without devices, is not visible on the host."""
+    return bool(host.health().faults) or any(fault.kind is FaultKind.AGENT for fault in host.planned.faults)
+
+
 def reboot_if_needed(session: Session) -> None:
     """Reboot into the running kernel if a fault is left."""
     host, plan = session.host, session.host.planned
-    faults = host.health().faults
-    # A kubelet that is down, or a plugin that has lost its devices, is not visible on the host.
-    if not faults and not any(fault.kind is FaultKind.AGENT for fault in plan.faults):
+    if not _needs_reboot(host):
         return
-    found = f"A reset did not mend it ({(faults or plan.faults)[0]})"
-    if host.is_controller or not host.settings.accel_allow_reboot:
-        raise Refusal(found, "leave to reboot", "Reboot it, or set accel_allow_reboot=true on another controller")
-    kernel, upcoming = host.observed["kernel"], host.observed["boot"]["next_kernel"]
-    if upcoming not in (None, kernel):
-        raise Refusal(f"{found}, and a reboot would start kernel {upcoming}", kernel, "Run node_setup.yml on it")
-    wanted = Reboot(kernel, tuple(forward.modules_in_use(host.observed)), ())
+    if obstacle := planning.reboot_obstacle(host.situation()):
+        fault = (host.health().faults or plan.faults)[0]
+        raise Refusal(f"{fault}. {planning.not_rebooted(obstacle)}", "", "")
+    wanted = Reboot(host.observed["kernel"], tuple(forward.modules_in_use(host.observed)), ())
     host.plan = replace(plan, host=replace(plan.host, reboot=wanted))
     reboot.reboot(session)
 
@@ -63,12 +65,33 @@ def for_repair(observed: Observation, health: Health) -> str:
     return f"Serial numbers for repair, in the order of the devices: {present}.{gone}"
 
 
+def _what_happened(host: HostState, failure: str) -> str:
+    """Say why the node stays out. Where that is a fault which recovery could not end, it is not to be run again."""
+    if host.planned.quarantine_reason:
+        return f"{host.planned.quarantine_reason}."
+    if host.just_booted and (faults := host.health().faults):
+        return f"{some(list(map(str, faults)), 8, separator='; ')}. {planning.IN_VAIN}."
+    return failure
+
+
+def _outcome(host: HostState) -> str:
+    """Return how the node's last attempt ends, or how it has ended."""
+    if not recoveries.is_open(host.observed):
+        return recoveries.last_outcome(host.observed) or recoveries.KEPT_OUT
+    is_barred = _needs_reboot(host) and planning.reboot_obstacle(host.situation())
+    return recoveries.NOT_REBOOTED if is_barred else recoveries.KEPT_OUT
+
+
 def keep_out(session: Session, reason: str) -> None:
-    """Quarantine a node that nothing has mended."""
-    observed = session.host.observed
-    reason = f"{reason}\n{for_repair(observed, session.host.health())}"
+    """Quarantine a node that nothing has mended, and say what to do next."""
+    host = session.host
+    observed, health, outcome = host.observed, host.health(), _outcome(host)
+    step = advice.next_step(observed, health.faults)
+    if outcome == recoveries.NOT_REBOOTED and not any(map(fixes.is_worn_out, health.faults)):
+        step = advice.REBOOT
+    reason = f"{_what_happened(host, reason)}\n{step}.\n{for_repair(observed, health)}"
     session.end(Verdict.FAILED, reason)
     session.scheduler.quarantine(session, reason)
     if recoveries.is_open(observed):
-        session.call(Note(top={"recoveries": recoveries.ended(observed, recoveries.KEPT_OUT)}))
+        session.call(Note(top={"recoveries": recoveries.ended(observed, outcome)}))
     baseline.remember_log(session)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from ..._components.audit_support import FAULTY, LOAD_MODULE, RECOVER, SET_UP, Cause, FixRule
-from ..._core.model import Fault
+from .._core.model import Fault
+from .audit_support import FAULTY, LOAD_MODULE, RECOVER, SET_UP, Cause, FixRule
 
 _RELEASE = "Then run node_setup.yml, which verifies the node"
 _GENERAL_RULES = (
@@ -21,6 +21,11 @@ _OWN_REMEDY = re.compile(r"; ([^;]+)$")
 _ADVICE = re.compile(r"\(([^()]+)\)$")  # follows a quoted line of the kernel log
 # Remedies that recover.yml carries out, and those that only say where to look.
 _MENDABLE = re.compile(r"\b(?:reset|reboot|restart|take that action|kernel log|npu-smi|look it up)\b")
+
+
+def is_worn_out(fault: Fault) -> bool:
+    """Tell whether a fault's only remedy is a new device, so that a reset or a reboot would be in vain."""
+    return "; replace the GPU" in fault.message
 
 
 def of(fault: Fault, vendor_rules: Sequence[FixRule]) -> Cause:
