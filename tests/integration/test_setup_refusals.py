@@ -135,7 +135,7 @@ def test_control_plane_without_consent(fleet):
 
 
 def test_workloads_without_consent(fleet):
-    fleet.deploy("job", 1, volumes=[{"name": "shm", "emptyDir": {"medium": "Memory"}}])
+    fleet.deploy("job", 1, volumes=[{"name": "scratch", "emptyDir": {}}])
     pods = fleet.pods("job")
     refused(fleet, "default/job-", "accel_allow_drain=true")
     refused(fleet, "accel_drain_delete_emptydir=true", accel_allow_drain=True)

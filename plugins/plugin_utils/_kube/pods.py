@@ -34,7 +34,7 @@ class Pod:
     labels: dict[str, str] = field(default_factory=dict)
     owner: str | None = None  # the controller's kind; Node for a static pod
     claims: dict[str, int] = field(default_factory=dict)
-    empty_dir: bool = False
+    empty_dir: bool = False  # it has one on the node's disk
     images: tuple[str, ...] = ()
     node_selector: dict[str, str] = field(default_factory=dict)
     ready: bool = False
@@ -69,7 +69,7 @@ class Pod:
             labels=metadata.get("labels", {}) | marks,
             owner="Node" if _MIRROR in annotations else owner.get("kind"),
             claims=_claims(spec),
-            empty_dir=any("emptyDir" in volume for volume in spec.get("volumes", [])),
+            empty_dir=any(map(_is_scratch_on_disk, spec.get("volumes", []))),
             images=tuple(container["image"] for container in spec["containers"]),
             node_selector=spec.get("nodeSelector", {}),
             ready=any(c["type"] == "Ready" and c["status"] == "True" for c in status.get("conditions", [])),
@@ -102,6 +102,14 @@ class Pod:
     @property
     def is_workload(self) -> bool:
         return self.owner not in ("DaemonSet", "Node") and COMPONENT not in self.labels
+
+
+def _is_scratch_on_disk(volume: Object) -> bool:
+    """Tell whether a volume is an emptyDir on disk. One in memory is lost like the rest of the pod's memory."""
+    if "emptyDir" not in volume:
+        return False
+    medium = (volume["emptyDir"] or {}).get("medium", "")
+    return medium != "Memory" and not medium.startswith("HugePages")
 
 
 def _claims(spec: Object) -> dict[str, int]:
@@ -179,7 +187,7 @@ def refuse_foreign_plugin(pods: Sequence[Pod], is_plugin: Callable[[str], bool],
     if foreign := [pod for pod in pods if COMPONENT not in pod.labels and any(map(is_plugin, pod.images))]:
         raise Refusal(
             f"Another {kind} device plugin runs here: {names(foreign)}",
-            "one plugin on a node",
+            "",
             f"Remove it, or leave it in charge with {variable}=false",
         )
 

@@ -221,3 +221,13 @@ def test_only_a_pod_that_tolerates_cordon_and_taint_can_come_back(tolerations, e
     pod = raw("p")
     pod["spec"]["tolerations"] = tolerations
     assert Pod.parse(pod).tolerates_gate is expected
+
+
+@pytest.mark.parametrize(
+    ("media", "needs_consent"),
+    [([{"medium": "Memory"}], False), ([{"medium": "HugePages-1Gi"}], False), ([{"medium": "Memory"}, {}], True)],
+)
+def test_only_an_empty_dir_on_disk_needs_consent(media, needs_consent):
+    spec = {"containers": [], "volumes": [{"name": "v", "emptyDir": each} for each in media]}
+    pod = Pod.parse({"metadata": {"namespace": "ml", "name": "p", "uid": "u"}, "spec": spec})
+    assert pod.empty_dir is needs_consent
