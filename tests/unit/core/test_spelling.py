@@ -1,6 +1,7 @@
 import pytest
 from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
 from ansible_collections.accel.nodes.plugins.plugin_utils._core import settings
+from ansible_collections.accel.nodes.plugins.plugin_utils._core.variables import spelling
 
 
 @pytest.mark.parametrize(
@@ -85,7 +86,7 @@ THEIRS = {
     "NVIDIA/deepops@3957a42f": {
         "mofed": "cleanup_install_dir distro download_dest download_dir download_name download_url file_name "
         "install_flags pkg_prereqs site_place",
-        "nvidia_driver": "branch force_install ubuntu_branch ubuntu_packages_suffix ubuntu_use_open_kernel_modules",
+        "nvidia_driver": "force_install ubuntu_branch ubuntu_packages_suffix ubuntu_use_open_kernel_modules",
     },
     "kubernetes-sigs/kubespray@46dbdd399": {
         "container": "manager runtime",
@@ -93,7 +94,7 @@ THEIRS = {
         "install_ubuntu_container",
     },
     "NVIDIA/ansible-role-nvidia-driver@f68d4a7": {
-        "nvidia_driver": "add_repos branch module_file module_params package_state package_version persistence_mode_on "
+        "nvidia_driver": "add_repos module_file module_params package_state package_version persistence_mode_on "
         "rhel_branch rhel_cuda_repo_baseurl rhel_cuda_repo_gpgkey skip_reboot ubuntu_cuda_keyring_package "
         "ubuntu_cuda_keyring_url ubuntu_cuda_package ubuntu_cuda_repo_baseurl ubuntu_install_from_cuda_repo "
         "ubuntu_packages",
@@ -105,6 +106,27 @@ THEIRS = {
 def test_no_default_of_another_tool_draws_a_remark(source):
     names = [f"{start}_{end}" for start, ends in THEIRS[source].items() for end in ends.split()]
     assert settings.check_spelling(dict.fromkeys(names, "570")) == []
+
+
+def test_another_tools_driver_branch_leads_to_our_version_until_that_is_set():
+    (remark,) = settings.check_spelling({"nvidia_driver_branch": "590"})
+    assert remark.endswith("did you mean nvidia_driver_version?")
+    assert settings.check_spelling({"nvidia_driver_branch": "590", "nvidia_driver_version": "580"}) == []
+
+
+@pytest.mark.parametrize("typed", ["accel_pre_drain_tasks", "accel_x", "burn_in_colour", "device_plugins_time_slicing"])
+def test_any_unknown_name_with_one_of_our_prefixes_gets_a_remark(typed):
+    (remark,) = settings.check_spelling({typed: "x"})
+    assert remark.startswith(f"{typed} is not a variable of this collection")
+
+
+def test_a_likeness_to_a_variable_that_is_set_does_not_silence_that_remark():
+    assert settings.check_spelling({"accel_allow_drain_now": True, "accel_allow_drain": True})
+
+
+def test_the_collections_own_facts_get_no_remark():
+    names = ["accel_result", "accel_run_result"]
+    assert spelling.check(names, ["accel_result_file", "accel_results"], ()) == []
 
 
 def test_a_slip_that_begins_like_another_tools_name_is_still_refused():

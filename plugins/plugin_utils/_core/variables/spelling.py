@@ -14,9 +14,12 @@ from ....module_utils._errors import Refusal
 # Names that lie close to ours in NVIDIA/deepops@3957a42f, kubernetes-sigs/kubespray@46dbdd399 and
 # NVIDIA/ansible-role-nvidia-driver@f68d4a7.
 _FOREIGN = re.compile(
-    r"mofed_(download_.*|install_flags)|nvidia_driver_((package|ubuntu|rhel)_.*|branch)|nvidia_gpu_.*|container_runtime"
+    r"mofed_(download_.*|install_flags)|nvidia_driver_(package|ubuntu|rhel)_.*|nvidia_gpu_.*|container_runtime"
 )
 _OURS_ALONE = ("accel_", "burn_in_", "device_access_", "device_plugins_")
+_FACTS = ("accel_result", "accel_run_result")  # that the collection sets
+# Other tools' names for what one of our variables says
+_COUNTERPARTS = {"nvidia_driver_branch": "nvidia_driver_version"}
 _UNMISTAKABLE = ("accel", "kernel", "nvidia")  # no word comes of changing or dropping their first letter
 _LONG_WORD = 5  # one letter turns a shorter word into another word, as in url and uri, or rocm and rock
 
@@ -79,6 +82,8 @@ class _Names:
     def likeness(self, typed: str) -> _Likeness | None:
         """Return the name of ours that is most like this one, if any is."""
         lower = typed.lower().replace("-", "_").lstrip("\ufeff")
+        if name := _COUNTERPARTS.get(lower):
+            return _Likeness(name)
         if _FOREIGN.fullmatch(lower):
             return None
         if name := self._by_letters.get(lower.replace("_", "")):
@@ -99,23 +104,33 @@ def _names(known: tuple[str, ...]) -> _Names:
     return _Names(known)
 
 
+def _refuse_slip(typed: str, like: _Likeness, given: Collection[str]) -> None:
+    """Refuse a name that can only be a slip for the one that it resembles."""
+    unset = like.name not in given
+    only_ours = like.name.startswith(_OURS_ALONE)
+    in_our_space = typed.lower().startswith((*_OURS_ALONE, "accel"))
+    if (like.misspelt and (unset or only_ours)) or (like.close and unset and in_our_space):
+        way_out = "rename it" if like.misspelt and only_ours else f"rename it or set {like.name} too"
+        raise Refusal(
+            f"{typed} is not a variable of this collection",
+            "",
+            f"Did you mean {like.name}? If {typed} serves something else, {way_out}",
+        )
+
+
 def check(names: Iterable[str], known: Collection[str], given: Collection[str]) -> list[str]:
-    """Refuse a name that can only be a slip for one of ours, and return a remark on each that might be one."""
+    """Refuse a name that can only be a slip for one of ours, and return a remark on each that might be one.
+
+    A name that only looks like ours by its prefix gets a remark too, since nothing reads it.
+    """
     ours = _names(tuple(known))
     remarks = []
-    for typed in sorted(name for name in names if name not in known):
-        if not (like := ours.likeness(typed)):
-            continue
-        unset = like.name not in given
-        only_ours = like.name.startswith(_OURS_ALONE)
-        in_our_space = typed.lower().startswith((*_OURS_ALONE, "accel"))
-        if (like.misspelt and (unset or only_ours)) or (like.close and unset and in_our_space):
-            way_out = "rename it" if like.misspelt and only_ours else f"rename it or set {like.name} too"
-            raise Refusal(
-                f"{typed} is not a variable of this collection",
-                "a name in docs/variables.md",
-                f"Did you mean {like.name}? If {typed} serves something else, {way_out}",
-            )
-        if unset or like.misspelt:
+    for typed in sorted(name for name in names if name not in known and name not in _FACTS):
+        like = ours.likeness(typed)
+        if like:
+            _refuse_slip(typed, like, given)
+        if like and (like.name not in given or like.misspelt):
             remarks.append(f"{typed} is not a variable of this collection; did you mean {like.name}?")
+        elif typed.startswith(_OURS_ALONE):
+            remarks.append(f"{typed} is not a variable of this collection, which ignores it")
     return remarks
