@@ -58,7 +58,7 @@ FUNCTIONS = {
     "require_root_drivers": "_boot.initramfs.require_root_drivers",
     "require_trusted": "_boot.secure_boot.require_trusted",
     "confirm_boot": "_boot.trial.confirm",
-    **{name: f"_boot.trial.{name}" for name in ("pin", "arm", "disarm", "commit")},
+    **{name: f"_boot.trial.{name}" for name in ("pin", "arm", "disarm", "commit", "logged_boots")},
     **{name: f"_state.journal.{name}" for name in ("begin", "note", "restore_files", "close")},
     "close_store": "_packages.private_store.close",
     "require_writable": "_system.writable.require",

@@ -208,6 +208,12 @@ def confirm(*, previous: str) -> str:
     return boot_id()
 
 
+def logged_boots() -> list[str]:
+    """List the ids of the boots that systemd's journal has, oldest first and without dashes."""
+    listing = run(["journalctl", "--list-boots", "--no-pager"]).stdout
+    return re.findall(r"^ *-?\d+ +([0-9a-f]{32}) ", listing, re.MULTILINE)
+
+
 def commit(*, kernel: str, args: list[str]) -> None:
     """Make a kernel and its arguments the default, and remove what the transition needed."""
     disarm()

@@ -292,6 +292,13 @@ class ConfirmBoot(Query[str]):
 
 
 @dataclass(frozen=True)
+class ListLoggedBoots(Query[list[str]]):
+    """Answer with the ids of the boots in systemd's journal, oldest first and without dashes."""
+
+    name = "logged_boots"
+
+
+@dataclass(frozen=True)
 class CommitBoot(NodeOperation):
     """Make a kernel with these arguments the boot default."""
 

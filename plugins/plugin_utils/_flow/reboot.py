@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import re
 import secrets
+from collections.abc import Sequence
 from dataclasses import replace
 
 from ...module_utils._errors import Refusal
-from .._core import snapshots
+from .._core import manual, snapshots
 from .._core.clock import retry
 from .._core.errors import Unreachable
 from .._core.operations import (
     ArmTrial,
     ConfirmBoot,
     DisarmTrial,
+    ListLoggedBoots,
     NodeOperation,
     Note,
     RequireModules,
@@ -61,15 +63,28 @@ def _restart(session: Session) -> None:
     deadline = session.clock.monotonic() + timeout
     result = session.power.reboot(timeout)
     if result.get("failed") and not result.get("rebooted"):
-        raise Refusal(f"The reboot did not start: {result.get('msg')}", "it to", "Look at the node's journal")
+        raise Refusal(f"The reboot did not start: {result.get('msg')}", "", "Look at the node's journal")
     host.just_booted = True
     session.did("reboot")
     _await_new_boot(session, host.observed["boot_id"], deadline - session.clock.monotonic())
 
 
+def where_to_look(logged: Sequence[str], before: str, after: str) -> str:
+    """Say what systemd's journal has of a trial that came between these two boots."""
+    before, after = before.replace("-", ""), after.replace("-", "")
+    if before not in logged or after not in logged:
+        return "The node's journal does not reach back to the trial, so look at its console's log"
+    if between := logged[logged.index(before) + 1 : logged.index(after)]:
+        return f"Read the trial's log with `journalctl -b {between[0]}` on the node"
+    return (
+        "The trial left no journal, so its kernel probably panicked or found no root disk. "
+        "Look at the node's console log or in /sys/fs/pstore"
+    )
+
+
 def _boot(session: Session, wanted: Reboot, *, continues: bool) -> None:
     """Take the node through one boot. `continues` says that more changes follow it."""
-    operations = _preparations(session, wanted)
+    operations, old_boot = _preparations(session, wanted), session.host.observed["boot_id"]
     if continues:  # a run that takes over after this boot must find the change still being applied
         operations.append(Note(change={"phase": "apply"}))
     with session.phase(f"reboot into {wanted.kernel}"):
@@ -77,7 +92,8 @@ def _boot(session: Session, wanted: Reboot, *, continues: bool) -> None:
         _restart(session)
         session.observe(after=[Note(change={"phase": "verify"})] if session.host.begun and not continues else [])
     if reason := snapshots.fell_back(session.host.observed):
-        raise Refusal(reason, "it to stay up and reachable", "See docs/runbooks.md")
+        hint = where_to_look(session.ask(ListLoggedBoots()), old_boot, session.host.observed["boot_id"])
+        raise Refusal(reason, "", f"{hint}. See {manual.page('runbooks.md')}")
     with session.phase("gate"):
         session.scheduler.gate_after_boot(session, session.gate_reason)
 
