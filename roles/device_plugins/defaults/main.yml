@@ -24,10 +24,12 @@ device_plugins_hami_values: {}
 device_plugins_pull_registry: null
 device_plugins_pull_username: null
 device_plugins_pull_password: null
+device_plugins_pull_namespaces: []
 device_plugins_rdma_enabled: null
 device_plugins_rdma_image: null
 device_plugins_rdma_resource: rdma/ib
 device_plugins_rdma_hca_max: 63
 device_plugins_rdma_selectors: {}
+device_plugins_rdma_extra_resources: {}
 device_plugins_priority_class: system-node-critical
 device_plugins_priority: null

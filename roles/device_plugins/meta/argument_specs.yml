@@ -3,7 +3,9 @@ argument_specs:
   main:
     short_description: The vendors' device plugins
     description: >-
-      Deploys the plugin that each node's devices need, and verifies the node with a test pod. See docs/cluster.md.
+      Deploys the plugin that each node's devices need, and verifies the node with a test pod.
+      Its page of the manual is C(ansible_collections/accel/nodes/docs/cluster.md).
+      C(ansible-galaxy collection list accel.nodes) shows where that directory is.
     options:
       device_plugins_amd_enabled:
         type: bool
@@ -93,6 +95,11 @@ argument_specs:
         type: str
         no_log: true
         description: Its password or token. A run with a new one rotates the secret, and restarts nothing.
+      device_plugins_pull_namespaces:
+        type: list
+        elements: str
+        default: []
+        description: Existing namespaces that get a copy of that secret, so that their workloads can pull with it.
       device_plugins_rdma_enabled:
         type: bool
         description: Run the RDMA shared device plugin. Unset, it runs where mofed_version is set.
@@ -113,6 +120,12 @@ argument_specs:
         description: >-
           Lists of vendors, deviceIDs, drivers, ifNames and linkTypes that choose the adapters. Empty, they follow
           from the adapters that were found.
+      device_plugins_rdma_extra_resources:
+        type: dict
+        default: {}
+        description: >-
+          Further resources, each with its selectors, such as rdma/storage for the storage adapters. The selectors
+          that the collection chooses for the first resource leave their adapters out.
       device_plugins_priority_class:
         type: str
         default: system-node-critical

@@ -40,7 +40,8 @@ def _count(settings: Settings, observed: Observation) -> Iterator[Fault]:
     count, named = settings.mofed_fabric_port_count, settings.mofed_fabric_ports
     unused = ", ".join(f"{label(p)} is {_state(p)}" for p in state.candidates(settings, observed) if not is_active(p))
     if len(active) < (count or (0 if named else 1)):
-        yield Fault(LINK, f"{len(active)} fabric ports are active, expected {count or 'some'}; {unused or 'no other'}")
+        found = "1 fabric port is" if len(active) == 1 else f"{len(active)} fabric ports are"
+        yield Fault(LINK, f"{found} active, expected {count or 'some'}; {unused or 'no other'}")
     elif unused and not named and not count:
         yield Advisory(LINK, f"{unused}; set mofed_fabric_ports or mofed_fabric_port_count to tell unused from broken")
 
@@ -68,7 +69,7 @@ def _errors(port: PortState) -> Iterator[Fault]:
     if port["unreadable"]:
         yield Advisory("rdma_errors", f"cannot read {', '.join(port['unreadable'])}", label(port))
     if port["errors"].get("link_downed") == _LINK_DOWNED_CEILING:
-        message = "link_downed has stopped at 255, so the link flaps; mend it and reset the counters"
+        message = "link_downed has stopped at 255, so the link flaps; repair it and reset the counters"
         yield Fault("rdma_errors", message, label(port))
     elif high := [f"{name} {value}" for name, value in port["errors"].items() if value > _ERROR_THRESHOLD]:
         yield Advisory("rdma_errors", ", ".join(high), label(port))
@@ -109,6 +110,10 @@ def _plugin(settings: Settings, observed: Observation) -> Iterator[Fault]:
         yield Fault(DEVICES, "the namespace mode is exclusive, in which the device plugin exits")
     if not shared:
         return
+    for extra in settings.device_plugins_rdma_extra_resources.values():
+        if not (more := kubernetes.shared(observed, extra)):
+            yield Fault(DEVICES, f"the device plugin's selector {kubernetes.unmatched(observed, extra)}")
+        shared += more
     for port in state.all_ports(observed):
         if port["management"] and port["pci_address"] in shared:
             yield Advisory(DEVICES, "the selectors give pods this NVSwitch management device", label(port))

@@ -72,6 +72,13 @@ def shared(observed: Observation, selectors: Selectors) -> list[str]:
     return [address for address in matching if functions[address]["verbs"] and functions[address]["mads"]]
 
 
+def in_extra_resources(settings: Settings, observed: Observation) -> list[str]:
+    """List the adapters that device_plugins_rdma_extra_resources chooses."""
+    return [
+        at for chosen in settings.device_plugins_rdma_extra_resources.values() for at in _matching(observed, chosen)
+    ]
+
+
 def selectors(settings: Settings, observed: Observation) -> Selectors:
     """Return the user's selectors, or else the broadest that choose just the fabric's adapters.
 
@@ -83,6 +90,7 @@ def selectors(settings: Settings, observed: Observation) -> Selectors:
     wanted = {
         at for port in mellanox_state.candidates(settings, observed) if (at := port["pci_address"]) and at in traits
     }
+    wanted -= set(in_extra_resources(settings, observed))
     if not wanted:
         return {}
     for keys in (_WITHOUT_DRIVER, (*_WITHOUT_DRIVER, "linkTypes"), ("vendors", "ifNames")):
@@ -92,22 +100,25 @@ def selectors(settings: Settings, observed: Observation) -> Selectors:
     return {}
 
 
+def resources(settings: Settings, observed: Observation) -> dict[str, Selectors]:
+    """Return the selectors of each resource. The first is device_plugins_rdma_resource."""
+    first = {settings.device_plugins_rdma_resource: selectors(settings, observed)}
+    return {**first, **dict(sorted(settings.device_plugins_rdma_extra_resources.items()))}
+
+
 def unmatched(observed: Observation, chosen: Selectors) -> str:
     """Say that these selectors match nothing, and what the node has."""
     have = "; ".join(" ".join(filter(None, (at, *own.values()))) for at, own in _traits(observed).items())
     return f"{json.dumps(chosen)} matches no usable adapter (the node has {have})"
 
 
-def offer(settings: Settings, observed: Observation) -> Offer:
-    """Return the plugin's resource, with the pod that opens the shared adapters."""
+def _offer(settings: Settings, observed: Observation, resource: str, chosen: Selectors) -> Offer:
+    """Return one of the plugin's resources, with the pod that opens its adapters."""
     functions = mellanox_state.host(observed)["functions"]
-    devices = [
-        "rdma_cm",
-        *(name for at in shared(observed, selectors(settings, observed)) for name in functions[at]["verbs"]),
-    ]
+    devices = ["rdma_cm", *(name for at in shared(observed, chosen) for name in functions[at]["verbs"])]
     gids = tuple(host.gids(settings, observed))
     probe = Probe(("sh", "-c", _SCRIPT, "sh", *devices), units=1, gids=gids, capabilities=("IPC_LOCK",))
-    return Offer(settings.device_plugins_rdma_resource, settings.device_plugins_rdma_hca_max, (probe,))
+    return Offer(resource, settings.device_plugins_rdma_hca_max, (probe,))
 
 
 def _exclusive_modes(observed: Observation) -> list[str]:
@@ -118,6 +129,35 @@ def _exclusive_modes(observed: Observation) -> list[str]:
     if "netns_mode=0" in observed["files"].get(host.OPTIONS_FILE, ""):
         places.append(host.OPTIONS_FILE)
     return places
+
+
+def _config(settings: Settings, observed: Observation) -> str:
+    """Return the plugin's configuration file."""
+    entries = []
+    for resource, chosen in resources(settings, observed).items():
+        prefix, _, name = resource.partition("/")
+        most = settings.device_plugins_rdma_hca_max
+        entries.append({"resourcePrefix": prefix, "resourceName": name, "rdmaHcaMax": most, "selectors": chosen})
+    return json.dumps({"configList": entries}, indent=2, sort_keys=True)
+
+
+def _require_matches(member: Member, *, settled: bool) -> None:
+    """Refuse selectors that choose no adapter, and further resources that leave none to the first."""
+    settings, observed = member.settings, member.observed
+    given = {"device_plugins_rdma_selectors": settings.device_plugins_rdma_selectors}
+    for resource, chosen in settings.device_plugins_rdma_extra_resources.items():
+        given[f"device_plugins_rdma_extra_resources.{resource}"] = chosen
+    for variable, chosen in given.items():
+        judged = {key: values for key, values in chosen.items() if settled or key in _WITHOUT_DRIVER}
+        if not _matching(observed, judged):
+            remedy = "Correct the selectors, or remove them"
+            raise Refusal(f"{variable} {unmatched(observed, chosen)}", "", remedy)
+    if settled and settings.device_plugins_rdma_extra_resources and not selectors(settings, observed):
+        raise Refusal(
+            f"device_plugins_rdma_extra_resources leaves no adapter to {settings.device_plugins_rdma_resource}",
+            "",
+            "Narrow its selectors, or set device_plugins_rdma_selectors",
+        )
 
 
 def _names_in(config_map: Mapping[str, str]) -> list[str]:
@@ -138,11 +178,9 @@ class MellanoxKubernetes(KubernetesSupport):
 
     def plugins(self, settings: Settings, observed: Observation) -> Plugins:
         """Return a DaemonSet and a ConfigMap for this configuration, and none until the driver shows the adapters."""
-        if not (observed["rdma_adapters"] and runs(settings, observed) and (chosen := selectors(settings, observed))):
+        if not (observed["rdma_adapters"] and runs(settings, observed) and selectors(settings, observed)):
             return Plugins()
-        prefix, _, name = settings.device_plugins_rdma_resource.partition("/")
-        resource = {"resourcePrefix": prefix, "resourceName": name, "rdmaHcaMax": settings.device_plugins_rdma_hca_max}
-        config = json.dumps({"configList": [{**resource, "selectors": chosen}]}, indent=2, sort_keys=True)
+        config = _config(settings, observed)
         variant = manifests.digest(config)[:8]
         config_map = f"accel-nodes-rdma-devices-{variant}"
         container = {
@@ -178,19 +216,14 @@ class MellanoxKubernetes(KubernetesSupport):
                 "shared mode, without which the RDMA shared device plugin exits",
                 "Set mofed_netns_mode=shared, or device_plugins_rdma_enabled=false",
             )
-        given = settings.device_plugins_rdma_selectors
         stack_changes = manages and settings.mofed_version not in (None, stack.installed(observed).get(stack.ROLE))
-        settled = not stack_changes and not host.unloaded(observed)
-        if not _matching(observed, {key: values for key, values in given.items() if settled or key in _WITHOUT_DRIVER}):
-            raise Refusal(
-                f"device_plugins_rdma_selectors {unmatched(observed, given)}",
-                "at least one, or the plugin would advertise nothing",
-                "Correct the selectors, or leave them empty",
-            )
+        _require_matches(member, settled=not stack_changes and not host.unloaded(observed))
 
     def offers(self, settings: Settings, observed: Observation, allocatable: int) -> Health:
-        is_served = observed["rdma_adapters"] and runs(settings, observed)
-        return Health(offers=(offer(settings, observed),)) if is_served else Health()
+        if not (observed["rdma_adapters"] and runs(settings, observed)):
+            return Health()
+        offered = resources(settings, observed).items()
+        return Health(offers=tuple(_offer(settings, observed, resource, chosen) for resource, chosen in offered))
 
     def plugin_changes(self, situation: Situation, node: Node, running: Sequence[Pod]) -> list[Change]:
         if runs_plugin(situation.settings):
@@ -215,4 +248,5 @@ class MellanoxKubernetes(KubernetesSupport):
         settings = situation.settings
         taken_back = plan.host.direction == "rollback" and stack.ROLE not in plan.host.stack
         stays = runs(settings, situation.observed) and (settings.device_plugins_rdma_enabled or not taken_back)
-        return {settings.device_plugins_rdma_resource} if stays else set()
+        names = {settings.device_plugins_rdma_resource, *settings.device_plugins_rdma_extra_resources}
+        return names if stays else set()

@@ -12,6 +12,12 @@ _FILE = r"[\w~./][\w./+-]*"
 _CONVERTED_IDS = {0x15B3, *range(0x1000, 0x1100)}
 
 
+_namespace = rules.text(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?", "a namespace: lower-case letters, digits and dashes")
+_rdma_resource = rules.text(
+    rf"{rules.DNS}/[A-Za-z0-9](\w{{0,61}}[A-Za-z0-9])?", "a resource such as rdma/ib, with no dash after the slash"
+)
+
+
 def _pci_id(name: str, value: object) -> str:
     expected = "a quoted PCI id such as '15b3' or '0x1021'"
     if isinstance(value, int) and value in _CONVERTED_IDS:
@@ -35,6 +41,17 @@ def _selectors(name: str, given: dict[str, object]) -> dict[str, list[str]]:
         raise Refusal(f"{name} has the key {', '.join(unknown)}", f"some of {', '.join(_SELECTORS)}", "Correct it")
     lists = {key: rules.as_list(values) for key, values in given.items()}
     return {key: rules.each(_SELECTORS[key])(f"{name}.{key}", values) for key, values in lists.items() if values}
+
+
+def _extra_resources(name: str, given: dict[object, object]) -> dict[str, dict[str, list[str]]]:
+    """Return the selectors of each further RDMA resource."""
+    resources = {}
+    for key, value in given.items():
+        resource = _rdma_resource(name, key)
+        if not isinstance(value, dict) or not (selectors := _selectors(f"{name}.{resource}", value)):
+            raise Refusal(f"{name} gives {resource} {value!r}", "selectors such as {ifNames: [ibs11]}", "Correct it")
+        resources[resource] = selectors
+    return resources
 
 
 def _scaling(name: str, value: float) -> float:
@@ -91,17 +108,27 @@ class Variables:
         str | None, rules.text(r"[!-9;-~]+", "a user name without spaces or colons")
     ]
     device_plugins_pull_password: str | None = field(repr=False)
+    device_plugins_pull_namespaces: Annotated[list[str], rules.each(_namespace)]
     device_plugins_rdma_enabled: bool | None
     device_plugins_rdma_image: Annotated[str | None, rules.image]
-    device_plugins_rdma_resource: Annotated[
-        str,
-        rules.text(
-            rf"{rules.DNS}/[A-Za-z0-9](\w{{0,61}}[A-Za-z0-9])?",
-            "a resource such as rdma/ib, with no dash after the slash",
-        ),
-    ]
+    device_plugins_rdma_resource: Annotated[str, _rdma_resource]
     device_plugins_rdma_hca_max: Annotated[int, rules.between(1, 10**5)]
     device_plugins_rdma_selectors: Annotated[dict[str, list[str]], _selectors]
+    device_plugins_rdma_extra_resources: Annotated[dict[str, dict[str, list[str]]], _extra_resources]
+
+
+def _require_distinct(resources: list[str]) -> None:
+    """Refuse RDMA resources with one name after the slash, by which the plugin names its sockets."""
+    seen: dict[str, str] = {}
+    for resource in resources:
+        name = resource.partition("/")[2]
+        if name in seen:
+            raise Refusal(
+                f"The RDMA resources {seen[name]} and {resource} have the same name after the slash",
+                "",
+                "Rename the one in device_plugins_rdma_extra_resources",
+            )
+        seen[name] = resource
 
 
 def check(settings: Variables) -> None:
@@ -109,7 +136,14 @@ def check(settings: Variables) -> None:
     login = [f"device_plugins_pull_{part}" for part in ("registry", "username", "password")]
     unset = [name for name in login if getattr(settings, name) is None]
     if 0 < len(unset) < len(login):
-        raise Refusal(f"The pull secret lacks {' and '.join(unset)}", "all three of its variables", "Set them all")
+        raise Refusal(f"The pull secret lacks {' and '.join(unset)}", "", "Set all three of its variables")
+    if settings.device_plugins_pull_namespaces and unset:
+        raise Refusal(
+            "device_plugins_pull_namespaces is set, and there is no pull secret to copy",
+            "",
+            f"Set {', '.join(login)} too",
+        )
+    _require_distinct([settings.device_plugins_rdma_resource, *settings.device_plugins_rdma_extra_resources])
     if settings.device_plugins_hami_memory_scaling is not None and not settings.device_plugins_hami_version:
         raise Refusal(
             "device_plugins_hami_memory_scaling is set in a pool without HAMi",

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from ..._core.settings import Settings
 from ..._kube.api import Api, Object, Rejected
-from ..._kube.manifests import MANAGER, ClusterTask
+from ..._kube.manifests import MANAGER, PULL_SECRET, ClusterTask
 from ..._kube.pods import COMPONENT
+from ..._schedulers.kubernetes import pull_secret
 from ..._schedulers.kubernetes.hami import helm
 
 
@@ -22,12 +23,13 @@ class _Kind:
         return f"{root}/namespaces/{namespace}/{self.plural}" if self.namespaced else f"{root}/{self.plural}"
 
 
+_SECRETS = _Kind("", "secrets")
 _APPLIED = (
     _Kind("apps", "daemonsets"),
     _Kind("monitoring.coreos.com", "podmonitors"),
     _Kind("monitoring.coreos.com", "prometheusrules"),
     _Kind("", "configmaps"),
-    _Kind("", "secrets"),
+    _SECRETS,
     _Kind("", "serviceaccounts"),
     _Kind("rbac.authorization.k8s.io", "clusterrolebindings", namespaced=False),
     _Kind("rbac.authorization.k8s.io", "clusterroles", namespaced=False),
@@ -42,10 +44,12 @@ class Deletion:
     kind: _Kind
     namespace: str
     name: str
+    is_copy: bool = False  # outside accel_namespace
 
     @property
     def title(self) -> str:
-        return f"the removal of {self.kind.plural}/{self.name}"
+        where = f" in {self.namespace}" if self.is_copy else ""
+        return f"the removal of {self.kind.plural}/{self.name}{where}"
 
     def apply(self, api: Api, *, dry_run: bool) -> None:
         kind = self.kind
@@ -69,6 +73,16 @@ def _is_ours(kind: _Kind, metadata: Object) -> bool:
     return managers == {MANAGER}
 
 
+def _secret_copies(api: Api, settings: Settings) -> list[Deletion]:
+    """Return the removals of the pull secret from the namespaces in device_plugins_pull_namespaces."""
+    deletions = []
+    for namespace in pull_secret.other_namespaces(settings):
+        live = api.get(f"{_SECRETS.path(namespace)}/{PULL_SECRET}")
+        if live and _is_ours(_SECRETS, live["metadata"]):
+            deletions.append(Deletion(_SECRETS, namespace, PULL_SECRET, is_copy=True))
+    return deletions
+
+
 def removals(api: Api, settings: Settings) -> tuple[list[ClusterTask], list[str]]:
     """Return the removals of the collection's objects, and the kinds that this kubeconfig may not list."""
     namespace = settings.accel_namespace
@@ -89,6 +103,7 @@ def removals(api: Api, settings: Settings) -> tuple[list[ClusterTask], list[str]
     found: list[ClusterTask] = [
         each for each in deletions if each.kind.plural != "serviceaccounts" or each.name in roles
     ]
+    found += _secret_copies(api, settings)
     release = None if "secrets" in hidden else helm.newest(api, namespace)
     if release and release.is_ours:
         found.insert(0, helm.Removal(settings))  # its webhook first, or it would go on capturing pods

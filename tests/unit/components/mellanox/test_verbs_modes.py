@@ -17,7 +17,8 @@ def test_a_version_alone_leaves_the_sites_mode():
 
 
 def test_the_test_pod_joins_the_sites_group():
-    (probe,) = kubernetes.offer(settings(mofed_version="inbox"), node(host=SITES)).probes
+    (offer,) = kubernetes.MellanoxKubernetes().offers(settings(mofed_version="inbox"), node(host=SITES), 0).offers
+    (probe,) = offer.probes
     assert probe.gids == (4242,)
 
 

@@ -86,6 +86,13 @@ def test_a_rollback_of_the_layout_takes_its_instances(restores_layout):
         ({"device_plugins_rdma_resource": "rdma/compute"}, {"site.example/ib"}),
         ({"device_plugins_rdma_enabled": False}, {"site.example/ib"}),
         ({"device_plugins_rdma_hca_max": 10}, set()),
+        (
+            {
+                "device_plugins_rdma_resource": "rdma/compute",
+                "device_plugins_rdma_extra_resources": {"site.example/ib": {"ifNames": ["ib1"]}},
+            },
+            set(),
+        ),
     ],
 )
 def test_the_rdma_plugins_old_name_is_read_from_its_configuration(change, lost):
