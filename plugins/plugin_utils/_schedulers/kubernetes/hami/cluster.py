@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from .....module_utils._errors import Refusal
 from ...._components.ascend import plugin_catalogue
 from ...._components.nvidia.toolkit import MOUNTS
+from ...._core import manual
 from ...._core.plans import Member
 from ...._core.settings import Settings, options
 from ...._kube import manifests, node
@@ -56,7 +57,7 @@ def _refuse_foreign(namespace: str, schedulers: Sequence[Object], last: helm.Rev
     if foreign:
         raise Refusal(
             f"Someone else has installed HAMi ({foreign[0]})",
-            "one HAMi in a cluster",
+            "",
             "Uninstall it, or leave it in charge with device_plugins_ascend_enabled or _nvidia_enabled set to false",
         )
 
@@ -101,7 +102,8 @@ def _refuse_capture(
             f"HAMi {release.version} would capture the pods that ask for {name}, and could not place them on "
             f"{stranded[name]}, which has the vendor's plugin",
             "each resource name to belong to one kind of plugin",
-            "Use HAMi there too (for AMD, use 2.9 or older), or narrow its webhook as docs/hami.md describes",
+            "Use HAMi there too (for AMD, use 2.9 or older), "
+            f"or narrow its webhook as {manual.page('hami.md')} describes",
         )
 
 
@@ -172,7 +174,9 @@ def _upgrade(api: Api, members: Sequence[Member], users: Sequence[Member], relea
     if schedulers and api.get(device_config) and recorded == ("deployed", release.version, helm.comparable(wanted)):
         return [rollout.Rollout(settings)] if rollout.has_old_pods(schedulers[0]) else []
     helm.program(settings)
-    return [helm.Upgrade(settings, release, helm.chart_source(settings, release), wanted)]
+    upgrade = helm.Upgrade(settings, release, helm.chart_source(settings, release), wanted)
+    upgrade.require_chart()  # here, since check mode rehearses nothing
+    return [upgrade]
 
 
 def _removal(api: Api, settings: Settings) -> list[ClusterTask]:

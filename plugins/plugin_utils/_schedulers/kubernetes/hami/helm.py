@@ -66,7 +66,7 @@ def newest(api: Api, namespace: str) -> Revision | None:
         release = json.loads(gzip.decompress(base64.b64decode(base64.b64decode(last["data"]["release"]))))
         status, version = release["info"]["status"], release["chart"]["metadata"]["version"]
     except (KeyError, OSError, ValueError, EOFError) as error:
-        raise Refusal(f"The Secret {name} cannot be read", "a release of Helm 3 or 4", "Mend or remove it") from error
+        raise Refusal(f"The Secret {name} cannot be read", "", "Restore or remove it") from error
     return Revision(f"{secrets}/{name}", status, version, comparable(release.get("config") or {}))
 
 
@@ -91,7 +91,7 @@ def chart_source(settings: Settings, release: HamiRelease) -> str:
             member = archive.extractfile(f"{NAME}/Chart.yaml")
             found = str(yaml.safe_load(member.read() if member else b"")["version"])
     except (OSError, EOFError, KeyError, TypeError, tarfile.TarError, yaml.YAMLError) as error:
-        raise Refusal(f"{path} is not HAMi's chart ({str(error).splitlines()[0]})", "its archive", remedy) from error
+        raise Refusal(f"{path} is not HAMi's chart ({str(error).splitlines()[0]})", "", remedy) from error
     if found != version:
         raise Refusal(f"{path} is the chart of HAMi {found}", f"that of {version}, whose values differ", remedy)
     return path
@@ -127,9 +127,9 @@ def _run(settings: Settings, *arguments: str, values: Object | None = None) -> s
                 check=False,
             )
         except (OSError, subprocess.TimeoutExpired) as error:
-            raise Refusal(f"helm {arguments[0]} did not finish: {error}", "it to succeed", remedy) from error
+            raise Refusal(f"helm {arguments[0]} did not finish: {error}", "", remedy) from error
     if done.returncode:
-        raise Refusal(f"helm {arguments[0]} failed: {done.stderr.strip()[-1500:]}", "it to succeed", remedy)
+        raise Refusal(f"helm {arguments[0]} failed: {done.stderr.strip()[-1500:]}", "", remedy)
     return done.stdout
 
 
@@ -167,6 +167,11 @@ class Upgrade:
             timeout = f"--timeout={self.settings.accel_verify_timeout}s"
             self._install(api, (NAME, str(path), "--values=-", timeout, *dialect), dry_run=dry_run)
 
+    def require_chart(self) -> None:
+        """Refuse a chart that its source lacks, or that has another checksum."""
+        with tempfile.TemporaryDirectory() as scratch:
+            self._archive(scratch)
+
     def _archive(self, scratch: str) -> bytes:
         path = pathlib.Path(self.source)
         if "://" in self.source:
@@ -191,7 +196,7 @@ class Upgrade:
             ours = (p for p in pods.live(api) if p.namespace == settings.accel_namespace and p.name.startswith("hami-"))
             if stuck := next((pod for pod in ours if pod.waiting), None):
                 found = f"{self.title} failed while {stuck} was waiting ({stuck.waiting}): {failure.found}"
-                raise Refusal(found, "that pod to run", "Check device_plugins_hami_image_mirror") from failure
+                raise Refusal(found, "", "Check device_plugins_hami_image_mirror") from failure
             raise
         Rollout(settings).apply(api, dry_run=False)
 

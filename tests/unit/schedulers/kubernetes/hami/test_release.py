@@ -4,6 +4,7 @@ import base64
 import gzip
 import json
 import sys
+from unittest import mock
 
 import pytest
 from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
@@ -64,7 +65,9 @@ class Api:
 
 
 def due(api, *members):
-    return next(iter(cluster.tasks(api, members).values()), [])
+    """Return the first pool's tasks, whether or not their chart can be had."""
+    with mock.patch.object(helm.Upgrade, "require_chart"):
+        return next(iter(cluster.tasks(api, members).values()), [])
 
 
 def test_a_converged_run_needs_no_helm_and_as_many_requests_for_any_fleet():
@@ -94,7 +97,8 @@ def test_drift_makes_the_release_due(drift):
     assert [task.title for task in due(api, member())] == ["Helm release hami 2.9.0"]
 
 
-def test_only_the_pools_that_chose_hami_wait_for_it():
+def test_only_the_pools_that_chose_hami_wait_for_it(monkeypatch):
+    monkeypatch.setattr(helm.Upgrade, "require_chart", lambda _: None)
     assert list(cluster.tasks(Api(), [member("amd", "MI210"), member(), member("nvidia", version=None)])) == ["ascend"]
 
 
@@ -191,6 +195,20 @@ def test_another_helm_is_refused(tmp_path, version):
     (task,) = due(Api(), member(device_plugins_hami_helm=str(program)))
     with pytest.raises(Refusal, match=r"3\.13 or newer"):
         task.apply(Api(), dry_run=True)
+
+
+@pytest.mark.parametrize(
+    ("script", "message"),
+    [
+        ('echo \'chart "hami" version "2.9.0" not found\' >&2; exit 1', 'helm pull failed: chart "hami" version'),
+        ('echo changed > "$8/hami.tgz"', "has the SHA256"),
+    ],
+)
+def test_a_chart_that_cannot_be_had_is_refused_at_the_plan_and_so_in_check_mode(tmp_path, script, message):
+    (program := tmp_path / "helm").write_text(f"#!/bin/sh\n{script}\n")
+    program.chmod(0o755)
+    with pytest.raises(Refusal, match=message):
+        cluster.tasks(Api(), [member(device_plugins_hami_helm=str(program))])
 
 
 def test_a_new_password_changes_the_secret_and_no_pod():
