@@ -17,6 +17,7 @@ from ..._core.model import Change, Disruption, Package
 from ..._core.operations import PackageTransaction, SolvePackages, WaitForPackageLock
 from ..._core.plans import BURN_IN_ROLE, Situation
 from ..._core.settings import Settings
+from ..._core.text import counted
 from ..._flow import apply
 from ..._flow.calls import proxy_options
 from ..._flow.session import Session
@@ -87,7 +88,7 @@ def _absent(names: Iterable[str]) -> Refusal:
     hints = "".join(vendor.burn_in.tools_hint for vendor in registry.VENDORS)
     return Refusal(
         f"The node lacks {', '.join(names)}",
-        "every tool of this level",
+        "",
         f"Name your build in burn_in_packages, burn_in_paths or burn_in_images{hints}, "
         "or leave its check out with burn_in_skip",
     )
@@ -112,7 +113,7 @@ def vet(transaction: Transaction, observed: Observation) -> None:
     if changed := sorted({*moved, *transaction["remove"]}) or [key for key in now if now[key] != then.get(key)]:
         raise Refusal(
             f"Installing the burn-in's tools would change {', '.join(changed)}",
-            "the stack under test to stay as it is",
+            "",
             "Provide builds for this stack in your mirror, or run the tools from burn_in_images",
         )
 
@@ -206,12 +207,15 @@ def tied_to_the_last_change(observed: Observation, transaction: Transaction) -> 
     return sorted(select(transaction["install"], selectors) - observed["packages"]["versions"].keys())
 
 
-def _holds(session: Session, transaction: Transaction) -> Iterator[Change]:
+def holds(situation: Situation, transaction: Transaction) -> Iterator[Change]:
     """Yield the changes that hold new members of a pinned family with it, as the next set-up would."""
     for vendor in registry.VENDORS:
-        owned = session.host.observed["journal"]["owned"]["holds"].get(vendor.role)
-        if owned and (new := select(transaction["install"], packages.members_of(vendor.families))):
-            yield packages.hold(session.host.situation(), vendor.role, "", [packages.named([*owned, *new])])
+        declared = [
+            each for driver in situation.target.drivers if driver.role == vendor.role for each in driver.families
+        ]
+        owned = situation.observed["journal"]["owned"]["holds"].get(vendor.role)
+        if owned and (new := select(transaction["install"], packages.members_of(declared or vendor.families))):
+            yield packages.hold(situation, vendor.role, "", [packages.named([*owned, *sorted(new)])])
 
 
 def install(session: Session, fetched: FetchedTools) -> LoadInspection:
@@ -224,12 +228,14 @@ def install(session: Session, fetched: FetchedTools) -> LoadInspection:
             automatic=solved["automatic"],
             lock_timeout=session.settings.accel_package_lock_timeout,
         )
-        change = Change(BURN_IN_ROLE, f"install {len(solved['install'])} packages", Disruption.RESTART, operation)
+        change = Change(
+            BURN_IN_ROLE, f"install {counted(len(solved['install']), 'package')}", Disruption.RESTART, operation
+        )
         with session.phase("installing the burn-in's tools"):
             if tied := tied_to_the_last_change(session.host.observed, solved):
                 session.require_lock()
                 session.call(UndoWithTheStack(tied))
-            apply.carry_out(session, [change, *_holds(session, solved)])
+            apply.carry_out(session, [change, *holds(session.host.situation(), solved)])
         session.observe()
         inspection = _inspect(session, registry.observed_stack(session.host.observed))
     if missing := [name for name, path in inspection["programs"].items() if path is None]:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 from ansible_collections.accel.nodes.plugins.module_utils._burn_in import control
 from ansible_collections.accel.nodes.plugins.module_utils._packages import deb_store
+from ansible_collections.accel.nodes.plugins.module_utils._packages.model import select
 from ansible_collections.accel.nodes.plugins.module_utils._state import journal
 from ansible_collections.accel.nodes.plugins.module_utils._system import platform
 from ansible_collections.accel.nodes.plugins.plugin_utils._components.amd.burn_in import with_rvs_repository
@@ -13,6 +14,7 @@ from ansible_collections.accel.nodes.plugins.plugin_utils._core.model import Dri
 from ansible_collections.accel.nodes.plugins.plugin_utils._core.plans import Target
 from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.burn_in import loads, tools
 
+from tests.unit import rdma_nodes
 from tests.unit.observations import converged, settings, situation, transaction
 from tests.unit.workflows.burn_in.test_verdicts import Run
 
@@ -90,6 +92,14 @@ def test_the_core_sdks_directories_are_given_to_the_host_and_not_to_an_image(ima
     task = loads.steps(settings(burn_in_images=images), "amd", devices, 1000, {"rocm": "10.1.0"}, again=False)[0][0]
     for directory in ("/opt/rocm/extras-10/bin", "/opt/rocm/core-10.1/lib"):
         assert (directory in task["script"]) == (not images)
+
+
+def test_a_tool_that_the_next_set_up_would_hold_is_held_at_once():
+    observed = rdma_nodes.node(journal__owned__holds={"mofed": sorted(rdma_nodes.DOCA)})
+    new = transaction(install={"perftest": "4.5+0.17-1", "stress-ng": "1"})
+    (change,) = tools.holds(situation(observed, mofed_version="3.2.1"), new)
+    installed = rdma_nodes.DOCA | new["install"]
+    assert select(installed, change.operation.selectors) == {*rdma_nodes.DOCA, "perftest"}
 
 
 @pytest.mark.parametrize(("before", "tied"), [("7.0.2", ["amdrocm-blas", "amdrocm7-rvs"]), ("7.14.0", [])])
