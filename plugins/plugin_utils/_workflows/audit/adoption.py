@@ -13,6 +13,7 @@ from ....module_utils._errors import Refusal
 from ..._components import registry
 from ..._components.audit_support import Variables
 from ..._components.kubernetes_support import KubernetesSupport
+from ..._core.model import FaultKind
 from ..._core.plans import ACCESS_ROLE, PLUGINS_ROLE, Member, Plan, Situation
 from ..._core.settings import Settings, defaults, load
 from ..._kube.pods import COMPONENT
@@ -181,7 +182,11 @@ def _fill(group: Group, cases: Sequence[Case]) -> None:
     """Give a group the variables of its commonest build, and divide the nodes into hosts and outliers."""
     # A proposal that declared such a count would make a dead device the standard.
     group.outliers = {case.host: f"node_setup.yml would refuse it ({case.shortage})" for case in cases if case.shortage}
-    if not (cases := [case for case in cases if not case.shortage]):
+    for case in cases:
+        fault = next((each for each in case.health.faults if each.kind is FaultKind.DRIVER), None)
+        if fault and not case.shortage:
+            group.outliers[case.host] = f"It has no driver that works, so there is no stack to adopt ({fault})"
+    if not (cases := [case for case in cases if case.host not in group.outliers]):
         return
     usual = dict(Counter(tuple(_build(case).items()) for case in cases).most_common(1)[0][0])
     matching = [case for case in cases if _build(case) == usual]

@@ -37,6 +37,11 @@ def _hosts(notes: Mapping[str, str]) -> Iterator[str]:
         yield f"  {json.dumps(host)}:" + (f"  {_comment(notes[host])}" if notes[host] else "")
 
 
+def _outlier(group: Group, why: str) -> str:
+    """Return the note on a host that its group leaves out. A group without hosts is nothing to be unlike."""
+    return f"Unlike {group.name}. {why}" if group.hosts else why
+
+
 def render(groups: Sequence[Group], unchecked: Mapping[str, str]) -> str:
     """Return the inventory. `unchecked` has the reason for each host that could not be audited."""
     lines = [_FIRST_LINE, _USE, "---", "accel_adopted:", "  children:" if groups else "  children: {}"]
@@ -46,7 +51,7 @@ def render(groups: Sequence[Group], unchecked: Mapping[str, str]) -> str:
         body += [f"  {name}: {_scalar(value)}" for name, value in group.variables.items()]
         body += _hosts(dict.fromkeys(group.hosts, ""))
         lines += [f"      {line}" for line in body]
-    outliers = {host: f"Unlike {group.name}. {why}" for group in groups for host, why in group.outliers.items()}
+    outliers = {host: _outlier(group, why) for group in groups for host, why in group.outliers.items()}
     for name, notes in (("accel_outliers", outliers), ("accel_unchecked", unchecked)):
         lines += [f"{name}:", *(f"  {line}" for line in _hosts(notes))]
     return "\n".join(lines) + "\n"
@@ -60,7 +65,7 @@ def write(path: Path, content: str) -> None:
     except OSError:  # absent, or else the write says what is wrong
         first = ""
     if first not in ("", f"{_FIRST_LINE}\n"):
-        raise Refusal(f"{path} exists and is not a proposal", "a new file", "Set audit_proposal to another path")
+        raise Refusal(f"{path} exists and is not a proposal", "", "Set audit_proposal to another path")
     _reports.write(path, content)
 
 

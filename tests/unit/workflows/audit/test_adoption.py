@@ -170,3 +170,12 @@ def test_a_daemon_set_with_an_open_device_gets_its_pause_label():
     observed = hand_built(activity__holders=[{"pid": 7, "name": "exporter", "pod": "u", "age": 99}])
     group = group_of(observed, nodes={"n1": serving("2")}, pods={"n1": [exporter]})
     assert group.variables["accel_drain_pause_labels"] == ["example.com/exporter"]
+
+
+def test_a_node_without_a_driver_is_not_called_unlike_a_group_that_it_alone_makes():
+    bare = hand_built(vendors__amd__failing=["driver"])
+    alone = proposal.render([group_of(bare)], {})
+    assert "It has no driver" in alone
+    assert "Unlike" not in alone
+    assert "accel_verify_waive" not in alone
+    assert group_of(bare, bare, hand_built()).hosts == ["n3"]
