@@ -10,7 +10,7 @@ description:
   - Reads the text of a GPU, NPU or RDMA tool. It needs no exit code, which several tools leave at 0 on failure.
   - Output that is empty, cut short or not recognised is V(unreadable), never V(ok).
   - It applies no performance threshold. Compare the measurements with your own.
-  - The collection's C(docs/plugins.md) lists the forms of each tool and every measurement.
+  - C(ansible_collections/accel/nodes/docs/plugins.md) lists the forms of each tool and every measurement.
 author:
   - The accel.nodes maintainers
 positional: tool

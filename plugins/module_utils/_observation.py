@@ -176,7 +176,7 @@ def observe(
     system = platform.observe()
     hardware = pci.discover({name: cast(Models, own["models"]) for name, own in vendors.items()})
     if (inquiry := timeouts.current) and inquiry.files and not hardware["accelerators"]:  # it would count as none
-        raise Hung(f"A read of {inquiry.files[0]} does not return", "the PCI bus to answer", "Reboot the node")
+        raise Hung(f"A read of {inquiry.files[0]} does not return", "", "Reboot the node")
     if refusal := platform.unsupported(system):
         if not hardware["accelerators"]:
             return None

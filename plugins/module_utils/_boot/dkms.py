@@ -74,8 +74,10 @@ def builds(*, weak: bool = True) -> list[Build]:
         stale = ", ".join(map(str, _stale()))
         raise Refusal(
             f"`dkms status` failed: {' '.join(dict.fromkeys(errors)) or tail(output.stderr or output.stdout)}",
-            "DKMS to tell which modules are built",
-            f"Remove {stale}, whose source is gone, or install that source again" if stale else "Mend it and run again",
+            "",
+            f"Remove {stale}, whose source is gone, or install that source again"
+            if stale
+            else "Fix DKMS and run again",
         )
     # A module that was signed or compressed after it was installed differs too, and is the same driver.
     differing = [_build(row) for row in rows if row.state == "installed" and row.only_differs]
@@ -255,7 +257,7 @@ def _owned(paths: Sequence[Path]) -> list[Path]:
     for answer in answers.values():
         if answer.rc not in (0, 1) or re.search(r"^error: ", answer.stderr, re.MULTILINE):  # 1: no package has it
             found = f"The owner of {paths[0].parent} could not be looked up: {tail(answer.stderr)}"
-            raise Refusal(found, "the package database to answer", "Mend it and run again")
+            raise Refusal(found, "", "Repair the package database and run again")
     if platform.is_rpm():
         return [path for path, answer in answers.items() if answer.rc == 0]
     return [path for path, answer in answers.items() if f": {path}\n" in answer.stdout]
@@ -346,7 +348,7 @@ def require(*, names: list[str], loadable: list[str], kernel: str, signed: bool)
     if missing:
         raise Refusal(
             f"There is no module {', '.join(sorted(missing))} for kernel {kernel}, so the node was not rebooted",
-            "every module that the node uses",
+            "",
             f"See {job.LOG} on the node, and choose a driver that builds on this kernel",
         )
     for name, info in found.items():

@@ -121,7 +121,7 @@ def _launch(spec: Spec, steps: list[list[Task]]) -> None:
 
 def _require_idle() -> None:
     if _is_active():
-        raise Refusal(f"{UNIT} is running already", "one load at a time", f"Wait for it, or `systemctl stop {UNIT}`")
+        raise Refusal(f"{UNIT} is running already", "", f"Wait for it, or `systemctl stop {UNIT}`")
 
 
 def start(*, spec: Spec, record: dict[str, object]) -> None:
@@ -139,7 +139,7 @@ def retry(*, steps: list[list[Task]]) -> None:
     """Start another round of the same run."""
     _require_idle()
     if not (spec := _spec()):
-        raise Refusal(f"{HOME} holds no burn-in", "the run to retry", "Run burn_in.yml again")
+        raise Refusal(f"{HOME} holds no burn-in", "", "Run burn_in.yml again")
     _copy_code()  # the release that started the run may have laid its copy out otherwise
     _launch(spec, steps)
 

@@ -97,7 +97,7 @@ def _require_ctr(unit: service.Unit, texts: Sequence[str]) -> list[str]:
     if not (ctr and unit.loaded):
         raise Refusal(
             f"This node has no {'ctr' if unit.loaded else service.UNIT}",
-            "it, to restart containerd and see CRI come up",
+            "",
             "Nothing was changed. Install it and run again",
         )
     return ctr
@@ -107,7 +107,7 @@ def _require_unchanged(path: str, files: Mapping[str, str | None], checksum: str
     if config.checksum(files) != checksum:
         raise Refusal(
             f"{path} or a file that it imports changed after it was read",
-            "no other program to edit it during the run",
+            "",
             "Nothing was changed. Run again",
         )
 

@@ -33,7 +33,7 @@ def read(path: str) -> str | None:
     except OSError as error:
         raise Refusal(
             f"{path} cannot be read: {error.strerror}",
-            "a readable containerd configuration file",
+            "",
             "Check the path, and run with become: true",
         ) from error
 
@@ -143,7 +143,7 @@ def validate(
         reason = redact(commands.tail(output.stderr, 3), [each or "" for each in files.values()])
         raise Refusal(
             f"{binary} rejects the planned {path}: {reason}",
-            "`containerd config dump` to accept it",
+            "",
             "Nothing was changed. Correct the setting that the message names and run again",
         )
     after = flatten(output.stdout)

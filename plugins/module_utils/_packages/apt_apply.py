@@ -100,7 +100,7 @@ def start(
         spare = [name for name in may_remove if name in database["versions"] and name not in torn]
         remove = _removals(argv, remove, spare, gone=torn)
         argv += [f"{name}-" for name in remove]
-        steps.append(job.Step(f"installing {len(todo)} and removing {len(remove)} packages", argv))
+        steps.append(job.Step(f"packages: installing {len(todo)} and removing {len(remove)}", argv))
     if automatic:
         steps.append(job.Step("marking dependencies", ["apt-mark", "auto", *automatic]))
     # dpkg drops the hold of each package that it replaces.
@@ -129,7 +129,7 @@ def _removals(argv: Sequence[str], remove: Sequence[str], spare: Sequence[str], 
     if output.rc != 0 or not {*remove, *spare}.issuperset(removals):
         raise Refusal(
             f"The prepared transaction no longer fits the node: {tail(output.stdout + output.stderr)}",
-            "no package to have changed since it was prepared",
+            "",
             "Run again, or put the wanted versions in the inventory and run rolling_upgrade.yml",
         )
     return removals

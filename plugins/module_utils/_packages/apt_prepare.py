@@ -70,8 +70,8 @@ def _updates(apt: PrivateApt, request: Request, database: Database) -> dict[str,
     if apt.update_errors or output.rc != 0:
         raise Refusal(
             f"The pending updates cannot be listed: {apt.update_errors or tail(output.stderr)}",
-            "every repository of the node to answer",
-            "Mend the repository, or set accel_os_updates=none",
+            "",
+            "Fix the repository, or set accel_os_updates=none",
         )
     installed = database["versions"]
     free = installed.keys() - select(installed, [*request["never_update"], *request["families"]])
@@ -147,8 +147,8 @@ def _simulate(
     if output.rc != 0:
         raise Refusal(
             f"apt cannot install the stack: {tail(output.stdout + output.stderr)}",
-            "a solvable set of packages",
-            "Mend the conflict on the node or in your mirror",
+            "",
+            "Resolve the conflict on the node or in your mirror",
         )
     return parse_simulation(output.stdout)
 
@@ -204,7 +204,7 @@ def _vet(install: dict[str, str], remove: list[str], request: Request, database:
     if held := sorted({*install, *remove}.intersection(database["held"]) - ours):
         raise Refusal(
             f"Someone else holds {', '.join(held)}, which the stack has to change",
-            "no foreign hold on those packages",
+            "",
             f"If they may move, run `apt-mark unhold {' '.join(held)}` on the node",
         )
     vet(install, remove, request, database, named, manager="apt", image="linux-image-.*", hold="apt-mark hold")
@@ -236,9 +236,7 @@ def prepare(*, request: Request, download: bool) -> Transaction:
         if not download:
             return transaction
         if complaint := deb_store.download(apt, transaction["install"]):
-            raise Refusal(
-                f"The download failed: {tail(complaint)}", "every package", "Check the mirror and accel_proxy"
-            )
+            raise Refusal(f"The download failed: {tail(complaint)}", "", "Check the mirror and accel_proxy")
         deb_store.keep_installed(apt, {name: old for name, old in transaction["replaced"].items() if old})
         for key in apt.keys.glob("*"):
             write(KEYS / key.name, key.read_bytes())

@@ -109,7 +109,7 @@ class PrivateApt:
         output = self.run(program, *arguments)
         if output.rc != 0:
             found = f"`{program} {arguments[0]}` exited with {output.rc}: {tail(output.stderr or output.stdout)}"
-            raise Refusal(found, "apt to answer", "Mend apt on the node and run again")
+            raise Refusal(found, "", "Fix apt on the node and run again")
         return output.stdout
 
     def update(self) -> None:

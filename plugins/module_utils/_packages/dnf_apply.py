@@ -59,7 +59,7 @@ def _require_fit(install: Sequence[str], remove: Sequence[str], allowed: set[str
     if solution.error or others:
         raise Refusal(
             f"The prepared transaction no longer fits the node: {solution.error or 'it removes ' + ', '.join(others)}",
-            "no package to have changed since it was prepared",
+            "",
             "Run again, or put the wanted versions in the inventory and run rolling_upgrade.yml",
         )
 
@@ -106,7 +106,7 @@ def start(
         files = _files({**torn, **todo})
         _require_fit(files, going, {*remove, *may_remove, *torn})
         write(_SCRIPT, dnf_sources.script(files, going, "run"), 0o600)
-        title = f"installing {len(todo)} and removing {len(going)} packages"
+        title = f"packages: installing {len(todo)} and removing {len(going)}"
         steps += [job.Step(title, argv) for argv in ([*_OFFLINE, "shell", str(_SCRIPT)], *_proofs(todo, going))]
     if not steps:
         rpm.UNFINISHED.unlink(missing_ok=True)

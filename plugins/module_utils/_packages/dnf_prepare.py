@@ -30,7 +30,7 @@ def _refuse_locked(packages: Sequence[Rpm]) -> None:
     if names := sorted({package.name for package in packages}):
         raise Refusal(
             f"Someone else has locked {', '.join(names)}, which the stack has to change",
-            "no foreign version lock on those packages",
+            "",
             f"If they may move, run `dnf versionlock delete {' '.join(names)}` on the node",
         )
 
@@ -107,8 +107,8 @@ class _Solver:
         if self.dnf.errors:
             raise Refusal(
                 f"The pending updates cannot be listed: {self.dnf.errors}",
-                "every repository of the node to answer",
-                "Mend the repository, or set accel_os_updates=none",
+                "",
+                "Fix the repository, or set accel_os_updates=none",
             )
         pinned = select(self.database["versions"], [*self.request["never_update"], *self.request["families"]])
         names = sorted({self.installed[key].name for key in pinned})
@@ -119,8 +119,8 @@ class _Solver:
         if output.rc != 0 and "Operation aborted" not in output.stderr:
             raise Refusal(
                 f"The pending updates cannot be listed: {dnf_sources.complaint(output)}",
-                "dnf to solve them",
-                "Mend the conflict, or set accel_os_updates=none",
+                "",
+                "Resolve the conflict, or set accel_os_updates=none",
             )
         if kind == "security" and not self.dnf.has_advisories():
             raise Refusal(
@@ -154,8 +154,8 @@ class _Solver:
         if skipped := sorted({*asked.values(), *going}.difference(solution.install, solution.remove)):
             raise Refusal(
                 f"dnf cannot install the stack: {solution.error or 'it left out ' + skipped[0].spec}",
-                "a solvable set of packages",
-                "Mend the conflict on the node or in your mirror",
+                "",
+                "Resolve the conflict on the node or in your mirror",
             )
         _refuse_locked(list(filter(self.locks.holds, solution.remove)))
         versions = self.database["versions"]

@@ -71,7 +71,7 @@ def automatic_updates() -> bool:
     output = run(["systemctl", "is-active", *UPDATE_TIMERS])  # its status is not 0 for a timer that is off
     if len(states := output.stdout.split()) != len(UPDATE_TIMERS):
         found = f"systemctl does not tell whether dnf-automatic runs: {tail(output.stderr)}"
-        raise Refusal(found, "the state of its timers", "Mend systemd on the node and run again")
+        raise Refusal(found, "", "Fix systemd on the node and run again")
     return "active" in states
 
 
@@ -154,7 +154,9 @@ class PrivateDnf:
             raise Refusal(
                 f"dnf cannot read a repository: {complaint(output)}",
                 "a repository that has this release" if role else "every repository of the node to answer",
-                f"Check {role}_version, {role}_repo_url and accel_proxy" if role else "Mend it, or check accel_proxy",
+                f"Check {role}_version, {role}_repo_url and accel_proxy"
+                if role
+                else "Fix the repository, or check accel_proxy",
             )
         self.errors = complaint(output) if "Ignoring repositories" in output.stderr else ""
         offers = [

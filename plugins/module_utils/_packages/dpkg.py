@@ -67,7 +67,7 @@ def dkms_sources(names: Collection[str]) -> str:
     """Return the path of each dkms.conf that these packages have, one to a line."""
     output = run(["dpkg-query", "--search", "/usr/src/*/dkms.conf"], timeout=600)
     if output.rc not in (0, 1):  # 1: no package has one
-        raise Refusal(f"dpkg-query cannot search: {tail(output.stderr)}", "an answer", "Mend dpkg's database")
+        raise Refusal(f"dpkg-query cannot search: {tail(output.stderr)}", "", "Repair dpkg's database")
     rows = re.findall(r"^([^\s:,]+).*: (/usr/src/.*)$", output.stdout, re.MULTILINE)
     return "".join(f"{path}\n" for owner, path in rows if owner in names)
 

@@ -30,7 +30,7 @@ def _download(source: Source) -> bytes:
     except (OSError, ValueError, http.client.HTTPException) as error:
         raise Refusal(
             f"The signing key at {url} could not be fetched ({error})",
-            "the node to reach it",
+            "",
             f"Set accel_proxy, or point {source['role']}_repo_url or {source['role']}_key_url at a mirror",
         ) from error
 

@@ -157,7 +157,7 @@ def vet(
     if foreign := sorted(set(remove) - select(database["versions"], request["families"])):
         raise Refusal(
             f"{manager} would remove {', '.join(foreign)}",
-            "only packages of the old driver release to go",
+            "",
             "Remove them yourself if the node does not need them",
         )
     unasked = select(install, request["never_update"]) - select(install, request["families"]) - named
@@ -165,7 +165,7 @@ def vet(
     if dragged := sorted(name for name in unasked if re.fullmatch(image, name) or name in database["versions"]):
         raise Refusal(
             f"{manager} would also change {', '.join(dragged)}",
-            "the kernel, the driver and Kubernetes to stay as pinned",
+            "",
             f"Hold back the package that needs them with `{hold}`",
         )
 
@@ -194,7 +194,7 @@ def require_kernels(releases: list[str], errors: str) -> list[str]:
     """Return the kernels on offer, unless there are none because a repository did not answer."""
     if errors and not releases:
         found = f"The kernels on offer cannot be listed: {errors}"
-        raise Refusal(found, "the node's repositories to answer", "Mend them, or check accel_proxy")
+        raise Refusal(found, "", "Fix the node's repositories, or check accel_proxy")
     return releases
 
 

@@ -82,7 +82,7 @@ def _query(*arguments: str, may_miss: bool = False) -> str:
     output = run(["rpm", *arguments], timeout=600)
     if re.search(r"^error: ", output.stderr, re.MULTILINE) or output.rc not in range(TIMED_OUT if may_miss else 1):
         found = f"rpm cannot read its database: {tail(output.stderr, 4)}"
-        raise Refusal(found, "a complete list of packages", "Mend it, if need be with `rpm --rebuilddb`, and run again")
+        raise Refusal(found, "", "Repair rpm's database, if need be with `rpm --rebuilddb`, and run again")
     return output.stdout
 
 

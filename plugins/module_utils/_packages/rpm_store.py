@@ -44,7 +44,7 @@ def _signed(dnf: PrivateDnf, source: Source, files: Sequence[Path]) -> set[Path]
         )
     output = run([*rpmkeys, "--checksig", *map(str, files)], timeout=3600)
     if not output.stdout:
-        raise Refusal(f"rpmkeys gave no verdict: {tail(output.stderr, 4)}", "one on each file", "Mend rpm on the node")
+        raise Refusal(f"rpmkeys gave no verdict: {tail(output.stderr, 4)}", "", "Fix rpm on the node")
     return set(map(Path, re.findall(r"^(.*): (?:digests )?signatures OK$", output.stdout, re.MULTILINE)))
 
 
@@ -86,7 +86,7 @@ def download(dnf: PrivateDnf, offers: Sequence[Offer]) -> None:
         files = _contents(Path(scratch))
         if output.rc != 0 or not files.keys() >= set(missing):
             found = f"The download failed: {dnf_sources.complaint(output)}"
-            raise Refusal(found, "every package", "Check the mirror and accel_proxy")
+            raise Refusal(found, "", "Check the mirror and accel_proxy")
         _require_signed(dnf, [offer for offer in offers if offer.package in missing], files)
         for package in missing:
             private_store.keep(files[package], path(package.key, package.version))

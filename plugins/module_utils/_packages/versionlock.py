@@ -30,7 +30,7 @@ def _list() -> Path:
 def _lines() -> list[str]:
     text = read(_list())
     if text is None and _list().exists():
-        raise Refusal(f"{_list()} cannot be read", "dnf's version locks in it", "Mend it and run again")
+        raise Refusal(f"{_list()} cannot be read", "", "Correct that file and run again")
     return [line.strip() for line in (text or "").splitlines()]
 
 
@@ -38,9 +38,7 @@ def require_enabled() -> None:
     """Refuse a node on which dnf would pay no heed to the list."""
     for path, key in ((_SETTINGS, "enabled"), (Path("/etc/dnf/dnf.conf"), "plugins")):
         if _setting(path, key).lower() in ("0", "false", "no", "off"):
-            raise Refusal(
-                f"{path} turns dnf's versionlock plugin off", "it on, to hold the stack", f"Set {key}=1 there"
-            )
+            raise Refusal(f"{path} turns dnf's versionlock plugin off", "", f"Set {key}=1 there")
 
 
 def entry(package: Rpm) -> str:

@@ -45,9 +45,7 @@ def observe() -> Claim | None:
     except ValueError as error:
         flaw = str(error)
     if flaw:
-        raise Refusal(
-            f"The lock {_HOLDER} is damaged: {flaw}", "the run that holds it", "Remove it if no run is at work"
-        )
+        raise Refusal(f"The lock {_HOLDER} is damaged: {flaw}", "", "Remove it if no run is at work")
     holder: Claimant = stored["holder"]
     return {**holder, "idle": time.time() - stored["at"]}
 
@@ -60,7 +58,7 @@ def held(holder: Claimant, replaces: str | None) -> Iterator[None]:
         fcntl.flock(mutex, fcntl.LOCK_EX)
         current = observe()
         if current and current["id"] not in (holder["id"], replaces):
-            raise LockLost(f"The node is locked by {current['name']}", "one run at a time", "Wait for that run to end")
+            raise LockLost(f"The node is locked by {current['name']}", "", "Wait for that run to end")
         write(_HOLDER, json.dumps({"holder": holder, "at": time.time()}), 0o600)
         yield
 

@@ -101,7 +101,7 @@ def check(argv: Sequence[str], *, timeout: float = timeouts.SECONDS, cwd: Path |
     if output.rc != 0:
         raise Refusal(
             f"`{shlex.join(argv)}` exited with {output.rc}: {tail(output.stderr or output.stdout)}",
-            "it to succeed",
+            "",
             "Fix the cause on the node and run again",
         )
     return output.stdout

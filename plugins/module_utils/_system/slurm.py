@@ -78,7 +78,7 @@ def _ask(process: Path) -> tuple[dict[str, str], list[str]]:
     hostname = socket.gethostname().partition(".")[0]  # a dynamic node is in no configuration file
     text = ask("scontrol", "--all", "--oneliner", "show", "node", *([name] if name else []))
     if not (found := states(text, None if name else hostname)):
-        raise Refusal(f"scontrol shows no node for {name or hostname}", "one", "Check slurm.conf")
+        raise Refusal(f"scontrol shows no node for {name or hostname}", "", "Check slurm.conf")
     # A node whose only job is suspended is IDLE.
     return found, ask("squeue", "--all", "--noheader", "--format=%A", f"--nodelist={','.join(found)}").split()
 

@@ -45,7 +45,7 @@ def _outcome(call: Call[_T], wary: bool) -> tuple[_T | None, Exception | None]:
         return None, error
     except Exception as error:
         found = f"The operation `{call.name}` ended with {described(error)}"
-        return None, Refusal(found, "it to succeed", "Mend the cause, or report it")
+        return None, Refusal(found, "", "Fix the cause, or report it")
 
 
 def _work(calls: Sequence[Call[_T]], wary: bool, pipe: int, watchdog: int) -> NoReturn:
@@ -113,8 +113,9 @@ class _Child:
                 stuck = f"A read of {path} has not returned" if path else f"The operation `{call.name}` has not moved"
                 raise Hung(
                     f"{stuck} in {timeouts.SECONDS:g} s",
-                    "the node to answer",
-                    "Look in its kernel log for a blocked task, mend the file system or reboot the node, and run again",
+                    "",
+                    "Look in its kernel log for a blocked task, "
+                    "repair the file system or reboot the node, and run again",
                 )
 
     def _receive(self, size: int, call: Call[_T]) -> bytes:
@@ -133,7 +134,7 @@ class _Child:
         if os.WIFSIGNALED(status) and os.WTERMSIG(status) in (signal.SIGHUP, signal.SIGKILL, signal.SIGTERM):
             os.kill(os.getpid(), os.WTERMSIG(status))
         how = f"signal {os.WTERMSIG(status)}" if os.WIFSIGNALED(status) else "no answer"
-        raise Refusal(f"The operation `{call.name}` ended with {how}", "it to succeed", "Mend the cause, or report it")
+        raise Refusal(f"The operation `{call.name}` ended with {how}", "", "Fix the cause, or report it")
 
     def answer(self, call: Call[_T]) -> _T:
         answer: _T

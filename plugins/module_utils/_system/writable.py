@@ -14,6 +14,6 @@ def require(*, paths: list[str]) -> None:
     if locked := sorted(str(path) for path in existing if not os.access(path, os.W_OK)):
         raise Refusal(
             f"The change has to write to {', '.join(locked)}, which is read-only",
-            "it to be writable",
+            "",
             "Mount it read-write, and look in the kernel's log for disk errors",
         )

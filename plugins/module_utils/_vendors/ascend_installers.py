@@ -76,7 +76,7 @@ def unpack(*, file: str, component: str, pattern: str) -> None:
 
 def _place(source: Path, pattern: str, target: Path) -> None:
     if not artifacts.is_whole(source):
-        raise Refusal(f"{source} is damaged or gone", "the sha256 in its path", "Copy the file there again")
+        raise Refusal(f"{source} is damaged or gone", "", "Copy the file there again")
     target.parent.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
         draft = Path(scratch, target.name)
@@ -87,5 +87,5 @@ def _place(source: Path, pattern: str, target: Path) -> None:
             else:
                 os.link(source, draft / source.name)
         except (OSError, zipfile.BadZipFile) as error:
-            raise Refusal(f"{source} cannot be unpacked ({error})", "a zip archive", "Check cann_checksums") from error
+            raise Refusal(f"{source} cannot be unpacked ({error})", "", "Check cann_checksums") from error
         draft.rename(target)

@@ -80,7 +80,7 @@ def observe() -> dict[str, bool] | None:
 def _rewrite(path: str, edit: Callable[[str], str]) -> None:
     file = Path(path).resolve()
     if (text := _text(path)) is None:
-        raise Refusal(f"{path} cannot be read", "the toolkit's configuration", "Mend or remove it")
+        raise Refusal(f"{path} cannot be read", "", "Correct or remove that file")
     if (new := edit(text)) != text:
         write(file, new.encode("utf-8", "surrogateescape"), file.stat().st_mode & 0o7777 if file.exists() else 0o644)
 

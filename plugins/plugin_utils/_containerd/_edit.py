@@ -199,7 +199,7 @@ def _require_effect(before: Config, after: Config, settings: Sequence[Setting], 
     raise Refusal(
         f"An edit of {root.path} would not take effect as meant, because of {', '.join(culprits) or 'its layout'}: "
         + rule,
-        "no imported file to hide or override it",
+        "",
         f"Move those settings into {root.path}, or in {(culprits or [root.path])[-1]} {' and '.join(steps)}",
     )
 

@@ -43,7 +43,7 @@ def parse(text: str, path: str) -> Table:
     """Return the table of a TOML text. Refuse a malformed one, with the line and the column."""
     if not _HAS_TOMLKIT:
         found = "The controller lacks the library that edits containerd's configuration"
-        raise Refusal(found, "the Python package tomlkit", f"Run `{sys.executable} -m pip install tomlkit`")
+        raise Refusal(found, "", f"Run `{sys.executable} -m pip install tomlkit`")
     text = text.removeprefix(BOM)
     if "\0" in text:
         raise Refusal(f"{path} has NUL bytes, as UTF-16 text does", "TOML in UTF-8", "Save it as UTF-8 and run again")
@@ -56,7 +56,7 @@ def parse(text: str, path: str) -> Table:
         line, column = _position(str(error), text)
         raise Refusal(
             f"{path} is not valid TOML: line {line}, column {column}: {reason}",
-            "a file that containerd can read",
+            "",
             "Correct that line and run again",
         ) from None
     if table is None or _is_too_deep(table):

@@ -20,7 +20,7 @@ class Handler:
         if self.name == "runc":
             raise Refusal(
                 "A runtime handler is named runc, which is containerd's own",
-                "another name",
+                "",
                 "Name the handler after its runtime, and make it the default if every pod should use it",
             )
         if not isinstance(self.binary, str) or not re.fullmatch(r"/[^\x00-\x1f\x7f]*[^\s/]|[\w.+-]+", self.binary):
@@ -52,7 +52,7 @@ class Wanted:
             if binaries.setdefault(handler.name, handler.binary) != handler.binary:
                 raise Refusal(
                     f"The runtime handler {handler.name} is wanted with {binaries[handler.name]} and {handler.binary}",
-                    "one binary for each name",
+                    "",
                     "Remove one from container_runtime_handlers",
                 )
 

@@ -29,7 +29,7 @@ class Unreachable(Outage):
     """SSH does not reach the node."""
 
     def __init__(self, cause: str) -> None:
-        super().__init__(f"The node is unreachable: {cause.strip()}", "SSH to answer", "Run again once it does")
+        super().__init__(f"The node is unreachable: {cause.strip()}", "", "Run again once SSH reaches it")
 
 
 class Hung(Unreachable):
@@ -37,7 +37,7 @@ class Hung(Unreachable):
 
     def __init__(self, found: str) -> None:
         remedy = "Look in its kernel log or on its console for a blocked task, reboot it, and run again"
-        Refusal.__init__(self, f"The node hangs. {found}", "it to answer", remedy)
+        Refusal.__init__(self, f"The node hangs. {found}", "", remedy)
 
 
 class Refusable(Protocol):
@@ -53,7 +53,7 @@ def anything_is_a_refusal() -> Iterator[None]:
     except Refusal:
         raise
     except Exception as error:
-        raise Refusal(described(error), "the host to be inspected", "Mend the cause, or report it") from error
+        raise Refusal(described(error), "", "Fix the cause, or report it") from error
 
 
 @contextlib.contextmanager

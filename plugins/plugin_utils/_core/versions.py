@@ -25,7 +25,7 @@ def clean(value: object, variable: str) -> str:
         )
     text = re.sub(r"^[vV](?=\d)", "", str(value).strip())
     if not text:
-        raise Refusal(f"{variable} is empty", "a version", f"Give {variable} a version, or leave it unset")
+        raise Refusal(f"{variable} is empty", "", f"Give {variable} a version, or leave it unset")
     return text
 
 

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from ...module_utils._errors import Refusal
+from .._core import manual
 from .._core.clock import SYSTEM, Clock
 from .._core.errors import Outage
 from . import login
@@ -27,6 +28,7 @@ Object = dict[str, Any]
 T = TypeVar("T")
 _AUTHORIZER = re.compile(r" cannot \w+ (resource|path) |attempting to grant RBAC permissions")
 _ATTEMPTS = 20  # of a write that meets conflicts
+_GRANT = f"Grant the rights that {manual.page('cluster.md')} lists"
 _LOGIN_PAUSE = 10  # each attempt may run the kubeconfig's login program
 
 
@@ -39,8 +41,8 @@ class Rejected(Outage):
 
     def __init__(self, status: int, message: str, request: str, causes: Sequence[str] = ()) -> None:
         lacks_right = status == 403 and _AUTHORIZER.search(message)  # admission answers 403 too
-        remedy = "Grant the rights in docs/cluster.md" if lacks_right else "Correct the cause and run again"
-        super().__init__(f"The API server answered {request} with {status}: {message}", "it to succeed", remedy)
+        remedy = _GRANT if lacks_right else "Correct the cause and run again"
+        super().__init__(f"The API server answered {request} with {status}: {message}", "", remedy)
         self.status = status
         self.message = message
         self.causes = causes
@@ -49,7 +51,7 @@ class Rejected(Outage):
 def _require_client() -> None:
     if not HAS_CLIENT:
         found = "The controller lacks the Kubernetes client"
-        raise Refusal(found, "the Python package kubernetes", f"Run `{sys.executable} -m pip install kubernetes`")
+        raise Refusal(found, "", f"Run `{sys.executable} -m pip install kubernetes`")
 
 
 def quantity(text: str) -> int:
@@ -188,7 +190,7 @@ class Api:
             if not self.request("POST", path, {"spec": {"resourceAttributes": wanted}})["status"]["allowed"]:
                 denied.append(f"{verb} {resource}")
         if denied:
-            raise Refusal(f"The kubeconfig may not {', '.join(denied)}", "the rights in docs/cluster.md", "Grant them")
+            raise Refusal(f"The kubeconfig may not {', '.join(denied)}", "", _GRANT)
 
 
 def _is_final(status: int | None, path: str) -> bool:

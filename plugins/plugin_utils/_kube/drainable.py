@@ -56,25 +56,25 @@ def refuse_evictions(evicted: Sequence[Pod], limits: Limits, now: float) -> None
     if returning := [pod for pod in evicted if pod.owner and pod.tolerates_gate and pod.pinned]:
         raise NotDrained(
             f"{pods.names(returning)} would come straight back: it names this node, and tolerates its cordon",
-            "pods that stay off a drained node",
+            "",
             "Narrow its tolerations, or scale it down",
         )
     if not limits.force and (bare := [pod for pod in evicted if pod.owner is None]):
         raise NotDrained(
             f"No controller would recreate {pods.names(bare)}",
-            "pods that come back elsewhere",
+            "",
             "Remove them, or set accel_drain_force=true to evict them for good",
         )
     if not limits.force and (marked := [pod for pod in evicted if pod.protected_until > now]):
         raise NotDrained(
             f"{pods.names(marked)} never finishes, and is marked as not to be evicted (safe-to-evict, do-not-disrupt)",
-            "pods that may be evicted or can be waited for",
+            "",
             "Move them or remove the mark, or set accel_drain_force=true to evict them",
         )
     if not limits.delete_emptydir and (local := [pod for pod in evicted if pod.empty_dir]):
         raise NotDrained(
             f"Eviction would delete the emptyDir data of {pods.names(local)}",
-            "consent to that",
+            "",
             "Set accel_drain_delete_emptydir=true",
         )
 
@@ -105,7 +105,7 @@ def refuse_staying(running: Sequence[Pod], paused: Sequence[str], accelerators: 
     if holding := [pod for pod in running if pod.holds_device(accelerators) and stays(pod, paused)]:
         doubt = next((f", or so it seems: {pod.claims_error}" for pod in holding if pod.claims_error), "")
         found = f"A drain leaves {pods.names(holding)} running with a device{doubt}"
-        raise NotDrained(found, "no device in use", how_to_stop(holding[0]))
+        raise NotDrained(found, "", how_to_stop(holding[0]))
 
 
 def blocking_budgets(evicted: Sequence[Pod], budgets: Sequence[Object]) -> list[str]:

@@ -9,6 +9,7 @@ from datetime import datetime, timezone
 from urllib.parse import quote
 
 from ...module_utils._errors import Refusal
+from .._core import manual
 from .api import Api, Object
 
 _ANNOTATION = "weave.works/kured-node-lock"
@@ -54,7 +55,7 @@ def _is_free(api: Api, daemon_set: Object, text: str) -> bool:
     if rebooting := [name for name in (*single, *several) if api.get(f"/api/v1/nodes/{quote(name, safe='')}")]:
         raise Refusal(
             f"kured holds its lock on {place} while it reboots {', '.join(rebooting)}",
-            "no other reboot in progress",
+            "",
             "Wait for it and run again",
         )
     concurrency = _option(daemon_set, "concurrency", "1")
@@ -69,5 +70,5 @@ def check(api: Api) -> list[str]:
         text = metadata.get("annotations", {}).get(_option(daemon_set, "lock-annotation", _ANNOTATION))
         may_start = _is_free(api, daemon_set, text) if text else "kured" in metadata["name"]
         if may_start:
-            remarks.append("kured may reboot nodes on its own; pause it as docs/cluster.md describes")
+            remarks.append(f"kured may reboot nodes on its own; pause it as {manual.page('cluster.md')} describes")
     return remarks[:1]

@@ -49,7 +49,7 @@ def load(options: LoginOptions) -> Login:
     except Exception as error:  # the client raises whatever its YAML, file and exec plugins do
         raise Refusal(
             f"The kubeconfig {path} cannot be used ({str(error).partition(chr(10))[0]})",
-            "access to the cluster that these nodes have joined",
+            "",
             "Set accel_kubeconfig and accel_kube_context",
         ) from error
     finally:

@@ -46,7 +46,7 @@ def require_same_kernel_next(observed: Observation, kernel: str) -> None:
     if (upcoming := observed["boot"]["next_kernel"]) not in (None, kernel):
         raise Refusal(
             f"A reboot would move the node from kernel {kernel} to {upcoming}",
-            "the kernel to change only when asked",
+            "",
             "Set kernel_version to one of them",
         )
 

@@ -44,7 +44,7 @@ class Usage:
 
     def used_up(self, budget: str) -> Refusal:
         found = f"The unavailable budget is used up: {self.describe(budget)}"
-        return Refusal(found, "room for this node", "Bring those back, or raise the budget")
+        return Refusal(found, "", "Bring those back, or raise the budget")
 
 
 def census(budgets_of: BudgetsOf, members: Iterable[Placement], surveyed: Iterable[Placement]) -> list[Placement]:

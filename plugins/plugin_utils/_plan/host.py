@@ -8,7 +8,7 @@ from ...module_utils._errors import Refusal
 from ...module_utils._observation import Observation
 from ...module_utils._state.journal import Snapshot
 from .._components import registry
-from .._core import snapshots
+from .._core import manual, snapshots
 from .._core.plans import BURN_IN_ROLE, HostPlan, Situation
 from . import forward, rollback
 
@@ -36,8 +36,8 @@ def _forward(situation: Situation) -> HostPlan:
     if failed_before and not situation.settings.accel_retry_failed:
         raise Refusal(
             f"The node fell back from this very stack ({target.kernel}) before",
-            "a decision to try it again",
-            "Find the cause (docs/runbooks.md), then set accel_retry_failed=true",
+            "",
+            f"Find the cause ({manual.page('runbooks.md')}), then set accel_retry_failed=true",
         )
     return result
 
@@ -47,7 +47,7 @@ def plan(situation: Situation) -> tuple[HostPlan, str | None]:
     observed, change = situation.observed, situation.open_change
     if change and not situation.scope.issuperset(set(change["scope"]) - {BURN_IN_ROLE}):
         found = "An earlier change is unfinished"
-        raise Refusal(found, "a run that covers its roles", "Run node_setup.yml without tags")
+        raise Refusal(found, "", "Run node_setup.yml without tags")
 
     before, fell_back = snapshots.to_return_to(observed["journal"]), snapshots.fell_back(observed)
     if before and situation.policy.rolls_back:

@@ -84,7 +84,7 @@ def plan(situation: Situation, goal: Goal, *, reboots: bool) -> tuple[list[Chang
             if situation.open_change:  # the next boot is the fallback, which says nothing about the target
                 continue
             if reboots:
-                raise Refusal(found, "a driver that modprobe can load", "Remove that, or use modprobe.blacklist=")
+                raise Refusal(found, "", "Remove that, or use modprobe.blacklist=")
             notes.append(found)
         elif reboots and module not in ours and (place := disabled.get(module) or blacklisted.get(module)):
             notes.append(f"{place} bans {module}, so verification fails unless you load it after each boot")

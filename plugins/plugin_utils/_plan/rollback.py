@@ -9,6 +9,7 @@ from .._components.base import Stages
 from .._core.model import Change, Disruption
 from .._core.operations import Note, PackageTransaction, RestoreFiles
 from .._core.plans import HostPlan, Situation
+from .._core.text import counted
 from . import boot, drivers, packages
 
 ROLE = "rollback"
@@ -120,9 +121,11 @@ def _restore(situation: Situation, before: Snapshot, stages: Stages) -> list[Cha
         broken = observed["packages"]["broken"] if observed["kernel"] == before["stack"]["kernel"] else []
         in_the_way = sorted(name for name in _added_packages(before) if name in before["drivers"] or name in broken)
         install = replaced_packages(before)
-        changes.append(_transaction(situation, before, f"put back {len(install)} packages", install, in_the_way))
+        changes.append(
+            _transaction(situation, before, f"put back {counted(len(install), 'package')}", install, in_the_way)
+        )
     if before["files"]:
-        changes.append(Change(ROLE, f"restore {len(before['files'])} files", operation=RestoreFiles()))
+        changes.append(Change(ROLE, f"restore {counted(len(before['files']), 'file')}", operation=RestoreFiles()))
     return [*changes, *stages.reloads, *stages.configuration, *stages.after_boot]
 
 
@@ -131,7 +134,7 @@ def _tidy_up(situation: Situation, before: Snapshot) -> list[Change]:
     owned, old = situation.observed["journal"]["owned"], before["owned"]
     held, changes = set(situation.observed["packages"]["held"]), []
     if added := sorted(_added_packages(before)):
-        changes.append(_transaction(situation, before, f"remove {len(added)} added packages", {}, added))
+        changes.append(_transaction(situation, before, f"remove {counted(len(added), 'added package')}", {}, added))
     for role in sorted({*old["holds"], *owned["holds"]}):
         names = old["holds"].get(role, [])
         if before["packages"] or owned["holds"].get(role, []) != names or not held.issuperset(names):

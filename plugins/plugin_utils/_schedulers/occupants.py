@@ -11,6 +11,7 @@ from .._components import registry
 from .._core.errors import NotDrained
 from .._core.plans import Situation
 from .._core.settings import Settings
+from .._core.text import counted
 
 GRACE = 10  # seconds in which a process that only looks at a device, or whose pod has stopped, lets go of it
 SLURM_DRAINED = "Slurm to show it drained and without jobs"
@@ -52,7 +53,7 @@ def refuse_slurm_jobs(activity: Activity) -> None:
         nodes = ",".join(slurm["states"]) or "NODE"
         raise NotDrained(
             f"The host is a Slurm node, and Slurm {' and '.join(found)}",
-            SLURM_DRAINED,
+            "",
             f"Run `scontrol update nodename={nodes} state=drain reason=accel.nodes`, let its jobs end, and run again",
         )
 
@@ -68,7 +69,7 @@ def refuse_open_devices(found: Sequence[DeviceHolder], owner_of: Owner = lambda 
     if places:
         raise NotDrained(
             f"A device is still open in {', '.join(places)}",
-            "no device in use",
+            "",
             f"{'. '.join(dict.fromkeys(remedies))}. A process that may keep it goes in accel_drain_ignore_holders",
         )
 
@@ -78,7 +79,7 @@ def refuse_unmanaged(activity: Activity, found: Sequence[DeviceHolder]) -> None:
     refuse_slurm_jobs(activity)
     if containers := activity["containers"]:
         raise NotDrained(
-            f"The host is in no cluster, yet runs {containers} containers",
+            f"The host is in no cluster, yet runs {counted(containers, 'container')}",
             "an idle host, since there is no way to drain it",
             "Stop them and run again",
         )

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 
 from .._core.model import Fault
+from .._core.text import counted
 from . import _smi
 from ._report import (
     PCI_ADDRESS,
@@ -110,7 +111,7 @@ def _ecc_warnings(device: str, gpu: dict[str, object], counts: dict[str, float])
         yield Fault("ecc", "the error counters are not reported", device)
     for kind in ("correctable", "deferred"):
         if errors := counts.get(f"ecc_{kind}"):
-            yield Fault("ecc", f"{errors} {kind} errors", device)
+            yield Fault("ecc", counted(int(errors), f"{kind} error"), device)
 
 
 def _report(gpus: list[dict[str, object]]) -> ToolReport:
@@ -137,7 +138,8 @@ def _report(gpus: list[dict[str, object]]) -> ToolReport:
             return unreadable(f"no known value for GPU {device}", expected)
         counts = {figure.name: figure.value for figure in figures}
         if errors := counts.get("ecc_uncorrectable"):
-            faults.append(Fault("ecc", f"{errors} uncorrectable errors, expected none; reboot the node", device))
+            found = counted(int(errors), "uncorrectable error")
+            faults.append(Fault("ecc", f"{found}, expected none; reboot the node", device))
         if is_worn == "True":
             faults.append(Fault("ecc", "more retired memory pages than the driver's limit; replace the GPU", device))
         warnings += _ecc_warnings(device, gpu, counts)

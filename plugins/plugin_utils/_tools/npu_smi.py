@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 
 from .._core.model import Fault
+from .._core.text import counted
 from . import npu_smi_tables
 from ._report import ToolReport, error_lines, gap, known, lines, measured, number, pci_address, unreadable
 from .npu_smi_tables import unhealthy
@@ -61,7 +62,8 @@ def _board(fields: dict[str, str], card: str) -> ToolReport:
             Fault("firmware", f"compatibility is {compatibility}, expected OK; install a matching pair", card)
         )
     if faulty := number(fields.get("Chip Fault", fields.get("Faulty Chip Count"))):
-        faults.append(Fault("health", f"{faulty} faulty chips, expected none; run npu-smi info -t health", card))
+        chips = counted(int(faulty), "faulty chip")
+        faults.append(Fault("health", f"{chips}, expected none; run npu-smi info -t health", card))
     board = known(
         firmware_version=fields.get("Firmware Version"),
         serial=fields.get("Serial Number"),

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from .._core.model import Fault
+from .._core.text import counted
 from . import nvidia_smi_query
 from ._report import (
     NUMBER,
@@ -109,7 +110,7 @@ def _nvlinks(rates: dict[str, list[float | None]], inactive: set[str | None]) ->
         slowest = min((rate for rate in active if rate is not None), default=None)
         measurements += measured(device, [("nvlinks_active", len(active), "count"), ("nvlink_rate", slowest, "GB/s")])
         if len(active) < most and device not in inactive:
-            faults.append(gap(f"{len(active)} links", f"{most} as on the other GPUs", device))
+            faults.append(gap(counted(len(active), "link"), f"{most} as on the other GPUs", device))
     return ToolReport(tuple(measurements), tuple(faults))
 
 

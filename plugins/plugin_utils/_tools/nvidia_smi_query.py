@@ -9,6 +9,7 @@ from functools import lru_cache
 from xml.etree import ElementTree
 
 from .._core.model import Fault
+from .._core.text import counted
 from ._report import ToolReport, device_count, gap, known, measured, number, pci_address, quantity, unreadable
 
 # A GPU's fields, keyed by their paths in lower case with dots between sections and underscores between words.
@@ -191,7 +192,7 @@ def _report(
     devices = {}
     warnings: list[Fault] = []
     if attached is not None and number(attached) != len(gpus):
-        faults.append(gap(f"{len(gpus)} GPUs", f"all that are attached ({attached[:20] or 'not stated'})"))
+        faults.append(gap(counted(len(gpus), "GPU"), f"all that are attached ({attached[:20] or 'not stated'})"))
     for index, fields in enumerate(gpus):
         named = _by_name(fields)
         first = {name: values[0] for name, values in named.items()}
@@ -244,7 +245,7 @@ def _faults(
         elif rule and value != rule.good and rule.bad in ("", value) and not _ABSENT.fullmatch(value):
             yield Fault(rule.check, f"{path} is '{value[:80]}', expected '{rule.good}'; {rule.remedy}", device)
     if errors := figures["ecc_uncorrectable"]:
-        yield Fault("ecc", f"{errors} uncorrectable errors, expected none; reset the GPU", device)
+        yield Fault("ecc", f"{counted(int(errors), 'uncorrectable error')}, expected none; reset the GPU", device)
     if any(number(value) is None for value in named.get("ecc_uncorrectable", ())):
         yield gap("an ECC counter that is no number", "a count or N/A", device)
     for mask in named.get("event_mask", ()):
@@ -270,4 +271,4 @@ def _warnings(device: str, figures: dict[str, float | None]) -> Iterator[Fault]:
         if current and highest and current < highest:
             yield Fault("pcie", f"{name} is {current} of {highest}, which is {reason}", device)
     if errors := figures["ecc_correctable"]:
-        yield Fault("ecc", f"{errors} correctable errors", device)
+        yield Fault("ecc", counted(int(errors), "correctable error"), device)

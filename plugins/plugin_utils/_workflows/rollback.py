@@ -38,8 +38,11 @@ def _refuse_blind_rollback(results: Sequence[HostResult], fleet: Fleet) -> None:
         finished = not host.is_unfinished and snapshots.to_return_to(host.observed["journal"])
         if finished and not roll_outs.declares_previous(fleet, host.name):
             found = f"Without {', '.join(missing[:5])}, it is not known whether the last roll-out changed this node"
-            remedy = "Mend that, set the inventory back to the previous versions, or name the nodes with --limit"
-            host.refuse(Refusal(found, "every host to take part", remedy))
+            remedy = (
+                "Bring every host into the run, set the inventory back to the previous versions, "
+                "or name the nodes with --limit"
+            )
+            host.refuse(Refusal(found, "", remedy))
 
 
 def select(results: Sequence[HostResult], fleet: Fleet) -> None:

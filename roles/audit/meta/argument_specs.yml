@@ -4,7 +4,9 @@ argument_specs:
     short_description: A read-only audit of the fleet
     description: >-
       Reports drift in what runs, what is installed and what boots next, and can propose inventory variables. It
-      changes nothing. See docs/audit.md.
+      changes nothing.
+      Its page of the manual is C(ansible_collections/accel/nodes/docs/audit.md).
+      C(ansible-galaxy collection list accel.nodes) shows where that directory is.
     options:
       audit_report_dir:
         type: path

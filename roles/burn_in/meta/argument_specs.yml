@@ -4,7 +4,9 @@ argument_specs:
     short_description: Gate a node, load it, judge it and release it
     description: >-
       Loads the devices and the fabric, compares them with published floors and with like hardware, and keeps a node
-      that fails out of service. See docs/burn-in.md.
+      that fails out of service.
+      Its page of the manual is C(ansible_collections/accel/nodes/docs/burn-in.md).
+      C(ansible-galaxy collection list accel.nodes) shows where that directory is.
     options:
       burn_in_level:
         type: str

@@ -3,8 +3,9 @@ argument_specs:
   main:
     short_description: Install Huawei's Ascend driver, firmware, container runtime and CANN
     description: >-
-      Installs a checked set of Huawei's installers, and restores the previous driver when an upgrade fails. See
-      docs/ascend.md.
+      Installs a checked set of Huawei's installers, and restores the previous driver when an upgrade fails.
+      Its page of the manual is C(ansible_collections/accel/nodes/docs/ascend.md).
+      C(ansible-galaxy collection list accel.nodes) shows where that directory is.
     options:
       cann_version:
         type: raw

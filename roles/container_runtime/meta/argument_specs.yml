@@ -3,8 +3,9 @@ argument_specs:
   main:
     short_description: Keep containerd's CRI, runtime handlers and CDI as declared
     description: >-
-      Edits only the declared settings in containerd's configuration, and restarts it under a drain. See
-      docs/containerd.md.
+      Edits only the declared settings in containerd's configuration, and restarts it under a drain.
+      Its page of the manual is C(ansible_collections/accel/nodes/docs/containerd.md).
+      C(ansible-galaxy collection list accel.nodes) shows where that directory is.
     options:
       container_runtime_handlers:
         type: dict

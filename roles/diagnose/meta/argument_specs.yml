@@ -4,7 +4,9 @@ argument_specs:
     short_description: Explain why a node or a pod has no device
     description: >-
       Follows the chain from the PCI bus to the pod, and names each broken link with its remedy. It changes nothing on
-      the node. See docs/operations.md.
+      the node.
+      Its page of the manual is C(ansible_collections/accel/nodes/docs/operations.md).
+      C(ansible-galaxy collection list accel.nodes) shows where that directory is.
     options:
       diagnose_pod:
         type: str

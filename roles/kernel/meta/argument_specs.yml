@@ -3,8 +3,9 @@ argument_specs:
   main:
     short_description: Pin the kernel, its arguments and sysctls
     description: >-
-      Installs and holds the kernel, and makes it the default only after a trial boot has been verified. See
-      docs/upgrades.md.
+      Installs and holds the kernel, and makes it the default only after a trial boot has been verified.
+      Its page of the manual is C(ansible_collections/accel/nodes/docs/upgrades.md).
+      C(ansible-galaxy collection list accel.nodes) shows where that directory is.
     options:
       kernel_version:
         type: raw

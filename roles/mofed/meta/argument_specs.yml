@@ -4,7 +4,8 @@ argument_specs:
     short_description: Pin the RDMA stack of Mellanox adapters, and verify their ports
     description: >-
       Installs the inbox stack, MLNX_OFED or DOCA-OFED for the pinned kernel, and checks the declared fabric ports.
-      See docs/rdma.md.
+      Its page of the manual is C(ansible_collections/accel/nodes/docs/rdma.md).
+      C(ansible-galaxy collection list accel.nodes) shows where that directory is.
     options:
       mofed_version:
         type: raw

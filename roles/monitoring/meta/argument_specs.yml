@@ -3,8 +3,9 @@ argument_specs:
   main:
     short_description: Exporters, scrape configuration, alert rules and a dashboard
     description: >-
-      Deploys each vendor's exporter on its nodes, and publishes drift and burn-in state for node-exporter. See
-      docs/operations.md.
+      Deploys each vendor's exporter on its nodes, and publishes drift and burn-in state for node-exporter.
+      Its page of the manual is C(ansible_collections/accel/nodes/docs/operations.md).
+      C(ansible-galaxy collection list accel.nodes) shows where that directory is.
     options:
       monitoring_enabled:
         type: bool

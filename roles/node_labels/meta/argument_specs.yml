@@ -3,8 +3,9 @@ argument_specs:
   main:
     short_description: Labels and taints on the Node
     description: >-
-      Describes the hardware and the stack on the Node, and removes only the labels and taints that it set. See
-      docs/cluster.md.
+      Describes the hardware and the stack on the Node, and removes only the labels and taints that it set.
+      Its page of the manual is C(ansible_collections/accel/nodes/docs/cluster.md).
+      C(ansible-galaxy collection list accel.nodes) shows where that directory is.
     options:
       node_labels_extra:
         type: dict

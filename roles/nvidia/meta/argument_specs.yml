@@ -3,8 +3,9 @@ argument_specs:
   main:
     short_description: Pin NVIDIA's driver, its companions and the container toolkit
     description: >-
-      Installs and holds the driver's whole package family, with the fabric manager where there is NVSwitch. See
-      docs/nvidia.md.
+      Installs and holds the driver's whole package family, with the fabric manager where there is NVSwitch.
+      Its page of the manual is C(ansible_collections/accel/nodes/docs/nvidia.md).
+      C(ansible-galaxy collection list accel.nodes) shows where that directory is.
     options:
       nvidia_driver_version:
         type: raw

@@ -14,6 +14,7 @@ from typing import Any
 from ....module_utils._system.commands import TIMED_OUT
 from ....module_utils._vendors.amd import AmdState
 from ..._core.model import Fault, Health
+from ..._core.text import counted
 from ..._tools import kernel_log, rocminfo
 from ..._tools._report import Advisory, clean
 from . import links
@@ -106,7 +107,7 @@ def _partitions(gpus: list[AmdGpu]) -> Iterator[Fault]:
         if gpu.nodes and len(gpu.nodes) != expected:
             yield Fault(
                 "kfd",
-                f"found {len(gpu.nodes)} partitions, expected {expected}; on a kernel with 64 DRM minors, "
+                f"found {counted(len(gpu.nodes), 'partition')}, expected {expected}; on a kernel with 64 DRM minors, "
                 "blacklist the BMC's display driver (ast or mgag200)",
                 gpu.address,
             )
@@ -165,7 +166,7 @@ def _agents(gpus: list[AmdGpu], observed: AmdState, text: str) -> Iterator[Fault
         missing = {owners[place].address for place in owners.keys() - {agent.location_id for agent in listed}}
         yield Fault(
             "rocminfo",
-            f"lists {len(listed)} GPUs, expected the {ours.total()} that KFD has; read the kernel log",
+            f"lists {counted(len(listed), 'GPU')}, expected the {ours.total()} that KFD has; read the kernel log",
             missing.pop() if len(missing) == 1 else None,
         )
     yield from _agent_targets(gpus, listed, owners)
@@ -235,13 +236,13 @@ def _error_counts(gpu: AmdGpu) -> Iterator[Fault]:
         if counts["ue"]:
             yield Fault(
                 "ecc",
-                f"{counts['ue']} uncorrectable errors in {block}, expected none; "
+                f"{counted(counts['ue'], 'uncorrectable error')} in {block}, expected none; "
                 "reboot the node, and replace the GPU if they return",
                 gpu.address,
             )
         for key, kind in (("ce", "correctable"), ("de", "deferred")):
             if counts.get(key):
-                yield Advisory("ecc", f"{counts[key]} {kind} errors in {block}", gpu.address)
+                yield Advisory("ecc", f"{counted(counts[key], kind + ' error')} in {block}", gpu.address)
 
 
 def _bad_pages(gpu: AmdGpu) -> Iterator[Fault]:
@@ -257,7 +258,7 @@ def _bad_pages(gpu: AmdGpu) -> Iterator[Fault]:
         yield Fault("ecc", "the list of bad memory pages cannot be read; read the kernel log", gpu.address)
         return
     total = sum(states.values())
-    found = f"{total} retired memory pages"
+    found = counted(total, "retired memory page")
     if limit and total > limit:
         yield Fault("ecc", f"{found}, expected at most the driver's limit of {limit}; replace the GPU", gpu.address)
     elif total and limit:
@@ -265,7 +266,9 @@ def _bad_pages(gpu: AmdGpu) -> Iterator[Fault]:
     elif total:
         yield Advisory("ecc", f"{found}; mount debugfs, which has the driver's limit", gpu.address)
     if states["F"]:
-        message = f"{states['F']} bad memory pages could not be retired; reboot, and replace the GPU if they stay"
+        message = (
+            f"{counted(states['F'], 'bad memory page')} could not be retired; reboot, and replace the GPU if that stays"
+        )
         yield Fault("ecc", message, gpu.address)
     if states["P"]:
-        yield Advisory("ecc", f"{states['P']} bad memory pages await their retirement", gpu.address)
+        yield Advisory("ecc", f"{counted(states['P'], 'bad memory page')} not yet retired", gpu.address)

@@ -46,7 +46,7 @@ def _group(situation: Situation, name: str, gid: int | None) -> list[Change]:
     if existing and gid in (None, existing["gid"]):
         return []
     if owner := situation.observed["gid_owners"].get(str(gid)):
-        raise Refusal(f"The gid {gid} belongs to the group {owner}", f"it to be free for {name}", f"Change {variable}")
+        raise Refusal(f"The gid {gid} belongs to the group {owner}", "", f"Change {variable}")
     call = ModuleCall("ansible.builtin.group", {"name": name, "gid": gid, "system": True})
     if not existing:
         return [Change(ROLE, f"create the group {name}", operation=call)]
@@ -69,7 +69,7 @@ def _members(situation: Situation) -> list[Change]:
     """Return the changes of membership. Only a user whom the collection has added is ever removed."""
     observed, users = situation.observed, situation.settings.device_access_members
     if unknown := [user for user in users if user not in observed["users"]]:
-        raise Refusal(f"The node has no user {', '.join(unknown)}", "existing users", "Correct device_access_members")
+        raise Refusal(f"The node has no user {', '.join(unknown)}", "", "Correct device_access_members")
     owned, groups = observed["journal"]["owned"]["members"], _wanted_groups(situation.settings)
     adding, leaving, ours = [], [], {}
     for group in dict.fromkeys([*groups, *owned]):

@@ -17,6 +17,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from ....module_utils._errors import Refusal
+from ..._core import manual
 from ..._core.model import PackageFamily
 from ..._core.versions import key, within
 from .catalogue import AmdCatalogue, shipped
@@ -168,7 +169,7 @@ def rpm_driver(tables: AmdCatalogue, driver: str, firmware: str) -> DriverPackag
         raise Refusal(
             f"The catalogue does not know the build number of driver {driver}",
             "it, since the RPMs of drivers before 30.10 do not name their release",
-            "Choose another release, or give this one's driver_build in accel_catalogue (docs/rpm.md)",
+            f"Choose another release, or give this one's driver_build in accel_catalogue ({manual.page('rpm.md')})",
         )
     if not builds and _firmware_release(firmware) != driver:
         return DriverPackages(driver, "*", f"*{'.'.join([*driver.split('.'), '0'][:4])}.*-*", anchor=FIRMWARE)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from ....module_utils._errors import Refusal
 from ....module_utils._observation import Observation
-from ..._core import versions
+from ..._core import manual, versions
 from ..._core.catalogue.references import predecessor
 from ..._core.catalogue.rows import Colour
 from ..._core.model import Driver, Package, Platform, Repository
@@ -120,7 +120,9 @@ def _stack(tables: AmdCatalogue, request: RocmRequest) -> tuple[AmdCatalogue, Ro
     if text := request.driver_version:
         text = next((row.driver for row in tables.releases if text == f"build{row.driver_build}"), text)
         if str(text).startswith("build"):
-            remedy = "Give its release that driver_build in accel_catalogue (docs/rpm.md), or set rocm_version"
+            remedy = (
+                f"Set rocm_version, or give its release that driver_build in accel_catalogue ({manual.page('rpm.md')})"
+            )
             raise Refusal(f"The node has amdgpu {text}", "a build whose release the catalogue knows", remedy)
         driver = _full(text, "rocm_driver_version", "a driver release such as 6.4.3 or 30.10.2")
         drivers = {row.driver for row in tables.releases}
@@ -182,7 +184,7 @@ def _archive(tables: AmdCatalogue, name: str, request: RocmRequest) -> AmdReposi
     """Return the row of a repository, in the form that the node's package manager reads."""
     name = f"{name}-rpm" if request.platform.family == "rpm" else name
     if not (row := tables.repository(name)):
-        raise Refusal(f"The catalogue has no repository {name}", "one for this system", "Add it to accel_catalogue")
+        raise Refusal(f"The catalogue has no repository {name}", "", "Add it to accel_catalogue")
     return row
 
 

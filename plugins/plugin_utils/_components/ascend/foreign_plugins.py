@@ -51,7 +51,7 @@ def require_retirable(running: Sequence[Pod]) -> None:
     if stuck := [pod for pod in running_plugins(running) if selector(pod) is None]:
         raise Refusal(
             f"Huawei's device plugin runs here as {pods.names(stuck)}, and no label of the Node would make it leave",
-            "one plugin on a node",
+            "",
             "Remove it, or give its DaemonSet a nodeSelector of its own",
         )
 

@@ -11,6 +11,7 @@ from ....module_utils._vendors.ascend import HCCN_CONF
 from ..._core.model import Change, Diff, Disruption, Fault
 from ..._core.operations import RunCommands, WriteFile
 from ..._core.plans import Situation
+from ..._core.text import counted
 from ..._tools import ascend_files, hccn_tool
 from ..._tools._report import ToolReport, clean
 from ..port_rates import losses
@@ -66,7 +67,7 @@ def changes(situation: Situation, *, is_live: bool) -> list[Change]:
     has_ports = state.family(observed) not in catalogue.portless(situation.settings)
     count = sum(state.on_the_bus(observed).values()) if has_ports else 0
     if len(ports) > count:
-        found = f"cann_hccn_ports has {len(ports)} ports"
+        found = f"cann_hccn_ports has {counted(len(ports), 'port')}"
         raise Refusal(found, f"at most the {count} that this node's chips have", "Correct it")
     old = state.of(observed)["hccn_conf"]
     new, result = edited(old, ports), []

@@ -8,6 +8,7 @@ from dataclasses import replace
 from ....module_utils._observation import Observation
 from ....module_utils._vendors.ascend import SHARED_NODES
 from ..._core.model import Fault, Health
+from ..._core.text import counted
 from ..._tools._report import UNREADABLE, ToolReport, lines
 from . import hccn, host, state
 
@@ -35,7 +36,11 @@ def _counted(observed: Observation, found: list[state.Chip]) -> list[Fault]:
     if set(listed) == {""}:  # some boards give NA for every address
         expected = {"": sum(expected.values())}
     return [
-        Fault("chips", f"npu-smi lists {listed[address]} chips, expected {expected.get(address, 0)}", address or None)
+        Fault(
+            "chips",
+            f"npu-smi lists {counted(listed[address], 'chip')}, expected {expected.get(address, 0)}",
+            address or None,
+        )
         for address in sorted({*listed, *expected})
         if listed[address] != expected.get(address, 0)
     ]
@@ -61,7 +66,7 @@ def _devices(observed: Observation, found: list[state.Chip]) -> list[Fault]:
     nodes, gid = host.device_nodes(observed), state.of(observed)["account"]["gid"]
     faults = [Fault("devices", "it does not exist", path) for path in state.shared_nodes(found) if path not in nodes]
     if (own := len(nodes.keys() - SHARED_NODES)) < len(found):
-        faults.append(Fault("devices", f"there are {own} /dev/davinciN for {len(found)} chips"))
+        faults.append(Fault("devices", f"found {own} /dev/davinciN for {counted(len(found), 'chip')}"))
     return faults + [
         Fault("devices", f"it has gid {group} and mode {mode:04o}, expected it open to gid {gid}", path)
         for path, (_, group, mode) in nodes.items()
@@ -82,7 +87,9 @@ def _card(card: str, board: ToolReport, ecc: ToolReport) -> list[Fault]:
 def judge(observed: Observation, count: int) -> Health:
     """Return the verdict. `count` is how many PCI functions the node must have."""
     found, functions = state.chips(observed), len(observed["accelerators"])
-    faults = [] if functions == count else [Fault("count", f"{functions} NPUs on the PCI bus, expected {count}")]
+    faults = (
+        [] if functions == count else [Fault("count", f"{counted(functions, 'NPU')} on the PCI bus, expected {count}")]
+    )
     if not state.smi(observed, "info").devices:
         if "| npu-smi" in state.of(observed)["npu_smi"].get("info", ""):  # a driver does answer
             return Health(faults=(*faults, *_filed_under("npu-smi", state.smi(observed, "info"))))

@@ -22,7 +22,7 @@ def _is_missing(kind: str, present: int | None, wanted: int, owner: str | None) 
     if present is None and owner:
         raise Refusal(
             f"The {kind} {wanted} belongs to {owner}",
-            f"it to be free for {ACCOUNT}",
+            "",
             f"Set cann_{kind} to one that is free on every node",
         )
     if present not in (None, wanted):

@@ -26,7 +26,7 @@ def wanted_versions(settings: Settings) -> dict[str, str]:
     """Return the version of each managed component. The firmware goes with the driver."""
     row, cann = catalogue.nearest_release(settings), settings.cann_version or ""
     if not (driver := settings.cann_driver_version or next(iter(row.drivers), "")):
-        raise Refusal(f"The catalogue names no driver for CANN {cann}", "one", "Set cann_driver_version")
+        raise Refusal(f"The catalogue names no driver for CANN {cann}", "", "Set cann_driver_version")
     known = {"runtime": row.runtime, "toolkit": cann, "kernels": cann, "toolbox": row.toolbox}
     chosen = {name: version for name, version in known.items() if name in settings.cann_components}
     if unknown := [name for name, version in chosen.items() if not version]:

@@ -123,7 +123,7 @@ def _require_consent(situation: Situation, due: Sequence[str], driver: str) -> N
         raise Refusal(
             f"The chips have to be flashed with the firmware of driver {driver} "
             f"(they run {', '.join(sorted(state.running_firmware(observed))) or 'an unknown one'})",
-            "consent to that",
+            "",
             "Set cann_allow_firmware=true, or take firmware out of cann_components",
         )
     if "driver" in due:

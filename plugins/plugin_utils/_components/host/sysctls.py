@@ -26,7 +26,7 @@ class Sysctls(Component):
         wanted, live = situation.settings.kernel_sysctls, situation.observed["sysctls"]
         if unknown := [key for key in wanted if live.get(key) is None]:
             found = f"The running kernel has no {', '.join(unknown)}"
-            raise Refusal(found, "keys under /proc/sys", "Correct kernel_sysctls")
+            raise Refusal(found, "", "Correct kernel_sysctls")
         lines = "".join(f"{key} = {value}\n" for key, value in wanted.items())
         changes = file_change(self.role, situation.observed, FILE, MANAGED + lines if lines else None)
         if drifted := [f"{key}={value}" for key, value in wanted.items() if live[key] != " ".join(value.split())]:

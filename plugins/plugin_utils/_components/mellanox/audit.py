@@ -26,7 +26,10 @@ class MellanoxAudit(AuditSupport):
         ),
         FixRule("rdma_driver", "", "wrong RDMA driver", f"{SET_UP}: it installs OFED's modules for this kernel"),
         FixRule(
-            "rdma_devices|count", "mofed_fabric_ports", "wrong port", "Correct mofed_fabric_ports, or mend that adapter"
+            "rdma_devices|count",
+            "mofed_fabric_ports",
+            "wrong port",
+            "Correct mofed_fabric_ports, or repair that adapter",
         ),
         FixRule("rdma_devices", "selector", "wrong selector", f"Correct the RDMA device plugin's selectors. {SET_UP}"),
         FixRule("rdma_devices", "exclusive", "RDMA namespace mode", f"Set mofed_netns_mode to shared. {SET_UP}"),

@@ -29,7 +29,7 @@ class MellanoxBurnIn(WithoutAccelerators):
         declared = [name for name in settings.mofed_fabric_ports if not state.named(current, name)]
         if missing := declared or sorted({port.name for port in before} - {port.name for port in found}):
             remedy = "Check its adapter and cable"
-            raise Refusal(f"The fabric port {missing[0]} is missing or down", "it to be up", remedy)
+            raise Refusal(f"The fabric port {missing[0]} is missing or down", "", remedy)
         return found
 
     def undeclared_ports(self, settings: Settings, observed: Observation) -> list[PortState]:

@@ -236,7 +236,7 @@ def notes(settings: Settings, version: str, system: Platform, *, is_installed: b
     if found and not (settings.accel_allow_untested or is_installed):
         raise Refusal(
             f"mofed_version is yellow (untested): {found}",
-            "consent to try it",
+            "",
             "Set accel_allow_untested=true, or add what you have tested to accel_catalogue.mellanox",
         )
     untested = f"untested: {found}" if found else None

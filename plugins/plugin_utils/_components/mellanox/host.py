@@ -10,6 +10,7 @@ from ..._core.model import MANAGED, Change, Disruption
 from ..._core.operations import RunCommands
 from ..._core.plans import Situation, file_change
 from ..._core.settings import Settings
+from ..._core.text import counted
 from ..._core.variables.mofed import runs_plugin
 from ..base import Stages
 from . import state
@@ -158,7 +159,7 @@ def _acs(situation: Situation) -> list[Change]:
         found = f"The node needs ACS, since {host['acs_obstacle']}"
         raise Refusal(found, "bare metal that keeps its devices", "Unset mofed_disable_acs for this node")
     if wanted and (unread := unread_bridges(situation.observed)):
-        raise Refusal(f"ACS on {unread} cannot be read", "each switch port to answer", "Read the kernel log")
+        raise Refusal(f"ACS on {unread} cannot be read", "", "Read the kernel log")
     bridges = host["acs"] if wanted else {}
     if bridges and not host["has_setpci"]:
         raise Refusal("The node has no setpci", "it, for mofed_disable_acs", "Install pciutils")
@@ -173,7 +174,7 @@ def _acs(situation: Situation) -> list[Change]:
         *_file(situation, ACS_WANTED, ["[Unit]", "Wants=accel-nodes-acs.service"] if bridges else []),
     ]
     if due := [commands[address] for address, redirects in bridges.items() if redirects]:
-        summary = f"turn ACS off on {len(due)} switch ports"
+        summary = f"turn ACS off on {counted(len(due), 'switch port')}"
         changes.append(Change(ROLE, summary, Disruption.RESTART, RunCommands(due)))
     return changes
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from ....module_utils._observation import Observation
 from ..._core.model import Fault, Health
 from ..._core.settings import Settings
+from ..._core.text import counted
 from ..._tools import fabricmanager, kernel_log
 from ..._tools._report import UNREADABLE, Advisory, ToolReport, clean, verdict
 from . import catalogue, handler, host, mig, stack, state
@@ -74,7 +75,7 @@ def _gpus(settings: Settings, observed: Observation, gpus: Sequence[state.Nvidia
     if not state.uuids(observed):
         return
     if len(state.uuids(observed)) != len(gpus):
-        yield Fault("gpus", f"nvidia-smi lists {len(state.uuids(observed))} GPUs and describes {len(gpus)}")
+        yield Fault("gpus", f"nvidia-smi lists {counted(len(state.uuids(observed)), 'GPU')} and describes {len(gpus)}")
     unmade = list(mig.faults(settings, observed))
     yield from unmade
     explained = mig.in_the_units(observed) if unmade else {}
@@ -140,7 +141,8 @@ def _links(settings: Settings, observed: Observation, gpus: Sequence[state.Nvidi
                 "nvlink", f"`nvidia-smi nvlink --status` leaves it out: {_said(observed, 'links')}", gpu.address
             )
         elif found < expected:
-            yield Fault("nvlink", f"{found} links are active, expected {expected}; reset the GPU", gpu.address)
+            links_are = "1 link is" if found == 1 else f"{found} links are"
+            yield Fault("nvlink", f"{links_are} active, expected {expected}; reset the GPU", gpu.address)
 
 
 def _reason(observed: Observation, unit: str) -> str:
@@ -187,6 +189,6 @@ def judge(settings: Settings, observed: Observation, count: int) -> Health:
         found = [each for check in (_gpus, _widths, _links) for each in check(settings, observed, gpus)]
         found += _software(settings, observed)
     if (on_the_bus := len(observed["accelerators"])) != count:
-        found.insert(0, Fault("count", f"{on_the_bus} GPUs on the PCI bus, expected {count}"))
+        found.insert(0, Fault("count", f"{counted(on_the_bus, 'GPU')} on the PCI bus, expected {count}"))
     found += _kernel_log(settings, observed)
     return replace(verdict(found), allocatable=len(gpus), serials=state.uuids(observed))

@@ -96,9 +96,7 @@ def _system(tables: NvidiaCatalogue, settings: Settings, observed: Observation) 
             "Leave nvidia_driver_version unset, or add a row to accel_catalogue.nvidia.platforms",
         )
     if row.unconfirmed and not settings.accel_allow_untested:
-        raise Refusal(
-            f"NVIDIA's packages for {node} are unconfirmed", "consent to try them", "Set accel_allow_untested=true"
-        )
+        raise Refusal(f"NVIDIA's packages for {node} are unconfirmed", "", "Set accel_allow_untested=true")
     return row
 
 

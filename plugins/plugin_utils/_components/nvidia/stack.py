@@ -165,7 +165,7 @@ def _driver(tables: NvidiaCatalogue, member: Member, peers: Peers, text: str) ->
     settings, observed = member.settings, member.observed
     if owner := "kubespray" if settings.kubespray_manages_nvidia else state.of(observed)["other_owner"]:
         found, remedy = _OWNERS[owner]
-        raise Refusal(found, "one owner of the driver", f"{remedy}, or leave nvidia_driver_version unset")
+        raise Refusal(found, "", f"{remedy}, or leave nvidia_driver_version unset")
     _require_known_fabric(tables, member)
     choice = _choice(tables, member, _exact(tables, member, peers, text))
     _check_gpudirect(member, peers.kernel(member), choice.modules)

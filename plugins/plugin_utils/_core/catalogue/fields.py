@@ -10,12 +10,12 @@ from collections.abc import Collection, Mapping
 from typing import Any, TypeVar, get_origin, get_type_hints
 
 from ....module_utils._errors import Refusal
-from .. import versions
+from .. import manual, versions
 from .rows import ARGUMENT, EXACT, SPAN, Row
 
 R = TypeVar("R", bound=Row)
 
-SEE_MANUAL = "Correct it; docs/compatibility.md describes the rows"
+SEE_MANUAL = f"Correct it; {manual.page('compatibility.md')} describes the rows"
 
 _TEXT = (r"(?s).+", "text")
 _hints: dict[type[Row], dict[str, object]] = {}  # the types of each class's fields, which are slow to evaluate
@@ -42,7 +42,7 @@ def parse(kind: type[R], value: object, where: str, defaults: Mapping[str, objec
         values[name] = _field(kind, name, item, f"{where}.{name}")
     missing = [name for name, field in fields.items() if field.default is dataclasses.MISSING and name not in values]
     if missing:
-        raise Refusal(f"{where} lacks {', '.join(missing)}", "a complete row", SEE_MANUAL)
+        raise Refusal(f"{where} lacks {', '.join(missing)}", "", SEE_MANUAL)
     return kind(**values)
 
 

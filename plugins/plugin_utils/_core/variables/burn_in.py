@@ -53,7 +53,7 @@ def _pattern(where: str, value: Any, *, needs_group: bool) -> str:
     except (re.error, TypeError) as error:
         raise Refusal(f"{where} is {value!r} ({error})", "a regular expression", "Correct it") from error
     if re.search(value, ""):
-        raise Refusal(f"{where} is {value!r}, which matches no output at all", "one that can fail", "Correct it")
+        raise Refusal(f"{where} is {value!r}, which matches no output at all", "", "Correct it")
     if needs_group and groups != 1:
         raise Refusal(f"{where} has {groups} groups", "one, around the number that min and max judge", "Correct it")
     return str(value)
@@ -71,7 +71,7 @@ def _own_check(where: str, given: dict[str, object]) -> dict[str, object]:
     low = None if given.get("min") is None else _number(f"{where}.min", given["min"])
     high = None if given.get("max") is None else _number(f"{where}.max", given["max"])
     if low is not None and high is not None and low > high:
-        raise Refusal(f"{where} has min {low:g} and max {high:g}", "a range that a value can meet", "Swap them")
+        raise Refusal(f"{where} has min {low:g} and max {high:g}", "", "Swap them")
     if not isinstance(given.get("per_device", False), bool):
         raise Refusal(f"{where}.per_device is {given['per_device']!r}", "true or false", "Correct it")
     return {
@@ -92,7 +92,7 @@ def _own_checks(name: str, values: list[dict[str, object]]) -> list[dict[str, ob
     taken: list[object] = list(_RESERVED)
     for each in checks:
         if each["name"] in taken:
-            raise Refusal(f"{name} has a second check called {each['name']}", "a name of its own", "Rename it")
+            raise Refusal(f"{name} has a second check called {each['name']}", "", "Rename it")
         taken.append(each["name"])
     return checks
 
@@ -139,4 +139,4 @@ def check(settings: Variables) -> None:
         if (share := settings.burn_in_limits.get(test, 0)) > 100:
             raise Refusal(f"burn_in_limits.{test} is {share:g}", "a percentage of the port's rate", "Correct it")
     if both := sorted(settings.burn_in_limits.keys() & set(settings.burn_in_skip)):
-        raise Refusal(f"burn_in_skip has {both[0]}, which has a limit too", "one or the other", "Remove one")
+        raise Refusal(f"burn_in_skip has {both[0]}, which has a limit too", "", "Remove one")

@@ -65,11 +65,11 @@ class Variables:
 def check(settings: Variables) -> None:
     """Refuse values that contradict each other."""
     if settings.cann_driver_version and not settings.cann_version:
-        raise Refusal("cann_driver_version is set alone", "cann_version beside it", "Set both, or neither")
+        raise Refusal("cann_driver_version is set alone", "", "Set cann_version too, or unset it")
     if settings.cann_repo_url and settings.cann_installer_dir:
-        raise Refusal("cann_repo_url and cann_installer_dir are both set", "one source", "Unset one of them")
+        raise Refusal("cann_repo_url and cann_installer_dir are both set", "", "Unset one of them")
     if "kernels" in settings.cann_components and "toolkit" not in settings.cann_components:
-        raise Refusal("cann_components has kernels without toolkit", "the toolkit that they go into", "Add toolkit")
+        raise Refusal("cann_components has kernels without toolkit", "", "Add toolkit")
     addresses = [port["address"] for port in settings.cann_hccn_ports.values()]
     if twice := sorted({address for address in addresses if addresses.count(address) > 1}):
-        raise Refusal(f"cann_hccn_ports has {twice[0]} twice", "an address for each port", "Correct it")
+        raise Refusal(f"cann_hccn_ports has {twice[0]} twice", "", "Correct it")

@@ -22,4 +22,4 @@ def check(settings: Variables) -> None:
     """Refuse values that contradict each other."""
     gid = settings.device_access_render_gid
     if gid is not None and gid == settings.device_access_video_gid:
-        raise Refusal(f"device_access_render_gid and device_access_video_gid are both {gid}", "two gids", "Change one")
+        raise Refusal(f"device_access_render_gid and device_access_video_gid are both {gid}", "", "Change one")

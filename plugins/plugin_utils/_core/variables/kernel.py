@@ -43,4 +43,4 @@ class Variables:
 def check(settings: Variables) -> None:
     """Refuse values that contradict each other."""
     if settings.kernel_args and not settings.kernel_version:
-        raise Refusal("kernel_args is set without kernel_version", "both", "Set kernel_version, which owns the boot")
+        raise Refusal("kernel_args is set without kernel_version", "", "Set kernel_version, which owns the boot")

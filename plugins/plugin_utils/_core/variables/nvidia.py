@@ -72,6 +72,6 @@ def check(settings: _Settings) -> None:
     if sliced and settings.device_plugins_nvidia_mig_strategy == "none":
         raise Refusal(
             "nvidia_mig_layout has instances, which the MIG strategy none does not advertise",
-            "a strategy that does",
+            "",
             "Set device_plugins_nvidia_mig_strategy to single or mixed",
         )

@@ -24,6 +24,4 @@ class Variables:
 def check(settings: Variables) -> None:
     """Refuse values that contradict each other."""
     if (settings.rocm_driver_version or settings.rocm_packages) and not settings.rocm_version:
-        raise Refusal(
-            "rocm_driver_version or rocm_packages is set without rocm_version", "a release", "Set rocm_version"
-        )
+        raise Refusal("rocm_driver_version or rocm_packages is set without rocm_version", "", "Set rocm_version")

@@ -33,7 +33,7 @@ def structure(name: str, typed: str) -> Any:
     except yaml.YAMLError as error:  # the text, which the error quotes too, can hold a secret under any key
         mark = getattr(error, "problem_mark", None)
         found = f"{name} cannot be read" + (f" at character {mark.index + 1}" if mark else "")
-        raise Refusal(found, "a well-formed list or mapping", "Correct it") from None
+        raise Refusal(found, "", "Correct it") from None
 
 
 def _shown(typed: str) -> str:

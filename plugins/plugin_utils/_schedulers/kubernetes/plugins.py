@@ -154,7 +154,7 @@ def changes(situation: Situation, node: Node, running: Sequence[Pod], kept: Sequ
         if rivals:
             raise Refusal(
                 f"The node has {rivals[0]}, and the inventory asks for another plugin",
-                "the plugin against which it would be verified",
+                "",
                 f"Let the run cover the role {PLUGINS_ROLE}",
             )
         return []

@@ -111,7 +111,7 @@ def require_consent(host: Host, names: NameChanges, queued: Sequence[Pod] = ()) 
         raise NotDrained(
             f"{pods.names(stranded, most=20)} asks for {', '.join(sorted(asked))}, which this change takes from the "
             f"node. It will offer {offered}",
-            "no workload to ask for a name that goes away",
+            "",
             "Stop them or change what they ask for, or set accel_drain_force=true to let them stay Pending",
         )
     victims = f", so {pods.names(stranded, most=20)} may stay Pending" if stranded else ""

@@ -48,7 +48,8 @@ class Finding:
 
 def refused(refusal: Refusal, status: Status) -> Finding:
     """Return a refusal as a finding."""
-    return Finding(refusal.found, refusal.remedy, status, evidence=f"Expected {refusal.expected}")
+    evidence = f"Expected {refusal.expected}" if refusal.expected else ""
+    return Finding(refusal.found, refusal.remedy, status, evidence=evidence)
 
 
 def fleet_of(hosts: Mapping[str, tuple[Settings, Observation]]) -> Fleet:

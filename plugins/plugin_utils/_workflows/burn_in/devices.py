@@ -28,7 +28,7 @@ def find(observed: Observation, inspection: LoadInspection) -> list[Device]:
     handles = [each for each in support(name).handles(observed, inspection["vendor"]) if each.address in functions]
     partitions = Counter(each.address for each in handles)
     if lost := (functions.keys() - partitions.keys()) | {each.address for each in handles if not each.handle}:
-        raise Refusal(f"The driver does not list {', '.join(sorted(lost))}", "every device", "Run node_setup.yml")
+        raise Refusal(f"The driver does not list {', '.join(sorted(lost))}", "", "Run node_setup.yml")
     devices = []
     for address, index, handle, sensor, model in handles:
         function, parts = functions[address], partitions[address]

@@ -22,7 +22,7 @@ _MEASUREMENTS = {
     "host_bandwidth": (("host_to_device_bandwidth",), "GB/s"),
     "all_reduce": (("bus_bandwidth_in_place", "algorithm_bandwidth"), "GB/s"),
 }
-_RUN_AGAIN = "Read the tool's output, mend the cause and run burn_in.yml again"
+_RUN_AGAIN = "Read the tool's output, fix the cause and run burn_in.yml again"
 _REPLACE = "Reset or reseat the device, and replace it if it fails again"
 _HOST_FAULT = "Read the host's event log, and test its memory and processors"
 

@@ -78,7 +78,7 @@ def _no_partner(host: HostState) -> Refusal:
     later = "" if host.policy.only_tests else ". --skip-tags burn_in leaves burn-in out of this run"
     return Refusal(
         "No like node is burnt in with it within the budgets, so none of its links would be tested",
-        "a partner in its wave",
+        "",
         f"{together}. Or set burn_in_fabric=loopback to pass it with its links untested{later}",
     )
 

@@ -82,5 +82,5 @@ def write(directory: str, members: Iterable[tuple[str, str]]) -> Path:
                 entry.mode = 0o600
                 archive.addfile(entry, io.BytesIO(data))
     except OSError as error:
-        raise Refusal(f"{path} cannot be written ({error})", "a folder of yours", "Set diagnose_archive_dir") from error
+        raise Refusal(f"{path} cannot be written ({error})", "", "Set diagnose_archive_dir") from error
     return path

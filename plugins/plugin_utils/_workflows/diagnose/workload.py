@@ -21,7 +21,7 @@ _GATE = re.escape(GATE_TAINT["key"])
 _SCHEDULER_FIXES = {
     r"Insufficient \S+/": "Free a device, or ask for fewer",
     r"Insufficient (?:cpu|memory)": "Ask for less CPU or memory, or free some",
-    _GATE: "Mend the nodes that are gated",
+    _GATE: "Run diagnose.yml on the nodes that are gated",
     rf"taint(?!\S* \{{(?:{_GATE}|node\.kubernetes\.io/))": "Give the pod a toleration for the nodes' taint",
     r"affinity|selector": "Match the pod's selector and affinity to the nodes' labels",
     r"were unschedulable": "Find out why the nodes are cordoned",
@@ -50,7 +50,7 @@ def unschedulable(raw: Object, offered: Mapping[str, int]) -> Iterator[Cause]:
             yield Cause("wrong resource name", f"{pod} is Pending because no Node has the resource {name}", fix)
         elif name in offered and amount > offered[name]:
             found = f"{pod} asks for {amount} of {name}, and no Node has more than {offered[name]}"
-            yield Cause("too many devices", found, "Ask for fewer, or mend the nodes that have lost theirs")
+            yield Cause("too many devices", found, "Ask for fewer, or repair the nodes that have lost theirs")
 
 
 def scheduler_says(raw: Object) -> Iterator[Cause]:

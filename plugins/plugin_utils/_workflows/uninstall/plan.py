@@ -18,6 +18,7 @@ from ..._core.model import Change, Disruption
 from ..._core.operations import NodeOperation, Note, Query, RunCommands
 from ..._core.plans import HostPlan, Plan, Situation
 from ..._core.settings import Settings
+from ..._core.text import counted
 from ..._kube import gate, pods
 from ..._kube.node import PREFIX, REASON, Node, edited
 from ..._plan import packages
@@ -87,9 +88,9 @@ def unmark(node: Node) -> None:
 def _refuse_unfinished(observed: Observation, traces: Traces) -> None:
     change = observed["journal"]["change"]
     if traces["units"]:
-        raise Refusal(f"{', '.join(traces['units'])} is running", "no work in progress", "Let it end, and run again")
+        raise Refusal(f"{', '.join(traces['units'])} is running", "", "Let it end, and run again")
     if observed["boot"]["in_transition"] or (change and not change["failed"]):
-        raise Refusal("A change is unfinished", "a settled node", "Run node_setup.yml or rollback.yml first")
+        raise Refusal("A change is unfinished", "", "Run node_setup.yml or rollback.yml first")
 
 
 def _handlers(situation: Situation) -> tuple[Change, ...]:
@@ -112,7 +113,7 @@ def _host_changes(situation: Situation, traces: Traces) -> Iterator[Change]:
                 yield Change(ROLE, f"remove {user} from {group}", operation=RunCommands([command]))
     for role, names in owned["holds"].items():
         if names:
-            yield packages.hold(situation, role, f"lift {len(names)} holds of {role}", [])
+            yield packages.hold(situation, role, f"lift {counted(len(names), 'hold')} of {role}", [])
     boot_files = observed["files"].keys() & {trial.DROP_IN, uninstall.LEAVING}
     if boot_files or owned["kernel_args"]:
         dropped = f", and with it {' '.join(owned['kernel_args'])} at the next boot" if owned["kernel_args"] else ""

@@ -16,7 +16,7 @@ from ...._components.ascend.kubernetes import AscendKubernetes
 from ...._components.ascend.plugin_catalogue import HamiChip
 from ...._components.ascend.state import Chip, chips
 from ...._components.kubernetes_support import Plugins
-from ...._core import versions
+from ...._core import manual, versions
 from ...._core.model import Change, Disruption, Health, Offer
 from ...._core.plans import PLUGINS_ROLE
 from ...._core.settings import Settings
@@ -64,7 +64,8 @@ def _unknown(release: HamiRelease, what: str) -> Refusal:
     return Refusal(
         f"HAMi {release.version} has no entry for {what}",
         f"one of {', '.join(release.chips)}",
-        "Choose a release that has one, add a row to accel_catalogue.hami.chips if its chart has (docs/hami.md), "
+        "Choose a release that has one, add a row to accel_catalogue.hami.chips if its chart has "
+        f"({manual.page('hami.md')}), "
         "or unset device_plugins_hami_version for Huawei's plugin",
     )
 

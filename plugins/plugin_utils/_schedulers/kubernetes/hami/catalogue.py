@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from .....module_utils._errors import Refusal
 from ...._components.ascend.plugin_catalogue import HamiChip, HamiPlugin, HamiVersion, location, tables
-from ...._core import versions
+from ...._core import manual, versions
 from ...._core.settings import Settings
 
 
@@ -39,7 +39,7 @@ def release(settings: Settings) -> HamiRelease | None:
     is_exact = re.fullmatch(HamiVersion.SHAPES["version"][0], version)
     plugins = [row for row in rows["plugins"] if is_exact and versions.within(version, row.releases)]
     if not plugins or not (version in known or settings.accel_allow_untested):
-        remedy = "Choose one of those, or add the release to accel_catalogue.hami (docs/hami.md)"
+        remedy = f"Choose one of those, or add the release to accel_catalogue.hami ({manual.page('hami.md')})"
         if plugins:
             remedy += ", or set accel_allow_untested=true"
         raise Refusal(f"device_plugins_hami_version is {version!r}", f"one of {', '.join(known)}", remedy)

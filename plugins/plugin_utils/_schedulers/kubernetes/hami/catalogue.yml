@@ -68,7 +68,7 @@ chips:
      slices: ["8192", "16384"], source: charts}
   - {name: 910B4-1, model: 910B, releases: "2.7", resource: huawei.com/Ascend910B4-1, memory: 65536,
      slices: ["8192", "16384"], source: templates,
-     slice_defect: "in this release each slice takes twice the memory that the scheduler books, which HAMi 2.8 mends"}
+     slice_defect: "in this release each slice takes twice the memory that the scheduler books, which HAMi 2.8 fixes"}
   - {name: 910B4-1, model: 910B, releases: "2.8..", resource: huawei.com/Ascend910B4-1, memory: 65536,
      slices: ["16384", "32768"], source: charts}
   - {name: Ascend910, model: 910C, releases: "2.9", resource: huawei.com/Ascend910C, memory: 65536,

@@ -9,6 +9,7 @@ from typing import Any
 
 from .....module_utils._errors import Refusal
 from ...._components.nvidia.toolkit import MOUNTS, Obstacle
+from ...._core import manual
 from ...._core.settings import Settings
 from ...._kube import manifests
 from ...._kube.api import Object
@@ -172,7 +173,7 @@ def _by_path(dotted: Object) -> dict[ValuePath, Any]:
 def build(settings: Settings, release: HamiRelease, served: ServedCluster) -> Object:
     """Return the chart's values with the user's. Refuse those of the user's that the collection has to decide."""
     if not isinstance(settings.device_plugins_hami_values.get("scheduler", {}), dict):
-        raise Refusal("device_plugins_hami_values.scheduler is no mapping", "the chart's layout", "Correct it")
+        raise Refusal("device_plugins_hami_values.scheduler is no mapping", "", "Correct it")
     # A NodePort would offer the scheduler's /filter and /bind, which ask for no credentials, on every node's address.
     services = {f"{part}.service.type": "ClusterIP" for part in ("scheduler", "devicePlugin")}
     defaults = _by_path(_images(settings, release, served.kubernetes) | services)
@@ -184,8 +185,8 @@ def build(settings: Settings, release: HamiRelease, served: ServedCluster) -> Ob
         if not is_free and any(path[: len(own)] == own[: len(path)] for own in ours):
             raise Refusal(
                 f"device_plugins_hami_values sets {'.'.join(path)}",
-                "only values that the collection leaves alone",
-                "Remove it; docs/hami.md lists the collection's values and the variables behind them",
+                "",
+                f"Remove it; {manual.page('hami.md')} lists the collection's values and the variables behind them",
             )
     tree: Object = {}
     for (*above, key), value in (ours | theirs).items():

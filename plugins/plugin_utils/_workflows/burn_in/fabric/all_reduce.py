@@ -81,7 +81,7 @@ def follower_script(node: FabricNode, leader_log: str) -> str | None:
     """Return the script that runs mpirun's command for this node, or None if mpirun ended before it came to it."""
     commands = re.findall(rf"^launch {re.escape(node.address)} (.+)", leader_log, re.MULTILINE)
     if len(commands) > 1:
-        raise Refusal(f"mpirun started {node.address} twice", "one node at each address", "Set burn_in_fabric_address")
+        raise Refusal(f"mpirun started {node.address} twice", "", "Set burn_in_fabric_address")
     return "\n".join([*_beginning(node), shlex.join(["sh", "-c", commands[0]]), ""]) if commands else None
 
 

@@ -13,6 +13,7 @@ from .....module_utils._observation import Observation
 from ...._components.burn_in_support import FabricPort
 from ...._core.plans import model_names
 from ...._core.settings import Settings
+from ...._core.text import counted
 from ...._core.variables.burn_in_fabric import ALL_REDUCE, BANDWIDTHS, TOOL
 from ...._reports.model import Result, Status
 from .. import devices
@@ -67,12 +68,12 @@ def require_fitting_variables(
 ) -> None:
     """Refuse fabric variables that do not suit this node."""
     if needs.pods(settings, observed) and not node_name:
-        raise Refusal("The node is in no cluster", f"a Node for the {TOOL} pods", f"Remove {TOOL} from burn_in_images")
+        raise Refusal("The node is in no cluster", "", f"Remove {TOOL} from burn_in_images")
     if (address := _address(settings, addresses)) not in addresses:
         expected = f"one of the node's IPv4 addresses ({', '.join(addresses) or 'it has none'})"
         raise Refusal(f"The address for fabric tests is {address or 'unknown'}", expected, "Set burn_in_fabric_address")
     if needs.all_reduce(settings) and not observed["accelerators"]:
-        raise Refusal("The node has no accelerator", "some for the all-reduce", "Unset burn_in_fabric_all_reduce here")
+        raise Refusal("The node has no accelerator", "", "Unset burn_in_fabric_all_reduce here")
 
 
 def describe(
@@ -82,7 +83,7 @@ def describe(
     ports = needs.fabric_ports(settings, observed, found["ports"])
     if found["missing"]:
         remedy = "Install it, or name its directory in burn_in_paths"
-        raise Refusal(f"The node lacks {', '.join(found['missing'])}", "the fabric tests' programs", remedy)
+        raise Refusal(f"The node lacks {', '.join(found['missing'])}", "", remedy)
     require_fitting_variables(settings, observed, node_name, found["addresses"])
     address = _address(settings, found["addresses"])
     models = {adapter["pci_address"]: adapter["model"] for adapter in observed["rdma_adapters"]}
@@ -130,7 +131,7 @@ def _all_reduce_tests(node: FabricNode) -> Iterator[tuple[Hashable, RailTest]]:
     uses_ports = devices.support(node.vendor).all_reduce.uses_fabric_ports
     rate = min((port.rate_gbps for port in node.ports if uses_ports), default=0)
     limit = settings.burn_in_limits.get(ALL_REDUCE, round(rate / 8 * _ALL_REDUCE_SHARE, 2))
-    group = f"{settings.accel_pool}: {node.accelerators} x {node.model}, {len(node.ports)} rails"
+    group = f"{settings.accel_pool}: {node.accelerators} x {node.model}, {counted(len(node.ports), 'rail')}"
     for reach, gap in ((Reach.PAIR, settings.burn_in_peer_gap / 100), (Reach.ALL, 0)):
         yield group, RailTest(ALL_REDUCE, reach, "all rails", {node.host: ""}, limit, "GB/s", group, gap)
 

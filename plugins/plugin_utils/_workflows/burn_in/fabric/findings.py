@@ -91,7 +91,7 @@ def _result(
 def _of_one_party(standing: Standing, host: str, samples: Sequence[Sample]) -> Result:
     """Return the result where there is no partner to tell apart: a port with itself, or everybody at once."""
     last, alone = samples[-1], standing.rail_test.reach is Reach.LOOPBACK
-    where = "in loopback" if alone else f"across {len(standing.rail_test.devices)} nodes"
+    where = "in loopback" if alone else f"across {counted(len(standing.rail_test.devices), 'node')}"
     if standing.passes(last):
         return _result(
             standing, host, Status.PASS, _passed(standing, last.value, where, len(samples) - 1), [last], samples

@@ -32,5 +32,5 @@ def _names(hosts: object) -> list[str]:
         if not isinstance(name, str):
             raise Refusal(f"pair_rounds got the host {name!r:.60}", "a name", "Pass a flat list of strings")
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise Refusal(f"pair_rounds got {repeated[0]} more than once", "each host once", "Apply `unique` first")
+        raise Refusal(f"pair_rounds got {repeated[0]} more than once", "", "Apply `unique` first")
     return names

@@ -42,6 +42,6 @@ def try_image(session: Session) -> None:
     if missing := [name for name in programs if name not in present]:
         raise Refusal(
             f"The image {settings.burn_in_images[TOOL]} lacks {', '.join(missing)}",
-            "the fabric tests' programs",
+            "",
             "Name another in burn_in_images, or their directory in burn_in_paths",
         )

@@ -209,7 +209,7 @@ class PodRunner:
 
     def _refusal(self, what: str) -> Refusal:
         remedy = f"Check the image, the kubelet and {self._node.settings.device_plugins_rdma_resource} on the Node"
-        return Refusal(f"The {TOOL} {self._side}'s pod {what}", "it to run the tests", remedy)
+        return Refusal(f"The {TOOL} {self._side}'s pod {what}", "", remedy)
 
 
 def _has_run(raw: Object) -> bool:
