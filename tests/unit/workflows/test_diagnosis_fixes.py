@@ -91,7 +91,7 @@ def test_the_fabric_managers_own_fault_explains_the_gpus_that_wait_for_it(given)
         ("plugin", "HAMi 2.7 has no such chip. Expected one. Set a newer version.", "node_setup.yml"),
         ("rdma_link", "the port is INIT (LinkUp), expected active; check the subnet manager", "subnet manager"),
         ("rdma_link", "3 fabric ports are active, expected 4; mlx5_1/1 is DOWN (Polling)", "cable"),
-        ("rdma_errors", "link_downed has stopped at 255, so the link flaps; mend it and reset the counters", "cable"),
+        ("rdma_errors", "link_downed has stopped at 255, so the link flaps; repair it and reset the counters", "cable"),
         ("rdma_driver", "the loaded mlx5_core is the distribution's, expected that of OFED 24.10", "node_setup.yml"),
         ("rdma_devices", "the device plugin's selector matches nothing", "selector"),
         ("rdma_devices", "the namespace mode is exclusive, in which the device plugin exits", "netns_mode"),
@@ -167,3 +167,19 @@ def test_each_reason_of_the_schedulers_has_its_fix(message, fix):
     assert (
         fix in cause.fix and cause.fix.count(". ") == 0 and ("device" in cause.fix) == ("Insufficient amd" in message)
     )
+
+
+@pytest.mark.parametrize(
+    ("allocatable", "name", "fix"),
+    [
+        ({"huawei.com/Ascend910": "0", "huawei.com/Ascend910B3": "32"}, "wrong resource name", "Ascend910B3 instead"),
+        ({"huawei.com/Ascend910": "0", "nvidia.com/gpu": "8"}, "too many devices", "lost theirs"),
+        ({"huawei.com/Ascend910": "1", "huawei.com/Ascend910B3": "32"}, "too many devices", "Ask for fewer"),
+    ],
+)
+def test_a_name_that_the_kubelet_keeps_with_no_devices_is_not_on_offer(allocatable, name, fix):
+    container = {"image": "i", "resources": {"limits": {"huawei.com/Ascend910": "2"}}}
+    pod = {"metadata": {"namespace": "ml", "name": "p", "uid": "u"}, "spec": {"containers": [container]}}
+    (cause,) = workload.unschedulable(pod, workload.advertised([Node("n1", allocatable=allocatable)]))
+    assert cause.name == name
+    assert fix in cause.fix

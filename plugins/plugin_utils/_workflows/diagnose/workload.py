@@ -38,17 +38,30 @@ def advertised(nodes: Sequence[Node]) -> dict[str, int]:
     return most
 
 
+def _nearest(name: str, offered: Mapping[str, int]) -> str | None:
+    """Return the name on offer that is most like one of which no Node has any.
+
+    The kubelet keeps a name that a plugin has given up, with the amount 0. Only the same vendor's can have replaced it.
+    """
+    others = [each for each, most in offered.items() if most]
+    if name in offered:
+        others = [each for each in others if each.partition("/")[0] == name.partition("/")[0]]
+    return next(iter(difflib.get_close_matches(name, others, n=1, cutoff=0.4)), None)
+
+
 def unschedulable(raw: Object, offered: Mapping[str, int]) -> Iterator[Cause]:
     """Yield a cause for each request of a Pending pod that no Node could meet."""
     pod = Pod.parse(raw)
     if pod.node:
         return
     for name, amount in pod.claims.items():
-        if name not in offered and not add_on.accounts_for(raw["spec"].get("schedulerName", ""), name):
-            close = difflib.get_close_matches(name, [each for each, most in offered.items() if most], n=1, cutoff=0.4)
-            fix = f"Ask for {close[0]} instead" if close else "No Node advertises anything like it; run node_setup.yml"
+        if amount <= offered.get(name, 0) or add_on.accounts_for(raw["spec"].get("schedulerName", ""), name):
+            continue
+        nearest = None if offered.get(name) else _nearest(name, offered)
+        if nearest or name not in offered:
+            fix = f"Ask for {nearest} instead" if nearest else "No Node advertises anything like it; run node_setup.yml"
             yield Cause("wrong resource name", f"{pod} is Pending because no Node has the resource {name}", fix)
-        elif name in offered and amount > offered[name]:
+        else:
             found = f"{pod} asks for {amount} of {name}, and no Node has more than {offered[name]}"
             yield Cause("too many devices", found, "Ask for fewer, or repair the nodes that have lost theirs")
 
