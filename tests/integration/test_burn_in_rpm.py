@@ -10,6 +10,10 @@ PROFILES = ["rocky9-h100"]
 
 
 def test_the_tools_come_through_dnf(fleet):
-    fleet.lab.use("burn_in")
-    assert fleet.succeed("node_setup", burn_in_level="quick").verdicts == {"n1": "verified"}
+    """The adapter of this profile has no error counters."""
+    for kit in ("burn_in", "fabric"):
+        fleet.lab.use(kit)
+    assert fleet.succeed("node_setup", burn_in_level="quick", burn_in_skip=["port_errors"]).verdicts == {
+        "n1": "verified"
+    }
     assert label(fleet, "n1") == "quick"

@@ -7,7 +7,7 @@ import tarfile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .. import cache, debian_archive, downloads
+from .. import cache, debian_archive, downloads, rpm_systems, rpms
 from ..debs import Files, Package, standin
 from ..images import REGISTRY, Image
 from ..os_packages import SYSTEMS
@@ -37,6 +37,14 @@ def _programs() -> Files:
 def publish(www: Path) -> None:
     for system in SYSTEMS:
         system.suite(www).add([Package("perftest", "4.5+0.17-1", ("python3",), _programs())])
+
+
+def _publish_rpms(www: Path) -> None:
+    for system in rpm_systems.SYSTEMS:
+        system.repository(www).add([rpms.Package("perftest", f"4.5-1.{system.dist}", ("python3",), _programs())])
+
+
+PUBLISH_WITH = {"rpm": _publish_rpms}
 
 
 def images() -> dict[str, Image]:
