@@ -63,9 +63,9 @@ def _with_lost(fault: Fault, lost: Sequence[str]) -> Fault:
 
 def named(observed: Observation, faults: Sequence[Fault]) -> list[Fault]:
     """Return the faults with the address and the ids of each device that they find missing or silent."""
-    if not faults:
-        return []
     recorded = observed["journal"].get("devices", [])
+    if not faults or not (recorded or observed["journal"]["serials"]):
+        return list(faults)
     present = replacement.present(observed)
     answering = {each for ids in present for each in ids}
     silent = [device for device in recorded if answering.isdisjoint(device["ids"].values())]
