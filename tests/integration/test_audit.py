@@ -172,7 +172,7 @@ def test_uninstall_removes_what_the_collection_owns_and_nothing_else(fleet, home
     fleet.kubectl_node("uncordon", "n1")
     for run in crowded:
         assert run.status == 2
-        assert "may have 1 unavailable (accel_max_unavailable): n1.lab.test. Expected room" in run.output
+        assert "may have 1 unavailable (accel_max_unavailable): n1.lab.test. Bring those back" in run.output
     assert (fleet.everything("n2"), workloads(fleet)) == (before["n2"], running)
 
     full = fleet.pods("full").keys()

@@ -60,7 +60,7 @@ def test_a_wrong_address_or_image_shows_before_the_load(fleet):
     variables = {"burn_in_images": {"perftest": images.BUSYBOX}, "burn_in_fabric": "loopback"}
     run = fleet.play("burn_in", "--limit", "n1", **variables, **AT_ONCE)
     assert run.verdicts == {"n1": "FAILED"}
-    assert f"{images.BUSYBOX} lacks ib_write_bw, ib_read_bw, ib_write_lat, ib_read_lat. Expected" in run.output
+    assert f"{images.BUSYBOX} lacks ib_write_bw, ib_read_bw, ib_write_lat, ib_read_lat. Name another" in run.output
     assert "burn-in (quick" not in run.output
     assert "accel-nodes-fabric" not in fleet.lab.kubectl("get", "pods", "-A").stdout
 

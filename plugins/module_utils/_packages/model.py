@@ -137,7 +137,7 @@ def not_on_offer(want: Want, available: Sequence[str], errors: str) -> Refusal:
     offered = f"only {name} {', '.join(available)}" if available else f"no {name}"
     return Refusal(
         f"The node's repositories have {offered}" + (f" ({errors})" if errors else ""),
-        name if want["version"] == "*" else f"{name} {want['version']}",
+        "" if want["version"] == "*" else f"{name} {want['version']}",
         f"Correct {want['variable']}, or add the package to your mirror",
     )
 

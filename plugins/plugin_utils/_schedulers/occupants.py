@@ -53,7 +53,7 @@ def refuse_slurm_jobs(activity: Activity) -> None:
         nodes = ",".join(slurm["states"]) or "NODE"
         raise NotDrained(
             f"The host is a Slurm node, and Slurm {' and '.join(found)}",
-            "",
+            SLURM_DRAINED,
             f"Run `scontrol update nodename={nodes} state=drain reason=accel.nodes`, let its jobs end, and run again",
         )
 

@@ -84,8 +84,8 @@ def pages(flags):
         ("R" * 129, None, "100", "limit of 100", ""),
         ("R" * 129, None, "-1", "", "mount debugfs"),
         ("R" * 129, "0", "-1", "", "129 retired memory pages"),
-        ("RP", "128", "-1", "", "1 bad memory pages await"),
-        ("RF", "128", "-1", "1 bad memory pages could not be retired", "2 retired"),
+        ("RP", "128", "-1", "", "1 bad memory page not yet retired"),
+        ("RF", "128", "-1", "1 bad memory page could not be retired", "2 retired"),
     ],
 )
 def test_bad_pages(node, flags, debugfs, parameter, fault, warning):
