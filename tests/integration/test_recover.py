@@ -50,6 +50,7 @@ def test_a_lasting_fault_stays_out_with_its_serial_and_is_not_rebooted_again(fle
     assert fleet.play("recover").verdicts == {"n1": "ok", "n2": "FAILED"}
     assert fleet.is_gated("n2")
     assert f"Not answering: {lost}" in fleet.reason("n2")
+    assert f"lost: 0000:33:00.0 with serial number {lost}" in fleet.reason("n2")
     assert "Cold power cycle, then replace" in fleet.reason("n2")
     boot = fleet.boot_id("n2")
     assert fleet.play("recover").verdicts["n2"] == "FAILED"

@@ -11,7 +11,7 @@ from ...module_utils._errors import Refusal
 from ...module_utils._observation import Observation
 from .._core.model import Fault, FaultKind, Health
 from .._core.settings import Settings
-from . import logged_faults, registry
+from . import logged_faults, lost_devices, registry
 from .base import Vendor
 
 DECLARE_COUNT = "check the hardware, or set accel_device_count for this node if it is built so"
@@ -81,6 +81,7 @@ def judge(settings: Settings, observed: Observation, offers: Callable[[Vendor, i
     faults = _general_faults(settings, observed)
     faults += [fault for part in parts for fault in part.faults]
     faults += logged_faults.lost(observed, parts)
+    faults = lost_devices.named(observed, faults)
     waived = [fault for fault in faults if fault.check in settings.accel_verify_waive]
     return Health(
         faults=tuple(fault for fault in faults if fault not in waived),
@@ -95,7 +96,7 @@ def baseline(settings: Settings, observed: Observation, *, passes: bool) -> dict
     """Return the journal's keys that have to change for a later loss of a device or a port to show.
 
     Only a node that `passes` replaces a record of ports. Any other gets one where it has none, as from 0.2.0.
-    A pass also ends the record of the kernel log's faults.
+    A pass also records the devices' ids, and ends the record of the kernel log's faults.
     """
     journal = observed["journal"]
     ports = {each.name: rates for each in registry.vendors_of(observed) if (rates := each.ports(settings, observed))}
@@ -107,13 +108,13 @@ def baseline(settings: Settings, observed: Observation, *, passes: bool) -> dict
     if len(observed["accelerators"]) > journal["device_count"]:
         keys["device_count"] = len(observed["accelerators"])
     if passes:
-        keys |= logged_faults.forgotten(observed)
+        keys |= logged_faults.forgotten(observed) | lost_devices.remembered(observed)
     return keys
 
 
 def failure(found: str) -> Refusal:
     """Return the refusal that ends a failed verification."""
-    return Refusal(f"Verification failed: {found}", "", "Repair the node and run again")
+    return Refusal(f"Verification failed: {found}", "", "Repair the node")
 
 
 def has_driver(faults: Iterable[Fault]) -> bool:

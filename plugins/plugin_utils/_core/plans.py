@@ -155,6 +155,7 @@ class Plan:
     certifies: bool = True  # it ends with the test pod and a recorded pass
     gates: bool = False  # it takes no new workloads until it is verified
     quarantine_reason: str | None = None  # why it is gated and left so, with no attempt at a change
+    stays_out: bool = False  # it is drained for someone else's work, and so not verified
     rollback_reason: str | None = None  # why it rolls back unasked
     workloads: int = 0
     control_plane: bool = False

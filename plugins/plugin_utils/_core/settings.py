@@ -14,6 +14,7 @@ from ansible.module_utils.common.yaml import yaml_load
 from ansible.module_utils.parsing.convert_bool import boolean
 
 from ...module_utils._errors import Refusal
+from . import manual
 from .variables import (
     accel,
     audit,
@@ -130,7 +131,7 @@ def _validated(given: Mapping[str, object], specs: Mapping[str, Mapping[str, obj
     if result.error_messages:
         raise Refusal(
             f"The inventory has a bad value: {'; '.join(result.error_messages)}",
-            "the type that docs/variables.md gives",
+            f"the type that {manual.page('variables.md')} gives",
             "Correct the variable",
         )
     values = {name: result.validated_parameters.get(name) for name in specs}

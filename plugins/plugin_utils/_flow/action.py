@@ -90,8 +90,8 @@ class StepAction(NodeAction):
                     found[name] = plain(value)
             except AnsibleError as error:
                 if settings.options().get(name, {}).get("no_log"):  # the error quotes the template
-                    raise Refusal(f"{name} cannot be evaluated", "a value", "Tag it !unsafe if it has braces") from None
-                raise Refusal(f"{name} cannot be evaluated: {error}", "a value", "Correct it") from error
+                    raise Refusal(f"{name} cannot be evaluated", "", "Tag it !unsafe if it has braces") from None
+                raise Refusal(f"{name} cannot be evaluated: {error}", "", "Correct it") from error
         return found
 
     @property

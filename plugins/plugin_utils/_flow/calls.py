@@ -113,7 +113,7 @@ def require_success(result: ModuleResult) -> None:
     if result.get("failed"):
         said = (scrub(str(result.get(key) or "")).strip()[-1500:] for key in ("msg", "module_stderr", "module_stdout"))
         detail = " ".join(filter(None, said)) or "it gave no reason"
-        raise Refusal(f"A task failed on the node: {detail}", "it to succeed", "Fix the cause and run again")
+        raise Refusal(f"A task failed on the node: {detail}", "", "Fix the cause and run again")
 
 
 def run(ansible: Ansible, operations: Sequence[NodeOperation], **options: object) -> list[object]:

@@ -43,7 +43,7 @@ def _written(lease: Object) -> float:
 
 
 def _gone() -> LockLost:
-    return LockLost("This run's lock is gone", "to hold it until the end", "Run again")
+    return LockLost("This run's lock is gone", "", "Run again")
 
 
 class Lease:

@@ -20,9 +20,9 @@ def require_for_the_host(situation: Situation, plan: Plan) -> None:
     if plan.host.reboot and situation.is_controller:
         raise Refusal("This node runs Ansible and would have to reboot", "another controller", "Run it from elsewhere")
     if plan.host.reboot and not settings.accel_allow_reboot:
-        raise Refusal(f"The node has to {why}", "consent to a reboot", "Set accel_allow_reboot=true")
+        raise Refusal(f"The node has to {why}", "", "Set accel_allow_reboot=true")
     if plan.control_plane and not settings.accel_allow_control_plane:
-        raise Refusal(f"This control-plane host has to {why}", "consent to that", "Set accel_allow_control_plane=true")
+        raise Refusal(f"This control-plane host has to {why}", "", "Set accel_allow_control_plane=true")
 
 
 def with_consent(situation: Situation, placement: Placement, plan: Plan) -> Plan:
@@ -35,6 +35,6 @@ def with_consent(situation: Situation, placement: Placement, plan: Plan) -> Plan
     require_for_the_host(situation, plan)
     if workloads and not situation.policy.allows_drain(situation.settings):
         found = f"The node runs {some(workloads, 5)} and has to {_worst_changes(plan)}"
-        raise Refusal(found, "consent to drain it", "Set accel_allow_drain=true")
+        raise Refusal(found, "", "Set accel_allow_drain=true")
     placement.require_drainable(situation)
     return plan

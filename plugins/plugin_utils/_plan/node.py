@@ -12,7 +12,7 @@ from ...module_utils._boot.kernel_args import lacking
 from .._core.model import Fault, FaultKind, Health
 from .._core.plans import PLUGINS_ROLE, HostPlan, Plan, Situation
 from .._schedulers.base import Placement
-from . import burn_in, host, verification
+from . import burn_in, host, quarantine, verification
 from .consent import with_consent
 
 Planner = Callable[[Situation, Placement], Plan]
@@ -46,7 +46,8 @@ def plan(situation: Situation, placement: Placement) -> Plan:
     checks_host = verification.checks_host(situation, placement)
     faults = health.faults if checks_host else ()
     if miscount := _miscount(situation, placement, faults):
-        return Plan(HostPlan(situation.observed["kernel"]), faults=faults, gates=True, quarantine_reason=str(miscount))
+        as_it_is = HostPlan(situation.observed["kernel"], notes=quarantine.notes(placement))
+        return Plan(as_it_is, faults=faults, gates=True, quarantine_reason=str(miscount))
 
     host_plan, reason_to_go_back = host.plan(situation)
     if reason_to_go_back and host_plan.direction == "forward":  # it fell back, and has no snapshot to return to

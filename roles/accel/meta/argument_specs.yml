@@ -4,7 +4,9 @@ argument_specs:
     short_description: The whole flow, and the settings that all roles share
     description: >-
       Observes, plans, drains, changes, reboots and verifies the hosts of the play as one wave, for every concern at
-      once. The playbooks run it in several waves. See docs/setup.md.
+      once. The playbooks run it in several waves.
+      Its page of the manual is C(ansible_collections/accel/nodes/docs/setup.md).
+      C(ansible-galaxy collection list accel.nodes) shows where that directory is.
     options:
       accel_pool:
         type: str
@@ -124,7 +126,7 @@ argument_specs:
       accel_drain_delete_emptydir:
         type: bool
         default: false
-        description: Evict pods that have emptyDir volumes, whose data is lost.
+        description: Evict pods that have emptyDir volumes on disk, whose data is lost.
       accel_drain_wait_labels:
         type: dict
         default: {}

@@ -4,7 +4,7 @@ argument_specs:
     short_description: Groups and udev rules for the accelerator's device nodes
     description: >-
       Gives the device nodes their groups and modes, so that pods and the listed users can open them.
-      Its page of the manual is C(ansible_collections/accel/nodes/docs/setup.md).
+      Its page of the manual is C(ansible_collections/accel/nodes/docs/amd.md).
       C(ansible-galaxy collection list accel.nodes) shows where that directory is.
     options:
       device_access_render_group:

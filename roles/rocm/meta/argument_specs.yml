@@ -4,7 +4,7 @@ argument_specs:
     short_description: Pin AMD's driver and ROCm
     description: >-
       Installs and holds amdgpu and ROCm, once the compatibility matrix accepts them for the model and the kernel.
-      Its page of the manual is C(ansible_collections/accel/nodes/docs/compatibility.md).
+      Its page of the manual is C(ansible_collections/accel/nodes/docs/amd.md).
       C(ansible-galaxy collection list accel.nodes) shows where that directory is.
     options:
       rocm_version:

@@ -81,7 +81,7 @@ def test_an_adapter_that_a_pod_or_a_guest_has_is_not_lost(driver, exclusive, fau
 def test_virtual_functions_are_recorded_only_where_there_is_nothing_else():
     observed = node(port(0), port(1), port(2), journal__device_count=2)
     observed["rdma_adapters"][2]["virtual_function"] = True
-    assert health.baseline(settings(), observed, passes=True) == {"ports": PASSED}
+    assert health.baseline(settings(), observed, passes=True)["ports"] == PASSED
     for adapter in observed["rdma_adapters"]:
         adapter["virtual_function"] = True
     assert len(health.baseline(settings(), observed, passes=True)["ports"]["mellanox"]) == 3
@@ -90,7 +90,7 @@ def test_virtual_functions_are_recorded_only_where_there_is_nothing_else():
 def test_only_a_pass_lowers_the_record():
     observed = node(port(0), down(1), journal__ports=PASSED, journal__device_count=2)
     assert health.baseline(settings(), observed, passes=False) == {}
-    assert health.baseline(settings(), observed, passes=True) == {"ports": {"mellanox": {"0000:40:00.0/1": 400.0}}}
+    assert health.baseline(settings(), observed, passes=True)["ports"] == {"mellanox": {"0000:40:00.0/1": 400.0}}
 
 
 def test_the_record_is_no_part_of_the_evidence():

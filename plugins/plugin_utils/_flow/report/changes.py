@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 
 from ..._components import registry
-from ..._core.model import Change
+from ..._core.model import Change, Disruption
 from ..._core.operations import Build, CommitBoot, Hold, PinFallback
 from ..._core.text import some
 from ..._plan import packages
@@ -22,12 +22,15 @@ _SHORT = {
 def steps(host: HostState) -> list[str]:
     """List the steps that a host's plan takes it through."""
     plan, has_gate = host.planned, host.placement.has_gate
+    is_recovery = host.policy.mends_faults and plan.disruption
     due = {
         "gate": plan.gates and has_gate,
         "drain": plan.disruption and has_gate,
+        "reset": is_recovery,
+        "reboot if needed": is_recovery and plan.disruption is Disruption.REBOOT,
         "reboot": plan.host.reboot,
         "roll back": plan.host.direction == "rollback",
-        "verify": plan.gates and not plan.quarantine_reason,
+        "verify": plan.gates and not (plan.quarantine_reason or plan.stays_out),
     }
     return [name for name, is_due in due.items() if is_due] or ["no disruption"]
 

@@ -21,7 +21,7 @@ _FRESH = 3  # seconds for which the cluster's part of a proof holds
 
 def _require_cordoned(current: node.Node) -> None:
     if not current.unschedulable:
-        raise NotDrained("Someone uncordoned the Node", "it to stay out of service", "Run again")
+        raise NotDrained("Someone uncordoned the Node", "", "Run again")
 
 
 def _require_unoccupied(access: NodeAccess, staying: Sequence[pods.Pod] | None = None) -> None:
@@ -44,7 +44,7 @@ def _require_no_pods(access: NodeAccess) -> None:
     _require_cordoned(access.node)
     foreign = [pod for pod in access.pods if pods.COMPONENT not in pod.labels]
     if back := [pod for pod in foreign if pod.is_workload or pod.holds_device(registry.accelerators())]:
-        raise NotDrained(f"{pods.names(back)} runs on the drained node", "no workload", "Keep it off and run again")
+        raise NotDrained(f"{pods.names(back)} runs on the drained node", "", "Keep it off and run again")
 
 
 def require_idle(access: NodeAccess) -> None:

@@ -10,7 +10,7 @@ from ..._components.audit_support import SET_UP, Cause
 from ..._components.base import Vendor
 from ..._kube import pods
 from ..._kube.api import Object
-from ..._kube.node import POOL, REASON, Node
+from ..._kube.node import MAINTENANCE, POOL, REASON, Node
 from ..._kube.pods import COMPONENT, Pod
 from ..._schedulers.kubernetes.hami import add_on
 from ..._schedulers.kubernetes.labels import recorded_burn_in
@@ -78,6 +78,8 @@ def _no_plugin(vendor: Vendor, node: Node, daemon_sets: Sequence[Object]) -> Cau
 
 def _gate_fix(observed: Observation, node: Node) -> str:
     """Say what releases a gated Node."""
+    if MAINTENANCE in node.annotations or observed["journal"].get("maintenance"):
+        return "Once the work on it is done, run maintenance.yml with -e accel_maintenance=released"
     burn_in = burn_in_evidence.recorded(observed, recorded_burn_in(node))
     if burn_in.running:
         return "Wait for the burn-in; if its run was killed, run burn_in.yml again"

@@ -20,7 +20,7 @@ from ..._kube.api import Api, Object
 from ..._kube.pods import Pod
 from ..._schedulers.kubernetes.placement import NodePlacement, in_cluster, node_of, pods_of
 from ..._schedulers.kubernetes.scheduler import Kubernetes
-from . import archive, cluster, workload
+from . import advice, archive, cluster, workload
 from .host import host_causes
 
 POLICY = Policy("diagnose")
@@ -50,7 +50,7 @@ class _Findings:
 
 
 def _unchecked(refusal: object) -> Cause:
-    return Cause("could not check", str(refusal), "Mend that, and run again")
+    return Cause("could not check", str(refusal), "Fix the cause, and run again")
 
 
 def observe_host(ansible: Ansible, name: str) -> TaskResult:
@@ -100,6 +100,7 @@ def _examine_cluster(joined: Sequence[HostState], findings: _Findings) -> None:
     for host in joined:
         if isinstance(placement := host.placement, NodePlacement):
             findings.add(host.name, *cluster.causes(host.observed, placement.node, placement.pods, daemon_sets))
+        findings.causes[host.name] = advice.adapted(host, findings.causes[host.name])
     if name := joined[0].settings.diagnose_pod:
         _examine_pod(api, name, joined, offered, findings)
         return
@@ -119,6 +120,8 @@ def _examine(results: Sequence[HostResult]) -> _Findings:
         except Refusal as refusal:
             findings.add(host.name, _unchecked(refusal))
         if not host.observed["activity"]["joined"]:
+            with refusing(host):
+                findings.causes[host.name] = advice.adapted(host, findings.causes[host.name])
             findings.add(host.name, Cause("not joined", "The host is in no cluster", "Join it, and run node_setup.yml"))
     if joined := [host for host in hosts if host.observed["activity"]["joined"]]:
         with refusing(*joined):

@@ -39,7 +39,7 @@ def _take_out(situation: Situation, placement: Placement) -> Plan:
         found = "The node has never been verified, so it could not be returned to service afterwards"
         raise Refusal(found, "", "Run node_setup.yml on it first")
     going = Change(ROLE, "take it out for maintenance", Disruption.RESTART)
-    plan = Plan(unchanged(situation.observed), (going,), checks_host=False, certifies=False, gates=True)
+    plan = Plan(unchanged(situation.observed), (going,), checks_host=False, certifies=False, gates=True, stays_out=True)
     return with_consent(situation, placement, plan)
 
 

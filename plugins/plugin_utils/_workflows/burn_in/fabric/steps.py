@@ -148,7 +148,7 @@ def _conclude(state: _State) -> None:
     for host in state.hosts:
         results += _COUNTERS.of(host).get() or ()
     results += [
-        Result(host, "fabric", Status.UNKNOWN, reason, next_step="Mend the cause, then run burn-in again.")
+        Result(host, "fabric", Status.UNKNOWN, reason, next_step="Fix the cause, then run burn-in again.")
         for host, reason in lost.items()
     ]
     keys.FABRIC_FINDINGS.put(keys.FabricFindings([*state.results, *results], links))
