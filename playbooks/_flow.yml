@@ -13,6 +13,7 @@
 - name: Change the nodes, wave by wave
   hosts: "{{ query('accel.nodes._waves', 'hosts') }}"
   serial: "{{ query('accel.nodes._waves', 'sizes') }}"
+  any_errors_fatal: false  # a failing hook is its own node's failure
   gather_facts: false
   strategy: linear
   tasks:
@@ -20,6 +21,11 @@
       ansible.builtin.import_role:
         name: accel.nodes.accel
         tasks_from: wave
+
+    # Even after a rescue, Ansible counts a host as failed if its hook failed in an include or under run_once.
+    - name: Keep the wave's hosts in the run, for the report
+      ansible.builtin.meta: clear_host_errors
+      tags: [always]
 
 - name: Report
   hosts: all

@@ -14,6 +14,7 @@
 - name: Burn in the nodes, wave by wave
   hosts: "{{ query('accel.nodes._waves', 'hosts') }}"
   serial: "{{ query('accel.nodes._waves', 'sizes') }}"
+  any_errors_fatal: false  # a failing hook is its own node's failure
   gather_facts: false
   strategy: linear
   tasks:
@@ -21,6 +22,11 @@
       ansible.builtin.include_role:
         name: accel.nodes.burn_in
         tasks_from: wave
+      tags: [burn_in]
+
+    # As in _flow.yml
+    - name: Keep the wave's hosts in the run, for the report
+      ansible.builtin.meta: clear_host_errors
       tags: [burn_in]
 
 - name: Report

@@ -14,7 +14,7 @@ class ActionModule(PlayAction):
 
     def step(self, args: Mapping[str, str], host: str) -> TaskResult:
         if args["step"] == "failed":  # only the task's name is kept, since its message may hold a secret
-            hooks.FAILURE.of(host).put(f"failed in the task '{args['task']}'")
+            hooks.FAILURE.of(host).put(f"failed in the task '{args['task']}'" if args["task"] else "failed")
             return {}
         if args["step"] == "begin":
             lost_contact.require_listening()

@@ -22,7 +22,7 @@ options:
 
 class LookupModule(LookupBase):
     def run(self, terms: list[str], variables: Mapping[str, object] | None = None, **kwargs: object) -> list[object]:
-        host = str((variables or {})["inventory_hostname"])
+        host = str((variables or {}).get("inventory_hostname", ""))
         found: object
         match terms[0]:
             case "result":
@@ -31,6 +31,10 @@ class LookupModule(LookupBase):
                 found = results.OF_THE_RUN.get()
             case "hook_failure":
                 found = hooks.FAILURE.of(host).get()
+            case "finished":
+                found = store.RUN.require().finished_hook
+            case _ if not host:  # ansible-core 2.16 asks again, to find the directory of a hook's imports
+                found = hooks.LAST_BEGUN.of(terms[1]).get()
             case _:
                 found = hooks.due_file(host, terms[1])
         return [found] if found else []

@@ -15,7 +15,7 @@ class Site:
 
     def write(self, name, content):
         path = self.directory / name
-        path.parent.mkdir(exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(yaml.safe_dump(content))
         return path
 

@@ -67,6 +67,10 @@ def test_a_node_stays_out_for_maintenance_even_while_it_is_off(fleet, tmp_path):
     )
     assert out.verdicts == {"n1": "drained"} and fleet.reason("n1").endswith(": RMA")
     assert fleet.succeed("node_setup", **stack).verdicts == {"n1": "skipped", "n2": "ok"}
+    site = Site(fleet, tmp_path)
+    play = {"hosts": "all", "gather_facts": False, "serial": 1, "roles": ["accel.nodes.node_labels"]}
+    assert site.run([play], **stack, accel_hooks={"finished": "hooks/finished.yml"}).status == 0
+    assert (site.order, site.result["totals"]) == (["finished"], {"skipped": 1, "ok": 1})
     fleet.lab.node("n1").stop()
     assert fleet.succeed("rolling_upgrade", **stack).verdicts == {"n1": "skipped", "n2": "ok"}
     assert json.loads((tmp_path / "result.json").read_text())["already_out"] == ["n1"]

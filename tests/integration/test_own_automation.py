@@ -42,6 +42,9 @@ def test_check_mode_writes_the_plan_and_runs_only_the_last_hook(fleet, site):
         ("- hosts: all\n  tasks: []", "is a playbook"),
         ("- debug: [", "cannot be loaded"),
         ("# nothing yet", "holds no list of tasks"),
+        ("- block: [{meta: end_host}]", "would cut the run short"),
+        ("- {command: 'true', notify: restart}", "notifies a handler"),
+        ("- include_role: {name: firmware}", "Add its directory to roles_path"),
     ],
 )
 def test_a_hook_that_cannot_run_is_refused_at_the_plan(fleet, site, content, cause):
@@ -87,6 +90,7 @@ def test_an_upgrade_runs_each_hook_in_its_place(fleet, site):
     fact, changes = site.given("fact"), {"kernel": {"old": KERNEL, "new": NEW_KERNEL}}
     assert (fact["verdict"], fact["changes"], fact["evicted"]) == ("verified", changes, pods)
     assert site.given("before_drain")["changes"] == changes
+    assert site.given("before_release")["verdict"] is None
     assert (site.result["format"], site.result["outcome"], site.result["hosts"]) == (1, "finished", {"n1": fact})
     assert site.events("n1") == ["Gated", "Released"]
     fleet.assert_serves("n1", NEW_KERNEL, "6.4.3")
@@ -107,6 +111,12 @@ def test_a_failing_hook_before_the_drain_leaves_the_node_in_service(fleet, site)
     fleet.assert_serves("n1", NEW_KERNEL, "6.4.3")
 
 
+def test_an_include_that_fails_in_a_hook_is_a_failure_like_any_other(site):
+    site.hook("before_drain", {"include_tasks": "missing.yml"})
+    assert site.imports("rolling_upgrade", **OLD).status == 2
+    assert (site.order, site.result["outcome"]) == (["on_failure n1", "finished"], "stopped")
+
+
 def test_a_hook_that_loses_its_connection_for_a_moment_keeps_the_node_out(fleet, site):
     boot = fleet.boot_id("n1")
     site.hook("drained", {"name": "Flash", "command": "true", "vars": {"ansible_ssh_args": "-o ProxyCommand=false"}})
@@ -117,12 +127,17 @@ def test_a_hook_that_loses_its_connection_for_a_moment_keeps_the_node_out(fleet,
     assert site.events("n1") == ["Gated", "Quarantined"]
 
 
-def test_the_lock_is_renewed_during_a_long_hook_that_reboots(fleet, site):
+def test_hooks_may_take_long_and_reboot_and_have_handlers(fleet, site):
     ask = "kubectl -n kube-system get lease accel-nodes -o jsonpath={.spec.renewTime}"
     first = {"command": ask, "delegate_to": "localhost", "register": "first"}
     renewed = {**first, "register": "later", "until": "later.stdout != first.stdout", "retries": 30, "delay": 5}
     site.hook("drained", first, renewed, {"reboot": {}, "become": True})
-    assert site.imports("rolling_upgrade", **OLD).status == 0
+    site.write("role/tasks/main.yml", [{"command": "true", "notify": "log"}])
+    site.write("role/handlers/main.yml", [{"name": "log", **site.logs("handler")}])
+    site.write("hooks/part.yml", [{"include_role": {"name": str(site.directory / "role")}}])
+    site.hook("before_drain", {"import_tasks": "{{ part }}.yml"})
+    assert site.imports("rolling_upgrade", **OLD, part="part").status == 0
+    assert site.order[:3] == ["before_drain n1", "handler n1", "drained n1"]
     assert "accel-nodes" not in fleet.lab.kubectl("get", "leases", "-A").stdout
     fleet.assert_serves("n1", KERNEL, "6.4.3")
 

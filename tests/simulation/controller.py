@@ -70,7 +70,6 @@ class _Task:
     """What an action plugin's `step` is given as `self`."""
 
     is_local = False
-    earlier_batches = ()
 
     def __init__(self, controller: Controller, host: str, batch: list[str]) -> None:
         self._controller, self._machine = controller, controller.world.machines[host]
@@ -82,6 +81,9 @@ class _Task:
 
     def read_variable(self, name: str):
         return self.read_variables().get(name)
+
+    def other_batches(self) -> tuple[list[str], list[str]]:
+        return [], []
 
     def task_file(self, path: str) -> str:
         return path

@@ -139,6 +139,8 @@ class Playbook:
             return self._tasks(_load(_tasks_file(role, arguments.get("tasks_from", "main"))), hosts, role)
         if action in ("ansible.builtin.import_tasks", "ansible.builtin.include_tasks"):
             return self._include(task, arguments if isinstance(arguments, str) else arguments["file"], hosts, role)
+        if action == "ansible.builtin.meta":  # no hook here has handlers, and no host fails in spite of a rescue
+            return hosts
         if action == "ansible.builtin.set_fact":
             for host in hosts:
                 self.facts[host] = {name: _render(value, self._of(host)) for name, value in arguments.items()}

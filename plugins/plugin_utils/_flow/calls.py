@@ -78,9 +78,11 @@ class Ansible(Power, Protocol):
 class Play(Ansible, Protocol):
     """What the steps of the whole run also ask of the play and of the controller."""
 
-    @property
-    def earlier_batches(self) -> list[str]:
-        """The hosts that the play has been through already, if it has a `serial`."""
+    def other_batches(self) -> tuple[list[str], list[str]]:
+        """Return the hosts that come before and after the task's own, if the play has a `serial`."""
+
+    def ends_for(self, failures: int) -> bool:
+        """Tell whether Ansible ends the play when so many of the task's hosts fail."""
 
     def read_variable(self, name: str) -> object:
         """Return one variable of the task's host, or None if it is unset or cannot be evaluated."""

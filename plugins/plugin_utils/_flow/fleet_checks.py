@@ -38,8 +38,8 @@ def refuse_short(results: Sequence[HostResult], members: Sequence[Placement]) ->
             host.result.end(Verdict.REFUSED, short[host.name])
 
 
-def skip_maintenance(results: Sequence[HostResult], members: Sequence[Placement]) -> None:
-    """Skip the hosts that are out for maintenance, switched off or not. A run that has no others fails."""
+def skip_maintenance(results: Sequence[HostResult], members: Sequence[Placement], *, is_a_batch: bool) -> None:
+    """Skip the hosts that are out for maintenance, switched off or not. A whole play that has no others fails."""
     by_host = {}
     for member in members:
         with contextlib.suppress(Refusal):  # a damaged record refuses its own host
@@ -52,7 +52,7 @@ def skip_maintenance(results: Sequence[HostResult], members: Sequence[Placement]
                 record = result.state.maintenance
         if record:
             result.skip_for(record)
-    if all(result.was_out for result in results):
+    if not is_a_batch and all(result.was_out for result in results):
         for result in results:
             result.verdict = Verdict.REFUSED
 

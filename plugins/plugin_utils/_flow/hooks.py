@@ -18,6 +18,7 @@ from .session import HEARTBEAT, Session
 from .state import HostState, Run, Verdict
 
 FAILURE = store.Key[str]("hook's failure")  # of each host: how its present hook has gone wrong
+LAST_BEGUN = store.Key[str]("hook's file")  # of each hook
 
 
 def find_files(play: Play, hosts: Sequence[HostState]) -> None:
@@ -63,6 +64,8 @@ def due_file(name: str, hook: str) -> str | None:
 def _begin(session: Session, hook: str) -> None:
     host = session.host
     session.say(f"hook {hook}: {host.hooks[hook]}")
+    FAILURE.of(host.name).put(None)
+    LAST_BEGUN.of(hook).put(host.hooks[hook])
     if hook != "on_failure":
         session.require_lock()
     if hook == "drained" and host.planned.certifies:

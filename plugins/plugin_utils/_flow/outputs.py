@@ -9,24 +9,20 @@ from ...module_utils._errors import Refusal
 from .._core import settings
 from .._core.errors import refusing
 from .._core.settings import Settings
-from . import results
+from . import results, store
 from .calls import Play
-from .state import HostResult, Run, inspected
+from .state import HostResult, Run, Verdict, inspected
 
 
-def _run_wide(
+def _given(
     play: Play, hosts: Sequence[HostResult], variable: str, value_of: Callable[[Settings], str | None]
-) -> str | None:
-    """Return the one value that the hosts give, if any. Where none could be observed, the task's own host counts."""
+) -> list[str]:
+    """List the values that the hosts give, each once. Where none could be observed, the task's own host counts."""
     given = [host.settings for host in inspected(hosts)]
     if not given:
         with contextlib.suppress(Refusal):  # it is the reason in that host's verdict
             given = [settings.load({variable: play.read_variable(variable)})]
-    values = sorted({value for each in given if (value := value_of(each))})
-    if len(values) > 1:
-        found = f"{variable} names both {values[0]} and {values[1]} for the end of this run"
-        raise Refusal(found, "one file", "Set it once, for all hosts")
-    return values[0] if values else None
+    return list(dict.fromkeys(value for each in given if (value := value_of(each))))
 
 
 def begin(play: Play, run: Run, hosts: Sequence[HostResult]) -> None:
@@ -35,19 +31,31 @@ def begin(play: Play, run: Run, hosts: Sequence[HostResult]) -> None:
     The result file says `running` from here on, so that a run which is killed does not leave the last one's result.
     """
     with refusing(*hosts):
-        if path := _run_wide(play, hosts, "accel_result_file", lambda each: each.accel_result_file):
-            file = play.output_file(path)
+        # The first one counts. A name with the time in it comes out differently for each host.
+        if paths := _given(play, hosts, "accel_result_file", lambda each: each.accel_result_file):
+            file = play.output_file(paths[0])
             results.write(file, results.of_run(run, hosts, check_mode=play.check_mode))
             run.result_file = file
     with refusing(*hosts):
-        if path := _run_wide(play, hosts, "accel_hooks", lambda each: each.accel_hooks.get("finished")):
-            run.finished_hook = play.task_file(path)
+        paths = _given(play, hosts, "accel_hooks", lambda each: each.accel_hooks.get("finished"))
+        if len(paths) > 1:
+            raise Refusal(f"The hook finished is both {paths[0]} and {paths[1]}", "one file", "Set it for all hosts")
+        if paths:
+            run.finished_hook = play.task_file(paths[0])
 
 
-def end(play: Play, run: Run, hosts: Sequence[HostResult]) -> None:
-    """Keep the run's result for the hook `finished`, and write the result file."""
+def end(play: Play, run: Run, batch: Sequence[HostResult]) -> bool:
+    """Keep the run's result for the hook `finished`, and write the result file.
+
+    Return False, and do neither, if the user's play has a `serial` and goes on to another batch.
+    """
     if not (run.result_file or run.finished_hook):
-        return
+        return True
+    earlier, later = play.other_batches()
+    if later and not play.ends_for(sum(not host.succeeded for host in batch)):
+        return False
+    left_out = [HostResult(name, Verdict.NOT_STARTED, "The play ended before its batch.") for name in later]
+    hosts = [*map(store.load, earlier), *batch, *left_out]
     result = results.of_run(run, hosts, check_mode=play.check_mode, ended=play.clock.time())
     results.OF_THE_RUN.put(result)
     if run.result_file:
@@ -55,3 +63,4 @@ def end(play: Play, run: Run, hosts: Sequence[HostResult]) -> None:
             results.write(run.result_file, result)
         except Refusal as refusal:  # it still says `running`, which no reader takes for a success
             play.say(str(refusal))
+    return True

@@ -29,12 +29,17 @@ def _is_linear(strategy: str) -> bool:
 class FlowAction(StepAction):
     """Gives a step all that the `Play` protocol of calls.py promises."""
 
-    @property
-    def earlier_batches(self) -> list[str]:
+    def other_batches(self) -> tuple[list[str], list[str]]:
         if not self._task.get_play().serial:
-            return []
-        hosts = self.all_hosts
-        return hosts[: hosts.index(self.batch[0])]
+            return [], []
+        hosts, batch, alive = self.all_hosts, self.batch, set(plain(self._variables["ansible_play_hosts"]))
+        return hosts[: hosts.index(batch[0])], [host for host in hosts[hosts.index(batch[-1]) + 1 :] if host in alive]
+
+    def ends_for(self, failures: int) -> bool:
+        limit, size = self._task.get_play().max_fail_percentage, len(self.batch)
+        if limit is not None and failures * 100 > float(limit) * size:
+            return True
+        return failures == size or bool(failures and self._task.any_errors_fatal)
 
     def read_variable(self, name: str) -> object:
         try:

@@ -75,12 +75,13 @@ def of_host(result: HostResult) -> OfHost:
         foretold = [*plan.host.notes, *result.notes]
         evicted = [pod for note in foretold if isinstance(note, Evictions) for pod in note.pods]
         notes = [str(note) for note in foretold if not isinstance(note, Evictions)]
+    verdict = None if host and host.awaits_release else result.verdict  # which is only for a hook that never ends
     described = OfHost(
         node=host.placement.name if host and host.placement.has_gate else None,
-        verdict=result.verdict.value if result.verdict else None,
+        verdict=verdict.value if verdict else None,
         succeeded=result.succeeded,
         already_out=result.was_out and result.verdict in (Verdict.FAILED, Verdict.SKIPPED),
-        reason=result.reason,
+        reason=result.reason if verdict else "",
         wave=result.planned_wave,
         stack=host.stack if host else {},
         changes=_version_changes(host) if host else {},

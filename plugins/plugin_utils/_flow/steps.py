@@ -210,6 +210,10 @@ class Flow:
         """Finish in the schedulers, give up their locks, and record the run's result. Return the hook that is due."""
         ansible = self._ansible
         run, results = self._load_run()
+        for host in inspected(results):
+            host.awaits_release = False
+            if host.is_pending:
+                host.result.end(Verdict.INTERRUPTED, "Its tasks were ended before it had a verdict. Run again.")
         if shared := _finish_schedulers(ansible, run, results):
             ansible.say(f"Cluster: apply {', '.join(shared)}")
         for check in self._checks(results):
@@ -221,8 +225,8 @@ class Flow:
         run.shared, run.is_over = [*run.shared, *shared], True
         store.RUN.put(run)
         store.save(*results)
-        outputs.end(ansible, run, [*map(store.load, ansible.earlier_batches), *results])
-        return {"changed": bool(shared), "hook": run.finished_hook}
+        is_the_end = outputs.end(ansible, run, results)
+        return {"changed": bool(shared), "hook": run.finished_hook if is_the_end else ""}
 
     def report(self) -> TaskResult:
         """Print the closing table."""

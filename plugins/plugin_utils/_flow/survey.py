@@ -95,7 +95,7 @@ def survey(ansible: Play, run: Run, results: Sequence[HostResult], workflow: Wor
             scheduler.plan_shared(hosts)
 
     if workflow.policy.skips_maintenance:
-        fleet_checks.skip_maintenance(results, members)
+        fleet_checks.skip_maintenance(results, members, is_a_batch=any(ansible.other_batches()))
     fleet = Fleet({host.name: host.member() for host in pending(results)}, recorded_stacks(members))
     if workflow.select:
         workflow.select(results, fleet)

@@ -53,6 +53,7 @@ MAINTENANCE = replace(
     SETUP,
     policy=Policy(
         "maintenance",
+        skips_cpu_hosts=False,
         skips_maintenance=False,
         plans_roles=False,
         resolves_target=False,

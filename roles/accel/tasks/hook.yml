@@ -19,6 +19,9 @@
       vars:
         accel_result: "{{ lookup('accel.nodes._run', 'result') }}"
       when: query('accel.nodes._run', 'hook', __accel_hook) | length > 0
+
+    - name: Run the handlers that the hook has notified
+      ansible.builtin.meta: flush_handlers
   rescue:
     - name: Record the hook's failure
       accel.nodes._hook:

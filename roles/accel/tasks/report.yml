@@ -15,7 +15,7 @@
 
     - name: Run the hook finished  # noqa: run-once[task]
       ansible.builtin.include_tasks:
-        file: "{{ __accel_finish.hook }}"
+        file: "{{ lookup('accel.nodes._run', 'finished') }}"
         apply:
           delegate_to: localhost
           become: false

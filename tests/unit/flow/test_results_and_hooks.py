@@ -95,6 +95,11 @@ def test_bad_values_are_refused(variables, cause):
         settings.load(variables)
 
 
+def test_a_key_behind_a_dot_is_refused_rather_than_ignored():
+    with pytest.raises(Refusal, match="sets no key of accel_hooks"):
+        settings.check_spelling({"accel_hooks.drained": "x.yml"})
+
+
 def test_listed_roles_narrow_the_plan(simulate):
     outcome = simulate(ONE).run(Run("node_setup", target=3, check=True), accel_roles="accel.nodes.kernel, monitoring")
     assert outcome.results["n1"]["changes"].keys() == {"kernel"}

@@ -126,6 +126,10 @@ def check(names: Iterable[str], known: Collection[str], given: Collection[str]) 
     ours = _names(tuple(known))
     remarks = []
     for typed in sorted(name for name in names if name not in known and name not in _FACTS):
+        mapping, _, key = typed.partition(".")
+        if key and mapping in known:
+            found = f"{typed} is a variable of its own to Ansible, and sets no key of {mapping}"
+            raise Refusal(found, "", f"Give {mapping} as a mapping, as in `{mapping}={{{key}: VALUE}}`")
         like = ours.likeness(typed)
         if like:
             _refuse_slip(typed, like, given)
