@@ -21,6 +21,12 @@ class Controller:
     def schedulers(self):
         return registry.create()
 
+    def other_batches(self):
+        return [], []
+
+    def task_file(self, path):
+        return path
+
 
 class EmptyCluster:
     """An API server that lists no object."""

@@ -85,7 +85,7 @@ def _require_harmless(path: Path, task: Any, play: Any, loader: DataLoader) -> N
     if task.notify and not (task._role or play.handlers):
         found = f"The hook {path} notifies a handler, and the collection's plays have none"
         raise Refusal(found, "", "Use `register` and `when` instead, or a role that brings its handlers")
-    if kind == "include_role" and "{{" not in (name := task.args.get("name") or task.args.get("role")):
+    if kind == "include_role" and "{{" not in (name := task._role_name):
         try:
             RoleInclude.load(name, play, variable_manager=task.get_variable_manager(), loader=loader)
         except AnsibleError:

@@ -7,9 +7,11 @@ import pytest
 from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes.scheduler import Kubernetes
 
 from tests.simulation import faults
-from tests.simulation.history import Fault, Fleet, History, Run, generate
-from tests.simulation.playbook import ROOT
+from tests.simulation.history import MAINTENANCE, Fault, Fleet, History, Run, generate
+from tests.simulation.playbook import PLUGINS, ROOT
 from tests.simulation.runner import explain, live
+
+INTRUDER = Fault("second controller", "drained", after=True)
 
 
 @pytest.mark.parametrize("seed", range(25))
@@ -23,8 +25,36 @@ def test_the_histories_have_every_playbook_and_every_kind_of_fault():
     runs = [run for seed in range(500) for run in generate(seed).runs]
     assert {fault.kind for run in runs for fault in run.faults} == set(faults.KINDS)
     assert {run.playbook for run in runs} == {
-        *("node_setup", "rolling_upgrade", "rollback", "recover", "burn_in", "uninstall")
+        *("node_setup", "rolling_upgrade", "rollback", "recover", "burn_in", "uninstall", *MAINTENANCE)
     }
+
+
+@pytest.mark.parametrize(
+    ("name", "broken", "runs", "rule"),
+    [
+        (
+            "hooks._fail",
+            lambda *_: None,
+            [Run("rolling_upgrade", 1, hooks=True, faults=(Fault("hook", "drained"),))],
+            "hook",
+        ),
+        (
+            "state.HostResult.skip_for",
+            lambda *_: None,
+            [Run("maintenance", state="drained"), Run("node_setup")],
+            "maintenance",
+        ),
+        (
+            "hooks.keep_locks_meanwhile",
+            lambda *_: None,
+            [Run("rolling_upgrade", 1, hooks=True, faults=(INTRUDER,))],
+            "two runs",
+        ),
+    ],
+)
+def test_the_oracle_sees_a_broken_promise(monkeypatch, name, broken, runs, rule):
+    monkeypatch.setattr(f"{PLUGINS}.plugin_utils._flow.{name}", broken)
+    assert live(History(Fleet(("amd",)), tuple(runs))).oracle.violations[0][0] == rule
 
 
 def test_the_shortcuts_change_nothing_that_happens():
@@ -40,7 +70,7 @@ def test_a_failure_is_shrunk_to_its_cause(monkeypatch):
     )
     assert not live(history).oracle.violations  # which also sets the fleets up, before the drain is broken
     live(History(Fleet(("amd",)), ()))
-    for name in ("evict", "require_idle"):
+    for name in ("evict", "evict_unless_waiting", "require_idle"):
         monkeypatch.setattr(Kubernetes, name, lambda *_, **__: None)
     text = explain(7, history, "undrained")
     assert text.startswith("seed 7 breaks the rule 'undrained'")

@@ -24,12 +24,12 @@ def tasks(monkeypatch):
     """Give a list that gets each task's step and result."""
     seen = []
 
-    def playbook(hosts, run_task, variables):
+    def playbook(hosts, run_task, *others):
         def watched(plugin, args, *rest):
             seen.append((args["step"], run_task(plugin, args, *rest)))
             return seen[-1][1]
 
-        return Playbook(hosts, watched, variables)
+        return Playbook(hosts, watched, *others)
 
     monkeypatch.setattr(controller, "Playbook", playbook)
     return seen

@@ -49,7 +49,7 @@ def divide(tmp_path, monkeypatch):
         monkeypatch.setattr(node, "read_all", lambda _: [each.placement.node for each in (*hosts, *outside)])
         cluster = kubernetes(object(), hosts[0].settings)
         planned = Run(Holder("id", "name"), [each.name for each in hosts], [cluster])
-        schedule._divide(planned, [each.result for each in hosts], WORKFLOWS[hosts[0].policy.name].before_release)
+        schedule._divide(planned, [each.result for each in hosts], WORKFLOWS[hosts[0].policy.name].before_release, 0)
         run.waves = sorted(map(sorted, planned.waves))
         return sorted(map(len, planned.waves)), [each.name for each in hosts if not each.is_pending]
 
@@ -174,4 +174,4 @@ def test_the_tags_of_a_sites_playbook_leave_burn_in_out(tmp_path):
         return [line for line in output.stdout.splitlines() if line.startswith(" " * 6) and "Validating" not in line]
 
     assert tasks("users") == []
-    assert len(tasks("acceptance")) == 4
+    assert len(tasks("acceptance")) == 5
