@@ -123,7 +123,6 @@ class AuditSupport(ABC):
     module = ""  # of the kernel, that drives its accelerators and that DKMS builds under this name
     pod_handler = ""  # of containerd, which puts the driver's libraries into a container
     plugin_words: tuple[str, ...] = ()  # that mark a device plugin's image as its own, beyond `is_plugin`
-    plugin_companions: tuple[str, ...] = ()  # words in the labels of pods that run its plugin's image and are no plugin
     independent_checks: tuple[str, ...] = ()  # how those start that do not depend on the accelerators' driver
     fix_rules: tuple[FixRule, ...] = ()  # the first that matches wins, and they come before the general ones
     file_texts: tuple[str, ...] = ()  # keys of its observation that hold a file's text, which no archive may have

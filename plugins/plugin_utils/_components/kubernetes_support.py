@@ -33,6 +33,7 @@ class KubernetesSupport(ABC):
 
     components: tuple[str, ...] = ()  # of its DaemonSets
     plugin_variable = ""  # that leaves someone else's plugin for its accelerators in charge
+    plugin_companions: tuple[str, ...] = ()  # the programs in its plugin's image that offer no devices
     unprovable_as_before: tuple[str, ...] = ()  # components under whose earlier pod the test pod would fail
     changeable_resources = ""  # a regular expression for the accelerators' names that another plugin may not offer
 
@@ -49,6 +50,10 @@ class KubernetesSupport(ABC):
     @abstractmethod
     def is_plugin(self, image: str) -> bool:
         """Tell whether an image is that of a device plugin for its devices, whoever runs it."""
+
+    def is_plugin_pod(self, pod: Pod) -> bool:
+        """Tell whether a pod runs such a plugin, and not just other programs of its image."""
+        return any(map(self.is_plugin, pod.images_except(self.plugin_companions)))
 
     @abstractmethod
     def plugins(self, settings: Settings, observed: Observation) -> Plugins:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import zip_longest
 from typing import NamedTuple
 
 from ...module_utils._errors import Refusal
@@ -52,6 +53,7 @@ class Pod:
     device_claims: tuple[str, ...] = ()  # its ResourceClaims, but for those known to hold no accelerator
     claims_error: str = ""  # why they could not be read
     config_maps: tuple[str, ...] = ()
+    programs: tuple[str, ...] = ()  # that its containers start, in the order of `images`
 
     @classmethod
     def parse(cls, raw: Object) -> Pod:
@@ -86,6 +88,7 @@ class Pod:
             pinned=placement.is_pinned(spec),
             device_claims=device_claims.names(raw),
             config_maps=tuple(each["configMap"]["name"] for each in spec.get("volumes", []) if "configMap" in each),
+            programs=tuple(map(program, spec["containers"])),
         )
 
     def __str__(self) -> str:
@@ -99,9 +102,20 @@ class Pod:
         """Tell whether it holds an accelerator. A ResourceClaim that has not been read counts as one."""
         return bool(self.device_claims) or any(name.startswith(accelerators.resource_prefixes) for name in self.claims)
 
+    def images_except(self, programs: Sequence[str]) -> list[str]:
+        """List the images of its containers, but for those that start one of these programs."""
+        containers = zip_longest(self.images, self.programs, fillvalue="")
+        return [image for image, started in containers if started not in programs]
+
     @property
     def is_workload(self) -> bool:
         return self.owner not in ("DaemonSet", "Node") and COMPONENT not in self.labels
+
+
+def program(container: Object) -> str:
+    """Return the name of the program that a container starts, or an empty text if it leaves that to its image."""
+    command = container.get("command")
+    return str(command[0]).rpartition("/")[2] if command else ""
 
 
 def _is_scratch_on_disk(volume: Object) -> bool:

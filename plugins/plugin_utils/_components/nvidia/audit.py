@@ -51,7 +51,6 @@ class NvidiaAudit(AuditSupport):
     module = "nvidia"
     pod_handler = handler.HANDLER
     plugin_words = ("nvidia",)
-    plugin_companions = ("feature-discovery", "mps-control-daemon")
     fix_rules = (
         FixRule(
             "driver",

@@ -96,6 +96,8 @@ def sample_image(settings: Settings) -> str:
 class NvidiaKubernetes(KubernetesSupport):
     components: tuple[str, ...] = (PLUGIN,)
     plugin_variable = "device_plugins_nvidia_enabled"
+    # The chart gives their pods the same labels as the plugin's, so only the command tells them apart.
+    plugin_companions = ("gpu-feature-discovery", "mps-control-daemon", "config-manager")
     changeable_resources = r"nvidia\.com/(gpu|mig-.+)"  # the domain also has adapters, which other plugins offer
     resource_prefixes = ("nvidia.com/",)
     claim_drivers = ("gpu.nvidia.com",)
@@ -137,7 +139,8 @@ class NvidiaKubernetes(KubernetesSupport):
         settings, observed = situation.settings, situation.observed
         if not settings.device_plugins_nvidia_enabled:
             return []
-        pods.refuse_foreign_plugin(running, self.is_plugin, "NVIDIA", self.plugin_variable)
+        plugins = [pod for pod in running if self.is_plugin_pod(pod)]
+        pods.refuse_foreign_plugin(plugins, self.is_plugin, "NVIDIA", self.plugin_variable)
         # The plugin never marks a device healthy again, so a repaired node needs a new pod. A drain gives it one.
         if node.state.failed and any(pod.labels.get(COMPONENT) in self.components for pod in running):
             found = health.judge(settings, observed, len(observed["accelerators"]))

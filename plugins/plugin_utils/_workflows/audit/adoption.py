@@ -88,7 +88,7 @@ def _leaves_plugin(case: Case, vendor: KubernetesSupport) -> bool:
     """Tell whether someone else's plugin is in charge, or may be."""
     if case.node is None:
         return case.observed["activity"]["joined"]
-    running = [pod for pod in pods_of(case.placement) if any(map(vendor.is_plugin, pod.images))]
+    running = [pod for pod in pods_of(case.placement) if vendor.is_plugin_pod(pod)]
     advertised = case.node.advertises(vendor.resource_prefixes)
     return any(COMPONENT not in pod.labels for pod in running) or (advertised and not running)
 

@@ -18,11 +18,9 @@ from . import host
 
 
 def _is_plugin(vendor: Vendor, labels: Mapping[str, str], images: Iterable[str]) -> bool:
-    """Tell whether a pod advertises a vendor's accelerators, whoever runs it."""
+    """Tell whether a pod advertises a vendor's accelerators, whoever runs it. `images` leaves out the companions'."""
     if served := add_on.plugin_vendor(labels):
         return served == vendor.name
-    if any(word in text for text in labels.values() for word in vendor.audit.plugin_companions):
-        return False
 
     def names_plugin(text: str) -> bool:
         if text in vendor.kubernetes.components or vendor.kubernetes.is_plugin(text):
@@ -52,7 +50,8 @@ def _no_plugin(vendor: Vendor, node: Node, daemon_sets: Sequence[Object]) -> Cau
 
     def serves(daemon_set: Object) -> bool:
         template = daemon_set["spec"]["template"]
-        images = (container["image"] for container in template["spec"]["containers"])
+        containers, companions = template["spec"]["containers"], vendor.kubernetes.plugin_companions
+        images = [each["image"] for each in containers if pods.program(each) not in companions]
         return _is_plugin(vendor, template["metadata"].get("labels", {}), images)
 
     candidates = [(_lacking(each, node), each["metadata"]) for each in daemon_sets if serves(each)]
@@ -108,7 +107,8 @@ def causes(observed: Observation, node: Node, running: Sequence[Pod], daemon_set
         yield Cause("gated", f"The Node is kept out of service: {reason}", _gate_fix(observed, node))
     if vendor is None or node.state.paused:
         return
-    plugins = [pod for pod in running if not pod.leaving and _is_plugin(vendor, pod.labels, pod.images)]
+    staying, companions = [pod for pod in running if not pod.leaving], vendor.kubernetes.plugin_companions
+    plugins = [pod for pod in staying if _is_plugin(vendor, pod.labels, pod.images_except(companions))]
     if len(plugins) > 1:
         found = f"{pods.names(plugins)} advertise the same devices, and can hand one out twice or displace each other"
         yield Cause(
