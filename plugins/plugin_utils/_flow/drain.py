@@ -139,7 +139,8 @@ def _require_own_gate(session: Session) -> None:
 def _evict_or_stop_to_wait(session: Session) -> None:
     """Drain the node, or leave in `awaited` the workloads for which the run is to wait with no lock."""
     host, now = session.host, session.clock.monotonic()
-    with session.phase(_STEP, f"{counted(len(host.placement.workloads), 'workload')} to move"):
+    left = len(host.placement.workloads)
+    with session.phase(_STEP, f"{counted(left, 'workload')} to move" if left else "proving that it is idle"):
         if len(host.waits) >= _MOST_WAITS:
             evict(session)
         elif awaited := session.scheduler.evict_unless_waiting(session, host.seconds_waited(now)):

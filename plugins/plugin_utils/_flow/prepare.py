@@ -82,7 +82,8 @@ def _lock_wait(session: Session, preconditions: Sequence[NodeOperation]) -> str:
     """Say how long another package manager on the node would be waited for."""
     if not any(isinstance(each, WaitForPackageLock) for each in preconditions):
         return ""
-    return f"waits for any other package manager {until(session.clock, session.settings.accel_package_lock_timeout)}"
+    limit = until(session.clock, session.settings.accel_package_lock_timeout)
+    return f"if another package manager is at work, waiting {limit}"
 
 
 def solve(session: Session) -> Plan:

@@ -95,7 +95,7 @@ def _boot(session: Session, wanted: Reboot, *, continues: bool) -> None:
     if reason := snapshots.fell_back(session.host.observed):
         hint = where_to_look(session.ask(ListLoggedBoots()), old_boot, session.host.observed["boot_id"])
         raise Refusal(reason, "", f"{hint}. See {manual.page('runbooks.md')}")
-    with session.phase("gate"):
+    with session.phase("gate", "checking that it has outlasted the boot"):
         session.scheduler.gate_after_boot(session, session.gate_reason)
 
 

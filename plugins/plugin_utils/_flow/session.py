@@ -119,8 +119,8 @@ class Session:
         self.host.result.end(verdict, reason)
 
     def report(self, detail: str) -> None:
-        """Set what the next progress line says of the present phase."""
-        self._detail = detail
+        """Set what the next progress line says of the present phase. An empty text leaves the last one."""
+        self._detail = detail or self._detail
 
     def say(self, text: str) -> None:
         """Print a progress line."""
