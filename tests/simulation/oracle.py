@@ -226,7 +226,7 @@ class Oracle:
             self.report("verdict", f"the run ended without a verdict for every host: {outcome.output[-300:]}")
         if outcome.status == 0 and any(word.isupper() for word in outcome.verdicts.values()):
             self.report("verdict", "the exit status is 0 after a bad verdict")
-        self.promises.end(controller)
+        self.promises.end(controller, run.overlapped)
         changed = outcome.changed
         for host, word in outcome.verdicts.items():
             if (events := run.events[host]) and (word in _UNTOUCHED or changed.get(host) == []):

@@ -59,7 +59,7 @@ class Promises:
     def _gets_its_label(before: dict, after: dict) -> bool:
         return _VERIFIED in after["metadata"].get("labels", {}).keys() - before["metadata"].get("labels", {}).keys()
 
-    def _check_hooks(self, controller) -> None:
+    def _check_hooks(self, controller, overlapped: bool) -> None:
         outcome, report = controller.outcome, self.oracle.report
         finished = [given["accel_run_result"] for hook, _, given in outcome.hooks if hook == "finished"]
         if finished != [outcome.result_file]:
@@ -68,7 +68,8 @@ class Promises:
             ran = _ran(controller, host)
             if len(ran) != len(set(ran)) or ("on_failure" in ran and result["succeeded"]):
                 report("hook", f"{host} is {result['verdict']} after the hooks {ran}")
-            if ran and not result["succeeded"] and ran[-1] != "on_failure":
+            is_anothers = overlapped and result["reason"].startswith("Another run")  # whose hooks then count
+            if ran and not (result["succeeded"] or is_anothers) and ran[-1] != "on_failure":
                 report("hook", f"{host} is {result['verdict']}, and its last hook was {ran[-1]}")
             if result["succeeded"] and (controller.holder.id, host) in self._failed_hooks:
                 report("hook", f"{host} is {result['verdict']} after a hook that failed")
@@ -89,7 +90,7 @@ class Promises:
         elif written["outcome"] == "finished" and set(outcome.verdicts.values()) & {"NOT STARTED", "ROLLED BACK"}:
             report("result", f"a run has finished with {outcome.verdicts}")
 
-    def end(self, controller) -> None:
+    def end(self, controller, overlapped: bool) -> None:
         """Judge what a run has told its caller."""
         outcome = controller.outcome
         if controller.playbook in MAINTENANCE:
@@ -98,4 +99,4 @@ class Promises:
             return
         self._check_results(controller)
         if _has_hooks(controller) and outcome.status is not None:
-            self._check_hooks(controller)
+            self._check_hooks(controller, overlapped)
