@@ -121,9 +121,8 @@ def _restore(situation: Situation, before: Snapshot, stages: Stages) -> list[Cha
         broken = observed["packages"]["broken"] if observed["kernel"] == before["stack"]["kernel"] else []
         in_the_way = sorted(name for name in _added_packages(before) if name in before["drivers"] or name in broken)
         install = replaced_packages(before)
-        changes.append(
-            _transaction(situation, before, f"put back {counted(len(install), 'package')}", install, in_the_way)
-        )
+        summary = f"put back {counted(len(install), 'package')}" if install else "ready the packages for the old stack"
+        changes.append(_transaction(situation, before, summary, install, in_the_way))
     if before["files"]:
         changes.append(Change(ROLE, f"restore {counted(len(before['files']), 'file')}", operation=RestoreFiles()))
     return [*changes, *stages.reloads, *stages.configuration, *stages.after_boot]
