@@ -1,5 +1,10 @@
 """The rules that the steps enforce, each in the one history that needs it. The oracle judges these too."""
 
+import pytest
+from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
+from ansible_collections.accel.nodes.plugins.plugin_utils._core import model
+from ansible_collections.accel.nodes.plugins.plugin_utils._flow import verify
+
 from tests.simulation.history import Fault, Fleet, Run
 from tests.simulation.node import Machine
 from tests.simulation.oracle import VERIFIED, is_available
@@ -86,3 +91,9 @@ def test_a_package_is_still_held_when_the_controller_dies_in_its_transaction(sim
     assert events(world, "packages") == ["n1"]
     assert "amdgpu-dkms" in held
     assert world.machines["n1"].holds >= held
+
+
+def test_many_faults_of_one_check_hide_no_other():
+    faults = [*(model.Fault("ecc", f"GPU {index}") for index in range(9)), model.Fault("pcie", "GPU 0")]
+    with pytest.raises(Refusal, match="ecc: GPU 0; pcie: GPU 0; ecc: GPU 1"):
+        verify._require_none(faults)
