@@ -69,7 +69,8 @@ class Promises:
             if len(ran) != len(set(ran)) or ("on_failure" in ran and result["succeeded"]):
                 report("hook", f"{host} is {result['verdict']} after the hooks {ran}")
             is_anothers = overlapped and result["reason"].startswith("Another run")  # whose hooks then count
-            if ran and not (result["succeeded"] or is_anothers) and ran[-1] != "on_failure":
+            passed_its_wave = result["succeeded"] or result["reason"].startswith("It is verified and in service")
+            if ran and not (passed_its_wave or is_anothers) and ran[-1] != "on_failure":
                 report("hook", f"{host} is {result['verdict']}, and its last hook was {ran[-1]}")
             if result["succeeded"] and (controller.holder.id, host) in self._failed_hooks:
                 report("hook", f"{host} is {result['verdict']} after a hook that failed")
