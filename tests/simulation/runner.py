@@ -54,12 +54,20 @@ def _rerun(world: World, run: Run) -> Outcome:
     return world.run(run, accel_retry_failed=True)
 
 
+def _end_maintenance(world: World, again: Run) -> None:
+    """Return the nodes that are out. If other nodes have used the budget up, their roll-out is finished first."""
+    release = Run("maintenance", state="released")
+    if any("budget" in reason for reason in world.run(release).reasons.values()):
+        _rerun(world, again)
+        world.run(release)
+
+
 def converge(world: World, last: Run) -> None:
     """Run the last set-up or upgrade again, on the whole fleet, and require that every node then serves."""
     _end_faults(world)
-    if any(playbook in MAINTENANCE for playbook, _ in world.outcomes):
-        world.run(Run("maintenance", state="released"))
     again = Run(last.playbook, last.target, last.handler, last.args)
+    if any(playbook in MAINTENANCE for playbook, _ in world.outcomes):
+        _end_maintenance(world, again)
     rolled_back: set[str] = set()
     while (outcome := _rerun(world, again)).status != 0:
         # A run that finds a fallback or finishes a rollback stops there, and says so. Each node may cost one such run.
