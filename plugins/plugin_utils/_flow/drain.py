@@ -36,13 +36,17 @@ def verdict_on_abandoned(session: Session) -> Verdict:
     return Verdict.INTERRUPTED if _STEP in session.host.result.done else Verdict.REFUSED
 
 
+def _more_than_announced() -> Refusal:
+    return Refusal("The node has changed since the plan, and needs more than was announced", "", "Run again")
+
+
 def _require_as_announced(session: Session, announced: Plan, plan: Plan) -> None:
     """Refuse a new plan that disrupts more than the printed one, or that evicts outside the budgets."""
     host = session.host
     has_gained_workloads = plan.workloads and not announced.workloads
     unbudgeted = has_gained_workloads and not host.budgets and host.placement.available
     if plan.disruption > announced.disruption or (plan.disruption and unbudgeted):
-        raise Refusal("The node has changed since the plan, and needs more than was announced", "", "Run again")
+        raise _more_than_announced()
     if plan.disruption and plan.workloads:
         session.scheduler.review_again(session)
 
@@ -99,7 +103,7 @@ def _plan_under_the_gate(session: Session) -> None:
         raise health.failure(plan.quarantine_reason)
     host.plan = replace(announced, host=plan.host, rollback_reason=plan.rollback_reason)
     if host.plan.disruption > announced.disruption:
-        raise Refusal("The node has changed since the plan, and needs more than was announced", "", "Run again")
+        raise _more_than_announced()
 
 
 def confirm(session: Session) -> None:

@@ -66,9 +66,8 @@ def _judge_host(session: Session) -> Health:
     found = await_devices(session)
     if not _is_back_without_its_check(host, found.faults):
         return found
-    host.plan = replace(
-        host.planned, checks_host=False, certifies=False
-    )  # it goes back to work with no pass, as before
+    # It goes back to work with no pass, as before.
+    host.plan = replace(host.planned, checks_host=False, certifies=False)
     warning = f"not verified: the old stack has no {found.faults[0].check}"
     return replace(found, faults=(), warnings=(*found.warnings, warning))
 
