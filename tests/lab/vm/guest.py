@@ -5,10 +5,15 @@ from __future__ import annotations
 import enum
 import json
 import re
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from .. import host, join
+from ..bmc import Endpoint, Service, serve
 from ..cluster import Cluster
 from ..network import GATEWAY, address
 from ..remote import Remote, private_key
@@ -42,8 +47,24 @@ class Fault(enum.Enum):
     """What goes wrong with one kernel. Its packages, initramfs and boot entry stay sound."""
 
     PANIC = "panic"
+    HANG = "hang"
     NO_NETWORK = "no-network"
     BUILD = "build"
+
+
+@dataclass(frozen=True)
+class _Power:
+    """A guest as its BMC sees it."""
+
+    machine: Machine
+    power_on: Callable[[], None]
+
+    @property
+    def is_on(self) -> bool:
+        return self.machine.is_running
+
+    def power_off(self) -> None:
+        self.machine.switch_off()
 
 
 class Guest:
@@ -55,6 +76,9 @@ class Guest:
         self._cluster = cluster
         self._directory = state / self.name
         self.machine = Machine(self._directory, cluster.network, number)
+        self.uuid = self.machine.uuid
+        self.serial_number = self.machine.serial_number
+        self._bare = False
 
     def create(self, *, secure_boot: bool = False) -> None:
         """Boot a new disk and join the cluster, in place of any earlier guest of this name."""
@@ -74,6 +98,25 @@ class Guest:
         self.run("modprobe -a crc32_generic rdma_rxe && rdma link add rxe0 type rxe netdev eth0")
 
     def power_on(self, *, bare: bool = False) -> None:
+        self._bare = bare
+        self._start()
+        self.wait_for_boot()
+
+    @contextmanager
+    def bmc(self, shape: str = "supermicro", *, self_signed: bool = False) -> Iterator[Endpoint]:
+        """Serve a BMC that stops and starts this guest, at an address in the lab's network.
+
+        It cannot ask the guest to shut down, so a graceful reset is accepted and does nothing, as when a kernel hangs.
+        """
+        service = Service(
+            _Power(self.machine, self._start), time.time, shape, uuid=self.uuid, serial=self.serial_number
+        )
+        service.power.ignores_graceful = True
+        directory, network = self._directory / "bmc", self._cluster.network
+        with serve(service, directory, GATEWAY, self_signed=self_signed, network=network) as endpoint:
+            yield endpoint
+
+    def _start(self) -> None:
         self.machine.power_on(
             {
                 "lab.hostname": self.name,
@@ -81,9 +124,8 @@ class Guest:
                 "lab.gateway": GATEWAY,
                 "ssh.authorized_keys.root": private_key().with_suffix(".pub").read_text(),
             },
-            bare=bare,
+            bare=self._bare,
         )
-        self.wait_for_boot()
 
     def reboot(self) -> None:
         before = self.boot_id()

@@ -9,6 +9,7 @@ import shutil
 import socket
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from .. import host
@@ -31,6 +32,8 @@ class Machine:
         self._qemu = Daemon(directory, "qemu")
         self._disk = directory / "disk.qcow2"
         self.serial_log = directory / "serial.log"
+        self.uuid = f"acce1001-0203-4405-8607-{number:012x}"  # reads differently in the other byte order
+        self.serial_number = f"LABVM{number:03}"
 
     @property
     def is_running(self) -> bool:
@@ -80,6 +83,7 @@ class Machine:
             *("-drive", f"file={self._disk.name},format=qcow2,if=virtio,cache=unsafe", "-device", "virtio-rng-pci"),
             *("-netdev", f"tap,id=net,ifname={tap},script=no,downscript=no"),
             *("-device", f"virtio-net-pci,netdev=net,romfile=,mac=02:77:00:00:01:{self._number:02x}"),
+            *("-smbios", f"type=1,uuid={self.uuid},serial={self.serial_number}"),
             *uefi.qemu_options(self._directory),
         ]
         for name, value in credentials.items():
@@ -91,6 +95,16 @@ class Machine:
     def power_off(self) -> None:
         """Pull the plug."""
         self._qemu.stop()
+
+    def switch_off(self) -> None:
+        """Cut the power, and keep what the guest has written to its disk.
+
+        QEMU holds back the tables that say where new clusters of the disk are until a flush, and GRUB sends none. So
+        `power_off` can undo GRUB's clearing of its one-shot entry, which a real disk would keep.
+        """
+        with suppress(FileNotFoundError, ConnectionRefusedError):  # QEMU has ended, or has yet to start the guest
+            self._monitor("stop")
+        self.power_off()
 
     def press(self, key: str) -> None:
         """Press one key of the keyboard, by QEMU's name for it."""
