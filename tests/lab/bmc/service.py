@@ -181,10 +181,10 @@ class Service:
     def _document(self, path: str) -> Document:
         if path == _UPDATE_SERVICE:
             document = resource(path, "UpdateService", ServiceEnabled=True, FirmwareInventory=link(INVENTORY))
-            return document | {"Actions": {}} | self.shape.update_service | self._task_documents.update_service_extras()
+            extras = self._task_documents.update_service_extras()
+            return {**document, "Actions": {}, **self.shape.update_service, **extras}
         for part in (self.firmware, self.logs, self.tree, self.bios, self._task_documents, self.sessions):
-            found: Document | None = part.get(path)
-            if found:
+            if found := part.get(path):
                 return found
         raise Refused(404, "Base.1.12.ResourceMissingAtURI", f"There is nothing at {path}.")
 
