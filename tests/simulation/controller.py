@@ -21,11 +21,13 @@ from ansible_collections.accel.nodes.plugins.plugin_utils._core.holder import Ho
 from ansible_collections.accel.nodes.plugins.plugin_utils._flow import artifacts, hooks, lost_contact, results, store
 from ansible_collections.accel.nodes.plugins.plugin_utils._flow import controller as process
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.api import Api
+from ansible_collections.accel.nodes.plugins.plugin_utils._redfish.https import Https
 from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes.scheduler import Kubernetes
 from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.standalone import Standalone
 from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.burn_in import report as burn_in_report
 from kubernetes.client import ApiException
 
+from . import bmc
 from .clock import SimulatedClock
 from .node import Down, fetch
 from .playbook import Playbook
@@ -123,6 +125,9 @@ class _Task:
             self.clock.timeline.advance(30)
             self._controller.contact(f"{self._machine.name} is booting", after=False)
         return {"rebooted": True}
+
+    def reach_bmc(self, access) -> Https:
+        return Https(access, bmc.Adapter(self._controller))
 
     def say(self, text: str) -> None:
         self._controller.said.append(text)

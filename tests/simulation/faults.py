@@ -19,22 +19,53 @@ def _lose_ssh(world, _controller, machine, size) -> bool:
 
 
 def _cut_power(_world, _controller, machine, _size) -> bool:
+    if machine.is_off:  # it would stay so
+        return False
     machine.power_cut()
     return True
 
 
-def _panic(world, controller, machine, size) -> bool:
+def _spoil_kernel(spoiled: set[str], world, controller, machine, size) -> bool:
     """Spoil a kernel that the run may boot, but not the one that the node depends on now."""
     targets = world.targets(machine.name)
     wanted = (controller.variables.get(machine.name, targets[0]), *targets)
     kernels = [each["kernel_version"] for each in wanted if each["kernel_version"] != machine.stack()["kernel"]]
     kernel = kernels[0 if size else -1]
-    if kernel in machine.panics or not machine.up:
+    if kernel in spoiled or not machine.up:
         return False
-    machine.panics.add(kernel)
+    spoiled.add(kernel)
     if not machine.boots_unattended():
-        machine.panics.remove(kernel)
-    return kernel in machine.panics
+        spoiled.remove(kernel)
+    return kernel in spoiled
+
+
+def _panic(world, controller, machine, size) -> bool:
+    return _spoil_kernel(machine.panics, world, controller, machine, size)
+
+
+def _hang(world, controller, machine, size) -> bool:
+    return _spoil_kernel(machine.hangs, world, controller, machine, size)
+
+
+def _stick_device(world, controller, machine, _size) -> bool:
+    machine.needs_cold_boot = True
+    return _lose_device(world, controller, machine, 2)
+
+
+def _lose_bmc(world, _controller, machine, size) -> bool:
+    if bmc := world.bmcs.get(machine.name):
+        bmc.down_until = world.timeline.now + (15, 200, 4000)[size]
+    return bool(bmc)
+
+
+def _update_firmware(world, _controller, machine, size) -> bool:
+    """Someone flashes through the BMC. It takes an hour, now or in the next boot."""
+    if not (bmc := world.bmcs.get(machine.name)) or machine.is_off:
+        return False
+    bmc.service.tasks.flash_seconds = 3600
+    task = bmc.service.start_update("bios", "next", at_next_boot=bool(size))
+    task.ends = task.ends if size else world.timeline.now + 3600
+    return True
 
 
 def _fail_builds(_world, _controller, machine, size) -> bool:
@@ -160,6 +191,10 @@ KINDS = {
     "deleted Node": _delete_node,
     "read-only disk": _read_only,
     "hook": _spoil_hook,
+    "hang": _hang,
+    "stuck device": _stick_device,
+    "BMC down": _lose_bmc,
+    "firmware update": _update_firmware,
 }
 
 

@@ -57,6 +57,7 @@ class Fleet(_Terse):
     bare: bool = False  # otherwise it starts set up on target 0, and serving
     upgraded: bool = False  # it has been through one upgrade, and so has something to roll back
     kubelet: str = ""  # file or drop-in: the kubelets are services, which take their settings from there
+    bmcs: int = 0  # the nodes have BMCs, of which this picks the first one's vendor
 
 
 @dataclass(frozen=True, repr=False)
@@ -192,6 +193,25 @@ def _with_kubelets(chance: random.Random, fleet: Fleet, runs: list[Run]) -> tupl
     return replace(fleet, kubelet=chance.choice(("file", "drop-in"))), runs
 
 
+def _with_bmcs(chance: random.Random, fleet: Fleet, runs: list[Run]) -> tuple[Fleet, list[Run]]:
+    """Give the nodes BMCs, and the runs a reason to use them, with a fault on the way."""
+    for index, run in enumerate(runs):
+        if run.playbook in (*FORWARD, "rollback") and chance.random() < 0.7:
+            reason = Fault("hang", node=chance.randrange(len(fleet.vendors)), size=1)
+        elif run.playbook == "recover" or chance.random() < 0.3:
+            run, reason = replace(run, playbook="recover"), Fault("stuck device", node=run.limit or 0)
+        else:
+            continue
+        kind = chance.choice(("kill", "kill", "kill", "BMC down", "firmware update", _choose(chance, _KINDS)))
+        on, most = chance.choice((("ResetType", 1), ("BMC", 40), ("PATCH", 3), ("", 150)))
+        call, after, size = chance.randint(0, most), chance.random() < 0.5, chance.randrange(3)
+        meanwhile = Fault(
+            kind, chance.choice(("reboot", "reboot", "observe")), call=call, after=after, on=on, size=size
+        )
+        runs[index] = replace(run, faults=(reason, meanwhile, *run.faults[:1]))
+    return replace(fleet, bmcs=chance.choice((1, 4))), runs
+
+
 def generate(seed: int) -> History:
     chance = random.Random(seed)
     vendors, start = chance.choice(_VENDORS), chance.random()
@@ -216,6 +236,8 @@ def generate(seed: int) -> History:
         fleet = _with_partitions(fleet, runs)
     if seed % 16 == 6:
         fleet, runs = _with_kubelets(chance, fleet, runs)
+    if seed % 16 == 9:
+        fleet, runs = _with_bmcs(chance, fleet, runs)
     return History(fleet, tuple(runs), hasty=seed % 10 > 0)
 
 

@@ -127,6 +127,10 @@ class Oracle:
             self.promises.see(kind, host, controller, facts)
         if kind == "hook" and facts["name"] == "drained":
             self._check_idle(host, "the hook drained ran on")
+        elif kind == "switch off":
+            self._check_idle(host, "the BMC switched off")
+            if facts["updating"]:
+                self.report("power", f"{host} was switched off during a firmware update")
         elif kind == "bind":
             self.bound_at[facts["pod"]["metadata"]["uid"]] = now
             self._check_arrival(host, facts["pod"])

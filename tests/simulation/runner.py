@@ -18,11 +18,13 @@ def _end_faults(world: World) -> None:
     for name in world.arrivals:
         world.cluster.remove(name)
     world.api_lost_until, world.ssh_lost_until = 0, {}
+    for bmc in world.bmcs.values():
+        bmc.down_until = 0
     for host, machine in world.machines.items():
         machine.repair()
         facts = world.oracle.nodes[host]
         registered = world.cluster.node(host)
-        if not (machine.up and registered):
+        if not (registered and (machine.up or machine.is_off)):  # the next run switches on what a run has left off
             machine.power_cut()  # a power cycle, after which the kubelet registers
         if registered and (facts.foreign_cordon or world.uninstalled):  # uninstall.yml leaves a gated node cordoned
             facts.opened(world.timeline.now, by_hand=True)

@@ -7,6 +7,7 @@ import pickle
 import time
 from functools import cache
 
+from . import bmc
 from . import controller as controllers
 from .cluster import Cluster
 from .controller import Controller, Outcome
@@ -42,6 +43,7 @@ class World:
         }
         for machine in self.machines.values() if fleet.kubelet else ():
             KubeletService(machine, **({"config_dir": DIRECTORY} if fleet.kubelet == "drop-in" else {}))
+        self.bmcs = bmc.for_each(self, fleet.bmcs) if fleet.bmcs else {}
         self.hasty = False  # the steps share their objects, instead of pickling them
         self.other_schedulers: list = []  # functions that each give one, which is asked before the usual two
         self.runs = 0
@@ -84,6 +86,7 @@ class World:
             **({"accel_hooks": {hook: f"{SITE}{hook}.yml" for hook in HOOKS}} if run.hooks else {}),
             **({"accel_maintenance_window": self._window()} if run.window else {}),
             **({"accel_maintenance": run.state} if run.state else {}),
+            **(self.bmcs[host].variables if self.bmcs else {}),
             **INVENTORIES[run.kubelet],
             **({"device_plugins_nvidia_compat_with_cpu_manager": True} if self.fleet.kubelet else {}),
         }

@@ -22,6 +22,8 @@ _PLACEHOLDERS = ("system product name", "to be filled by o.e.m.", "default strin
 
 class Machine(TypedDict):
     product: str  # empty where it is a placeholder, or a hypervisor's name for guests of every size
+    uuid: str  # by these two, a BMC is known to be this machine's
+    serial: str
     virtual: bool
     slot_widths: dict[str, int]  # the lanes of the port above each accelerator, where it tells them
     graphics_cards: list[str]  # the accelerators that are desktop or workstation cards
@@ -40,6 +42,8 @@ def observe(accelerators: Sequence[pci.PciDevice], sysfs: Path = pci.SYSFS, cpui
     functions = [pci.function_at(device["pci_address"], sysfs) for device in accelerators]
     return Machine(
         product="" if generic or product.lower() in _PLACEHOLDERS else product,
+        uuid=read_value(sysfs / "class/dmi/id/product_uuid"),
+        serial=read_value(sysfs / "class/dmi/id/product_serial"),
         virtual=generic or instance or has_hypervisor_flag(cpuinfo),
         slot_widths={
             function.name: int(width)

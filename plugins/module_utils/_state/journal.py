@@ -142,6 +142,8 @@ class _Additions(TypedDict, total=False):
     ordered_kernel_args: list[str]  # the last list that was declared to a release that keeps repeats
     burn_in: dict[str, object] | None  # it has a format of its own, which the controller checks
     maintenance: dict[str, object] | None  # likewise
+    flashed_in: str  # the last boot in which firmware may have been written
+    bmc_log: dict[str, list[str]] | None  # by log of the BMC, a digest of each warning or fault that is known
 
 
 class Journal(_Additions):
@@ -214,6 +216,8 @@ _SHAPE = {
     "ordered_kernel_args?": _TEXTS,
     "burn_in?": (dict, None),
     "maintenance?": (dict, None),
+    "flashed_in?": str,
+    "bmc_log?": ({"*": _TEXTS}, None),
 }
 
 

@@ -30,8 +30,8 @@ class LockLost(Outage):
 class Unreachable(Outage):
     """SSH does not reach the node."""
 
-    def __init__(self, cause: str) -> None:
-        super().__init__(f"The node is unreachable: {cause.strip()}", "", "Run again once SSH reaches it")
+    def __init__(self, cause: str, remedy: str = "Run again once SSH reaches it") -> None:
+        super().__init__(f"The node is unreachable: {cause.strip()}", "", remedy)
 
 
 class Hung(Unreachable):

@@ -25,6 +25,7 @@ class Operation:
     needs_package_lock: ClassVar[bool] = False
     moves_boot: ClassVar[bool] = False  # it changes the boot default, which a rollback then has to restore
     installs_software: ClassVar[bool] = False
+    flashes_firmware: ClassVar[bool] = False  # so the boot after it is never cut short
     directories: ClassVar[tuple[str, ...]] = ()  # that have to be writable, beside those of `files`
 
     @property
@@ -121,6 +122,10 @@ class RunJob(Job):
     installs_software = True
     directories = ("/etc", "/usr", "/var/lib")
     steps: Sequence[JobStep]
+
+
+class RunFirmwareJob(RunJob):
+    flashes_firmware = True
 
 
 class WaitForJob(Query[JobStatus]):

@@ -31,6 +31,7 @@ class Policy:
 
     # Consent and pace
     may_drain: bool = False  # while accel_allow_drain is unset
+    switches_power: bool = False  # of a host whose boot an earlier run awaited
     paced: bool = False  # every changed node counts against the budgets, and not only one that serves
     canaries: bool = True  # one node of each kind goes before the others
     keeps_to_windows: bool = True  # as accel_maintenance_window gives them

@@ -12,6 +12,7 @@ from .model import Fault
 RETURNED = "returned"
 KEPT_OUT = "kept out"
 NOT_REBOOTED = "kept out without a reboot"  # which was due, and not allowed
+CYCLED_IN_VAIN = "kept out after a power cycle"
 REPAIRED = "repaired"  # it was kept out, and has passed verification since
 _KEPT = 100
 
@@ -41,6 +42,6 @@ def ended(observed: Observation, outcome: str) -> list[Recovery]:
     A node that returns without one has been repaired, so its next fault is a new one.
     """
     earlier = observed["journal"]["recoveries"]
-    if outcome == RETURNED and last_outcome(observed) in (KEPT_OUT, NOT_REBOOTED):
+    if outcome == RETURNED and last_outcome(observed) in (KEPT_OUT, NOT_REBOOTED, CYCLED_IN_VAIN):
         return [*earlier[:-1], Recovery(at=earlier[-1]["at"], faults=earlier[-1]["faults"], outcome=REPAIRED)]
     return [Recovery(at=each["at"], faults=each["faults"], outcome=each["outcome"] or outcome) for each in earlier]

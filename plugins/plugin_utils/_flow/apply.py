@@ -23,7 +23,7 @@ from .._core.ownership import Part
 from .._core.plans import operations_of
 from .._core.text import some
 from .._plan import forward
-from . import attempts, baseline, calls
+from . import attempts, baseline, calls, power_cycle
 from .session import Session
 
 
@@ -158,6 +158,8 @@ def apply(session: Session) -> None:
         first.append(DisarmTrial())  # contact is made; a reboot that is still owed arms its own trial
     if earlier and earlier["direction"] == "forward" and snapshots.fell_back(host.observed):
         first.insert(0, Note(top={"fell_back_from": earlier["target"]}))
+    if any(operation.flashes_firmware for operation in operations_of(plan.host.changes)):
+        first += power_cycle.note_firmware_step(host)
     host.begun = True
     next_phase = Note(change={"phase": "boot" if plan.host.reboot else "verify"})
     summaries = some([change.summary for change in plan.host.changes if change.summary], 2, separator="; ")

@@ -8,6 +8,7 @@ from ...module_utils._errors import Refusal
 from .._components import health, logged_faults
 from .._core.errors import Outage
 from .._core.operations import Note, Unlock
+from . import bmc
 from .session import Session
 from .state import HostState
 
@@ -43,3 +44,11 @@ def remember_log(session: Session) -> None:
     if keys := logged_faults.remembered(host.observed, health.by_vendor(host.settings, host.observed)):
         with contextlib.suppress(Refusal):  # the disk may be what failed, and the verdict stands without it
             session.call(Note(top=keys))
+
+
+def remember_bmc_log(session: Session) -> None:
+    """Record what the event log of a released node's BMC has, so that a diagnosis shows only later entries."""
+    if note := bmc.mark_log(session.ansible, session.host):
+        with contextlib.suppress(Refusal):  # the node serves already
+            session.call(*note, Unlock())
+            session.host.locked = False

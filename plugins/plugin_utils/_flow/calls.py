@@ -13,6 +13,7 @@ from .._core.clock import Clock
 from .._core.errors import Hung, LockLost, Unreachable
 from .._core.operations import Answer, NodeOperation, Query
 from .._core.settings import Settings
+from .._redfish.client import Access, Transport
 from .._schedulers.base import Scheduler
 
 TaskResult = dict[str, object]  # what a step returns to Ansible
@@ -71,6 +72,8 @@ class Ansible(Power, Protocol):
 
     def upload(self, source: Path, destination: str) -> None:
         """Copy a file of the controller to the node, as root's."""
+
+    def reach_bmc(self, access: Access) -> Transport: ...
 
     def say(self, text: str) -> None: ...
 

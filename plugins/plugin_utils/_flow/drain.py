@@ -126,6 +126,7 @@ def _close_gate(session: Session) -> BeforeTheGate | None:
         return None
     before = BeforeTheGate(host.placement.gated_by_a_run, host.placement.has_passed(host.observed, host.health()))
     attempts.announce(session)
+    session.scheduler.forget_awaited_boot(session)
     session.scheduler.gate(session, session.gate_reason)
     return before
 

@@ -12,7 +12,7 @@ from functools import cache, partial
 
 from ...module_utils._errors import Refusal
 from .._core.errors import Interruption, refusing
-from . import drain, on_failure, release, runner, store, verify
+from . import drain, on_failure, power_cycle, release, runner, store, verify
 from .calls import Ansible, Play, TaskResult
 from .session import HEARTBEAT, Session
 from .state import HostState, Run, Verdict
@@ -70,6 +70,8 @@ def _begin(session: Session, hook: str) -> None:
         session.require_lock()
     if hook == "drained" and host.planned.certifies:
         session.scheduler.require_new_pass(session)
+    if hook == "drained" and (note := power_cycle.note_firmware_step(host)):  # which is what sites use it for
+        session.call(*note)
 
 
 def _observe_after_a_hook(session: Session) -> None:

@@ -11,6 +11,7 @@ from ...module_utils._system.commands import boot_id
 from ...module_utils._system.platform import SUPPORTED
 from .._components import health, registry
 from .._core import redaction
+from .._core.errors import Unreachable
 from .._core.operations import ClosePackageStore, ListKernelsOnOffer, Observe, SolvePackages
 from .._core.plans import BURN_IN_ROLE, Situation, Target
 from .._core.policy import Policy
@@ -18,7 +19,7 @@ from .._core.settings import ROLES, check_spelling, load
 from .._plan import packages
 from .._plan.node import Planner
 from .._schedulers.standalone import StandalonePlacement
-from . import calls
+from . import calls, lost_hosts
 from .calls import Ansible
 from .state import NO_ACCELERATOR, HostResult, HostState, Verdict
 
@@ -56,7 +57,14 @@ def observe(
     registry.validate(settings)
     for scheduler in ansible.schedulers():
         scheduler.validate(settings)
-    observed = calls.ask(ansible, Observe(registry.observation_arguments(settings)))
+    query = Observe(registry.observation_arguments(settings))
+    try:
+        observed = calls.ask(ansible, query)
+    except Unreachable as loss:
+        if not policy.switches_power:
+            raise
+        lost_hosts.bring_back(ansible, result, settings, loss)
+        observed = calls.ask(ansible, query)
     if observed is None:
         if settings.accel_device_count or settings.accel_include_cpu_hosts:
             found = "The host has no accelerator and an unsupported system"

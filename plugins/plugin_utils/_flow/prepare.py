@@ -22,7 +22,7 @@ from .._core.operations import (
 )
 from .._core.plans import HostPlan, Plan, operations_of
 from .._plan import packages, rollback
-from . import artifacts, baseline, calls
+from . import artifacts, baseline, calls, power_cycle
 from .checks import Check
 from .session import Session
 
@@ -117,6 +117,7 @@ def prepare(session: Session, checks: Sequence[Check]) -> None:
         if isinstance(operation, ModuleCall) and operation.is_rehearsed:
             calls.require_success(session.ansible.module(operation.module, operation.arguments, check=True))
     plan = solve(session)
+    power_cycle.check(session)
     for check in checks:
         if check.is_due(plan):
             check.prepare(session)

@@ -21,9 +21,11 @@ from .._core.operations import (
     RequireModules,
     RequireRootDrivers,
     RequireTrustedModules,
+    RunCommands,
 )
 from .._core.plans import Reboot
-from . import apply, prepare
+from . import apply, power_cycle, prepare
+from .power_cycle import NotCycled, PowerCycle
 from .session import Session
 
 
@@ -52,21 +54,55 @@ def _await_new_boot(session: Session, old_boot: str, timeout: float) -> None:
     retry(session.clock, confirm, Unreachable, timeout, pause=3)
 
 
-def _restart(session: Session) -> None:
-    """Prove the drain once more, and reboot. A trial that has been armed in vain is taken back."""
-    host, timeout = session.host, session.settings.accel_reboot_timeout
+def _cycle_power(session: Session, cycle: PowerCycle, *, hangs: bool) -> None:
+    """Switch the node off and on, and wait for its boot."""
+    session.say("no answer in time, so its power is cycled" if hangs else "cycling its power")
     try:
+        cycle.run(hangs=hangs)
+    except Refusal as refusal:
+        if isinstance(refusal, NotCycled) and not hangs:
+            raise
+        raise power_cycle.unfinished(refusal) from refusal
+    session.host.just_booted = True
+    session.did(power_cycle.STEP)
+    timeout = session.settings.accel_reboot_timeout
+    session.report(f"waiting for SSH after the power cycle, {until(session.clock, timeout)}")
+    _await_new_boot(session, session.host.observed["boot_id"], timeout)
+
+
+def _prove_drain(session: Session) -> PowerCycle | None:
+    """Prove the drain once more, and return the leave to cycle the power. A trial armed in vain is taken back."""
+    cycle = None
+    try:
+        cycle = power_cycle.allow(session)
         session.scheduler.require_idle(session)
     except Refusal:
+        if cycle:
+            cycle.withdraw()
         session.call(DisarmTrial(), Note(change={"trial": None}))
         raise
+    return cycle
+
+
+def _restart(session: Session) -> None:
+    """Reboot, and wait for the node. If it does not return, its power is cycled once."""
+    host, timeout, cycle = session.host, session.settings.accel_reboot_timeout, _prove_drain(session)
     deadline = session.clock.monotonic() + timeout
     result = session.power.reboot(timeout)
     if result.get("failed") and not result.get("rebooted"):
+        if cycle:
+            cycle.withdraw()
         raise Refusal(f"The reboot did not start: {result.get('msg')}", "", "Look at the node's journal")
     host.just_booted = True
     session.did("reboot")
-    _await_new_boot(session, host.observed["boot_id"], deadline - session.clock.monotonic())
+    try:
+        _await_new_boot(session, host.observed["boot_id"], deadline - session.clock.monotonic())
+    except Unreachable:
+        if not cycle:
+            raise
+        _cycle_power(session, cycle, hangs=True)
+    if cycle:
+        cycle.withdraw()
 
 
 def where_to_look(logged: Sequence[str], before: str, after: str) -> str:
@@ -82,6 +118,11 @@ def where_to_look(logged: Sequence[str], before: str, after: str) -> str:
     )
 
 
+def _keep_gate(session: Session) -> None:
+    with session.phase("gate", "checking that it has outlasted the boot"):
+        session.scheduler.gate_after_boot(session, session.gate_reason)
+
+
 def _boot(session: Session, wanted: Reboot, *, continues: bool) -> None:
     """Take the node through one boot. `continues` says that more changes follow it."""
     operations, old_boot = _preparations(session, wanted), session.host.observed["boot_id"]
@@ -94,9 +135,10 @@ def _boot(session: Session, wanted: Reboot, *, continues: bool) -> None:
         session.observe(after=[Note(change={"phase": "verify"})] if session.host.begun and not continues else [])
     if reason := snapshots.fell_back(session.host.observed):
         hint = where_to_look(session.ask(ListLoggedBoots()), old_boot, session.host.observed["boot_id"])
+        if power_cycle.STEP in session.host.result.done:
+            reason = f"{reason}. It hung, and was power-cycled through its BMC"
         raise Refusal(reason, "", f"{hint}. See {manual.page('runbooks.md')}")
-    with session.phase("gate", "checking that it has outlasted the boot"):
-        session.scheduler.gate_after_boot(session, session.gate_reason)
+    _keep_gate(session)
 
 
 def _continue_under_new_kernel(session: Session) -> None:
@@ -121,3 +163,19 @@ def reboot(session: Session) -> None:
     # Under any other kernel, verification fails.
     if plan.continues_after_boot and session.host.observed["kernel"] == plan.reboot.kernel:
         _continue_under_new_kernel(session)
+
+
+def cold_boot(session: Session) -> None:
+    """Shut a drained node down and switch it on again, if its BMC allows. A note says why it does not."""
+    try:
+        with session.phase(power_cycle.STEP):
+            session.call(RunCommands([["sync"]]))
+            session.scheduler.require_idle(session)
+            if not (cycle := power_cycle.allow(session)):
+                return
+            _cycle_power(session, cycle, hangs=False)
+            session.observe()
+    except NotCycled as refusal:
+        session.host.notes.append(f"it was not power-cycled: {refusal.found}")
+        return
+    _keep_gate(session)

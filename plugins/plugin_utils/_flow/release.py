@@ -9,6 +9,7 @@ from .._core import recoveries
 from .._core.model import Health
 from .._core.operations import CloseChange, NodeOperation, Note, PruneArtifacts, PrunePackages, Unlock
 from .._plan.host import unchanged
+from . import baseline
 from .session import Session
 from .state import Verdict
 
@@ -83,6 +84,8 @@ def return_to_service(session: Session, found: Health) -> None:
     if plan.gates:
         session.did("gate")
     _end(session)
+    if passes:  # only now, since a BMC can take minutes
+        baseline.remember_bmc_log(session)
 
 
 def release(session: Session, found: Health) -> None:

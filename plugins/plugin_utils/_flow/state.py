@@ -140,6 +140,7 @@ class HostState:
     plan: Plan | None = None
     # prepare
     transaction: Transaction | None = None
+    has_bmc: bool = False  # that answers, and is its own
     locked: bool = False  # this run holds the node's lock
     started: float = 0  # when the present phase of its run began, for progress lines
     # schedule, and the waves
@@ -149,6 +150,7 @@ class HostState:
     awaited: str = ""  # the workloads at which its drain has stopped
     waits: list[float] = field(default_factory=list)  # when it did so, each time, on the monotonic clock
     begun: bool = False  # this run has opened a change in the journal
+    flashed_in: str = ""  # the boot in which this run may have written firmware
     just_booted: bool = False  # in this run, or in the one that it resumes
     failure: str | None = None  # of a step, for `on_failure`
     keeps_its_stack: bool = False  # its change has failed before any software moved

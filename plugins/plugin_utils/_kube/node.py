@@ -18,6 +18,7 @@ PREFIX = "accel.nodes/"
 STATE = f"{PREFIX}state"
 REASON = f"{PREFIX}reason"
 MAINTENANCE = f"{PREFIX}maintenance"
+AWAITED_BOOT = f"{PREFIX}awaited-boot"
 VERIFIED = f"{PREFIX}verified"
 POOL = f"{PREFIX}pool"
 GATE_TAINT = {"key": f"{PREFIX}unverified", "effect": "NoSchedule"}

@@ -17,6 +17,7 @@ from ...module_utils._observation import Observation
 from ...module_utils._system.activity import Activity
 from .._components import health
 from .._components.hardware import Hardware
+from .._core.awaited_boot import AwaitedBoot
 from .._core.burn_in_record import Record
 from .._core.clock import SYSTEM, Clock
 from .._core.holder import Holder
@@ -230,6 +231,21 @@ class HostSession(Protocol):
         """Record the workloads that a drain has evicted."""
 
 
+class BootWatch(Protocol):
+    """What a scheduler keeps and can prove about one host without asking it."""
+
+    def require_lock(self) -> None:
+        """Raise LockLost if another run may be at work on the host."""
+
+    def read(self) -> AwaitedBoot | None:
+        """Return the record of its awaited boot, unless it has come back since."""
+
+    def write(self, record: AwaitedBoot | None) -> None: ...
+
+    def require_vacant(self, *, silent: bool) -> None:
+        """Raise NotDrained unless it is gated and has no workload. `silent` also requires that its agent is down."""
+
+
 @dataclass
 class Survey:
     """What a scheduler knows of some hosts."""
@@ -409,6 +425,18 @@ class Scheduler(ABC):
         """Keep a copy of the journal's record of a burn-in, and quarantine the host if there is a `failure`."""
         if failure:
             self.quarantine(session, failure)
+
+    # A boot that does not return. A host is power-cycled only if its scheduler implements this section.
+
+    def watch_boot(self, session: HostSession) -> BootWatch | None:
+        return None
+
+    def find_awaited_boot(self, settings: Settings, host: str, holder: Holder) -> BootWatch | None:
+        """Look for the record of a host that cannot be observed, by its inventory name. It precedes `begin`."""
+        return None
+
+    def forget_awaited_boot(self, session: HostSession) -> None:
+        """Remove the record that an earlier run has left of a host which answers."""
 
     # After the waves
 

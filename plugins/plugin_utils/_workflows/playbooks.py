@@ -14,18 +14,31 @@ from .maintenance import steps as maintenance_steps
 from .recover import planning as recovery
 from .recover import steps as recovery_steps
 
-SETUP = Workflow(Policy("setup"), before_release=(BurnIn(),), at_the_end=metrics.publish)
+SETUP = Workflow(Policy("setup", switches_power=True), before_release=(BurnIn(),), at_the_end=metrics.publish)
 
-UPGRADE = replace(SETUP, policy=Policy("upgrade", all_or_nothing=True, os_updates=True, may_drain=True, paced=True))
+UPGRADE = replace(
+    SETUP,
+    policy=Policy("upgrade", all_or_nothing=True, os_updates=True, may_drain=True, switches_power=True, paced=True),
+)
 
 ROLLBACK = replace(
     SETUP,
-    policy=Policy("rollback", resolves_target=False, burns_in=False, rolls_back=True, may_drain=True, paced=True),
+    policy=Policy(
+        "rollback",
+        resolves_target=False,
+        burns_in=False,
+        rolls_back=True,
+        may_drain=True,
+        switches_power=True,
+        paced=True,
+    ),
     select=rollback.select,
 )
 
 # A single role in the user's own play
-ROLE = replace(SETUP, policy=Policy("role", skips_cpu_hosts=False, burns_in=False, single_wave=True))
+ROLE = replace(
+    SETUP, policy=Policy("role", skips_cpu_hosts=False, burns_in=False, switches_power=True, single_wave=True)
+)
 
 RECOVER = replace(
     SETUP,
@@ -36,6 +49,7 @@ RECOVER = replace(
         burns_in=False,
         mends_faults=True,
         may_drain=True,
+        switches_power=True,
         keeps_to_windows=False,
         failure_stops_waves=False,
     ),

@@ -44,3 +44,8 @@ accel_result_file: null
 accel_maintenance_window: null
 accel_maintenance: null
 accel_maintenance_reason: null
+accel_bmc_address: null
+accel_bmc_username: null
+accel_bmc_password: null
+accel_bmc_ca_file: null
+accel_bmc_fingerprint: null

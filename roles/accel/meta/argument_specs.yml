@@ -199,3 +199,19 @@ argument_specs:
       accel_maintenance_reason:
         type: str
         description: Why maintenance.yml takes the nodes out. The Node shows it.
+      accel_bmc_address:
+        type: str
+        description: The host's BMC, which the controller reaches over Redfish. It power-cycles a boot that hangs.
+      accel_bmc_username:
+        type: str
+        description: An account of the BMC that may switch the power.
+      accel_bmc_password:
+        type: str
+        no_log: true
+        description: Its password.
+      accel_bmc_ca_file:
+        type: path
+        description: A PEM file on the controller with the CA of the BMC's certificate.
+      accel_bmc_fingerprint:
+        type: str
+        description: The SHA-256 of the BMC's certificate, which is then trusted without a CA.

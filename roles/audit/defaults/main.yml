@@ -3,4 +3,6 @@
 audit_report_dir: ~/accel-nodes-reports
 audit_cluster: true
 audit_images: {}
+audit_firmware: {}
+audit_bios: {}
 audit_proposal: null

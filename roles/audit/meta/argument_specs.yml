@@ -24,6 +24,14 @@ argument_specs:
         description: >-
           The versions in your workload images, as lists of quoted strings under the keys rocm, cuda and cann.
           The audit says which nodes can run each.
+      audit_firmware:
+        type: dict
+        default: {}
+        description: The versions that parts of the server must have, under the names that its BMC gives them.
+      audit_bios:
+        type: dict
+        default: {}
+        description: The values that BIOS settings must have, under the names that the BMC gives them.
       audit_proposal:
         type: path
         description: A .yml file on the controller that gets an inventory with the stacks that the nodes have.

@@ -159,6 +159,8 @@ class Machine(Power):
     def repair(self) -> None:
         """End every fault, and press the button of a machine that hangs."""
         self.panics.clear()
+        self.hangs.clear()
+        self.needs_cold_boot = False
         self.read_only.clear()
         self.failing_builds = 0
         if self.devices.lost:

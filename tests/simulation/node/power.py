@@ -17,8 +17,11 @@ class Power:
     """The part of a machine that boots."""
 
     def __init__(self) -> None:
-        self.up = self.hung = False
+        self.up = self.hung = self.is_off = False
         self.panics: set[str] = set()
+        self.hangs: set[str] = set()  # the kernels that stop with no panic, before any timer runs
+        self.needs_cold_boot = False  # its lost devices return only after one
+        self.dmi: dict[str, str] = {}
         self.kernel, self.cmdline, self.boot_id = "", [], ""
         self.boots = 0
         self._timers: list = []
@@ -48,12 +51,23 @@ class Power:
 
     def power_cut(self) -> None:
         """Go down at once, whatever runs, and boot again."""
+        self._go_down()
+        self.is_off = False
+        self.later(FIRMWARE_SECONDS, self._load_kernel)
+
+    def switch_off(self) -> None:
+        self._go_down()
+        self.is_off = True
+        if self.needs_cold_boot:
+            self.needs_cold_boot = False
+            self.devices.lost.clear()
+
+    def _go_down(self) -> None:
         was_up, self.up, self.hung = self.up, False, False
         self.boots += 1
         self.forget_timers()
         self.job.process = None
         self.burn_in.went_down()
-        self.later(FIRMWARE_SECONDS, self._load_kernel)
         if was_up:
             self.changed()
 
@@ -63,7 +77,7 @@ class Power:
         self._timers = []
 
     def starts(self, entry) -> bool:
-        return self.grub.is_loadable(entry) and kernel_of(entry) not in self.panics
+        return self.grub.is_loadable(entry) and kernel_of(entry) not in self.panics | self.hangs
 
     def boots_unattended(self) -> bool:
         """Tell whether one of the next two boots would come up."""
@@ -79,6 +93,8 @@ class Power:
         self.files.read_only = read_only
         if self.starts(entry):
             self.later(KERNEL_SECONDS, self._come_up)
+        elif kernel_of(entry) in self.hangs:
+            self.hung = True
         elif any(word.startswith("panic=") for word in entry.linux) and self.grub.next_entry() != entry:
             self.later(10 + FIRMWARE_SECONDS, self._load_kernel)
         else:  # it waits at the panic, or goes round in a circle
@@ -98,11 +114,16 @@ class Power:
             "/proc/sys/kernel/random/boot_id": self.boot_id,
         }.items():
             self.files.write(path, text)
+        self.write_dmi()
         self.dkms.loaded = {}
         self.devices.boot()
         self.systemd.boot()
         self.containerd.start()
         self.up = True
+
+    def write_dmi(self) -> None:
+        for name, value in self.dmi.items():
+            self.files.write(f"/sys/class/dmi/id/{name}", value)
 
     def _come_up(self) -> None:
         self.record("booted", self.name, kernel=kernel_of(self._entry), entry=self._entry.id)

@@ -18,7 +18,7 @@ from ....module_utils._vendors.ascend import HOME, PCI_MODULE, Toolkit
 from ....module_utils._vendors.ascend_installers import MARKS, SCRATCH
 from ..._core import versions
 from ..._core.model import Change, Disruption
-from ..._core.operations import JobStep, NodeOperation, RunJob
+from ..._core.operations import JobStep, NodeOperation, RunFirmwareJob, RunJob
 from ..._core.variables.cann import release
 from ..._tools import ascend_files
 from . import state
@@ -164,7 +164,8 @@ def summary(runs: Sequence[InstallerRun]) -> str:
 def job(observed: Observation, runs: Sequence[InstallerRun], *, for_all: bool) -> list[Change]:
     """Return the changes that unpack the installers and then run them all as one job."""
     steps = [step for run in runs for step in _steps(observed, run, for_all)]
-    return [*map(unpack, runs), Change(ROLE, summary(runs), Disruption.RESTART, RunJob(steps))] if runs else []
+    kind = RunFirmwareJob if any(run.component == "firmware" for run in runs) else RunJob
+    return [*map(unpack, runs), Change(ROLE, summary(runs), Disruption.RESTART, kind(steps))] if runs else []
 
 
 @dataclass(frozen=True)

@@ -68,6 +68,23 @@ def _one_line(name: str, value: str) -> str:
     return " ".join(value.split())
 
 
+def _bmc_url(name: str, value: str) -> str:
+    """Return a BMC's address as a URL with no path."""
+    host = r"([\w.-]+|\[[0-9a-fA-F:.]+\])(:\d{1,5})?"
+    rule = rules.text(rf"(https://)?{host}(/redfish(/v1)?)?/?", "a host or an https URL, with no login in it")
+    return "https://" + rule(name, value).removeprefix("https://").partition("/")[0]
+
+
+def _certificate_fingerprint(name: str, value: str) -> str:
+    """Return a certificate's SHA-256 without the colons and the title that openssl prints."""
+    return rules.sha256(name, value.rpartition("=")[2].replace(":", ""))
+
+
+def _is_given(_name: str, _value: str) -> bool:
+    """Stand for a secret that must not reach the store."""
+    return True
+
+
 @dataclass(frozen=True)
 class Variables:
     accel_pool: Annotated[str, _POOL]
@@ -114,3 +131,13 @@ class Variables:
     accel_maintenance_window: Annotated[tuple[windows.Window, ...] | None, windows.parse]
     accel_maintenance: Annotated[str | None, rules.one_of("drained", "released")]
     accel_maintenance_reason: Annotated[str | None, _one_line]
+    accel_bmc_address: Annotated[str | None, _bmc_url]
+    accel_bmc_username: str | None
+    accel_bmc_password: Annotated[bool | None, _is_given]
+    accel_bmc_ca_file: str | None
+    accel_bmc_fingerprint: Annotated[str | None, _certificate_fingerprint]
+
+
+def check(settings: Variables) -> None:
+    if settings.accel_bmc_address and not (settings.accel_bmc_username and settings.accel_bmc_password):
+        raise Refusal("accel_bmc_address is set", "accel_bmc_username and accel_bmc_password with it", "Set both")

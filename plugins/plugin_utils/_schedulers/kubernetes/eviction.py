@@ -47,13 +47,18 @@ def _require_unoccupied(access: NodeAccess, staying: Sequence[pods.Pod] | None =
     retry(access.api.clock, ask_the_host, NotDrained, GRACE, pause=2)
 
 
+def require_vacant(current: node.Node, running: Sequence[pods.Pod]) -> None:
+    """Raise NotDrained unless the Node is cordoned, and none of its pods is a workload or holds a device."""
+    _require_cordoned(current)
+    foreign = [pod for pod in running if pods.COMPONENT not in pod.labels]
+    if back := [pod for pod in foreign if pod.is_workload or pod.holds_device(registry.accelerators())]:
+        raise NotDrained(f"{pods.names(back)} runs on the drained node", "", "Keep it off and run again")
+
+
 def _require_no_pods(access: NodeAccess) -> None:
     access.session.require_lock()
     access.refresh()
-    _require_cordoned(access.node)
-    foreign = [pod for pod in access.pods if pods.COMPONENT not in pod.labels]
-    if back := [pod for pod in foreign if pod.is_workload or pod.holds_device(registry.accelerators())]:
-        raise NotDrained(f"{pods.names(back)} runs on the drained node", "", "Keep it off and run again")
+    require_vacant(access.node, access.pods)
 
 
 def require_idle(access: NodeAccess) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 from ....module_utils._errors import Refusal
 from ....module_utils._observation import Observation
@@ -21,8 +21,8 @@ from ..._core.settings import Settings
 from ..._kube import gate, kured, node, pods
 from ..._kube.api import Api
 from ..._kube.lease import Lease
-from ..base import Host, HostSession, Placement, Scheduler, Survey, has_work
-from . import eviction, labels, objects, obstacles, plugins, rehearsal, stranding, verification
+from ..base import BootWatch, Host, HostSession, Placement, Scheduler, Survey, has_work
+from . import boot_watch, eviction, labels, objects, obstacles, plugins, rehearsal, stranding, verification
 from .hami import add_on
 from .node_access import NodeAccess
 from .operators.reading import Reader
@@ -259,6 +259,20 @@ class Kubernetes(Scheduler):
         access.edit(*first, lambda each: labels.show_burn_in(host.settings, host.observed, each, record))
         if failure:
             access.announce("Quarantined", failure, is_warning=True)
+
+    def watch_boot(self, session: HostSession) -> BootWatch:
+        return boot_watch.NodeWatch(self.connection, session.host.placement.name, session.require_lock)
+
+    def find_awaited_boot(self, settings: Settings, host: str, holder: Holder) -> BootWatch | None:
+        self.settings, self._holder = settings, holder
+        if not (name := boot_watch.node_of(self.connection, host)):
+            return None
+        require_free = partial(self._lease().require_free, settings.accel_lock_takeover)
+        return boot_watch.NodeWatch(self.connection, name, require_free)
+
+    def forget_awaited_boot(self, session: HostSession) -> None:
+        if node.AWAITED_BOOT in (access := self.access(session)).node.annotations:
+            access.edit(boot_watch.forget)
 
     def finish(self, verified: Sequence[Host]) -> list[str]:
         """Do what the waves have made due, such as removing an add-on that no Node needs any more."""

@@ -23,10 +23,11 @@ from ..._flow.report import alike
 from ..._flow.report.last_task import SEE_ABOVE
 from ..._flow.state import NO_ACCELERATOR, HostResult, HostState, Verdict
 from ..._plan import peers
+from ..._redfish.inventory import Inventory
 from ..._reports import text
 from ..._reports.digest import Digest
 from ..._reports.model import Report, Result, Status, Subject
-from . import adoption, cluster, findings, proposal, siblings
+from . import adoption, cluster, findings, proposal, servers, siblings
 from .case import Case, Finding, fleet_of, refused
 
 POLICY = Policy("audit")
@@ -40,6 +41,7 @@ class _Observed(NamedTuple):
 
 # Of each host
 _OBSERVED = store.Key[_Observed]("audit", early=True)
+_SERVER = store.Key[Inventory | Finding]("audit server", early=True)
 _VERDICT = store.Key[TaskResult]("audit verdict", early=True)
 
 
@@ -54,6 +56,7 @@ def observe_host(ansible: Ansible, name: str) -> TaskResult:
         check = "connection" if isinstance(refusal, Unreachable) else "inspection"
         obstacle = check, refused(refusal, Status.UNKNOWN)
     _OBSERVED.of(name).put(_Observed(result, obstacle))
+    _SERVER.of(name).put(servers.read(ansible, result.state) if result.state and result.state.is_pending else None)
     return {}
 
 
@@ -89,6 +92,7 @@ def _examine(
             cases.append(case)
             subjects.append(subject)
     results += [*siblings.stacks(cases), *siblings.firmware(cases)]
+    results += servers.results(cases, {case.host: _SERVER.of(case.host).get() for case in cases})
     return cases, subjects, results + [findings.result(name, "cluster", each) for name, each in view.findings.items()]
 
 

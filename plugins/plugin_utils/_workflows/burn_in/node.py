@@ -14,7 +14,7 @@ from ..._core.clock import timestamp
 from ..._core.errors import Hung, Interruption, Unreachable
 from ..._core.operations import Note
 from ..._core.plans import BURN_IN_ROLE
-from ..._flow import drain, store, verify
+from ..._flow import bmc, drain, store, verify
 from ..._flow.session import Session
 from ..._flow.state import Verdict
 from ..._kube import gate
@@ -22,7 +22,7 @@ from ..._reports.model import Result, Status
 from ..._schedulers.kubernetes import verification
 from ..._schedulers.kubernetes.node_access import NodeAccess
 from ..._schedulers.kubernetes.scheduler import Kubernetes
-from . import devices, figures, jobs, keys, loads, report, sharing, tools, verdicts
+from . import devices, event_log, figures, jobs, keys, loads, report, sharing, tools, verdicts
 from .fabric import coverage, needs, preflight
 from .operations import FollowLoad, RetryTasks, StartLoad
 
@@ -133,8 +133,9 @@ def start(session: Session) -> None:
     if fabric_pods:
         preflight.try_image(session)
     record = replace(_recorded(session), run=spec["run"], running=True)
+    log_mark = bmc.mark_log(session.ansible, host)
     session.require_lock()
-    session.call(StartLoad(spec, record.stored))
+    session.call(*log_mark, StartLoad(spec, record.stored))
     session.did(BURN_IN_ROLE)
     scheduler.record_burn_in(session, record)
     _ensure_job(session, spec, 1, spec["steps"])
@@ -232,7 +233,7 @@ def _judge(session: Session, earlier: Record, medians: figures.Medians, fabric: 
     host = session.host
     if found := keys.LOAD_FINDINGS.of(host.name).get():
         results = verdicts.results(host.name, found, medians, host.settings.burn_in_peer_gap)
-        results += [*_after_the_load(session, found.spec), *fabric]
+        results += [*_after_the_load(session, found.spec), *event_log.results(session), *fabric]
         results += coverage.omissions(host.name, host.settings, host.observed, fabric)
         level, seconds, identity = found.spec["level"], found.spec["seconds"], found.spec["identity"]
     else:

@@ -21,12 +21,13 @@ from ..._kube.pods import Pod
 from ..._schedulers.base import Placement
 from ..._schedulers.kubernetes.placement import NodePlacement, in_cluster, node_of, pods_of
 from ..._schedulers.kubernetes.scheduler import Kubernetes
-from . import advice, archive, cluster, workload
+from . import advice, archive, cluster, event_log, workload
 from .host import host_causes
 
 POLICY = Policy("diagnose")
 # Of each host
 _LOGS = store.Key[dict[str, str]]("logs", early=True)
+_NEWS = store.Key[event_log.News]("event log", early=True)
 _CAUSES = store.Key[list[str]]("causes", early=True)
 
 
@@ -63,7 +64,8 @@ def observe_host(ansible: Ansible, name: str) -> TaskResult:
         if result.verdict is None and result.state:
             options = {"wary": True} if "hung" in result.state.observed else {}
             require_success(answer := ansible.module("accel.nodes._support_logs", options))
-            _LOGS.of(name).put(answer["texts"])
+            _NEWS.of(name).put(news := event_log.read(ansible, result.state))
+            _LOGS.of(name).put(answer["texts"] | ({"bmc-events.txt": news.entries} if news.entries else {}))
     except Refusal as refusal:
         result.refuse(refusal)
     store.save(result)
@@ -165,7 +167,12 @@ def explain(ansible: Ansible, names: Sequence[str]) -> TaskResult:
     results = [store.load(name) for name in names]
     hosts = pending(results)  # before the cluster can refuse them, since the archive has them either way
     findings = _examine(results)
+    news = {host.name: _NEWS.of(host.name).require() for host in hosts}
+    for name, own in news.items():
+        findings.add(name, *own.causes)
     ansible.say(findings.text() or "No host has an accelerator.")
+    if remarks := [f"{name}: {own.remark}." for name, own in news.items() if own.remark]:
+        ansible.say("\n".join(["", *remarks]))
     of_pods = [cause for subject, each in findings.causes.items() if subject.startswith("pod ") for cause in each]
     for name in names:
         causes = findings.causes.get(name, [])

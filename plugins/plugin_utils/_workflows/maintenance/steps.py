@@ -7,7 +7,7 @@ from ..._core.clock import timestamp
 from ..._core.errors import Outage
 from ..._core.maintenance_record import Maintenance
 from ..._core.operations import Note
-from ..._flow import on_failure
+from ..._flow import on_failure, power_cycle
 from ..._flow.session import Session
 from ..._flow.state import Verdict
 from .planning import ROLE
@@ -24,7 +24,7 @@ def _hold(session: Session) -> None:
         session.did(ROLE)
     session.scheduler.record_maintenance(session, record)
     try:
-        session.call(Note(top={"maintenance": record.stored}))
+        session.call(Note(top={"maintenance": record.stored}), *power_cycle.note_firmware_step(host))
     except Refusal as refusal:  # the disk may be what is to be repaired
         if isinstance(refusal, Outage) or not host.placement.has_gate:
             raise

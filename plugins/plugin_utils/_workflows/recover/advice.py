@@ -21,8 +21,11 @@ MAINTENANCE = (
 REPLACE = f"Replace the device. {MAINTENANCE}"
 
 
-def next_step(observed: Observation, faults: Sequence[Fault]) -> str:
-    """Return what to do about the host's faults. Where it shows none, the cause lies in its scheduler."""
+def next_step(observed: Observation, faults: Sequence[Fault], *, cycled: bool = False) -> str:
+    """Return what to do about the host's faults. Where it shows none, the cause lies in its scheduler.
+
+    `cycled` says that its power has been cycled already.
+    """
     if not faults:
         return "Run diagnose.yml, which names the cause"
     if any(map(fixes.is_worn_out, faults)):
@@ -30,5 +33,5 @@ def next_step(observed: Observation, faults: Sequence[Fault]) -> str:
     rules = [rule for support in registry.audits_of(observed) for rule in support.fix_rules]
     usual = [fixes.of(fault, rules).fix for fault in faults]
     if any(RECOVER in fix for fix in usual):
-        return f"{REPAIR}. {MAINTENANCE}"
+        return REPLACE if cycled else f"{REPAIR}. {MAINTENANCE}"
     return usual[0]

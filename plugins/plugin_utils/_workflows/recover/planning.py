@@ -17,6 +17,7 @@ from ..._schedulers.base import Placement
 
 _DAY = 86400
 IN_VAIN = "A reset and a reboot did not mend it"
+CYCLED_IN_VAIN = "A reset, a reboot and a power cycle did not mend it"
 _GATED = "it is gated, and shows no fault that a reset could mend; node_setup.yml verifies and releases it"
 
 
@@ -70,6 +71,8 @@ def reason_to_give_up(situation: Situation, placement: Placement, faults: Sequen
         outcome = recoveries.last_outcome(situation.observed)
         if outcome == recoveries.KEPT_OUT:
             return IN_VAIN
+        if outcome == recoveries.CYCLED_IN_VAIN:
+            return CYCLED_IN_VAIN
         if outcome == recoveries.NOT_REBOOTED and (obstacle := reboot_obstacle(situation)):
             return not_rebooted(obstacle)
     recent = [each for each in earlier if situation.observed_at - each["at"] < settings.accel_recover_days * _DAY]
@@ -97,7 +100,8 @@ def decide(situation: Situation, placement: Placement, health: Health) -> Decisi
 def _attempt(situation: Situation) -> Change:
     if obstacle := reboot_obstacle(situation):
         return Change("recovery", f"reset its devices; it will not be rebooted, because {obstacle}", Disruption.RESTART)
-    return Change("recovery", "reset its devices, and reboot if that is not enough", Disruption.REBOOT)
+    last = ", and then cycle its power" if situation.settings.accel_bmc_address else ""
+    return Change("recovery", f"reset its devices, and reboot if that is not enough{last}", Disruption.REBOOT)
 
 
 def plan(situation: Situation, placement: Placement) -> Plan:

@@ -1,4 +1,4 @@
-"""recover.yml's steps between the drain and the verification: a device reset, and then a reboot."""
+"""recover.yml's steps between the drain and the verification: a device reset, a reboot, and last a power cycle."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from ..._core.model import FaultKind, Health
 from ..._core.operations import JobStep, Note, RunJob
 from ..._core.plans import Reboot
 from ..._core.text import some
-from ..._flow import baseline, reboot
+from ..._flow import baseline, power_cycle, reboot, verify
 from ..._flow.session import Session
 from ..._flow.state import HostState, Verdict
 from ..._plan import forward
@@ -45,7 +45,7 @@ def _needs_reboot(host: HostState) -> bool:
 
 
 def reboot_if_needed(session: Session) -> None:
-    """Reboot into the running kernel if a fault is left."""
+    """Reboot into the running kernel if a fault is left, and cycle the power if it outlasts that."""
     host, plan = session.host, session.host.planned
     if not _needs_reboot(host):
         return
@@ -55,6 +55,11 @@ def reboot_if_needed(session: Session) -> None:
     wanted = Reboot(host.observed["kernel"], tuple(forward.modules_in_use(host.observed)), ())
     host.plan = replace(plan, host=replace(plan.host, reboot=wanted))
     reboot.reboot(session)
+    if host.has_bmc and power_cycle.STEP not in host.result.done:
+        with session.phase("verify", "checking the devices"):
+            faults = verify.await_devices(session).faults
+        if faults and not any(map(fixes.is_worn_out, faults)):
+            reboot.cold_boot(session)
 
 
 def for_repair(observed: Observation, health: Health) -> str:
@@ -70,7 +75,8 @@ def _what_happened(host: HostState, failure: str) -> str:
     if host.planned.quarantine_reason:
         return f"{host.planned.quarantine_reason}."
     if host.just_booted and (faults := host.health().faults):
-        return f"{some(list(map(str, faults)), 8, separator='; ')}. {planning.IN_VAIN}."
+        tried = planning.CYCLED_IN_VAIN if power_cycle.STEP in host.result.done else planning.IN_VAIN
+        return f"{some(list(map(str, faults)), 8, separator='; ')}. {tried}."
     return failure
 
 
@@ -78,6 +84,8 @@ def _outcome(host: HostState) -> str:
     """Return how the node's last attempt ends, or how it has ended."""
     if not recoveries.is_open(host.observed):
         return recoveries.last_outcome(host.observed) or recoveries.KEPT_OUT
+    if power_cycle.STEP in host.result.done:
+        return recoveries.CYCLED_IN_VAIN
     is_barred = _needs_reboot(host) and planning.reboot_obstacle(host.situation())
     return recoveries.NOT_REBOOTED if is_barred else recoveries.KEPT_OUT
 
@@ -86,7 +94,7 @@ def keep_out(session: Session, reason: str) -> None:
     """Quarantine a node that nothing has mended, and say what to do next."""
     host = session.host
     observed, health, outcome = host.observed, host.health(), _outcome(host)
-    step = advice.next_step(observed, health.faults)
+    step = advice.next_step(observed, health.faults, cycled=outcome == recoveries.CYCLED_IN_VAIN)
     if outcome == recoveries.NOT_REBOOTED and not any(map(fixes.is_worn_out, health.faults)):
         step = advice.REBOOT
     reason = f"{_what_happened(host, reason)}\n{step}.\n{for_repair(observed, health)}"
