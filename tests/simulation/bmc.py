@@ -19,10 +19,8 @@ class Bmc:
         self.world, self.machine = world, machine
         self.address = f"{machine.name}-bmc.example"
         self.down_until = 0.0
-        identity = {"uuid": str(uuid.UUID(machine.machine_id)), "serial": f"SN-{machine.name}"}
-        machine.dmi = {f"product_{name}": value for name, value in identity.items()}
-        machine.write_dmi()
-        self.service = Service(self, self._now, shape, **identity)
+        machine.dmi = {"uuid": str(uuid.UUID(machine.machine_id)), "serial": f"SN-{machine.name}"}
+        self.service = Service(self, self._now, shape, **machine.dmi)
         self._boots = machine.boots
 
     def _now(self) -> float:

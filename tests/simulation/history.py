@@ -196,10 +196,11 @@ def _with_kubelets(chance: random.Random, fleet: Fleet, runs: list[Run]) -> tupl
 def _with_bmcs(chance: random.Random, fleet: Fleet, runs: list[Run]) -> tuple[Fleet, list[Run]]:
     """Give the nodes BMCs, and the runs a reason to use them, with a fault on the way."""
     for index, run in enumerate(runs):
-        if run.playbook in (*FORWARD, "rollback") and chance.random() < 0.7:
+        playbook = run.playbook
+        if playbook in (*FORWARD, "rollback") and chance.random() < 0.7:
             reason = Fault("hang", node=chance.randrange(len(fleet.vendors)), size=1)
-        elif run.playbook == "recover" or chance.random() < 0.3:
-            run, reason = replace(run, playbook="recover"), Fault("stuck device", node=run.limit or 0)
+        elif playbook == "recover" or chance.random() < 0.3:
+            playbook, reason = "recover", Fault("stuck device", node=run.limit or 0)
         else:
             continue
         kind = chance.choice(("kill", "kill", "kill", "BMC down", "firmware update", _choose(chance, _KINDS)))
@@ -208,7 +209,7 @@ def _with_bmcs(chance: random.Random, fleet: Fleet, runs: list[Run]) -> tuple[Fl
         meanwhile = Fault(
             kind, chance.choice(("reboot", "reboot", "observe")), call=call, after=after, on=on, size=size
         )
-        runs[index] = replace(run, faults=(reason, meanwhile, *run.faults[:1]))
+        runs[index] = replace(run, playbook=playbook, faults=(reason, meanwhile, *run.faults[:1]))
     return replace(fleet, bmcs=chance.choice((1, 4))), runs
 
 

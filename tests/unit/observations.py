@@ -48,7 +48,7 @@ def bare(**changes):
     observed = {
         "platform": {"distribution": "ubuntu", "version": "22.04", "codename": "jammy", "architecture": "x86_64"},
         "cpu_vendor": "amd",
-        "machine": {"product": "", "virtual": False, "slot_widths": {}, "graphics_cards": []},
+        "machine": {"product": "", "uuid": "", "serial": "", "virtual": False, "slot_widths": {}, "graphics_cards": []},
         "machine_id": "machine-1",
         "boot_id": BOOT,
         "hostname": "gpu1",

@@ -60,7 +60,8 @@ class Devices(ABC):
 
     def describe_machine(self, accelerators) -> dict:
         """Return what `machine.observe` would."""
-        return {"product": f"SIM-{self.model}", "virtual": False, "slot_widths": {}, "graphics_cards": []}
+        links = {"slot_widths": {}, "graphics_cards": []}
+        return {"product": f"SIM-{self.model}", "virtual": False, **links, **self.machine.dmi}
 
     def bridges(self, function) -> list:
         return []

@@ -21,7 +21,7 @@ class Power:
         self.panics: set[str] = set()
         self.hangs: set[str] = set()  # the kernels that stop with no panic, before any timer runs
         self.needs_cold_boot = False  # its lost devices return only after one
-        self.dmi: dict[str, str] = {}
+        self.dmi = {"uuid": "", "serial": ""}
         self.kernel, self.cmdline, self.boot_id = "", [], ""
         self.boots = 0
         self._timers: list = []
@@ -114,16 +114,11 @@ class Power:
             "/proc/sys/kernel/random/boot_id": self.boot_id,
         }.items():
             self.files.write(path, text)
-        self.write_dmi()
         self.dkms.loaded = {}
         self.devices.boot()
         self.systemd.boot()
         self.containerd.start()
         self.up = True
-
-    def write_dmi(self) -> None:
-        for name, value in self.dmi.items():
-            self.files.write(f"/sys/class/dmi/id/{name}", value)
 
     def _come_up(self) -> None:
         self.record("booted", self.name, kernel=kernel_of(self._entry), entry=self._entry.id)

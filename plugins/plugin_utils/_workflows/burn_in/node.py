@@ -133,9 +133,10 @@ def start(session: Session) -> None:
     if fabric_pods:
         preflight.try_image(session)
     record = replace(_recorded(session), run=spec["run"], running=True)
-    log_mark = bmc.mark_log(session.ansible, host)
+    if log_mark := bmc.mark_log(session.ansible, host):
+        session.call(*log_mark)
     session.require_lock()
-    session.call(*log_mark, StartLoad(spec, record.stored))
+    session.call(StartLoad(spec, record.stored))
     session.did(BURN_IN_ROLE)
     scheduler.record_burn_in(session, record)
     _ensure_job(session, spec, 1, spec["steps"])
