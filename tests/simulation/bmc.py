@@ -7,7 +7,7 @@ import uuid
 
 import requests
 
-from tests.lab.bmc import SHAPES, Dropped, Service, Unreachable
+from tests.lab.bmc import SHAPES, Dropped, Response, Service, Unreachable
 
 _SECONDS = 0.3
 _CONNECT_TIMEOUT = 10
@@ -20,8 +20,11 @@ class Bmc:
         self.address = f"{machine.name}-bmc.example"
         self.down_until = 0.0
         machine.dmi = {"uuid": str(uuid.UUID(machine.machine_id)), "serial": f"SN-{machine.name}"}
-        self.service = Service(self, self._now, shape, **machine.dmi)
+        self.become(shape)
         self._boots = machine.boots
+
+    def become(self, shape: str) -> None:
+        self.service = Service(self, self._now, shape, **self.machine.dmi)
 
     def _now(self) -> float:
         return self.world.timeline.now
@@ -74,6 +77,13 @@ def for_each(world, first: int) -> dict[str, Bmc]:
     return {each.name: Bmc(world, each, shapes[number % len(shapes)]) for number, each in machines}
 
 
+def as_response(answer: Response, request: requests.PreparedRequest) -> requests.Response:
+    response = requests.Response()
+    response.status_code, response.raw, response.request = answer.status, io.BytesIO(answer.body), request
+    response.headers.update(answer.headers)
+    return response
+
+
 class Adapter(requests.adapters.BaseAdapter):
     """Takes the place of the network under `requests`."""
 
@@ -92,10 +102,7 @@ class Adapter(requests.adapters.BaseAdapter):
             world.timeline.advance(_CONNECT_TIMEOUT)
             raise requests.ConnectionError("timed out") from error
         controller.contact(what, after=True)
-        response = requests.Response()
-        response.status_code, response.raw, response.request = answer.status, io.BytesIO(answer.body), request
-        response.headers.update(answer.headers)
-        return response
+        return as_response(answer, request)
 
     def close(self) -> None:
         """There is no connection to close."""

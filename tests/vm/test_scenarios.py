@@ -1,7 +1,11 @@
 """The playbooks on a guest with real GRUB, kernels, DKMS and udev. The order of the scenarios only saves time."""
 
 import re
+import time
+import uuid
 
+from tests.lab.bmc import Service, Switch, serve
+from tests.lab.network import GATEWAY
 from tests.lab.vm import Fault, gpus
 from tests.vm.bench import RENDER_GID, RENDER_GROUP
 
@@ -47,6 +51,11 @@ def assert_fell_back(bench, run):
     assert trial == bench.new.kernel
     assert set(later) == {bench.old.kernel}
     assert_back_on_old(bench)
+
+
+def access_to(bmc):
+    account = {"accel_bmc_username": bmc.service.username, "accel_bmc_password": bmc.service.password}
+    return {"accel_bmc_address": bmc.url, "accel_bmc_ca_file": str(bmc.ca_file), **account}
 
 
 def test_setup_pins_the_kernel_and_installs_the_driver(bench, guest):
@@ -98,6 +107,27 @@ def test_no_network_falls_back(bench, guest):
     run = bench.play("rolling_upgrade.yml", bench.new, kernel_trial_timeout=60)
 
     assert PANIC not in run.console
+    assert_fell_back(bench, run)
+
+
+def test_hung_boot_is_power_cycled_and_rolled_back(bench, guest, tmp_path):
+    bench.start_from_old()
+    guest.inject(Fault.HANG, bench.new.kernel)
+    neighbour = Service(Switch(), time.time, "dell", uuid=str(uuid.uuid4()), serial="7XK2Q93")
+
+    with serve(neighbour, tmp_path, GATEWAY, network=bench.lab.network) as bmc:
+        refused = bench.play("rolling_upgrade.yml", bench.new, **access_to(bmc))
+    assert "is another host's" in refused.output
+    assert [method for method, path in neighbour.requests if method != "GET" and "Sessions" not in path] == []
+    assert refused.boots == []
+    assert_back_on_old(bench)
+
+    with guest.bmc("supermicro") as bmc:
+        run = bench.play("rolling_upgrade.yml", bench.new, accel_reboot_timeout=300, **access_to(bmc))
+    assert bmc.service.resets == ["ForceOff", "On"]
+    assert PANIC not in run.console
+    assert "ROLLED BACK" in run.output
+    assert bmc.service.password not in run.output
     assert_fell_back(bench, run)
 
 
