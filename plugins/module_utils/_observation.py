@@ -25,6 +25,7 @@ from ._vendors.declaration import Models
 
 if TYPE_CHECKING:
     from ._kubelet.reader import Kubelet
+    from ._os_upgrade.reader import Progress, Readiness
 
 # A file in these directories is the collection's own when its name says so.
 _OWNED_DIRECTORIES = (
@@ -70,6 +71,8 @@ class _Trouble(TypedDict, total=False):
 
 class _OnDemand(TypedDict, total=False):
     kubelet: Kubelet
+    os_readiness: Readiness  # while another release is declared
+    os_progress: Progress  # while an upgrade to one is open
 
 
 class Observation(_Trouble, _OnDemand):
@@ -177,6 +180,18 @@ def _has_set_kubelet(record: journal.Journal) -> bool:
     return kubelet_record.PATH in saved or os.path.exists(kubelet_record.PATH)
 
 
+def _add_os_upgrade(observed: Observation, declared: str | None) -> None:
+    record = observed["journal"].get("os_upgrade")
+    is_declared = declared and not f"{observed['platform']['version']}.".startswith(f"{declared}.")
+    if record or is_declared:
+        from ._os_upgrade.reader import progress, readiness  # a node compiles what it imports on every call
+
+        if record:
+            observed["os_progress"] = progress(record)
+        if not record or record["phase"] == "snapshot":
+            observed["os_readiness"] = readiness()
+
+
 def observe(
     *,
     sysctls: list[str],
@@ -186,6 +201,7 @@ def observe(
     containerd_path: str | None,
     vendors: Mapping[str, Mapping[str, object]],
     kubelet: bool = False,
+    os_release: str | None = None,
 ) -> Observation | None:
     """Observe the node. `vendors` holds each vendor's `models`, and further arguments for its reader.
 
@@ -246,6 +262,7 @@ def observe(
         from ._kubelet.reader import observe as observe_kubelet  # a node compiles what it imports on every call
 
         observed["kubelet"] = observe_kubelet()
+    _add_os_upgrade(observed, os_release)
     if inquiry and (inquiry.files or inquiry.programs):
         observed["hung"] = Unanswered(files=inquiry.files, programs=inquiry.programs)
     return observed

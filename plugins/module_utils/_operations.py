@@ -18,6 +18,7 @@ def _packed() -> None:
     from . import _observation  # noqa: F401
     from ._boot import dkms, initramfs, secure_boot, trial  # noqa: F401
     from ._kubelet import change  # noqa: F401
+    from ._os_upgrade import interfaces, steps, way_back  # noqa: F401
     from ._packages import managers, model, private_store  # noqa: F401
     from ._state import artifacts, journal, lock  # noqa: F401
     from ._system import activity, job, uninstall, writable  # noqa: F401
@@ -62,6 +63,10 @@ FUNCTIONS = {
     **{name: f"_boot.trial.{name}" for name in ("pin", "arm", "disarm", "commit", "logged_boots")},
     **{name: f"_state.journal.{name}" for name in ("begin", "note", "restore_files", "close")},
     "restart_kubelet": "_kubelet.change.restart",
+    **{f"os_{name}": f"_os_upgrade.steps.{name}" for name in ("begin", "run_command", "arrive", "end")},
+    "stop_return_timer": "_system.job.stop_return_timer",
+    "os_return": "_os_upgrade.way_back.go",
+    "require_same_interfaces": "_os_upgrade.interfaces.require_same_names",
     "close_store": "_packages.private_store.close",
     "require_writable": "_system.writable.require",
     "unlock": "_state.lock.release",
@@ -76,6 +81,7 @@ OF_THE_MANAGER = {
     "transaction": "start",
     **{name: name for name in ("kernels_on_offer", "prepare", "require_stored", "prune", "hold")},
 }
+OF_THE_UPGRADER = {f"release_{name}": name for name in ("offers", "prepare", "switch")}
 
 
 def _location(name: str) -> str:
@@ -95,6 +101,8 @@ def find(name: str) -> Callable[..., object]:
         found = _OWN[name]
     elif name in OF_THE_MANAGER:
         found = getattr(_module("_packages.managers").current(), OF_THE_MANAGER[name])
+    elif name in OF_THE_UPGRADER:
+        found = getattr(_module("_packages.managers").upgrader(), OF_THE_UPGRADER[name])
     else:
         module, _, function = _location(name).rpartition(".")
         found = getattr(_module(module), function)

@@ -24,14 +24,14 @@ def run_job(steps, finally_=()):
     """Stands in for systemd-run, with a process group of the job's own for the cut to end."""
     if steps:
         job.STATE.mkdir(exist_ok=True)
-        job._RESULT.unlink(missing_ok=True)
+        job.RESULT.unlink(missing_ok=True)
         IN_JOB.touch()
         subprocess.run(["sh", "-c", job.script(steps, finally_)], start_new_session=True, check=False)
         IN_JOB.unlink()
         with contextlib.suppress(ChildProcessError):  # this is process 1, which inherits what the cut has killed
             while os.wait():
                 pass
-    failed = steps and not (job._RESULT.exists() and job._RESULT.read_text() == "0\n")
+    failed = steps and not (job.RESULT.exists() and job.RESULT.read_text() == "0\n")
     return {"running": False, "step": "", "error": job.LOG.read_text()[-1500:] if failed else None}
 
 

@@ -254,6 +254,8 @@ class Controller:
             raise Killed
 
     def reaches(self, machine) -> bool:
+        if machine.releases and machine.releases.is_cut_off:
+            return False
         return machine.up and self.world.timeline.now >= self.world.ssh_lost_until.get(machine.name, 0)
 
     def request(self, method: str, path: str, body=None, *, serialize: bool, _request_timeout, **options):

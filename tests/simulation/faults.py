@@ -68,6 +68,26 @@ def _update_firmware(world, _controller, machine, size) -> bool:
     return True
 
 
+def _fail_upgrade(_world, _controller, machine, size) -> bool:
+    """A package of the next release does not unpack. If it is Python, no module runs afterwards."""
+    if machine.releases:
+        machine.releases.failing_package = "python3" if size == 2 else "base-files"
+    return bool(machine.releases)
+
+
+def _lose_network(_world, _controller, machine, _size) -> bool:
+    if is_due := bool(machine.releases) and machine.releases.booted == machine.releases.old:
+        machine.releases.has_no_network = True
+    return is_due
+
+
+def _fill_snapshot(_world, _controller, machine, _size) -> bool:
+    lvm = machine.releases and machine.releases.lvm
+    if is_open := bool(lvm and lvm.snapshot) and not machine.read("/boot/accel-nodes-return.txt"):
+        lvm.is_full = True
+    return is_open
+
+
 def _fail_builds(_world, _controller, machine, size) -> bool:
     machine.failing_builds += (1, 1, 3)[size]
     return True
@@ -195,6 +215,9 @@ KINDS = {
     "stuck device": _stick_device,
     "BMC down": _lose_bmc,
     "firmware update": _update_firmware,
+    "failed upgrade": _fail_upgrade,
+    "no network": _lose_network,
+    "full snapshot": _fill_snapshot,
 }
 
 

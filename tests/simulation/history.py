@@ -48,6 +48,7 @@ class Run(_Terse):
     window: bool = False  # its maintenance window opens an hour after it starts
     state: str = ""  # that a maintenance asks for
     kubelet: int = 0  # which of the kubelet's settings the inventory declares
+    next_os: bool = False  # it declares the next OS release
 
 
 @dataclass(frozen=True, repr=False)
@@ -58,6 +59,8 @@ class Fleet(_Terse):
     upgraded: bool = False  # it has been through one upgrade, and so has something to roll back
     kubelet: str = ""  # file or drop-in: the kubelets are services, which take their settings from there
     bmcs: int = 0  # the nodes have BMCs, of which this picks the first one's vendor
+    system: str = ""  # debian or ubuntu: the nodes have a next OS release, the second by a site's command
+    plain_disks: bool = False  # and no LVM
 
 
 @dataclass(frozen=True, repr=False)
@@ -213,6 +216,24 @@ def _with_bmcs(chance: random.Random, fleet: Fleet, runs: list[Run]) -> tuple[Fl
     return replace(fleet, bmcs=chance.choice((1, 4))), runs
 
 
+def _with_a_next_os(chance: random.Random, fleet: Fleet, runs: list[Run]) -> tuple[Fleet, list[Run]]:
+    """Let the runs move the nodes to the next OS release, often with a fault that is particular to that."""
+    system, plain = chance.choice(("debian", "ubuntu")), chance.random() < 0.2
+    vendors = tuple("nvidia" if (vendor, system) == ("nvidia", "ubuntu") else "amd" for vendor in fleet.vendors)
+    runs = [replace(runs[0], playbook="rolling_upgrade", state=""), *runs[1:]]
+    for index, run in enumerate(runs):
+        playbook, faults = "rolling_upgrade" if run.playbook in FORWARD else run.playbook, run.faults
+        if playbook == "rolling_upgrade":
+            kind = chance.choice(
+                ("failed upgrade", "failed upgrade", "no network", "full snapshot", "kill", "power cut")
+            )
+            call, after, size = chance.randint(0, 60), chance.random() < 0.5, chance.randrange(3)
+            early = kind in ("failed upgrade", "no network")
+            faults = (Fault(kind, "apply", call=0 if early else call, after=after, size=size), *faults[:2])
+        runs[index] = replace(run, playbook=playbook, faults=faults, next_os=True)
+    return replace(fleet, vendors=vendors, bare=False, system=system, plain_disks=plain), runs
+
+
 def generate(seed: int) -> History:
     chance = random.Random(seed)
     vendors, start = chance.choice(_VENDORS), chance.random()
@@ -239,6 +260,8 @@ def generate(seed: int) -> History:
         fleet, runs = _with_kubelets(chance, fleet, runs)
     if seed % 16 == 9:
         fleet, runs = _with_bmcs(chance, fleet, runs)
+    if seed % 16 == 13:
+        fleet, runs = _with_a_next_os(chance, fleet, runs)
     return History(fleet, tuple(runs), hasty=seed % 10 > 0)
 
 
@@ -268,7 +291,7 @@ def simpler(history: History) -> Iterator[History]:
     for index in reversed(range(len(fleet.vendors))) if len(fleet.vendors) > 1 else ():
         yield replace(history, fleet=replace(fleet, vendors=_without(fleet.vendors, index)))
     for plain in _plainer(fleet):
-        if plain.kubelet or not any(run.kubelet for run in runs):
+        if (plain.kubelet or not any(run.kubelet for run in runs)) and plain.system == fleet.system:
             yield replace(history, fleet=plain)
     for index, run in enumerate(runs):
         for plain in _plainer(run):

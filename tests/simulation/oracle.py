@@ -131,6 +131,10 @@ class Oracle:
             self._check_idle(host, "the BMC switched off")
             if facts["updating"]:
                 self.report("power", f"{host} was switched off during a firmware update")
+        elif kind == "returned":  # which undoes whatever anyone has done since the snapshot
+            machine, own = self.world.machines[host], self.nodes[host]
+            own.foreign_holds = [package for package in own.foreign_holds if package in machine.holds]
+            own.foreign_lines = [line for line in own.foreign_lines if line in machine.read(CONFIG)]
         elif kind == "bind":
             self.bound_at[facts["pod"]["metadata"]["uid"]] = now
             self._check_arrival(host, facts["pod"])

@@ -67,7 +67,7 @@ def _end_maintenance(world: World, again: Run) -> None:
 def converge(world: World, last: Run) -> None:
     """Run the last set-up or upgrade again, on the whole fleet, and require that every node then serves."""
     _end_faults(world)
-    again = Run(last.playbook, last.target, last.handler, last.args, kubelet=last.kubelet)
+    again = Run(last.playbook, last.target, last.handler, last.args, kubelet=last.kubelet, next_os=last.next_os)
     if any(playbook in MAINTENANCE for playbook, _ in world.outcomes):
         _end_maintenance(world, again)
     rolled_back: set[str] = set()

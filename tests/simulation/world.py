@@ -16,6 +16,7 @@ from .gpu_operator import GpuOperator
 from .history import HOOKS, Fleet, Run
 from .node import PROFILES, Machine
 from .node.kubelet import DIRECTORY, INVENTORIES, KubeletService
+from .node.releases import Releases
 from .oracle import Oracle
 from .playbook import SITE
 from .timeline import START, Timeline
@@ -43,6 +44,8 @@ class World:
         }
         for machine in self.machines.values() if fleet.kubelet else ():
             KubeletService(machine, **({"config_dir": DIRECTORY} if fleet.kubelet == "drop-in" else {}))
+        for machine in self.machines.values() if fleet.system else ():
+            machine.releases = Releases(machine, fleet.system, on_lvm=not fleet.plain_disks)
         self.bmcs = bmc.for_each(self, fleet.bmcs) if fleet.bmcs else {}
         self.hasty = False  # the steps share their objects, instead of pickling them
         self.other_schedulers: list = []  # functions that each give one, which is asked before the usual two
@@ -87,6 +90,8 @@ class World:
             **({"accel_maintenance_window": self._window()} if run.window else {}),
             **({"accel_maintenance": run.state} if run.state else {}),
             **(self.bmcs[host].variables if self.bmcs else {}),
+            **({"accel_allow_untested": True} if self.fleet.system == "debian" else {}),  # it has Ubuntu's kernels
+            **(self.machines[host].releases.variables if run.next_os else {}),
             **INVENTORIES[run.kubelet],
             **({"device_plugins_nvidia_compat_with_cpu_manager": True} if self.fleet.kubelet else {}),
         }
@@ -117,7 +122,7 @@ class World:
                 controller.on_contact.append(trigger.contact)
             else:
                 trigger.strike(controller, "before the run")
-        self.oracle.begin(controller, (run.target, run.args, run.kubelet))
+        self.oracle.begin(controller, (run.target, run.args, run.kubelet, run.next_os))
         outcome = controller.run()
         self.outcomes.append((run.playbook, outcome))
         self.log.append((self.timeline.now, f"END {controller.holder.id} status {outcome.status}"))

@@ -14,7 +14,7 @@ from typing import Sequence, TypedDict
 
 from .._errors import Refusal
 from .._state import journal
-from .._system import platform
+from .._system import job, platform
 from .._system.commands import boot_id, check, kernel_words, read_value, run, write
 from . import grub_config, initramfs, modprobe
 from .grub import DROP_IN, FALLBACK, PROVEN_IMAGE, TRIAL, Grub, drop_in, token_argument, trial_marks
@@ -202,9 +202,10 @@ def disarm() -> None:
 
 
 def confirm(*, previous: str) -> str:
-    """Return the boot id. If it is a new one, contact is made, and the trial's timer is stopped."""
+    """Return the boot id. If it is a new one, contact is made, and the timers that wait for it are stopped."""
     if boot_id() != previous:
         disarm()
+        job.stop_return_timer()
     return boot_id()
 
 

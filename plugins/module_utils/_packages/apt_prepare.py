@@ -31,6 +31,7 @@ from .model import (
     vendor_versions,
     vet,
 )
+from .release import Release
 
 
 def parse_simulation(text: str) -> tuple[dict[str, str], list[str]]:
@@ -39,7 +40,7 @@ def parse_simulation(text: str) -> tuple[dict[str, str], list[str]]:
     return dict(installs), re.findall(r"^(?:Remv|Purg) (\S+)", text, re.MULTILINE)
 
 
-def _available(apt: PrivateApt, *names: str) -> list[tuple[str, str, str]]:
+def available(apt: PrivateApt, *names: str) -> list[tuple[str, str, str]]:
     """Return the name, version and origin of each offer, newest first."""
     listing = apt.ask("apt-cache", "madison", *names) if names else ""
     rows = re.findall(r"^ *(\S+) \| +(\S+) \| (.*) Packages$", listing, re.MULTILINE)
@@ -49,14 +50,14 @@ def _available(apt: PrivateApt, *names: str) -> list[tuple[str, str, str]]:
 def _argument(apt: PrivateApt, want: Want, vendor: dict[str, str]) -> str | None:
     """Return apt's argument for a wanted package, or None for an optional one that is not on offer."""
     name = want["name"]
-    available = [version for _, version, _ in _available(apt, name)]
+    versions = [version for _, version, _ in available(apt, name)]
     if name in vendor and fnmatchcase(vendor[name], want["version"]):
         return f"{name}={vendor[name]}"
-    if matching := [version for version in available if fnmatchcase(version, want["version"])]:
+    if matching := [version for version in versions if fnmatchcase(version, want["version"])]:
         return name if want["version"] == "*" else f"{name}={matching[0]}"
     if want["optional"]:
         return None
-    raise not_on_offer(want, available, apt.update_errors)
+    raise not_on_offer(want, versions, apt.update_errors)
 
 
 def _mending(database: Database) -> list[str]:
@@ -87,7 +88,7 @@ def _updates(apt: PrivateApt, request: Request, database: Database) -> dict[str,
     # An ordinary update that supersedes a fix contains it, and apt then names only the ordinary suite.
     fixed = {
         name
-        for name, version, origin in _available(apt, *pending)
+        for name, version, origin in available(apt, *pending)
         if "-security/" in origin and run(["dpkg", "--compare-versions", version, "gt", installed[name]]).rc == 0
     }
     return {name: pending[name] for name in fixed}
@@ -100,7 +101,7 @@ def _members_elsewhere(apt: PrivateApt, request: Request, offered: dict[str, str
     found = []
     for family in families:
         if names := [name for name in known if re.fullmatch(family["names"], name)]:
-            found += [row[:2] for row in _available(apt, *names) if fnmatchcase(row[1], family["wanted"])]
+            found += [row[:2] for row in available(apt, *names) if fnmatchcase(row[1], family["wanted"])]
     return found
 
 
@@ -210,7 +211,7 @@ def _vet(install: dict[str, str], remove: list[str], request: Request, database:
     vet(install, remove, request, database, named, manager="apt", image="linux-image-.*", hold="apt-mark hold")
 
 
-def _check_space(apt: PrivateApt, transaction: Transaction) -> None:
+def check_space(apt: PrivateApt, transaction: Transaction) -> None:
     if not transaction["install"]:
         return
     records = apt.ask("apt-cache", "show", *map("=".join, transaction["install"].items()))
@@ -220,19 +221,19 @@ def _check_space(apt: PrivateApt, transaction: Transaction) -> None:
 
 
 @contextlib.contextmanager
-def _private_apt(sources: Sequence[Source]) -> Iterator[PrivateApt]:
+def private_apt(sources: Sequence[Source], release: Release | None = None) -> Iterator[PrivateApt]:
     with tempfile.TemporaryDirectory(prefix="accel-nodes-") as scratch:
         os.chmod(scratch, 0o755)  # apt fetches and verifies as its own user
-        apt = PrivateApt(Path(scratch), sources)
+        apt = PrivateApt(Path(scratch), sources, release)
         apt.update()
         yield apt
 
 
 def prepare(*, request: Request, download: bool) -> Transaction:
     """Solve a request. With `download`, store what it installs, and what a rollback would need."""
-    with _private_apt(request["sources"]) as apt:
+    with private_apt(request["sources"]) as apt:
         transaction = _solve(apt, request)
-        _check_space(apt, transaction)
+        check_space(apt, transaction)
         if not download:
             return transaction
         if complaint := deb_store.download(apt, transaction["install"]):
@@ -243,9 +244,9 @@ def prepare(*, request: Request, download: bool) -> Transaction:
         return transaction
 
 
-def kernels_on_offer() -> list[str]:
+def kernels_on_offer(*, release: Release | None) -> list[str]:
     """List the kernel releases for which the node's repositories have both the image and the headers."""
-    with _private_apt([]) as apt:
+    with private_apt([], release) as apt:
         names = set(apt.ask("apt-cache", "pkgnames", "linux-").split())
     releases = (name[len("linux-image-") :] for name in names if re.match(r"linux-image-\d", name))
     return require_kernels(sorted(each for each in releases if f"linux-headers-{each}" in names), apt.update_errors)

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import re
-import shutil
 from pathlib import Path
-from typing import Mapping, Sequence
+from typing import TYPE_CHECKING, Mapping, Sequence
 
 from .._errors import Refusal
-from .._system.commands import Output, check, read, run, tail, write
+from .._system.commands import Output, check, read, read_bytes, run, tail, write
 from . import apt_status, keys
 from .model import Source, weak_key_remedy
+
+if TYPE_CHECKING:
+    from .release import Release
 
 _ETC = Path("/etc/apt")
 # Otherwise apt also upgrades what comes from the same source, such as a kernel's metapackages.
@@ -51,10 +53,29 @@ def _parts() -> list[Path]:
     return [path for path in sorted((_ETC / "sources.list.d").glob("*")) if path.suffix in (".list", ".sources")]
 
 
+def foreign_files() -> list[Path]:
+    parts = [path for path in _parts() if not path.name.startswith("accel-nodes-")]
+    return [path for path in (_ETC / "sources.list", *parts) if path.exists()]
+
+
 def foreign() -> list[list[str]]:
     """Return the URL and suite of each source that is not the collection's."""
-    files = [_ETC / "sources.list", *(path for path in _parts() if not path.name.startswith("accel-nodes-"))]
-    return [pair for path in files for pair in parse(read(path) or "")]
+    return [pair for path in foreign_files() for pair in parse(read(path) or "")]
+
+
+def with_suite(text: str, old: str, new: str) -> str:
+    """Return sources of either format with one release's suites, such as bookworm-security, changed to another's."""
+    suite = re.compile(rf"(?<=[\s:]){re.escape(old)}(?=[\s/-]|$)")
+    lines = r"^[ \t]*(?:deb(?:-src)?[ \t].*|Suites:.*(?:\n[ \t]+\S.*)*)"
+    return re.sub(lines, lambda line: suite.sub(new, line[0]), text, flags=re.MULTILINE | re.IGNORECASE)
+
+
+def copy_for(release: Release | None, path: Path, target: Path) -> None:
+    """Write a file of sources as it has to be for the release, if that is one that the collection moves to."""
+    text = read_bytes(path).decode("utf-8", "surrogateescape")
+    if release and not release["by_command"]:
+        text = with_suite(text, *release["suites"])
+    write(target, text.encode("utf-8", "surrogateescape"), path.stat().st_mode & 0o777)
 
 
 def _names(source: Source, url: str, suite: str) -> bool:
@@ -81,7 +102,9 @@ def _remedy(source: Source, errors: str) -> str:
 class PrivateApt:
     """apt with its own lists, so that solving and downloading leave the node's configuration alone."""
 
-    def __init__(self, directory: Path, sources: Sequence[Source]) -> None:
+    def __init__(self, directory: Path, sources: Sequence[Source], release: Release | None = None) -> None:
+        """With a release, it has that one's suites, and none of the sources that the collection wrote before."""
+        self._release = release
         self.directory = directory
         self.keys = directory / "keys"
         self._sources = sources
@@ -95,6 +118,8 @@ class PrivateApt:
             "-oDebug::NoLocking=true",
             EXACTLY_AS_ASKED,
         ]
+        if release:  # its copy is among the parts
+            self._options.append("-oDir::Etc::SourceList=/dev/null")
         self._complaints: list[str] = []
 
     @property
@@ -118,9 +143,10 @@ class PrivateApt:
             (self.directory / name).mkdir(parents=True, exist_ok=True)
         (self.directory / "sources").chmod(0o700)  # a source can hold a password, and only root's apt-get reads them
         replaced = {f"accel-nodes-{source['role']}.sources" for source in self._sources}
-        for path in _parts():
+        for path in foreign_files() if self._release else _parts():
             if path.name not in replaced:
-                shutil.copy(path, self.directory / "sources")
+                name = "0-main.list" if path.parent == _ETC else path.name
+                copy_for(self._release, path, self.directory / "sources" / name)
         for source in self._sources:
             key = self.keys / Path(source["key_path"]).name
             if not source["foreign"] and not key.exists():

@@ -14,16 +14,17 @@ from .._system.commands import write
 from . import anchors, dnf_sources, model, rpm, rpm_store, versionlock
 from .dnf_sources import Offer, PrivateDnf, Solution
 from .model import KEYS, Database, Request, Source, Transaction, Want, select
+from .release import Release
 from .rpm import Rpm
 
 _IMAGE = r"kernel(-(64k|rt|debug))*(-core)?-\d.*"
 
 
 @contextlib.contextmanager
-def _private_dnf(sources: Sequence[Source]) -> Iterator[PrivateDnf]:
+def private_dnf(sources: Sequence[Source], release: Release | None = None) -> Iterator[PrivateDnf]:
     # /tmp can be small, or be memory, and a system's metadata takes hundreds of megabytes.
     with tempfile.TemporaryDirectory(prefix="accel-nodes-", dir="/var/tmp") as scratch:
-        yield PrivateDnf(Path(scratch), sources, Path(scratch, "cache"))
+        yield PrivateDnf(Path(scratch), sources, Path(scratch, "cache"), release)
 
 
 def _refuse_locked(packages: Sequence[Rpm]) -> None:
@@ -184,7 +185,7 @@ def prepare(*, request: Request, download: bool) -> Transaction:
     """Solve a request. With `download`, store what it installs, and what a rollback would need."""
     if request["wants"]:
         versionlock.require_enabled()
-    with _private_dnf(request["sources"]) as dnf:
+    with private_dnf(request["sources"]) as dnf:
         solver = _Solver(dnf, request)
         transaction, solution = solver.solve()
         chosen = set(solution.install)
@@ -202,9 +203,9 @@ def prepare(*, request: Request, download: bool) -> Transaction:
         return transaction
 
 
-def kernels_on_offer() -> list[str]:
+def kernels_on_offer(*, release: Release | None) -> list[str]:
     """List the kernel releases for which the node's repositories have both the image and the headers."""
-    with _private_dnf([]) as dnf:
+    with private_dnf([], release) as dnf:
         keys = {offer.package.key for offer in dnf.offers() if offer.package.is_kernel}
     images = (re.fullmatch(r"(kernel(?:-(64k|rt|debug))?)-(\d.*)", key) for key in keys)
     releases = sorted(

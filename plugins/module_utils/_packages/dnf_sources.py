@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import shutil
 from pathlib import Path
-from typing import NamedTuple, Sequence
+from typing import TYPE_CHECKING, NamedTuple, Sequence
 
 from .._errors import Refusal
 from .._system.commands import Output, read, run, tail, write
@@ -13,7 +13,11 @@ from . import keys, openpgp, rpm
 from .model import Source
 from .rpm import Rpm
 
+if TYPE_CHECKING:
+    from .release import Release
+
 REPOSITORIES = Path("/etc/yum.repos.d")
+RELEASEVER = Path("/etc/dnf/vars/releasever")
 _OTHER_DIRECTORIES = ("/etc/yum/repos.d", "/etc/distro.repos.d")
 UPDATE_TIMERS = ("dnf-automatic.timer", "dnf-automatic-install.timer")
 # The holds are applied by the solver's caller, which knows whose they are.
@@ -112,7 +116,8 @@ def simulate(argv: Sequence[str], install: Sequence[str], remove: Sequence[str],
 class PrivateDnf:
     """dnf with its own cache, so that solving and downloading leave the node's configuration and caches alone."""
 
-    def __init__(self, directory: Path, sources: Sequence[Source], cache: Path) -> None:
+    def __init__(self, directory: Path, sources: Sequence[Source], cache: Path, release: Release | None = None) -> None:
+        """With a release, it has that one's repositories, and none of those that the collection wrote before."""
         self.directory = directory
         self.cache = cache
         self.keys = directory / "keys"
@@ -121,7 +126,7 @@ class PrivateDnf:
         own.mkdir(parents=True)
         replaced = {f"accel-nodes-{source['role']}.repo" for source in sources}
         for path in REPOSITORIES.glob("*.repo"):
-            if path.name not in replaced:
+            if path.name not in replaced and not (release and path.name.startswith("accel-nodes-")):
                 shutil.copy(path, own)
         for source in sources:
             if source["key_url"] and not self.key(source).exists():
@@ -136,6 +141,8 @@ class PrivateDnf:
             f"--setopt=logdir={directory}/log",
             "--setopt=metadata_expire=never",
         ]
+        if release and not release["by_command"]:
+            self.argv.append(f"--releasever={release['version']}")
         self.errors = ""
 
     def key(self, source: Source) -> Path:

@@ -20,13 +20,21 @@ class Reader(NamedTuple):
 class Manager(NamedTuple):
     """What a change asks of it."""
 
-    kernels_on_offer: Callable[[], list[str]]
+    kernels_on_offer: Callable[..., list[str]]
     wait_for_lock: Callable[..., None]
     prepare: Callable[..., Transaction]
     require_stored: Callable[..., None]
     start: Callable[..., JobStatus]
     hold: Callable[..., None]
     prune: Callable[[], None]
+
+
+class Upgrader(NamedTuple):
+    """What an upgrade to the next OS release asks of it."""
+
+    offers: Callable[..., dict[str, str]]
+    prepare: Callable[..., Transaction]
+    switch: Callable[..., None]
 
 
 def reader() -> Reader:
@@ -65,3 +73,13 @@ def current() -> Manager:
         hold=dpkg.hold,
         prune=deb_store.prune,
     )
+
+
+def upgrader() -> Upgrader:
+    if platform.is_rpm():
+        from . import dnf_release
+
+        return Upgrader(dnf_release.offers, dnf_release.prepare, dnf_release.switch)
+    from . import apt_release
+
+    return Upgrader(apt_release.offers, apt_release.prepare, apt_release.switch)

@@ -133,6 +133,18 @@ class PastChange(TypedDict):
     reason: str | None
 
 
+class OsUpgrade(TypedDict):
+    """An upgrade to another OS release that has begun."""
+
+    phase: str  # snapshot, upgrade or stack
+    old: str  # VERSION_ID
+    new: str
+    stack: dict[str, str]  # on the old release
+    volumes: list[str]  # that have a snapshot, in the order in which they return
+    vital: list[str]  # the packages that it must still have afterwards
+    reason: str | None  # why it has returned
+
+
 class _Additions(TypedDict, total=False):
     """Keys that a journal lacks until they are first set."""
 
@@ -144,6 +156,7 @@ class _Additions(TypedDict, total=False):
     maintenance: dict[str, object] | None  # likewise
     flashed_in: str  # the last boot in which firmware may have been written
     bmc_log: dict[str, list[str]] | None  # by log of the BMC, a digest of each warning or fault that is known
+    os_upgrade: OsUpgrade | None
 
 
 class Journal(_Additions):
@@ -197,6 +210,12 @@ _CHANGE = {
     "unmoved?": bool,
     "intended?": {"*": [_OPTIONAL]},
 }
+_OS_UPGRADE = {
+    **dict.fromkeys(("phase", "old", "new"), str),
+    **dict.fromkeys(("volumes", "vital"), _TEXTS),
+    "stack": {"kernel": str},
+    "reason": _OPTIONAL,
+}
 _SHAPE = {
     "owned": _OWNED,
     "resolved": _VERSIONS,
@@ -218,6 +237,7 @@ _SHAPE = {
     "maintenance?": (dict, None),
     "flashed_in?": str,
     "bmc_log?": ({"*": _TEXTS}, None),
+    "os_upgrade?": (_OS_UPGRADE, None),
 }
 
 

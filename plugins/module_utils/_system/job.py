@@ -5,6 +5,7 @@ from __future__ import annotations
 import shlex
 import time
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Sequence, TypedDict
 
 from .._state.journal import STATE
@@ -12,8 +13,10 @@ from .commands import check, read_end, read_value, run, tail, write
 
 UNIT = "accel-nodes-job.service"
 LOG = STATE / "job.log"
+# It exists while an OS upgrade has a snapshot. A job that fails starts it, since no module may run afterwards.
+RETURN_TIMER = Path("/etc/systemd/system/accel-nodes-return.timer")
 _SCRIPT = STATE / "job.sh"
-_RESULT = STATE / "job.result"
+RESULT = STATE / "job.result"
 _STEP = STATE / "job.step"
 ENVIRONMENT = {
     "LC_ALL": "C",
@@ -52,7 +55,9 @@ def script(steps: Sequence[Step], finally_: Sequence[Sequence[str]]) -> str:
         explain = _excerpt(step.log) if step.log else ""
         otherwise = "true" if step.optional else f"{{ {explain}return 1; }}"
         lines += [f"  echo {shlex.quote(step.title)} >{_STEP}", f"  {shlex.join(step.argv)} || {otherwise}"]
-    lines += ["}", "steps", "result=$?", *map(shlex.join, finally_), "sync", f"echo $result >{_RESULT}"]
+    lines += ["}", "steps", "result=$?", *map(shlex.join, finally_)]
+    lines.append(f"[ $result = 0 ] || [ ! -e {RETURN_TIMER} ] || systemctl start {RETURN_TIMER.name}")
+    lines += ["sync", f"echo $result >{RESULT}"]
     return "\n".join(lines) + "\n"
 
 
@@ -60,11 +65,22 @@ def start(steps: Sequence[Step], finally_: Sequence[Sequence[str]] = ()) -> JobS
     """Start the steps; the commands of `finally_` run whether they succeed or not."""
     if not steps:
         return JobStatus(running=False, step="", error=None)
-    _RESULT.unlink(missing_ok=True)
+    RESULT.unlink(missing_ok=True)
     write(LOG, "", 0o600)  # a package's scripts can print its configuration
     write(_SCRIPT, script(steps, finally_), 0o600)
     check(["systemd-run", "--quiet", "--collect", f"--unit={UNIT}", "/bin/sh", str(_SCRIPT)])
     return wait()
+
+
+def forget() -> None:
+    """Remove the last job's result, so that it reads as killed."""
+    RESULT.unlink(missing_ok=True)
+
+
+def stop_return_timer() -> None:
+    """Keep the node from returning by itself in this boot, since a run has made contact."""
+    if RETURN_TIMER.exists():
+        run(["systemctl", "stop", RETURN_TIMER.name])
 
 
 def running() -> bool:
@@ -74,12 +90,12 @@ def running() -> bool:
 def wait(*, seconds: float = 20) -> JobStatus:
     """Wait a while for the job to end, and return its status."""
     deadline = time.monotonic() + seconds
-    while not read_value(_RESULT) and time.monotonic() < deadline:
+    while not read_value(RESULT) and time.monotonic() < deadline:
         time.sleep(0.2)
-    while read_value(_RESULT) and running() and time.monotonic() < deadline + 5:
+    while read_value(RESULT) and running() and time.monotonic() < deadline + 5:
         time.sleep(0.1)
     if running():
         return JobStatus(running=True, step=read_value(_STEP), error=None)
-    result = read_value(_RESULT)
+    result = read_value(RESULT)
     error = None if result == "0" else tail(read_end(LOG), 25) + ("" if result else "\n(the job was killed)")
     return JobStatus(running=False, step=read_value(_STEP), error=error)

@@ -11,6 +11,7 @@ from typing import ClassVar, Generic, TypedDict, TypeVar
 
 from ...module_utils._observation import Observation
 from ...module_utils._packages.model import Request, Selector, Transaction
+from ...module_utils._packages.release import Release
 from ...module_utils._state.journal import Snapshot
 from ...module_utils._system.activity import Activity
 from ...module_utils._system.job import JobStatus
@@ -153,8 +154,10 @@ class WaitForPackageLock(NodeOperation):
     seconds: int
 
 
+@dataclass(frozen=True)
 class ListKernelsOnOffer(Query[list[str]]):
     name = "kernels_on_offer"
+    release: Release | None = None  # if not the node's own
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from typing import Literal
 
 from ...module_utils._observation import Observation
 from ...module_utils._packages.model import Request, Transaction
+from ...module_utils._packages.release import Release, ReleaseRequest
 from ...module_utils._state.journal import OpenChange
 from . import kernel_release
 from .model import Artifact, Change, Diff, Disruption, Driver, Fault, Platform
@@ -36,6 +37,7 @@ class Member:
     observed: Observation
     kernels_on_offer: Sequence[str] = ()
     packages_on_offer: dict[str, str] = field(default_factory=dict)  # versions by name
+    next_release: str | None = None  # of the OS, which `observed` then shows in place of the present one
 
     @property
     def declared_kernel(self) -> str | None:
@@ -63,7 +65,7 @@ class Target:
     notes: tuple[str, ...] = ()
     unpackaged: dict[str, str] = field(default_factory=dict)  # versions that no package manager installs
     details: dict[str, object] = field(default_factory=dict)  # each component's own, by role
-    modes: dict[str, str] = field(default_factory=dict)  # of the devices; with other ones it is another roll-out
+    modes: dict[str, str] = field(default_factory=dict)  # what else names a roll-out: devices' modes, the next OS
 
     @classmethod
     def unchanged(cls, observed: Observation) -> Target:
@@ -119,6 +121,7 @@ class Reboot:
     loadable: tuple[str, ...]  # kernel modules that it must be able to load
     args: tuple[str, ...] = ()
     entry: BootEntry = "default"
+    is_checked: bool = True  # false where the boot brings up another system than the one that runs
 
 
 @dataclass(frozen=True)
@@ -130,6 +133,8 @@ class HostPlan:
     artifacts: tuple[Artifact, ...] = ()
     preparation: tuple[Change, ...] = ()  # harmless; done once the artifacts are there, before the solver runs
     request: Request | None = None  # for the solver
+    release: Release | None = None  # of the OS that `changes` lead to, under which the node is planned again
+    release_request: ReleaseRequest | None = None
     changes: tuple[Change, ...] = ()
     reboot: Reboot | None = None
     continues_after_boot: bool = False  # some work needs the new kernel, so the node is planned again under it

@@ -22,7 +22,7 @@ class Policy:
     # What is planned
     plans_roles: bool = True  # otherwise no role is in scope, whatever the tags
     resolves_target: bool = True  # from the inventory's versions
-    os_updates: bool = False  # as accel_os_updates asks
+    os_updates: bool = False  # as accel_os_updates and accel_os_release ask
     burns_in: bool = True  # as burn_in_level asks
     rolls_back: bool = False  # to the journal's snapshot
     mends_faults: bool = False  # it works on faulty nodes, and changes no stack

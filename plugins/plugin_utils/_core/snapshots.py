@@ -11,7 +11,7 @@ def to_return_to(journal: Journal) -> Snapshot | None:
     """Return the snapshot that a rollback restores. A node that had no working driver has none worth returning to."""
     change = journal["change"]
     before = change["before"] if change else journal["previous"]
-    if not before or not before["working"]:
+    if not before or not before["working"] or journal.get("os_upgrade"):  # which only LVM's snapshots undo
         return None
     if not change and journal["last_attempt"] not in (None, before["replaced_by"]):
         return None  # a later roll-out found the node as it is now, and left it so

@@ -62,6 +62,8 @@ class StepAction(NodeAction):
         else:
             if not self._task.diff:  # -vvv would print the files all the same
                 result.pop("diff", None)
+            if self.new_facts:
+                result["ansible_facts"] = {**plain(result.get("ansible_facts", {})), **self.new_facts}
             return {key: redaction.scrubbed(value) for key, value in result.items()}
         finally:
             self.tidy_up()

@@ -93,12 +93,13 @@ def carry_out(
     batch.send()
 
 
-def _snapshot(session: Session) -> Snapshot:
+def snapshot(session: Session) -> Snapshot:
     """Describe what the change is about to replace. The node adds the contents of the files."""
     host = session.host
-    observed, transaction, changes = host.observed, host.transaction, host.planned.host.all_changes
+    observed, changes = host.observed, host.planned.host.all_changes
+    transaction = None if host.planned.host.release else host.transaction  # no package manager undoes a release
     has_operators_driver = Part.DRIVER in host.settings.operated.owners  # which the drain may have stopped
-    snapshot = Snapshot(
+    before = Snapshot(
         stack=registry.observed_stack(observed),
         working=has_operators_driver or health.has_driver(host.health().faults),
         boot_id=observed["boot_id"],
@@ -117,8 +118,8 @@ def _snapshot(session: Session) -> Snapshot:
         resolved=observed["journal"]["resolved"],
     )
     if has_operators_driver:
-        snapshot["operators_driver"] = True
-    return snapshot
+        before["operators_driver"] = True
+    return before
 
 
 def _begin(session: Session) -> BeginChange:
@@ -142,7 +143,7 @@ def _begin(session: Session) -> BeginChange:
             change["trial"] = earlier["trial"]
         if direction == "rollback":
             change["reason"] = earlier["reason"]
-    return BeginChange(change, _snapshot(session), operations_of(plan.host.changes))
+    return BeginChange(change, snapshot(session), operations_of(plan.host.changes))
 
 
 def apply(session: Session) -> None:

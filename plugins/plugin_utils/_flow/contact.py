@@ -7,12 +7,13 @@ import copy
 import math
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from ansible import constants
 from ansible.errors import AnsibleConnectionFailure
 from ansible.plugins.action import ActionBase
 
+from ...module_utils._system.commands import NOT_FOUND
 from ...module_utils._system.watchdog import ALIVE
 from .._core.errors import Hung
 from . import deadline
@@ -20,10 +21,20 @@ from . import deadline
 _T = TypeVar("_T")
 _PRINTS_ANSWERS = 3  # the verbosity from which the ssh connection does
 _TIDY_UP_TIMEOUT = 15
+_PYTHON = "discovered_interpreter_python"
+
+
+def _has_lost_its_python(result: Mapping[str, object], task_vars: Mapping[str, object]) -> bool:
+    """Forget the interpreter that Ansible has discovered if it is gone, as after an OS upgrade. Tell whether so."""
+    facts = task_vars.get("ansible_facts")
+    is_gone = result.get("rc") == NOT_FOUND and "module_stdout" in result
+    return is_gone and isinstance(facts, dict) and facts.pop(_PYTHON, None) is not None
 
 
 class NodeAction(ActionBase):
     """The base of every action that calls a node."""
+
+    new_facts: Mapping[str, str | None] = {}  # for the play's later tasks
 
     def waiting(self, seconds: float) -> None:
         """Show that a call is slow. This is called now and then while it is."""
@@ -76,6 +87,9 @@ class NodeAction(ActionBase):
         call = partial(self._execute_module, module_name=name, module_args=args, task_vars=task_vars)
         with self._unlogged():
             result: dict[str, Any] = self.bounded(call, quiet_for=self._module_quiet_for)
+            if _has_lost_its_python(result, task_vars or {}):
+                result = self.bounded(call, quiet_for=self._module_quiet_for)
+                self.new_facts = {_PYTHON: cast("dict[str, dict[str, str]]", task_vars)["ansible_facts"].get(_PYTHON)}
         result.pop("invocation", None)
         # From ansible-core 2.19, this is all that an uncaught exception leaves.
         if (event := getattr(result.get("exception"), "event", None)) and not result.get("msg"):

@@ -10,13 +10,14 @@ from ...module_utils._errors import Refusal
 from ...module_utils._system.commands import boot_id
 from ...module_utils._system.platform import SUPPORTED
 from .._components import health, registry
-from .._core import redaction
+from .._core import os_releases, redaction
 from .._core.errors import Unreachable
 from .._core.operations import ClosePackageStore, ListKernelsOnOffer, Observe, SolvePackages
+from .._core.os_operations import ListReleaseOffers
 from .._core.plans import BURN_IN_ROLE, Situation, Target
 from .._core.policy import Policy
 from .._core.settings import ROLES, check_spelling, load
-from .._plan import packages
+from .._plan import os_packages, packages
 from .._plan.node import Planner
 from .._schedulers.standalone import StandalonePlacement
 from . import calls, lost_hosts
@@ -94,11 +95,18 @@ def observe(
 def ask_repositories(ansible: Ansible, host: HostState) -> None:
     """Find out the versions that only the node's repositories know. Nothing is downloaded."""
     member, proxy = host.member(), calls.proxy_options(host.settings)
+    system, release = host.observed["platform"], None
+    if member.next_release:
+        release = os_releases.way_to(host.settings, system["distribution"], system["version"], member.next_release)
     if member.settled_kernel() is None:
-        host.kernels_on_offer = calls.ask(ansible, ListKernelsOnOffer(), (), **proxy)
+        host.kernels_on_offer = calls.ask(ansible, ListKernelsOnOffer(release), (), **proxy)
     drivers = tuple(driver for component in registry.present(host.observed) for driver in component.enquiries(member))
-    target = replace(Target.unchanged(host.observed), drivers=drivers)
-    if drivers and (request := packages.request(Situation(host.settings, host.scope, host.observed, target))):
+    target = replace(Target.unchanged(member.observed), drivers=drivers)
+    situation = Situation(host.settings, host.scope, host.observed, target)
+    if drivers and release:
+        query = ListReleaseOffers(os_packages.request(situation, release))
+        host.packages_on_offer = calls.ask(ansible, query, (), **proxy)
+    elif drivers and (request := packages.request(situation)):
         host.packages_on_offer = calls.ask(ansible, SolvePackages(request, download=False), (), **proxy)["install"]
 
 

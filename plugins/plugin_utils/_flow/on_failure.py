@@ -13,7 +13,7 @@ from .._core import snapshots
 from .._core.errors import Interruption
 from .._core.operations import CloseChange, DisarmTrial, Note, RestoreFiles, RunJob
 from .._core.plans import operations_of
-from .._plan import consent, rollback
+from .._plan import consent, os_upgrade, rollback
 from .._plan.host import unchanged
 from . import apply, baseline, drain, reboot, verify
 from .session import Session
@@ -103,10 +103,15 @@ def _way_back(host: HostState) -> Snapshot | None:
     return before if plan.disruption or drained_earlier else None
 
 
-def _roll_back(session: Session, before: Snapshot, reason: str) -> None:
-    """Take the node back through the same steps as any change."""
+def _returns_to_volumes(host: HostState) -> bool:
+    """Tell whether this run has worked on an OS upgrade that can be undone."""
+    return host.begun and host.planned.host.direction == "forward" and os_upgrade.can_go_back(host.observed)
+
+
+def _roll_back(session: Session, before: Snapshot | None, reason: str) -> None:
+    """Take the node back through the same steps as any change: to the journal's snapshot, or else to LVM's."""
     host = session.host
-    back = rollback.plan(host.situation(), before)
+    back = rollback.plan(host.situation(), before) if before else os_upgrade.way_back(host.situation(), reason)
     host.plan = replace(host.planned, host=back, cluster_changes=(), rollback_reason=reason)
     consent.require_for_the_host(host.situation(), host.plan)
     with session.phase("drain"):
@@ -126,12 +131,15 @@ def roll_back_or_quarantine(session: Session, reason: str) -> None:
         _leave_in_service(session, reason)
         return
     session.did("gate")
+    if "os_progress" in host.observed:  # a node that has returned by itself knows best why
+        reason = host.observed["os_progress"]["return_reason"] or reason
     change = host.observed["journal"]["change"]
     if change and change["direction"] == "forward" and snapshots.fell_back(host.observed):
         session.call(Note(top={"fell_back_from": change["target"]}))
 
-    give_up = _return_as_it_is if _is_untouched(host, planned_from) else quarantine
-    if not (before := _way_back(host)):
+    upgrades_os = bool(os_upgrade.record_of(host.observed))
+    give_up = _return_as_it_is if not upgrades_os and _is_untouched(host, planned_from) else quarantine
+    if not ((before := _way_back(host)) or _returns_to_volumes(host)):
         give_up(session, reason)
         return
     try:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
+from ...module_utils._packages.model import Transaction
 from ...module_utils._state.journal import STATE
 from ...module_utils._system.job import JobStatus
 from .._components import replacement
@@ -15,11 +16,13 @@ from .._core.operations import (
     ModuleCall,
     NodeOperation,
     PackageTransaction,
+    Query,
     RequireStoredPackages,
     RequireWritable,
     SolvePackages,
     WaitForPackageLock,
 )
+from .._core.os_operations import SolveRelease, StopReturnTimer
 from .._core.plans import HostPlan, Plan, operations_of
 from .._plan import packages, rollback
 from . import artifacts, baseline, calls, power_cycle
@@ -39,6 +42,8 @@ def refresh(session: Session) -> Plan:
     if change and change["trial"] and change["trial"]["boot_id"] != host.observed["boot_id"]:
         session.call(DisarmTrial())  # contact is made, however long this node now waits for its wave
         host.just_booted = True
+    if "os_progress" in host.observed:
+        session.call(StopReturnTimer())
     session.scheduler.refresh(session)
     if host.transaction and host.transaction["stamp"] != host.observed["packages"]["stamp"]:
         host.transaction = None  # someone has changed a package since it was solved
@@ -49,7 +54,7 @@ def _written_directories(plan: HostPlan) -> list[str]:
     found = {str(STATE)}
     for operation in operations_of(plan.all_changes):
         found.update(operation.directories, (str(PurePosixPath(path).parent) for path in operation.files))
-    if any(change.role == packages.ROLE for change in plan.all_changes):  # even before they are solved
+    if plan.release or any(change.role == packages.ROLE for change in plan.all_changes):  # even before they are solved
         found.update(PackageTransaction.directories)
     return sorted(found)
 
@@ -60,8 +65,8 @@ def _preconditions(session: Session) -> list[NodeOperation]:
     found: list[NodeOperation] = []
     if plan.all_changes:
         found.append(RequireWritable(_written_directories(plan)))
-    uses_packages = plan.request or any(each.needs_package_lock for each in operations_of(plan.all_changes))
-    if uses_packages and not session.ansible.check_mode:
+    uses_packages = any(each.needs_package_lock for each in operations_of(plan.all_changes))
+    if (plan.request or plan.release_request or uses_packages) and not session.ansible.check_mode:
         found.append(WaitForPackageLock(session.settings.accel_package_lock_timeout))
     if plan.direction == "rollback" and (before := snapshots.to_return_to(session.host.observed["journal"])):
         found.append(RequireStoredPackages(rollback.replaced_packages(before)))
@@ -86,18 +91,23 @@ def _lock_wait(session: Session, preconditions: Sequence[NodeOperation]) -> str:
     return f"if another package manager is at work, waiting {limit}"
 
 
+def _solving(plan: HostPlan, *, download: bool) -> Query[Transaction] | None:
+    if plan.release_request:
+        return SolveRelease(plan.release_request, download)
+    return SolvePackages(plan.request, download) if plan.request else None
+
+
 def solve(session: Session) -> Plan:
     """Get all that the plan needs onto the node, and return the plan with its packages solved."""
     host, plan, check_mode = session.host, session.host.planned, session.ansible.check_mode
     if preconditions := _preconditions(session):
         session.require_lock()  # also renews the lock, through what may be a long queue of hosts
     _deliver_files(session, plan.host)
-    request = plan.host.request
-    if request and check_mode and plan.host.preparation:
+    solving = _solving(plan.host, download=not check_mode)
+    if solving and check_mode and plan.host.preparation:
         host.notes.append("availability not checked, since some of the packages come in a download")
-    elif request and host.transaction is None:
+    elif solving and host.transaction is None:
         with session.phase("solving packages" if check_mode else "solving and downloading packages"):
-            solving = SolvePackages(request, download=not check_mode)
             host.transaction = session.ask(solving, preconditions, **calls.proxy_options(host.settings))
         return host.replan()
     if preconditions:

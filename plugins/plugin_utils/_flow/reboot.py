@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ...module_utils._errors import Refusal
+from ...module_utils._observation import Observation
 from .._core import manual, snapshots
 from .._core.clock import retry, until
 from .._core.errors import Unreachable
@@ -31,6 +32,8 @@ from .session import Session
 
 def _preparations(session: Session, wanted: Reboot) -> list[NodeOperation]:
     """Return the operations that check the boot's modules, and that arm its trial if it has one."""
+    if not wanted.is_checked:
+        return []
     observed, kernel, modules = session.host.observed, wanted.kernel, list(wanted.modules)
     signed = observed["signing"]["enforced"]
     operations = [RequireModules(modules, list(wanted.loadable), kernel, signed), RequireRootDrivers(kernel)]
@@ -118,6 +121,12 @@ def where_to_look(logged: Sequence[str], before: str, after: str) -> str:
     )
 
 
+def require_no_return(observed: Observation) -> None:
+    """Refuse a node that has left its OS upgrade by itself."""
+    if "os_progress" in observed and (reason := observed["os_progress"]["return_reason"]):
+        raise Refusal(reason, "", f"See {manual.page('os-releases.md')}")
+
+
 def _keep_gate(session: Session) -> None:
     with session.phase("gate", "checking that it has outlasted the boot"):
         session.scheduler.gate_after_boot(session, session.gate_reason)
@@ -130,9 +139,12 @@ def _boot(session: Session, wanted: Reboot, *, continues: bool) -> None:
         operations.append(Note(change={"phase": "apply"}))
     limit = until(session.clock, session.settings.accel_reboot_timeout)
     with session.phase(f"reboot into {wanted.kernel}", f"waiting for SSH, {limit}"):
-        session.call(*operations)
+        if operations:
+            session.call(*operations)
         _restart(session)
         session.observe(after=[Note(change={"phase": "verify"})] if session.host.begun and not continues else [])
+    if session.host.planned.host.direction == "forward":
+        require_no_return(session.host.observed)
     if reason := snapshots.fell_back(session.host.observed):
         hint = where_to_look(session.ask(ListLoggedBoots()), old_boot, session.host.observed["boot_id"])
         if power_cycle.STEP in session.host.result.done:
@@ -163,6 +175,16 @@ def reboot(session: Session) -> None:
     # Under any other kernel, verification fails.
     if plan.continues_after_boot and session.host.observed["kernel"] == plan.reboot.kernel:
         _continue_under_new_kernel(session)
+
+
+def after_a_command(session: Session) -> None:
+    """Boot whatever a site's command has prepared. Nothing cuts that boot short, since leapp does its work in it."""
+    host, has_bmc = session.host, session.host.has_bmc
+    host.has_bmc = False
+    try:
+        _boot(session, Reboot("the new release", (), (), is_checked=False), continues=True)
+    finally:
+        host.has_bmc = has_bmc
 
 
 def cold_boot(session: Session) -> None:

@@ -8,6 +8,7 @@ from .._components import health, registry, replacement
 from .._core import recoveries
 from .._core.model import Health
 from .._core.operations import CloseChange, NodeOperation, Note, PruneArtifacts, PrunePackages, Unlock
+from .._core.os_operations import EndOsUpgrade
 from .._plan.host import unchanged
 from . import baseline
 from .session import Session
@@ -21,8 +22,11 @@ def _closing(session: Session, keys: dict[str, object]) -> list[NodeOperation]:
         return [Note(top=keys)] if keys else []
     if host.planned.host.direction == "forward" and host.just_booted:
         keys = {**keys, "fell_back_from": None}
-    stack = registry.observed_stack(host.observed)
-    return [CloseChange(stack, session.run.holder.name, keys), PrunePackages(), PruneArtifacts(stack)]
+    stack, first = registry.observed_stack(host.observed), []
+    if "os_progress" in host.observed:
+        plan, keys = host.planned, {**keys, "os_upgrade": None}
+        first = [EndOsUpgrade(returned=plan.host.direction == "rollback", failed=bool(plan.rollback_reason))]
+    return [*first, CloseChange(stack, session.run.holder.name, keys), PrunePackages(), PruneArtifacts(stack)]
 
 
 def close_change(session: Session) -> None:

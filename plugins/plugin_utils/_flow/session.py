@@ -11,7 +11,7 @@ from ...module_utils._system.activity import Activity
 from ...module_utils._system.job import JobStatus
 from .._components import registry
 from .._core.clock import Clock
-from .._core.errors import Hung, Unreachable
+from .._core.errors import Hung, LockLost, Unreachable
 from .._core.model import Diff
 from .._core.operations import Answer, NodeOperation, Observe, Query, ReadActivity, WaitForJob
 from .._schedulers.base import Scheduler
@@ -90,14 +90,17 @@ class Session:
 
     def follow(self, status: JobStatus) -> JobStatus:
         """Wait for the node's job, and return how it ended. It needs no connection, so a lost one is taken up again."""
-        contact, timeout = self.clock.monotonic(), min(_RECONNECT, self.settings.accel_reboot_timeout)
+        contact, timeout = self.clock.monotonic(), self.settings.accel_reboot_timeout
+        # An OS upgrade replaces Python and sshd, so for a while no module may run.
+        replaces_python = "os_readiness" in self.host.observed or "os_progress" in self.host.observed
+        outlasted, timeout = (Refusal, timeout) if replaces_python else (Unreachable, min(_RECONNECT, timeout))
         while status["running"]:
             self.report(status["step"])
             try:
                 status = self.ask(WaitForJob())
                 contact = self.clock.monotonic()
-            except Unreachable as loss:
-                if isinstance(loss, Hung) or self.clock.monotonic() - contact > timeout:
+            except outlasted as loss:
+                if isinstance(loss, Hung | LockLost) or self.clock.monotonic() - contact > timeout:
                     raise
                 self.clock.sleep(3)
         return status

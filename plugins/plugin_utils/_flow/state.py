@@ -10,7 +10,7 @@ from pathlib import Path
 from ...module_utils._observation import Observation
 from ...module_utils._packages.model import Transaction
 from .._components import registry
-from .._core import maintenance_record
+from .._core import maintenance_record, os_releases
 from .._core.clock import Clock
 from .._core.holder import Holder
 from .._core.maintenance_record import Maintenance
@@ -220,7 +220,9 @@ class HostState:
         self.settings = placement.settings_here(self.settings, self.observed)
 
     def member(self) -> Member:
-        return Member(self.settings, self.scope, self.observed, self.kernels_on_offer, self.packages_on_offer)
+        release = os_releases.due(self.settings, self.scope, self.observed)
+        observed = os_releases.as_upgraded(self.observed, release) if release else self.observed
+        return Member(self.settings, self.scope, observed, self.kernels_on_offer, self.packages_on_offer, release)
 
     def health(self) -> Health:
         return self.placement.judge(self.settings, self.observed)

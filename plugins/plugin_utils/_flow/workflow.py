@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from .._core.policy import Policy
 from .._plan import node
 from .._plan.target import Fleet
-from . import apply, on_failure, reboot
+from . import on_failure, os_upgrade, reboot
 from .checks import Check
 from .runner import Step
 from .session import Session
@@ -25,7 +25,7 @@ class Workflow:
     policy: Policy
     select: Callable[[Sequence[HostResult], Fleet], None] | None = None  # ends the hosts that it has no use for
     plan: node.Planner = node.plan
-    apply: Step = apply.apply
+    apply: Step = os_upgrade.apply
     reboot: Step = reboot.reboot
     before_release: tuple[Check, ...] = ()
     on_failure: Callable[[Session, str], None] = on_failure.roll_back_or_quarantine

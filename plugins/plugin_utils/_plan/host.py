@@ -10,7 +10,7 @@ from ...module_utils._state.journal import Snapshot
 from .._components import registry
 from .._core import manual, snapshots
 from .._core.plans import BURN_IN_ROLE, HostPlan, Situation
-from . import forward, rollback
+from . import forward, os_upgrade, rollback
 
 
 def unchanged(observed: Observation) -> HostPlan:
@@ -49,6 +49,16 @@ def plan(situation: Situation) -> tuple[HostPlan, str | None]:
         found = "An earlier change is unfinished"
         raise Refusal(found, "", "Run node_setup.yml without tags")
 
+    if os_upgrade.record_of(observed):
+        reason = None if situation.policy.rolls_back else os_upgrade.reason_to_go_back(situation)
+        if reason or situation.policy.rolls_back:
+            return os_upgrade.way_back(situation, reason), reason
+    return _plan_packages_and_boot(situation)
+
+
+def _plan_packages_and_boot(situation: Situation) -> tuple[HostPlan, str | None]:
+    """Plan a host that does not return to LVM's snapshots."""
+    observed, change = situation.observed, situation.open_change
     before, fell_back = snapshots.to_return_to(observed["journal"]), snapshots.fell_back(observed)
     if before and situation.policy.rolls_back:
         return _requested_rollback(situation, before), rollback.why_incomplete(observed["journal"])
@@ -61,4 +71,6 @@ def plan(situation: Situation) -> tuple[HostPlan, str | None]:
         return rollback.plan(situation, before), fell_back
     if fell_back or situation.policy.rolls_back:  # there is nothing to return to
         return unchanged(observed), fell_back
+    if release := os_upgrade.release_for(situation):
+        return os_upgrade.plan(situation, release, _forward(os_upgrade.afterwards(situation, release))), None
     return _forward(situation), None

@@ -17,7 +17,7 @@ from .._core.text import counted
 from . import os_family
 
 ROLE = "packages"
-_CLUSTER_PACKAGES = r"kube(let|adm|ctl)|kubernetes-cni"  # they move only with their cluster
+CLUSTER_PACKAGES = r"kube(let|adm|ctl)|kubernetes-cni"  # they move only with their cluster
 
 
 def named(names: Iterable[str]) -> Selector:
@@ -125,7 +125,7 @@ def needs_repair(situation: Situation) -> bool:
 
 def _never_updated(situation: Situation) -> list[Selector]:
     """Select what OS updates leave alone: the kernel, the kubelet, and any vendor's driver, whoever owns it."""
-    names = [os_family.of(situation.target).never_update, _CLUSTER_PACKAGES]
+    names = [os_family.of(situation.target).never_update, CLUSTER_PACKAGES]
     names += [vendor.other_packages for vendor in registry.VENDORS if vendor.other_packages]
     return [
         Selector(names="|".join(names), versions=".*"),
@@ -150,7 +150,7 @@ def request(situation: Situation) -> Request | None:
     )
 
 
-def _listing(versions: Iterable[tuple[str, str | None]]) -> str:
+def listing(versions: Iterable[tuple[str, str | None]]) -> str:
     return "".join(f"{name} {version}\n" for name, version in sorted(versions) if version)
 
 
@@ -182,7 +182,7 @@ def transaction_changes(situation: Situation) -> list[Change]:
         lock_timeout=situation.settings.accel_package_lock_timeout,
     )
     summary = _summary(solved, os_family.of(situation.target).installer)
-    diff = Diff("packages", _listing(solved["replaced"].items()), _listing(solved["install"].items()))
+    diff = Diff("packages", listing(solved["replaced"].items()), listing(solved["install"].items()))
     return [Change(ROLE, summary, Disruption.RESTART, transaction, diff)]
 
 

@@ -97,6 +97,7 @@ class Fleet:
         # Every scheduler is asked, since a host that is in none may be about to join one.
         notes += [note for scheduler in create_schedulers() for note in scheduler.resolve(member)]
         vendor_args = [arg for part in parts.values() for arg in part.kernel_args if settings.kernel_vendor_args]
+        modes = {name: mode for part in parts.values() for name, mode in part.modes.items()}
         return Target(
             kernel=kernel,
             platform=platform(member.observed),
@@ -106,5 +107,5 @@ class Fleet:
             notes=tuple(notes),
             unpackaged={name: version for part in parts.values() for name, version in part.unpackaged.items()},
             details=_details(parts),
-            modes={name: mode for part in parts.values() for name, mode in part.modes.items()},
+            modes=modes | ({"os": member.next_release} if member.next_release else {}),
         )

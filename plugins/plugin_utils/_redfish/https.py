@@ -35,7 +35,8 @@ class _Direct(requests.adapters.HTTPAdapter):
         super().init_poolmanager(*arguments, assert_fingerprint=self._fingerprint, **options)
 
     def send(self, *arguments: Any, **options: Any) -> requests.Response:
-        return super().send(*arguments, **options | {"proxies": {}})
+        options["proxies"] = {}
+        return super().send(*arguments, **options)
 
 
 def _authorities(access: Access) -> str | None:

@@ -16,6 +16,8 @@ _NO_WAY_BACK = "It has no earlier working stack to return to."
 
 def _reason_to_skip(host: HostState, staying: set[str]) -> str | None:
     journal = host.observed["journal"]
+    if journal.get("os_upgrade"):
+        return None
     if snapshots.to_return_to(journal):
         return "The last roll-out did not change it. With --limit it goes back alone." if host.name in staying else None
     if host.is_unfinished:

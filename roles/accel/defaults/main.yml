@@ -10,6 +10,9 @@ accel_allow_reboot: true
 accel_allow_control_plane: false
 accel_retry_failed: false
 accel_os_updates: none
+accel_os_release: null
+accel_os_release_command: null
+accel_allow_no_snapshot: false
 accel_kubeconfig: null
 accel_kube_context: null
 accel_node_name: null

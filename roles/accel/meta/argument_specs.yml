@@ -52,6 +52,16 @@ argument_specs:
         choices: [none, security, all]
         default: none
         description: Other pending OS updates that rolling_upgrade.yml applies.
+      accel_os_release:
+        type: str
+        description: The VERSION_ID of the OS release that nodes must have. rolling_upgrade.yml moves them there.
+      accel_os_release_command:
+        type: str
+        description: A shell command that upgrades to that release, where no way is built in. It must not reboot.
+      accel_allow_no_snapshot:
+        type: bool
+        default: false
+        description: Upgrade the OS release where no LVM snapshot can undo a failure.
       accel_kubeconfig:
         type: path
         description: A kubeconfig on the controller. Unset, it is KUBECONFIG or ~/.kube/config.

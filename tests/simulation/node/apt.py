@@ -59,8 +59,8 @@ class Apt:
         self.machine = machine
         machine.shell.provide(apt_get=self._get, apt_config=self._config)
 
-    def private(self, directory, sources) -> PrivateApt:
-        return PrivateApt(self.machine, directory, sources)
+    def private(self, directory, sources, release=None) -> PrivateApt:
+        return PrivateApt(self.machine, directory, sources, release)
 
     def status_option(self, directory, *, without=()) -> str:
         return f"--without={','.join(without)}"
@@ -96,13 +96,16 @@ class PrivateApt:
 
     update_errors = ""
 
-    def __init__(self, machine, directory, sources) -> None:
+    def __init__(self, machine, directory, sources, release) -> None:
         self.machine, self.dpkg, self.sources = machine, machine.dpkg, sources
         self.directory, self.keys = directory, directory / "keys"
         replaced = {f"{_SOURCES}/accel-nodes-{source['role']}.sources" for source in sources}
-        own = (machine.files.read(path) for path in machine.files.glob(f"{_SOURCES}/*") if path not in replaced)
+        kept = [] if release else [path for path in machine.files.glob(f"{_SOURCES}/*") if path not in replaced]
+        own = map(machine.files.read, kept)
         urls = [*(source["url"] for source in sources), *re.findall(r"(?m)^URIs: (\S+)", "\n".join(own))]
         self.offered = archive.offers(tuple(filter(None, map(archive.repository, urls))))
+        if (release and not release["by_command"]) or "trixie" in (machine.read("/etc/apt/sources.list") or ""):
+            self.offered = self.offered | {name: [version] for name, version in machine.releases.packages.items()}
         self.preferred: Mapping[str, str] = {}
 
     def update(self) -> None:
@@ -139,7 +142,11 @@ class PrivateApt:
             if verb == "download":
                 return Output(0, self._download(words, cwd), "")
             if verb == "upgrade":
-                return Output(0, _simulation((self._upgrades(), [])), "")
+                return Output(0, _simulation((self._upgrades(held=self.dpkg.holds), [])), "")
+            if verb == "dist-upgrade":
+                newer = self._upgrades(held=self.preferred)
+                moving = [name for name in newer if f"{name}-" not in words]
+                return Output(0, _simulation(self._solve([*moving, *words])), "")
             if verb in ("install", "satisfy") and "-s" in arguments:
                 return Output(0, _simulation(self._solve(words)), "")
         except Failed as failure:
@@ -154,8 +161,8 @@ class PrivateApt:
         version = exact or self.preferred.get(name) or next(iter(self.offered.get(name, ())), None)
         return version if version in self.offered.get(name, ()) else None
 
-    def _upgrades(self) -> dict[str, str]:
-        free = {name: version for name, version in self.dpkg.versions.items() if name not in self.dpkg.holds}
+    def _upgrades(self, held) -> dict[str, str]:
+        free = {name: version for name, version in self.dpkg.versions.items() if name not in held}
         candidates = {name: self._candidate(name, None) or version for name, version in free.items()}
         return {name: version for name, version in candidates.items() if version_key(version) > version_key(free[name])}
 

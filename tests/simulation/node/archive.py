@@ -81,7 +81,7 @@ VENDORS = _vendors()
 
 def repository(url: str) -> str | None:
     """Return the key in VENDORS of what is at this URL."""
-    return next((end for end in VENDORS if url.endswith(end)), None)
+    return next((end for end in VENDORS if url.replace("ubuntu2404", "ubuntu2204").endswith(end)), None)
 
 
 @functools.cache

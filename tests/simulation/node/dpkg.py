@@ -102,7 +102,10 @@ class Dpkg:
         self.automatic.discard(name)
         if old and (dkms := PACKAGES[name, old].dkms):
             self.machine.dkms.forget(name=dkms[0])
-        yield 0.5
+        yield 30 if name == "python3" else 0.5
+        if (releases := self.machine.releases) and releases.failing_package == name:
+            releases.failing_package = ""
+            raise Failed(f"error processing archive {name}.deb (--unpack)")
         try:
             for path, content in package.files:
                 self.files.write(path, content, 0o755)
@@ -167,6 +170,8 @@ class Dpkg:
 
     def _query(self, *arguments) -> str:
         """The search for DKMS sources finds none, since a simulated DKMS needs no registration."""
+        if "${Installed-Size}\n" in arguments:
+            return "4096\n" * len(self.versions)
         if arguments[0] != "--search":
             raise unknown("dpkg-query", *arguments)
         return ""

@@ -53,6 +53,8 @@ class Job:
             failure = None
         for argv in finally_:
             yield from self._attempt(argv)
+        if failure and self.machine.files.exists("/etc/systemd/system/accel-nodes-return.timer"):
+            self.machine.systemd.start_timer("accel-nodes-return.timer")
         self.error = failure
 
     def _attempt(self, argv):
@@ -69,6 +71,9 @@ class Job:
             self.machine.wait(max(min(self.process.due, deadline) - timeline.now, 0.001))
         running = self.is_running()
         return {"running": running, "step": self.step, "error": None if running else self.error}
+
+    def forget(self) -> None:
+        self.error = "(the job was killed)"
 
     def refuse_second(self, *_):
         raise Failed("Failed to start transient service unit: Unit accel-nodes-job.service already exists.")

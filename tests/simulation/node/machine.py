@@ -13,7 +13,7 @@ from .apt import Apt
 from .burn_in import BurnIn
 from .containerd import Containerd
 from .dkms import Dkms
-from .dpkg import Dpkg
+from .dpkg import TORN, Dpkg
 from .filesystem import FileSystem
 from .grub import USUAL_ARGS, Grub, kernel_of
 from .jobs import Job
@@ -43,6 +43,7 @@ class Machine(Power):
         self.on_change: list[Callable[[], None]] = []
         self.holders: Callable[[], list[dict]] = list
         self.failing_builds = 0
+        self.releases = None  # a Releases, if the fleet has a next one
         self.invocation: tuple[dict, bool] = ({}, False)  # of the module that starts
         self.files = FileSystem(timeline)
         self.files.write("/etc/os-release", _OS_RELEASE)
@@ -63,6 +64,8 @@ class Machine(Power):
         """Return what Ansible would for a module of the collection, or for `group` or `user`."""
         if not self.up:
             raise Down(f"{self.name} is down")
+        if self.dpkg.unfinished.get("python3") == TORN:
+            return {"failed": True, "rc": 1, "module_stdout": "", "msg": "No module named 'encodings'"}
         short = name.rpartition(".")[2]
         self.invocation = json.loads(json.dumps(args)), check
         with current.pointed_at(self):
@@ -97,6 +100,9 @@ class Machine(Power):
 
     def read_bytes(self, path) -> bytes:
         return self.files.read_bytes(str(path))
+
+    def device_of(self, path: str) -> tuple[int, int]:
+        return (254, 0) if self.releases and self.releases.lvm and not path.startswith("/boot") else (8, 1)
 
     def condition(self) -> tuple:
         """Return all that its programs' answers depend on, besides its files."""
@@ -167,6 +173,8 @@ class Machine(Power):
             self.devices.lost.clear()
             self.devices.probe()
             self.changed()
+        if self.releases:
+            self.releases.repair()
         if self.hung:
             self.power_cut()
 
@@ -192,7 +200,9 @@ class Machine(Power):
 
     def stack(self) -> dict[str, str]:
         kubelet = self.systemd.kubelet.stack() if self.systemd.kubelet else {}
-        return {"kernel": self.kernel, **self.devices.stack(), "args": " ".join(_extra(self.cmdline)), **kubelet}
+        system = {"os": self.releases.version} if self.releases else {}
+        args = " ".join(_extra(self.cmdline))
+        return {"kernel": self.kernel, **self.devices.stack(), "args": args, **kubelet, **system}
 
     def fingerprint(self) -> tuple:
         """Return all that outlives a boot."""
@@ -217,6 +227,8 @@ class Machine(Power):
         for key, value in variables.get("kernel_sysctls", {}).items():
             if self.systemd.sysctl(key) != str(value):
                 found.append(f"{key} is {self.systemd.sysctl(key)}, not {value}")
+        if release := variables.get("accel_os_release"):
+            found += self.releases.differences(release)
         if self.systemd.kubelet:
             found += self.systemd.kubelet.differences(variables)
         return [*found, *self.devices.differences(variables)]

@@ -102,6 +102,8 @@ class Power:
 
     def start(self, entry) -> None:
         """Be up, with this entry of the menu."""
+        if self.releases:
+            self.releases.boot()
         self.kernel, self.cmdline = kernel_of(entry), entry.linux[1:]
         self.boot_id = str(uuid.UUID(hashlib.md5(f"{self.name} {self.boots}".encode()).hexdigest()))
         for top in VOLATILE:

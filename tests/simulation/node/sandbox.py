@@ -23,7 +23,8 @@ _PACKAGE = "simulated_plugins"
 # By module: each function, and the machine's method that takes its place.
 _REPLACED = {
     "_system.commands": {"run": "shell.run", "which": "shell.which", "write": "write", "read_bytes": "read_bytes"},
-    "_system.job": {"start": "job.start", "wait": "job.wait", "running": "job.is_running"},
+    "_system.job": {"start": "job.start", "wait": "job.wait", "running": "job.is_running", "forget": "job.forget"},
+    "_os_upgrade.volumes": {"device_of": "device_of"},
     "_hardware.pci": {"discover": "devices.discover", "bridges": "devices.bridges"},
     "_hardware.machine": {"observe": "devices.describe_machine"},
     "_system.activity": {"observe": "activity"},

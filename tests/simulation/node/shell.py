@@ -34,6 +34,7 @@ class Shell:
         self.machine = machine
         self.programs = {"sh": self._sh, "env": self._env, "timeout": self._timeout}
         self.scripts = {}  # for `sh -c`, by words that the script contains
+        self.script_files = {}  # for `sh FILE`
         self.directory = "/"
         self.provide(rm=self._rm, sync=self.succeed, install=self._install, chmod=self._chmod, true=self.succeed)
 
@@ -76,9 +77,13 @@ class Shell:
     def succeed(self, *_) -> None:
         pass
 
-    def _sh(self, option, script, *arguments):
+    def _sh(self, option, *arguments):
+        if option in self.script_files:
+            self.machine.files.stat(option)
+            return self.script_files[option](*arguments)
+        script, *arguments = arguments
         for words, program in self.scripts.items():
-            if option == "-c" and words in script:
+            if option in ("-c", "-ec") and words in script:
                 return program(*arguments)
         raise unknown("sh", option, script)
 

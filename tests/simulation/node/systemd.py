@@ -7,6 +7,7 @@ import functools
 import re
 import shlex
 
+from .jobs import Process
 from .shell import Failed, unknown
 
 _DIRECTORIES = ("/etc/systemd/system", "/usr/lib/systemd/system")
@@ -41,9 +42,8 @@ class Systemd:
         for path in self.files.glob("/etc/sysctl.d/*.conf"):
             self._sysctl("-p", path)
         for path in self.files.glob(f"{_DIRECTORIES[0]}/sysinit.target.wants/*.timer"):
-            if text := self.files.read(path):
-                name, seconds = path.rpartition("/")[2], float(_values(text, "OnActiveSec")[0])
-                self.timers[name] = self.machine.later(seconds, functools.partial(self._elapse, name))
+            if self.files.read(path):
+                self.start_timer(path.rpartition("/")[2])
         for path in self.files.glob(f"{_DIRECTORIES[0]}/multi-user.target.d/*.conf"):
             for unit in " ".join(_values(self.files.read(path), "Wants")).split():
                 with contextlib.suppress(Failed):
@@ -51,10 +51,26 @@ class Systemd:
         if self.kubelet:
             self.kubelet.boot()
 
+    def start_timer(self, name: str) -> None:
+        if name not in self.timers:
+            seconds = float(_values(self._text(name), "OnActiveSec")[0])
+            self.timers[name] = self.machine.later(seconds, functools.partial(self._elapse, name))
+
+    def _return(self, text: str):
+        """Run the service that returns from an OS upgrade: its script, and after that a reboot."""
+        script, reboot = _values(text, "ExecStart")
+        assert "systemctl --no-block reboot" in reboot
+        with contextlib.suppress(Failed):
+            yield from self.machine.shell.call("sh", *shlex.split(script)[1:])
+            self.machine.reboot(by="timer")
+
     def _elapse(self, timer: str) -> None:
         """Run the service of the trial's timer, which reboots unless its word is missing from the command line."""
         text = self._text(timer.replace(".timer", ".service")) or ""
         if text and all(map(self.files.exists, _values(text, "ConditionPathExists"))):
+            if "return" in timer:
+                Process(self.machine, self._return(text))
+                return
             word = re.search(r"! grep -qwF (\S+) /proc/cmdline \|\| systemctl --no-block reboot", text)
             if not word:
                 raise unknown(text)

@@ -97,6 +97,9 @@ class Variables:
     accel_allow_control_plane: bool
     accel_retry_failed: bool
     accel_os_updates: str
+    accel_os_release: Annotated[str | None, rules.text(r"\d+(\.\d+)?", "a VERSION_ID such as 13, 9.6 or 24.04")]
+    accel_os_release_command: str | None
+    accel_allow_no_snapshot: bool
     accel_kubeconfig: str | None
     accel_kube_context: str | None
     accel_node_name: Annotated[str | None, rules.object_name]

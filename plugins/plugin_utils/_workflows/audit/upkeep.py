@@ -10,8 +10,10 @@ from ... import _containerd
 from ..._components import registry
 from ..._containerd._config import RUNTIMES, Config
 from ..._containerd._toml import get
+from ..._core import os_releases
 from ..._core.model import Change
 from ..._core.operations import Build, CommitBoot, Hold, PackageTransaction, PinFallback
+from ..._core.plans import platform
 from ..._core.text import some
 from ..._plan import forward, packages
 from ..._reports.model import Status
@@ -85,6 +87,10 @@ def configuration(case: Case) -> Iterator[Finding]:
     for support in plugins.supports(case.observed):
         if exposure := support.exposure(case.settings, case.observed):
             yield Finding(*exposure, Status.WARN)
+    if release := os_releases.due(case.settings, SCOPE, case.observed):
+        found = f"It runs {platform(case.observed)}, and accel_os_release is {release}"
+        yield Finding(found, "Run rolling_upgrade.yml")
+        return
     if case.unresolved:
         yield refused(case.unresolved, Status.UNKNOWN)
     if not case.declared:

@@ -73,7 +73,7 @@ def test_the_advice_fits_what_apt_found_wrong_with_that_repository(tmp_path, apt
 def test_kernels_that_cannot_be_listed_are_not_none(apt, failing):
     apt[failing] = BROKEN
     with pytest.raises(Refusal, match="corrupted"):
-        apt_prepare.kernels_on_offer()
+        apt_prepare.kernels_on_offer(release=None)
 
 
 @pytest.mark.parametrize("failing", ["pkgnames", "madison"])

@@ -8,7 +8,7 @@ CAUSE = "nvidia/nv-pci.c:237:9: error: too few arguments to function 'pci_resize
 
 
 def test_the_compilers_error_is_quoted_and_its_command_lines_are_cut(tmp_path, monkeypatch):
-    for name in ("LOG", "_RESULT", "_STEP"):
+    for name in ("LOG", "RESULT", "_STEP"):
         monkeypatch.setattr(job, name, tmp_path / name)
     commands = ["gcc-14 -Werror=undef " + "-I/usr/src/include " * 200] * 30  # of the jobs that went on
     (tmp_path / "make.log").write_text("\n".join([*commands, CAUSE, *commands, "make: *** Error 2", ""]))
