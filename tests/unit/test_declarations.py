@@ -35,7 +35,8 @@ def test_settings_has_a_field_of_the_right_type_for_each_variable():
     assert fields.keys() == {field.name for field in dataclasses.fields(settings.Settings)}
     del fields["kubespray_manages_nvidia"], fields["operated"]
     assert fields.keys() == settings.options().keys()
-    for name, option in settings.options().items():
+    assert fields.pop("accel_bmc_password") == "bool | None"  # only whether it is given
+    for name, option in ((name, settings.options()[name]) for name in fields):
         assert fields[name].endswith("| None") == ("default" not in option), name
         assert fields[name].startswith({"path": "str", "raw": ""}.get(option["type"], option["type"])), name
 

@@ -37,7 +37,7 @@ def run_command(*, command: str) -> job.JobStatus:
     """Start the site's own upgrade."""
     way_back.DIRECTORY.mkdir(mode=0o700, exist_ok=True)
     done = ["sh", "-c", 'echo "$1" >"$0"', str(COMMAND_DONE), boot_id()]
-    steps = [job.Step("accel_os_release_command", ["sh", "-ec", command]), job.Step("recording its end", done)]
+    steps = [job.Step("running accel_os_release_command", ["sh", "-ec", command]), job.Step("recording its end", done)]
     return job.start(steps, [["rm", "-f", str(dkms.NO_AUTOINSTALL)]] if dkms.suspend_autoinstall() else [])
 
 

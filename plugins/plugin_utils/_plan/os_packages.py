@@ -14,7 +14,7 @@ from . import os_family, packages
 # Without one of these that it has now, a node does not boot, cannot be reached, or runs no pod.
 _VITAL = (
     r"kube(let|adm)|containerd(\.io)?|openssh-server|sudo|python3|systemd(-sysv)?|lvm2|mdadm"
-    r"|grub2?-(pc|efi-(amd64|arm64|x64|aa64))|shim-(signed|x64|aa64)|ifupdown2?|netplan\.io|[Nn]etwork-?[Mm]anager"
+    r"|grub2?-(pc|efi-[a-z]+64)|shim-(signed|[a-z]+64)|ifupdown2?|netplan\.io|[Nn]etwork-?[Mm]anager"
 )
 
 

@@ -48,6 +48,8 @@ def outside_last(journals: Mapping[str, Journal]) -> set[str]:
 def declares_previous(fleet: Fleet, host: str) -> bool:
     """Tell whether the inventory has been set back to the versions that the host's last change replaced."""
     observed = fleet.members[host].observed
+    if fleet.members[host].next_release:
+        return False
     try:
         declared = fleet.target(host).versions
     except Refusal:  # a rollback does not depend on the inventory's versions

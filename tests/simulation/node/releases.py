@@ -70,7 +70,7 @@ class Releases:
     def _upgrade(self):
         if self.version == self.new:
             raise AssertionError("the site's command would go on to the release after the declared one")
-        if self.machine.dpkg.holds:  # as do-release-upgrade does
+        if "linux-generic" in self.machine.dpkg.holds:  # as do-release-upgrade does
             raise Failed("Please install all available updates for your release before upgrading.")
         yield 60
         yield from self.machine.dpkg.transact(self.packages, [])

@@ -204,9 +204,9 @@ def set_up_and_watch(world, monkeypatch, **variables):
     machine, used = world.machines["n1"], SimpleNamespace(repositories=set(), files=set(), images=set())
     private_apt, fetch, request = machine.apt.private, artifacts.fetch, world.cluster.request
 
-    def solving(directory, sources):
+    def solving(directory, sources, release):
         used.repositories.update((source["url"], source["suite"], source["key_url"]) for source in sources)
-        return private_apt(directory, sources)
+        return private_apt(directory, sources, release)
 
     def fetching(settings, artifact):
         used.files.add((artifact.source, artifact.sha256))

@@ -10,7 +10,7 @@ from ansible_collections.accel.nodes.plugins.plugin_utils._flow import store
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.node import Node
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.pods import COMPONENT, Pod
 from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.audit import steps as audit
-from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.diagnose import cluster, workload
+from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.diagnose import cluster, event_log, workload
 from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.diagnose import steps as diagnose
 
 from tests.unit.audit_samples import containerd
@@ -77,6 +77,7 @@ def test_the_diagnosis_gives_its_own_remedy_and_not_that_of_another_vendors_chec
     host.result.state = host
     store.save(host.result)
     diagnose._LOGS.of("n").put({})
+    diagnose._NEWS.of("n").put(event_log.News())
     diagnose.explain(controller := Quiet(), ["n"])
     assert diagnose.verdict("n")["causes"] == ["faulty device", "not joined"]
     assert "Fix: Plug the cable in" in controller.said
