@@ -1,10 +1,14 @@
 """Runs the playbooks against the guest, and takes the guest to the state from which a scenario starts."""
 
 import json
+import os
+import shutil
+import signal
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from tests.console import unfolded
-from tests.lab import amd_packages
+from tests.lab import Lab, amd_packages, cache, vm
 from tests.lab.vm import gpus
 
 # Debian's own udev rules give the devices to `render`, so only another group shows that the collection's rules work.
@@ -19,7 +23,7 @@ _VARIABLES = {
     "device_access_render_group": RENDER_GROUP,
     "device_access_render_gid": RENDER_GID,
 }
-_PLAYBOOK_TIMEOUT = "40m"
+_PLAYBOOK_TIMEOUT = "70m"
 _TIMED_OUT = 124
 
 
@@ -105,3 +109,23 @@ class Bench:
             self.guest.restore(checkpoint)
             self.guest.wait_for_gpus()
         self._running = None  # the caller is about to change it
+
+
+@contextmanager
+def opened(name, *, on_lvm=False):
+    """Give a lab with one guest. With ACCEL_LAB_KEEP=1 it outlives the run, and the next run uses its checkpoints."""
+    keep, lab = os.environ.get("ACCEL_LAB_KEEP") == "1", Lab(name)
+    logs = cache.home() / "logs" / lab.name
+    shutil.rmtree(logs, ignore_errors=True)
+    logs.mkdir(parents=True)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the lab is taken down then too
+    if not keep and not lab.nodes:
+        lab.down()
+    guest = vm.up(lab, on_lvm=on_lvm)
+    try:
+        yield Bench(lab, guest, logs)
+    finally:
+        if guest.machine.serial_log.exists():
+            shutil.copy(guest.machine.serial_log, logs)
+        if not keep:
+            lab.down()

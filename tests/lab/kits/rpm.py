@@ -11,7 +11,7 @@ from .. import amd_packages, rpm_systems
 from ..amd_packages import Release
 from ..debs import standin
 from ..profiles import Profile
-from ..rpm_systems import EULER, ROCKY
+from ..rpm_systems import EULER, ROCKY, RpmSystem
 from ..rpms import Package, Repository
 
 __all__ = ["EULER", "ROCKY", "Package", "Repository"]
@@ -78,15 +78,15 @@ def _user_space(release: Release) -> list[Package]:
     ]
 
 
-def amd_repositories(www: Path, release: Release) -> dict[str, Repository]:
+def amd_repositories(www: Path, release: Release, system: RpmSystem = ROCKY) -> dict[str, Repository]:
     rocm, driver = release.rocm.removesuffix(".0"), release.driver.removesuffix(".0")
-    paths = {"driver": f"amdgpu/{driver}/el/{ROCKY.version}/main/x86_64", "rocm": f"rocm/el9/{rocm}/main"}
-    paths["graphics"] = paths["driver"] if rocm == driver else f"graphics/{rocm}/el/{ROCKY.version}/main/x86_64"
+    paths = {"driver": f"amdgpu/{driver}/el/{system.version}/main/x86_64", "rocm": f"rocm/el9/{rocm}/main"}
+    paths["graphics"] = paths["driver"] if rocm == driver else f"graphics/{rocm}/el/{system.version}/main/x86_64"
     return {part: Repository(www / "radeon" / path, amd_packages.signing_key()) for part, path in paths.items()}
 
 
-def publish_rocm(www: Path, release: Release) -> None:
-    repositories = amd_repositories(www, release)
+def publish_rocm(www: Path, release: Release, system: RpmSystem = ROCKY) -> None:
+    repositories = amd_repositories(www, release, system)
     libdrm = f"1:2.4.124.{amd_packages.code(release.rocm)}-{release.driver_build}.el9"
     repositories["driver"].add(_driver_packages(release))
     repositories["graphics"].add([Package("libdrm-amdgpu", libdrm)])

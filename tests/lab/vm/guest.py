@@ -17,7 +17,7 @@ from ..bmc import Endpoint, Service, serve
 from ..cluster import Cluster
 from ..network import GATEWAY, address
 from ..remote import Remote, private_key
-from . import downloads, gpus, image
+from . import downloads, gpus, image, next_release
 from .machine import Machine
 
 REQUIRED = {
@@ -68,10 +68,11 @@ class _Power:
 
 
 class Guest:
-    def __init__(self, state: Path, cluster: Cluster, number: int = 1) -> None:
+    def __init__(self, state: Path, cluster: Cluster, number: int = 1, *, on_lvm: bool = False) -> None:
         host.install_missing(REQUIRED)
         self.name = f"vm{number}"
         self.debian = downloads.debian()
+        self.next_release = next_release.fetch(self.debian) if on_lvm else None
         self.remote = Remote(cluster.network, address(200 + number), connect_timeout=30)
         self._cluster = cluster
         self._directory = state / self.name
@@ -82,7 +83,8 @@ class Guest:
 
     def create(self, *, secure_boot: bool = False) -> None:
         """Boot a new disk and join the cluster, in place of any earlier guest of this name."""
-        self.machine.create_disk(image.disk_image(self.debian), self.debian.uefi if secure_boot else None)
+        disk = image.disk_image(self.debian, self.next_release)
+        self.machine.create_disk(disk, self.debian.uefi if secure_boot else None)
         for checkpoint in self._directory.glob("*.json"):
             checkpoint.unlink()
         self._forget_pods()

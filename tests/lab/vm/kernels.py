@@ -6,6 +6,7 @@ guest never uses are left out, and nothing is compressed.
 
 from __future__ import annotations
 
+import lzma
 import re
 import shutil
 import tempfile
@@ -19,7 +20,7 @@ _METAPACKAGES = ("linux-image-amd64", "linux-headers-amd64")
 
 # These stay, with what they depend on. Debian's own amdgpu and drm do not, which leaves their names to the stand-in.
 _MODULES = re.compile(
-    r"virtio_(pci|blk|net)|virtio-rng|ext4|crc32c_generic|autofs4|configfs|efivarfs|fuse|loop|dm-mod|softdog"
+    r"virtio_(pci|blk|net)|virtio-rng|ext4|crc32c_generic|autofs4|configfs|efivarfs|fuse|loop|dm-(mod|snapshot)|softdog"
     r"|overlay|bridge|br_netfilter|veth|ip_tables|nf_tables|nft_(compat|chain_nat)"
     r"|xt_(comment|conntrack|mark|addrtype|MASQUERADE)"
     r"|rdma_rxe|rdma_ucm|ib_uverbs|ib_umad|crc32_generic"
@@ -84,11 +85,11 @@ def fetch(tree: Path, destination: Path) -> tuple[Kernel, Kernel]:
         apt = ["apt-get", "-qq", "-o", f"Dir={tree}", "-o", "APT::Sandbox::User=root"]
         host.run([*apt, "download", *wanted], cwd=directory)
         for package in list(directory.glob(f"linux-*-{kernel.release.removesuffix('amd64')}*.deb")):
-            _slim(package, kernel.release)
+            slim(package, kernel.release)
     return kernels
 
 
-def _slim(package: Path, release: str) -> None:
+def slim(package: Path, release: str) -> None:
     with tempfile.TemporaryDirectory(dir=package.parent) as scratch:
         root = Path(scratch, "root")
         host.run(["dpkg-deb", "--raw-extract", package, root])
@@ -106,14 +107,15 @@ def _slim(package: Path, release: str) -> None:
 
 
 def _drop_modules(root: Path, release: str) -> None:
-    modules = root / "lib/modules" / release / "kernel"
-    by_name = {path.stem: path for path in modules.rglob("*.ko")}
+    (modules,) = root.glob(f"**/lib/modules/{release}/kernel")
+    by_name = {path.name.partition(".")[0]: path for path in modules.rglob("*.ko*")}
     pending = [name for name in by_name if _MODULES.fullmatch(name)]
     keep: set[Path] = set()
     while pending:
         module = by_name[pending.pop()]
         keep.add(module)
-        for names in re.findall(rb"\0depends=([\w,-]+)\0", module.read_bytes()):
+        content = lzma.decompress(module.read_bytes()) if module.suffix == ".xz" else module.read_bytes()
+        for names in re.findall(rb"\0depends=([\w,-]+)\0", content):
             pending += names.decode().split(",")
     for path in sorted(modules.rglob("*"), reverse=True):
         if path.is_file() and path not in keep:

@@ -10,20 +10,22 @@ from . import image, packages
 from .guest import Guest
 
 
-def guest_of(lab: Lab) -> Guest:
-    return Guest(lab.state, lab.cluster)
+def guest_of(lab: Lab, *, on_lvm: bool = False) -> Guest:
+    return Guest(lab.state, lab.cluster, on_lvm=on_lvm)
 
 
-def up(lab: Lab) -> Guest:
+def up(lab: Lab, *, on_lvm: bool = False) -> Guest:
     """Start the lab with the guests' packages and inventory. The guest exists once `create` has been called."""
     if lab.is_up and lab.nodes:
         raise host.LabError(
             f"the lab {lab.name} has light nodes, which need another driver; set ACCEL_LAB to a new name"
         )
-    guest = guest_of(lab)
-    image.disk_image(guest.debian)
+    guest = guest_of(lab, on_lvm=on_lvm)
+    image.disk_image(guest.debian, guest.next_release)
     lab.up(nodes=0)
     packages.publish(lab.web.root, guest.debian)
+    if guest.next_release:
+        packages.publish_next_release(lab.web.root, guest.next_release)
     inventory.write(lab.state, {guest.name: _variables(guest)}, lab.kubeconfig)
     return guest
 

@@ -7,10 +7,12 @@ from pathlib import Path, PurePosixPath
 
 from .. import amd_packages
 from ..debs import Files
+from ..kits import debian13
 from ..prebuilt import Prebuilt
 from ..repository import URL, SigningKey, Suite
 from . import gpus
 from .downloads import Debian
+from .next_release import NextRelease
 
 _SOURCE = Path(__file__).parent / "amdgpu"
 _ARCHIVE = "debian-vm"
@@ -29,6 +31,12 @@ def publish(www: Path, debian: Debian) -> None:
     Suite(www / _ARCHIVE, "bookworm", "Debian", SigningKey.of("debian")).add(map(Prebuilt.of, kernels))
     for release in amd_packages.RELEASES:
         amd_packages.publish(www, release, module_source(release))
+
+
+def publish_next_release(www: Path, next_release: NextRelease) -> None:
+    """Offer Debian 13, and the ROCm release that AMD supports on it."""
+    Suite(www / _ARCHIVE, "trixie", "Debian", SigningKey.of("debian")).add(map(Prebuilt.of, next_release.packages))
+    debian13.publish_classic(www, module_source(debian13.CLASSIC))
 
 
 def module_source(release: amd_packages.Release) -> Files:

@@ -5,6 +5,16 @@
  */
 #include <linux/module.h>
 #include <linux/pci.h>
+#include <linux/version.h>
+
+/* The guests have Linux 6.1 and 6.12. */
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 2, 0)
+#define create_class(name) class_create(THIS_MODULE, name)
+typedef struct device named_device;
+#else
+#define create_class(name) class_create(name)
+typedef const struct device named_device;
+#endif
 
 #define DRM_MAJOR 226
 #define RENDER_MINOR 128
@@ -97,7 +107,7 @@ static void remove(struct pci_dev *gpu)
 static const struct pci_device_id ids[] = { { PCI_DEVICE(PCI_VENDOR_ID_ATI, AMDGPU_DEVICE) }, {} };
 static struct pci_driver driver = { .name = "amdgpu", .id_table = ids, .probe = probe, .remove = remove };
 
-static char *drm_node(struct device *device, umode_t *mode)
+static char *drm_node(named_device *device, umode_t *mode)
 {
 	return kasprintf(GFP_KERNEL, "dri/%s", dev_name(device));
 }
@@ -106,11 +116,11 @@ static char *drm_node(struct device *device, umode_t *mode)
 static int __init amdgpu_init(void)
 {
 	register_chrdev(DRM_MAJOR, "drm", &operations);
-	drm_class = class_create(THIS_MODULE, "drm");
+	drm_class = create_class("drm");
 	drm_class->devnode = drm_node;
 
 	kfd_major = register_chrdev(0, "kfd", &operations);
-	kfd_class = class_create(THIS_MODULE, "kfd");
+	kfd_class = create_class("kfd");
 	kfd = device_create(kfd_class, NULL, MKDEV(kfd_major, 0), NULL, "kfd");
 	publish(kfd);
 	return pci_register_driver(&driver);
@@ -136,5 +146,6 @@ MODULE_LICENSE("GPL");
 
 #ifdef LAB_BUILD_FAULT
 /* What a vendor's module meets on a kernel that is too new for it. */
+int amdgpu_compat(void);
 int amdgpu_compat(void) { return drm_api_removed_in_this_kernel(); }
 #endif
