@@ -103,6 +103,9 @@ def test_a_sites_command_gets_the_rest_of_the_flow_with_dnf(fleet):
 def test_a_sites_command_gets_the_rest_of_the_flow_with_apt(fleet):
     variables = {"accel_os_release": "24.04", "rocm_version": "7.0.2", **CONSENT}
     command = f'test -z "$(apt-mark showhold; ls /etc/apt/sources.list.d | grep accel)"; {TO_NOBLE}'
+    # Ansible discovers this one first, and the upgrade takes it away.
+    fleet.sh("n3", "ln -s python3 /usr/bin/python3.12")
+    variables["ansible_python_interpreter"], command = "auto_silent", f"{command}; rm /usr/bin/python3.12"
     boots = len(fleet.lab.node("n3").boots())
     run = fleet.succeed("rolling_upgrade", "--limit", "n3", accel_os_release_command=command, **variables)
     assert (run.verdicts, len(fleet.lab.node("n3").boots()) - boots) == ({"n3": "verified"}, 2)

@@ -13,7 +13,7 @@ from ansible_collections.accel.nodes.plugins.module_utils._kubelet import record
 from ansible_collections.accel.nodes.plugins.module_utils._state import journal as _journal
 from ansible_collections.accel.nodes.plugins.plugin_utils._components.amd import partition_units
 from ansible_collections.accel.nodes.plugins.plugin_utils._components.nvidia import time_slicing
-from ansible_collections.accel.nodes.plugins.plugin_utils._core import maintenance_record, snapshots
+from ansible_collections.accel.nodes.plugins.plugin_utils._core import awaited_boot, maintenance_record, snapshots
 from ansible_collections.accel.nodes.plugins.plugin_utils._kube.node import Node
 from ansible_collections.accel.nodes.plugins.plugin_utils._plan import rollback
 from ansible_collections.accel.nodes.plugins.plugin_utils._schedulers.kubernetes.operators import take_over
@@ -60,6 +60,10 @@ ANNOTATION_1 = (
 )
 MAINTENANCE_1 = '{"at": "2026-01-02T03:04:05Z", "by": "ops@one", "format": 1, "host": "gpu7", "reason": "a new fan"}'
 TAKEN_OVER_1 = '{"format": 1, "labels": {"nvidia.com/gpu.deploy.driver": "true"}}'
+AWAITED_BOOT_1 = (
+    '{"boot_ids": ["b1"], "cycling": true, "format": 1, "host": "gpu7", "serial": "7XK2Q93", "since": 1767323045.5, '
+    '"uuid": "4c4c4544-0058-4b10-8032-b7c04f513933"}'
+)
 
 
 def assert_kept(found, stored):
@@ -180,3 +184,22 @@ def test_a_newer_or_damaged_maintenance_record_is_refused(stored):
 def test_a_format_1_record_of_a_driver_that_was_taken_over_opens_whole():
     node = Node("n1", annotations={"accel.nodes/taken-over": TAKEN_OVER_1})
     assert take_over.recorded(node) == {"nvidia.com/gpu.deploy.driver": "true"}
+
+
+def test_a_format_1_record_of_an_awaited_boot_opens_whole():
+    assert_kept(json.loads(awaited_boot.parse(AWAITED_BOOT_1).stored), json.loads(AWAITED_BOOT_1))
+
+
+@pytest.mark.parametrize("text", [AWAITED_BOOT_1.replace('"format": 1', '"format": 2'), '{"format": 1}', "[]", "on"])
+def test_a_newer_or_damaged_record_of_an_awaited_boot_allows_no_power_cycle(text):
+    assert awaited_boot.parse(text) is None
+
+
+def test_a_journal_with_an_open_os_upgrade_and_a_bmcs_log_opens_whole(path):
+    stored = json.loads(JOURNAL_1) | {"flashed_in": "b1", "bmc_log": {"Managers/1/Sel": ["0123456789"]}}
+    stored["os_upgrade"] = {
+        **{"phase": "upgrade", "old": "12", "new": "13", "stack": {"kernel": "6.1.0-35-amd64"}},
+        **{"volumes": ["vg/root"], "vital": ["kubelet"], "reason": None},
+    }
+    path.write_text(json.dumps(stored))
+    assert_kept(_journal.load(path), stored)

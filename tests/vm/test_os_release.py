@@ -51,7 +51,7 @@ def test_a_failed_command_is_undone_by_the_run(bench, guest, trixie):
 def test_debian_13_is_reached_and_converged(bench, guest, trixie):
     bench.start_from_old()
 
-    run = bench.play("rolling_upgrade.yml", trixie, accel_os_release="13")
+    run = bench.play("rolling_upgrade.yml", trixie, accel_os_release="13", ansible_python_interpreter="auto_silent")
 
     assert (run.status, run.boots) == (0, [trixie.kernel])
     assert re.search(r"^vm1 +verified ", run.output, re.MULTILINE)

@@ -16,6 +16,7 @@ from .._components import registry
 from .._core import redaction, settings
 from .._core.clock import SYSTEM
 from .._core.errors import Unreachable
+from .._redfish import library
 from .._redfish.client import Access, Transport
 from .._schedulers.base import Scheduler
 from .._schedulers.registry import create as create_schedulers
@@ -153,11 +154,9 @@ class StepAction(NodeAction):
         require_success(self._built_in("ansible.builtin.copy", args, limit=limit, quiet_for=self.node_quiet_for))
 
     def reach_bmc(self, access: Access) -> Transport:
-        try:
-            from .._redfish.https import Https
-        except ModuleNotFoundError as error:
-            found = f"accel_bmc_address is set, and Ansible's Python has no module {error.name}"
-            raise Refusal(found, "", "Run `pip install 'redfish>=3.3'` on the controller") from error
+        library.require()
+        from .._redfish.https import Https
+
         return Https(access)
 
     def say(self, text: str) -> None:

@@ -10,6 +10,7 @@ from ansible_collections.accel.nodes.plugins.plugin_utils._redfish import (
     client,
     event_log,
     inventory,
+    library,
     power,
     system,
     updates,
@@ -81,3 +82,13 @@ def test_sushy_tools_is_recognised_read_and_cycled(monkeypatch):
         assert power.is_off(system.find(found, HOST))
         power.switch_on(found, own)
         assert system.find(found, HOST)["PowerState"] == "On"
+
+
+def test_a_library_that_is_missing_or_too_old_is_refused_with_the_command(monkeypatch):
+    library.require()
+    monkeypatch.setattr(library.metadata, "version", lambda _: "3.4.0")
+    with pytest.raises(Refusal, match=f"has redfish 3.4.0.*pip install 'redfish>={library.OLDEST}'"):
+        library.require()
+    monkeypatch.setattr(library.metadata, "version", lambda _: library.metadata.distribution("no-such-library"))
+    with pytest.raises(Refusal, match="has no library redfish"):
+        library.require()

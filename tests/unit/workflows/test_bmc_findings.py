@@ -1,8 +1,12 @@
 """What the audit, the burn-in and the diagnosis make of the BMCs of simulated nodes."""
 
+from functools import partial
+
 import pytest
 from ansible_collections.accel.nodes.plugins.plugin_utils import _reports
+from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.diagnose import steps as diagnosis
 
+from tests.simulation import controller
 from tests.simulation.history import Fleet, Run
 
 
@@ -72,3 +76,19 @@ def test_a_burn_in_reports_what_was_logged_during_it(world, reports):
     world.machines["n1"].record = overheat
     assert world.run(Run("burn_in", limit=0), burn_in_level="quick").verdicts == {"n1": "verified"}
     assert unusual(reports[-1], "BMC log") == [("n1", "WARN", "1 new event: Warning: The inlet is hot.")]
+
+
+def test_the_diagnosis_names_what_was_logged_since_the_last_verification(world, monkeypatch):
+    monkeypatch.setattr(diagnosis, "Kubernetes", partial(diagnosis.Kubernetes, controller._Api))
+    machine, module = world.machines["n1"], world.machines["n1"].module
+    monkeypatch.setattr(machine, "module", lambda name, *rest: {"texts": {}} if "logs" in name else module(name, *rest))
+    service = world.bmcs["n1"].service
+    service.add_log_entry("Critical", "An old fault.")
+    assert world.run(Run("rolling_upgrade", 1, limit=0)).verdicts == {"n1": "verified"}
+    service.add_log_entry("Warning", "The inlet is hot.")
+    calm = world.run(Run("diagnose", limit=0, check=True))
+    assert (calm.status, "The inlet is hot." in calm.output) == (0, True)
+    service.add_log_entry("Critical", "DIMM A1 has failed.")
+    alarmed = world.run(Run("diagnose", limit=0, check=True))
+    assert (alarmed.status, "hardware event" in alarmed.output, "DIMM A1" in alarmed.output) == (2, True, True)
+    assert "An old fault" not in calm.output + alarmed.output
