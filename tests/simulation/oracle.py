@@ -234,7 +234,8 @@ class Oracle:
             self.report("crash", next(line for line in outcome.output.splitlines() if "or report it" in line))
         if outcome.status is not None and outcome.verdicts.keys() != controller.variables.keys():
             self.report("verdict", f"the run ended without a verdict for every host: {outcome.output[-300:]}")
-        if outcome.status == 0 and any(word.isupper() for word in outcome.verdicts.values()):
+        has_verdicts = controller.playbook != "diagnose"  # which names causes instead
+        if has_verdicts and outcome.status == 0 and any(word.isupper() for word in outcome.verdicts.values()):
             self.report("verdict", "the exit status is 0 after a bad verdict")
         self.promises.end(controller, run.overlapped)
         changed = outcome.changed
