@@ -282,6 +282,12 @@ def _installed() -> list[Build]:
         return _recorded()
 
 
+def with_source(names: Sequence[str]) -> list[str]:
+    """Return those of the modules that can still be built."""
+    installed = _installed()
+    return [name for name in names if _source_version(name, installed)]
+
+
 def _discard(build: Build) -> list[job.Step]:
     """Take a build away. DKMS would install it again as it is, and skips or refuses one that is incomplete."""
     name, version, kernel = build["name"], build["version"], build["kernel"]

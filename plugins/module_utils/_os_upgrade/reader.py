@@ -23,6 +23,7 @@ class Readiness(TypedDict):
 
 
 class Progress(TypedDict):
+    has_crypttab: bool
     can_return: bool
     return_reason: str | None  # once a return has begun
     command_boot: str  # in which the site's command succeeded
@@ -43,19 +44,24 @@ def _only_in_sysctl_conf() -> list[str]:
     return sorted(_sysctl_keys(read("/etc/sysctl.conf") or "") - _sysctl_keys("\n".join(others)))
 
 
+def _has_crypttab() -> bool:
+    return bool(re.search(r"^\s*[^#\s]", read("/etc/crypttab") or "", re.MULTILINE))
+
+
 def readiness() -> Readiness:
     return Readiness(
         layout=volumes.layout(),
         installed_bytes=_installed_bytes(),
         interfaces_at_risk=interfaces.at_risk(),
         sysctl_conf=_only_in_sysctl_conf(),
-        has_crypttab=bool(re.search(r"^\s*[^#\s]", read("/etc/crypttab") or "", re.MULTILINE)),
+        has_crypttab=_has_crypttab(),
     )
 
 
 def progress(record: OsUpgrade) -> Progress:
     reason = read(way_back.REASON)
     return Progress(
+        has_crypttab=_has_crypttab(),
         can_return=bool(record["volumes"]) and volumes.has_snapshots(record["volumes"]),
         return_reason=record["reason"] if reason is None else reason.strip() or "It was returned to its snapshot",
         command_boot=read_value(COMMAND_DONE),

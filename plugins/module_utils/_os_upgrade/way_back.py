@@ -22,6 +22,7 @@ SCRIPT = DIRECTORY / "return.sh"
 # /boot is the one place that a return does not take back, so the record of the failure waits there.
 REASON = Path("/boot/accel-nodes-return.txt")
 LOG = REASON.with_suffix(".log")
+_ROOM = REASON.with_suffix(".room")  # given up for those two, since a full /boot may be what has failed
 _BOOT_COPY = DIRECTORY / "boot"
 _SERVICE = job.RETURN_TIMER.with_suffix(".service")
 _TIMER_LINK = job.RETURN_TIMER.parent / "sysinit.target.wants" / job.RETURN_TIMER.name
@@ -37,11 +38,18 @@ PATH=$PATH:/usr/sbin:/usr/bin:/sbin:/bin
 boot={boot} copy={copy} reason={reason} log={log}
 state() {{ lvs --all --noheadings --options=lv_attr "$1{suffix}" 2>/dev/null | tr -d ' '; }}
 files() {{ (cd "$1" && find . ! -type d ! -iname '*.efi' ! -path '*/i386-pc/*' ! -path '*-efi/*'); }}
+remove_new_files() {{
+  files "$boot" | while IFS= read -r file; do
+    case $boot/${{file#./}} in "$reason" | "$log") continue ;; esac
+    [ -e "$copy/$file" ] || [ -L "$copy/$file" ] || rm -f "$boot/$file"
+  done
+}}
 mountpoint -q "$boot" || mount "$boot"
 if [ ! -e "$reason" ]; then
   for volume in {volumes}; do
     case $(state "$volume") in s???[!IS]*) ;; *) echo "The snapshot of $volume is full or gone" >&2; exit 1 ;; esac
   done
+  rm -f {room}
   tail -c 100000 {job_log} >"$log" || true
   if [ $# = 0 ]; then
     set -- "{no_contact}"
@@ -57,16 +65,14 @@ files "$copy" | while IFS= read -r file; do
   if cp -a "$copy/$file" "$boot/$file~" && sync; then
     mv -f "$boot/$file~" "$boot/$file"
   else
-    rm -f "$boot/$file~" "$boot/$file" && cp -a "$copy/$file" "$boot/$file"
+    remove_new_files && rm -f "$boot/$file" && cp -a "$copy/$file" "$boot/$file"
   fi
 done
-files "$boot" | while IFS= read -r file; do
-  case $boot/${{file#./}} in "$reason" | "$log") continue ;; esac
-  [ -e "$copy/$file" ] || [ -L "$copy/$file" ] || rm -f "$boot/$file"
-done
+remove_new_files
 sync
+no_backup='backup{{archive=0 backup=0}}'  # for which /etc may have no room
 for volume in {volumes}; do
-  case $(state "$volume") in s*) lvconvert --yes --merge "$volume{suffix}" ;; esac
+  case $(state "$volume") in s*) lvconvert --yes --merge "$volume{suffix}" --config "$no_backup" ;; esac
 done
 """
 
@@ -74,7 +80,7 @@ done
 def script(volumes: Sequence[str], boot: Path = REASON.parent, copy: Path = _BOOT_COPY) -> str:
     """Return the text of the script. It can be run again wherever it was cut off."""
     paths = {"boot": boot, "copy": copy, "reason": boot / REASON.name, "log": boot / LOG.name}
-    paths.update(job_log=job.LOG, job_result=job.RESULT)
+    paths.update(room=boot / _ROOM.name, job_log=job.LOG, job_result=job.RESULT)
     quoted = {name: shlex.quote(str(path)) for name, path in paths.items()}
     return _SCRIPT.format(volumes=shlex.join(volumes), suffix=SUFFIX, trial=TRIAL, no_contact=_NO_CONTACT, **quoted)
 
@@ -84,6 +90,7 @@ def prepare(volumes: Sequence[str]) -> None:
     write(SCRIPT, script(volumes), 0o700)
     DIRECTORY.chmod(0o700)  # an initramfs can hold a disk's key
     check(["cp", "-a", str(REASON.parent), str(_BOOT_COPY)], timeout=1800)
+    write(_ROOM, "\n" * 250_000, 0o600)
 
 
 def arm(seconds: int) -> None:
@@ -107,6 +114,6 @@ def go(*, reason: str) -> None:
 def remove() -> None:
     """Remove the timer, the script, the copy of /boot and the record of a return."""
     job.stop_return_timer()
-    for path in filter(os.path.lexists, (_TIMER_LINK, job.RETURN_TIMER, _SERVICE, LOG, REASON)):
+    for path in filter(os.path.lexists, (_TIMER_LINK, job.RETURN_TIMER, _SERVICE, _ROOM, LOG, REASON)):
         path.unlink()
     shutil.rmtree(DIRECTORY, ignore_errors=True)

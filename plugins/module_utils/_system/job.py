@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shlex
+import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +14,7 @@ from .commands import check, read_end, read_value, run, tail, write
 
 UNIT = "accel-nodes-job.service"
 LOG = STATE / "job.log"
-# It exists while an OS upgrade has a snapshot. A job that fails starts it, since no module may run afterwards.
+# It exists while an OS upgrade has a snapshot. A job starts it if no module may run afterwards.
 RETURN_TIMER = Path("/etc/systemd/system/accel-nodes-return.timer")
 _SCRIPT = STATE / "job.sh"
 RESULT = STATE / "job.result"
@@ -56,7 +57,9 @@ def script(steps: Sequence[Step], finally_: Sequence[Sequence[str]]) -> str:
         otherwise = "true" if step.optional else f"{{ {explain}return 1; }}"
         lines += [f"  echo {shlex.quote(step.title)} >{_STEP}", f"  {shlex.join(step.argv)} || {otherwise}"]
     lines += ["}", "steps", "result=$?", *map(shlex.join, finally_)]
-    lines.append(f"[ $result = 0 ] || [ ! -e {RETURN_TIMER} ] || systemctl start {RETURN_TIMER.name}")
+    has_python = f"{{ {shlex.quote(sys.executable)} -c 'import json' || python3 -c 'import json'; }}"
+    is_sound = f"{{ [ $result = 0 ] && {has_python} && sshd -t; }}"
+    lines.append(f"[ ! -e {RETURN_TIMER} ] || {is_sound} || systemctl start {RETURN_TIMER.name}")
     lines += ["sync", f"echo $result >{RESULT}"]
     return "\n".join(lines) + "\n"
 
@@ -65,6 +68,7 @@ def start(steps: Sequence[Step], finally_: Sequence[Sequence[str]] = ()) -> JobS
     """Start the steps; the commands of `finally_` run whether they succeed or not."""
     if not steps:
         return JobStatus(running=False, step="", error=None)
+    stop_return_timer()
     RESULT.unlink(missing_ok=True)
     write(LOG, "", 0o600)  # a package's scripts can print its configuration
     write(_SCRIPT, script(steps, finally_), 0o600)

@@ -52,7 +52,7 @@ def mark_log(ansible: Ansible, host: HostState) -> list[NodeOperation]:
     return [Note(top={"bmc_log": marks})]
 
 
-def new_log_entries(ansible: Ansible, host: HostState) -> list[event_log.Entry] | None:
-    """List the warnings and faults since the last `mark_log`, or return None if there has been none."""
+def new_log_entries(ansible: Ansible, host: HostState) -> tuple[list[event_log.Entry], str] | None:
+    """Return the warnings and faults since the last `mark_log` and any blind spot, or None if there was no mark."""
     reading, marks = _read_log(ansible, host), host.observed["journal"].get("bmc_log")
-    return None if marks is None else event_log.since(marks, reading)
+    return None if marks is None else (event_log.since(marks, reading), event_log.blind_spot(marks, reading))

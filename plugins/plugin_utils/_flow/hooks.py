@@ -61,6 +61,12 @@ def due_file(name: str, hook: str) -> str | None:
     return host.hooks[hook] if is_due[hook] else None
 
 
+def _expect_firmware(session: Session) -> None:
+    """Record that firmware may be flashed in this boot, which is what sites use the hook `drained` for."""
+    if note := power_cycle.note_firmware_step(session.host):
+        session.call(*note)
+
+
 def _begin(session: Session, hook: str) -> None:
     host = session.host
     session.say(f"hook {hook}: {host.hooks[hook]}")
@@ -70,8 +76,8 @@ def _begin(session: Session, hook: str) -> None:
         session.require_lock()
     if hook == "drained" and host.planned.certifies:
         session.scheduler.require_new_pass(session)
-    if hook == "drained" and (note := power_cycle.note_firmware_step(host)):  # which is what sites use it for
-        session.call(*note)
+    if hook == "drained":
+        _expect_firmware(session)
 
 
 def _observe_after_a_hook(session: Session) -> None:
@@ -89,6 +95,7 @@ def _go_on(session: Session, hook: str) -> None:
     """Do what follows a hook that has succeeded."""
     if hook == "drained":
         _observe_after_a_hook(session)
+        _expect_firmware(session)  # again, since the hook may have rebooted
         drain.confirm(session)
     elif hook == "before_release":
         _observe_after_a_hook(session)

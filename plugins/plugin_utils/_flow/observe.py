@@ -20,7 +20,7 @@ from .._core.settings import ROLES, check_spelling, load
 from .._plan import os_packages, packages
 from .._plan.node import Planner
 from .._schedulers.standalone import StandalonePlacement
-from . import calls, lost_hosts
+from . import calls, controller, lost_hosts
 from .calls import Ansible
 from .state import NO_ACCELERATOR, HostResult, HostState, Verdict
 
@@ -64,7 +64,8 @@ def observe(
     except Unreachable as loss:
         if not policy.switches_power:
             raise
-        lost_hosts.bring_back(ansible, result, settings, loss)
+        with controller.dying_with_it(ansible.clock):
+            lost_hosts.bring_back(ansible, result, settings, loss)
         observed = calls.ask(ansible, query)
     if observed is None:
         if settings.accel_device_count or settings.accel_include_cpu_hosts:

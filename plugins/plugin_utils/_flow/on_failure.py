@@ -12,6 +12,7 @@ from .._components import registry
 from .._core import snapshots
 from .._core.errors import Interruption
 from .._core.operations import CloseChange, DisarmTrial, Note, RestoreFiles, RunJob
+from .._core.os_operations import EndOsUpgrade
 from .._core.plans import operations_of
 from .._plan import consent, os_upgrade, rollback
 from .._plan.host import unchanged
@@ -32,6 +33,15 @@ def quarantine(session: Session, reason: str) -> None:
     session.scheduler.quarantine(session, reason)
     _mark_failed(session)
     baseline.remember_log(session)
+
+
+def _quarantine_in_an_os_upgrade(session: Session, reason: str) -> None:
+    """Fail a host. If it runs the system of its snapshots, its upgrade ends, so that a later run can mend it."""
+    quarantine(session, reason)
+    session.observe()
+    if (record := os_upgrade.record_of(session.host.observed)) and record["phase"] == "snapshot":
+        failed = bool(session.host.planned.rollback_reason)
+        session.call(EndOsUpgrade(returned=True, failed=failed), Note(top={"os_upgrade": None}))
 
 
 def _software(observed: Observation) -> tuple[object, ...]:
@@ -131,14 +141,15 @@ def roll_back_or_quarantine(session: Session, reason: str) -> None:
         _leave_in_service(session, reason)
         return
     session.did("gate")
-    if "os_progress" in host.observed:  # a node that has returned by itself knows best why
-        reason = host.observed["os_progress"]["return_reason"] or reason
+    if "os_progress" in host.observed and host.planned.host.direction == "forward":
+        reason = host.observed["os_progress"]["return_reason"] or reason  # it has returned by itself, and knows why
     change = host.observed["journal"]["change"]
     if change and change["direction"] == "forward" and snapshots.fell_back(host.observed):
         session.call(Note(top={"fell_back_from": change["target"]}))
 
-    upgrades_os = bool(os_upgrade.record_of(host.observed))
-    give_up = _return_as_it_is if not upgrades_os and _is_untouched(host, planned_from) else quarantine
+    give_up = _return_as_it_is if _is_untouched(host, planned_from) else quarantine
+    if os_upgrade.record_of(host.observed):
+        give_up = _quarantine_in_an_os_upgrade
     if not ((before := _way_back(host)) or _returns_to_volumes(host)):
         give_up(session, reason)
         return

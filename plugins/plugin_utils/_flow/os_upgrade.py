@@ -29,8 +29,7 @@ def _arrive(session: Session, version: str) -> None:
         raise Refusal(f"After the upgrade the node runs {system['distribution']} {system['version']}", version, _REMEDY)
     before, change = executor.snapshot(session), observed["journal"]["change"]
     before["working"] = False  # so that nothing but LVM's snapshots ever takes it back
-    known = {build["name"] for build in observed["dkms"]}  # the running kernel may be new, and have none of them
-    before["dkms"] = sorted(known.intersection(change["before"]["dkms"] if change else ()))
+    before["dkms"] = change["before"]["dkms"] if change else []  # a package that has moved has lost its builds
     session.call(ArriveInRelease(before))
 
 

@@ -27,16 +27,19 @@ from .session import Session
 from .state import HostState
 
 STEP = "power cycle"
-_BMC_OUTAGE = 120  # seconds for which a BMC that does not answer is tried again
+_BMC_OUTAGE = 900  # seconds for which a BMC that does not answer is tried again; it may be restarting
 
 
 class NotCycled(Refusal):
     """The power was not switched, and will not be by a later run."""
 
 
-def _require_no_update(client: Client) -> None:
+def _require_no_update(client: Client, system: Document) -> None:
+    """Refuse while firmware or BIOS settings are being written, or will be in the next boot."""
     if found := updates.unfinished(client):
         raise Refusal(f"The BMC at {client.url} reports an update: {some(found, 2, separator='; ')}", "", "")
+    if inventory.bios(client, system)[1]:
+        raise Refusal("It has pending BIOS changes", "", "")
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,7 @@ class PowerCycle:
             if not record.cycling:
                 raise Refusal("Someone else has switched it off", "", "")
             return
-        _require_no_update(client)
+        _require_no_update(client, system)
         self.watch.require_vacant(silent=hangs)
         self.watch.write(replace(record, cycling=True, since=self.ansible.clock.time()))
         power.switch_off(client, system, gracefully=not hangs)
@@ -66,6 +69,8 @@ class PowerCycle:
             except (NoAnswer, Outage):
                 raise
             except Refusal as refusal:
+                if record.cycling:  # an earlier request may still take the power away
+                    raise
                 self.watch.write(None)
                 raise NotCycled(refusal.found, "", "") from refusal
             power.switch_on(client, system)
@@ -123,9 +128,7 @@ def _require_plain_boot(session: Session) -> None:
     if host.observed["boot_id"] in (host.flashed_in, host.observed["journal"].get("flashed_in")):
         raise Refusal("Its firmware may have been changed in this boot", "", "")
     with bmc.visit(session.ansible, host.settings, bmc.identity(host.observed)) as (client, system):
-        _require_no_update(client)
-        if inventory.bios(client, system)[1]:
-            raise Refusal("It has pending BIOS changes", "", "")
+        _require_no_update(client, system)
 
 
 def allow(session: Session) -> PowerCycle | None:

@@ -11,7 +11,7 @@ from ...module_utils._errors import Refusal
 from ...module_utils._observation import Observation
 from .._core import manual, snapshots
 from .._core.clock import retry, until
-from .._core.errors import Unreachable
+from .._core.errors import Hung, Unreachable
 from .._core.operations import (
     ArmTrial,
     ConfirmBoot,
@@ -91,7 +91,13 @@ def _restart(session: Session) -> None:
     """Reboot, and wait for the node. If it does not return, its power is cycled once."""
     host, timeout, cycle = session.host, session.settings.accel_reboot_timeout, _prove_drain(session)
     deadline = session.clock.monotonic() + timeout
-    result = session.power.reboot(timeout)
+    try:
+        result = session.power.reboot(timeout)
+    except Hung:  # SSH connects and blocks, as when the shutdown or the boot is stuck in a driver
+        if not cycle:
+            raise
+        _cycle_power(session, cycle, hangs=True)
+        return
     if result.get("failed") and not result.get("rebooted"):
         if cycle:
             cycle.withdraw()
@@ -189,6 +195,9 @@ def after_a_command(session: Session) -> None:
 
 def cold_boot(session: Session) -> None:
     """Shut a drained node down and switch it on again, if its BMC allows. A note says why it does not."""
+    if session.host.planned.control_plane:  # the record by which a killed run is finished could go off with it
+        session.host.notes.append("it was not power-cycled, since it is a control-plane host")
+        return
     try:
         with session.phase(power_cycle.STEP):
             session.call(RunCommands([["sync"]]))

@@ -65,7 +65,8 @@ def request(situation: Situation, release: Release) -> ReleaseRequest:
     if _is_minor(situation, release):
         staying |= _of_any_vendor(observed) | declared
     # Debian 13 has split the unlocking of disks off systemd.
-    unlocks = release["suites"][1] == "trixie" and observed.get("os_readiness", {}).get("has_crypttab")
+    state = observed["os_progress"] if "os_progress" in observed else observed["os_readiness"]
+    unlocks = release["suites"][1] == "trixie" and state["has_crypttab"]
     running = os_family.of(target).images(observed["kernel"], observed)
     return ReleaseRequest(
         release=release,

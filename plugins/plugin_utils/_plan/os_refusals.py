@@ -52,6 +52,9 @@ def require_ready(situation: Situation, release: Release) -> None:
         raise Refusal(found, "", interfaces.REMEDY)
     if (observed["platform"]["distribution"], release["version"]) == ("debian", "13"):
         _require_ready_for_trixie(observed, ready)
+    if (upcoming := observed["boot"]["next_kernel"]) not in (None, observed["kernel"]):
+        found = f"A return from the upgrade would start kernel {upcoming}, which has not been tried"
+        raise Refusal(found, "", "First run rolling_upgrade.yml with a kernel_version of the old release")
     if merging := [volume["name"] for volume in ready["layout"]["volumes"] if volume["merging"]]:
         raise Refusal(f"LVM is still merging a snapshot into {merging[0]}", "", "Run again when `lvs` shows it done")
 

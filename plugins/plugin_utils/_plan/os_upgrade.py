@@ -10,6 +10,7 @@ from fnmatch import fnmatchcase
 
 from ...module_utils._errors import Refusal
 from ...module_utils._observation import Observation
+from ...module_utils._os_upgrade.reader import COMMAND_DONE
 from ...module_utils._packages.release import Release
 from ...module_utils._state.journal import OsUpgrade
 from .._components import registry
@@ -118,8 +119,12 @@ def _by_the_package_manager(situation: Situation, release: Release) -> list[Chan
 def _by_the_command(situation: Situation, release: Release) -> list[Change]:
     """Return the changes up to the command. On the new release it would go on to the next, so it is left out."""
     observed = situation.observed
-    has_succeeded = "os_progress" in observed and observed["os_progress"]["command_boot"] == observed["boot_id"]
-    if has_succeeded or observed["platform"]["version"] == release["version"]:
+    succeeded_in = observed["os_progress"]["command_boot"] if "os_progress" in observed else ""
+    has_the_name = observed["platform"]["version"] == release["version"]
+    if has_the_name and not succeeded_in:
+        found = "accel_os_release_command has ended half way, and there is no snapshot to return to"
+        raise Refusal(found, "", f"Finish the upgrade by hand, run `echo done >{COMMAND_DONE}` there, and run again")
+    if has_the_name or succeeded_in == observed["boot_id"]:
         return []
     command = RunUpgradeCommand(str(situation.settings.accel_os_release_command))
     summary = (

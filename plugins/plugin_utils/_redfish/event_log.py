@@ -10,6 +10,7 @@ import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from .._core.text import some
 from .client import Client, Document, NoAnswer, link, part, text
 
 # The other logs have logins, boots and dumps, of which a sound server's are warnings too.
@@ -77,3 +78,10 @@ def since(earlier: Marks, reading: Reading) -> list[Entry]:
     """List the new entries. A log that could not be read the first time has none."""
     known = {log: set(digests) for log, digests in earlier.items()}
     return [entry for log in known for entry in reading.get(log, ()) if entry.digest not in known[log]]
+
+
+def blind_spot(earlier: Marks, reading: Reading) -> str:
+    """Say where a new entry would go unseen, if anywhere."""
+    if uncompared := sorted(earlier.keys() ^ reading.keys()):
+        return f"{some(uncompared, 3)} could not be read both times"
+    return "" if reading else "the BMC gives no log of hardware events"

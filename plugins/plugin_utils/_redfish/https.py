@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import logging
+import re
 import ssl
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -18,6 +19,7 @@ from ...module_utils._errors import Refusal
 from .client import Access, NoAnswer, Reply
 
 _TIMEOUTS = (10, 90)  # seconds to connect, and to answer
+_NO_FREE_SESSION = re.compile(r"limit|maximum", re.IGNORECASE)
 
 # Ansible's log would get the library's lines, and they quote the answer to a login.
 logging.getLogger("redfish").propagate = False
@@ -53,7 +55,8 @@ def _authorities(access: Access) -> str | None:
 
 
 def _root_cause(error: BaseException) -> BaseException:
-    while inner := error.__cause__ or error.__context__:
+    """Return the library's innermost error. A Refusal below it is only what its caller was dealing with."""
+    while (inner := error.__cause__ or error.__context__) and not isinstance(inner, Refusal):
         error = inner
     return error
 
@@ -82,14 +85,17 @@ class Https:
     def _translated(self) -> Iterator[None]:
         """Turn the library's errors into refusals."""
         bmc = f"The BMC at {self._access.url}"
+        remedy = "Correct accel_bmc_username or accel_bmc_password"
+        wrong_login = Refusal(f"{bmc} does not accept the login of {self._access.username}", "", remedy)
         try:
             yield
         except v1.InvalidCredentialsError:
-            found = f"{bmc} does not accept the login of {self._access.username}"
-            raise Refusal(found, "", "Correct accel_bmc_username or accel_bmc_password") from None
+            raise wrong_login from None
         except RedfishPasswordChangeRequiredError:
             raise Refusal(f"{bmc} wants a new password for {self._access.username}", "", "Change it there") from None
         except (v1.SessionCreationError, v1.ServerDownOrUnreachableError, v1.JsonDecodingError) as error:
+            if re.match(r"HTTP 40[03]:", str(error)) and not _NO_FREE_SESSION.search(str(error)):
+                raise wrong_login from None
             raise NoAnswer(f"{bmc} opens no session: {' '.join(str(error).split())[:200]}", "", "") from None
         except v1.RetriesExhaustedError as error:
             cause = _root_cause(error)

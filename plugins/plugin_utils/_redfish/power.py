@@ -6,7 +6,7 @@ import contextlib
 
 from ...module_utils._errors import Refusal
 from .._core.clock import wait_until
-from .client import Client, Document, link, part, text
+from .client import Client, Document, NoAnswer, link, part, text
 from .system import RESET
 
 _SHUTDOWN_TIMEOUT = 300
@@ -37,26 +37,34 @@ def _await_state(client: Client, system: Document, wanted: str, timeout: float) 
 
 
 def _shut_down(client: Client, system: Document) -> bool:
-    """Ask the operating system to shut down, and tell whether it has."""
+    """Ask the operating system to shut down, and wait for that. Tell whether the BMC may have taken the request."""
     try:
         _reset(client, system, "GracefulShutdown")
-    except Refusal:
-        return False
-    return _await_state(client, system, "Off", _SHUTDOWN_TIMEOUT) == "Off"
+    except Refusal as refusal:
+        return isinstance(refusal, NoAnswer)
+    _await_state(client, system, "Off", _SHUTDOWN_TIMEOUT)
+    return True
 
 
 def switch_off(client: Client, system: Document, *, gracefully: bool) -> None:
-    """Take the power away. After any Refusal but NoAnswer, it is certainly still on."""
-    if gracefully and _shut_down(client, system):
+    """Take the power away. After any Refusal but NoAnswer, it is certainly on, and no request is left to end that."""
+    is_asked = gracefully and _shut_down(client, system)
+    if is_asked and _await_state(client, system, "Off", 0) == "Off":
         return
-    failure, timeout = Refusal(f"The BMC at {client.url} accepts ForceOff, and does nothing", "", ""), _SWITCH_TIMEOUT
     try:
         _reset(client, system, "ForceOff")
     except Refusal as refusal:  # only its answer may be lost, and Dell and HPE refuse a reset to the present state
-        failure, timeout = refusal, _ANSWER_TIMEOUT
-    state = _await_state(client, system, "Off", timeout)
+        state = _await_state(client, system, "Off", _ANSWER_TIMEOUT)
+        if state == "On" and not is_asked:
+            raise
+        cause = f"does not show that the power has gone off ({refusal.found})"
+    else:
+        state, cause = (
+            _await_state(client, system, "Off", _SWITCH_TIMEOUT),
+            "accepts ForceOff, and does not show it done",
+        )
     if state != "Off":
-        raise failure if state == "On" else client.no_answer("does not show whether the power has gone off")
+        raise client.no_answer(cause)
 
 
 def switch_on(client: Client, system: Document) -> None:

@@ -32,6 +32,9 @@ class Dkms:
         paths = self.files.glob(f"/usr/src/{name}-[0-9]*/dkms.conf")
         return max((path.split("/")[3][len(name) + 1 :] for path in paths), key=version_key, default=None)
 
+    def with_source(self, names: Sequence[str]) -> list[str]:
+        return list(filter(self.source, names))
+
     def forget(self, *, name: str | None = None, kernel: str | None = None) -> None:
         """Remove the builds of a package, or those for a kernel."""
         for key in [key for key in self.builds if key[0] == name or key[1] == kernel]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Generator, Sequence
 
+from .dpkg import TORN
 from .shell import Failed
 
 
@@ -53,7 +54,8 @@ class Job:
             failure = None
         for argv in finally_:
             yield from self._attempt(argv)
-        if failure and self.machine.files.exists("/etc/systemd/system/accel-nodes-return.timer"):
+        is_sound = not failure and self.machine.dpkg.unfinished.get("python3") != TORN
+        if not is_sound and self.machine.files.exists("/etc/systemd/system/accel-nodes-return.timer"):
             self.machine.systemd.start_timer("accel-nodes-return.timer")
         self.error = failure
 

@@ -31,7 +31,9 @@ _REPLACED = {
     "_packages.apt_sources": {"PrivateApt": "apt.private"},
     "_packages.apt_status": {"option": "apt.status_option"},
     "_packages.dpkg": {"observe": "dpkg.database", "lock_holder": "dpkg.lock_holder"},
-    "_boot.dkms": {name: f"dkms.{name}" for name in ("survey", "module", "start", "require", "registrations")},
+    "_boot.dkms": {
+        name: f"dkms.{name}" for name in ("survey", "module", "start", "require", "registrations", "with_source")
+    },
     "_boot.initramfs": {"require_root_drivers": "grub.require_initramfs"},
     "_vendors.amd": {"observe": "devices.observe"},
     "_vendors.nvidia": {"fabric": "devices.fabric"},

@@ -3,9 +3,13 @@
 import json
 
 import pytest
+from ansible_collections.accel.nodes.plugins.plugin_utils._plan import os_packages
 
 from tests.simulation import runner
 from tests.simulation.history import Fault, Fleet, Run
+from tests.simulation.node import archive, dkms
+from tests.simulation.node.dpkg import TORN
+from tests.simulation.node.shell import Failed
 from tests.simulation.oracle import is_available
 
 JOURNAL = "/var/lib/accel-nodes/journal.json"
@@ -136,3 +140,78 @@ def test_a_run_that_is_killed_after_any_call_to_the_node_is_finished(simulate, s
         runner.converge(world, upgrade())
         assert not world.oracle.violations, kill
     assert 8 < call < 199
+
+
+@both_ways
+def test_another_dkms_module_is_built_though_its_package_has_moved(simulate, monkeypatch, system):
+    monkeypatch.setitem(dkms._BUILT_BY, "zfs", "zfs")
+    for version in ("2.1.11", "2.3.2"):
+        source = ((f"/usr/src/zfs-{version}/dkms.conf", ""),)
+        package = archive.Package("zfs-dkms", version, (), None, source, ("zfs", version))
+        monkeypatch.setitem(archive.PACKAGES, ("zfs-dkms", version), package)
+    world, machine = one_node(simulate, system)
+    machine.dpkg.versions["zfs-dkms"], machine.releases.packages["zfs-dkms"] = "2.1.11", "2.3.2"
+    machine.files.write("/usr/src/zfs-2.1.11/dkms.conf", "")
+    list(machine.dkms.build("zfs", "2.1.11", machine.kernel))
+    assert world.run(upgrade()).verdicts == {"n1": "verified"}
+    assert machine.dkms.builds["zfs", machine.kernel] == "2.3.2"
+
+
+def test_a_node_that_fails_on_its_snapshot_too_can_be_tried_again(simulate):
+    world, _ = one_node(simulate, "debian", bare=True)
+    assert world.run(upgrade(Fault("failed upgrade", "apply"))).verdicts == {"n1": "FAILED"}
+    assert "accel_retry_failed" in world.run(upgrade()).reasons["n1"]
+    assert world.run(upgrade(), accel_retry_failed=True).verdicts == {"n1": "verified"}
+
+
+def test_a_command_that_succeeds_and_takes_python_is_undone_by_the_node(simulate):
+    world, machine = one_node(simulate, "ubuntu")
+
+    def command():
+        yield from machine.releases._upgrade()
+        machine.dpkg.unfinished["python3"] = TORN
+
+    machine.shell.scripts["lose"] = command
+    assert world.run(upgrade(), accel_os_release_command="lose").verdicts == {"n1": "FAILED"}
+    assert world.run(upgrade(pause=3600), accel_os_release_command="lose").verdicts == {"n1": "ROLLED BACK"}
+    assert machine.releases.version == "22.04"
+
+
+def test_with_no_snapshot_a_command_that_failed_half_way_has_to_be_confirmed(simulate):
+    world, machine = one_node(simulate, "ubuntu", plain_disks=True)
+
+    def command():
+        yield from machine.dpkg.transact({"base-files": "24.04.1"}, [])
+        raise Failed("No space left on device")
+
+    machine.shell.scripts["half"] = command
+    assert world.run(upgrade(), accel_os_release_command="half").verdicts == {"n1": "FAILED"}
+    assert "Finish the upgrade by hand" in world.run(upgrade(), accel_os_release_command="half").reasons["n1"]
+    list(machine.dpkg.transact(machine.releases.packages, []))
+    machine.files.write("/var/lib/accel-nodes/os-upgrade/command-done", "done\n")
+    assert world.run(upgrade(), accel_os_release_command="half").verdicts == {"n1": "verified"}
+
+
+def test_a_resumed_upgrade_still_installs_what_unlocks_the_disks(simulate, monkeypatch):
+    world, machine = one_node(simulate, "debian")
+    machine.files.write("/etc/crypttab", "data UUID=1 none luks\n")
+    asked, request = [], os_packages.request
+
+    def without_additions(*arguments):  # the simulated archive has no such package
+        asked.append((made := request(*arguments))["additions"])
+        return {**made, "additions": []}
+
+    monkeypatch.setattr(os_packages, "request", without_additions)
+    assert world.run(upgrade(Fault("kill", "apply", on="os_begin", after=True))).status is None
+    asked.clear()
+    assert world.run(upgrade(pause=400)).verdicts == {"n1": "verified"}
+    assert set(map(tuple, asked)) == {("systemd-cryptsetup",)}
+
+
+@pytest.mark.parametrize("playbook", ["recover", "burn_in", "maintenance", "uninstall"])
+def test_no_other_playbook_releases_a_node_whose_upgrade_is_open(simulate, playbook):
+    world, _ = one_node(simulate, "debian")
+    world.run(upgrade(Fault("kill", "verify")))
+    state = "released" if playbook == "maintenance" else ""
+    world.run(Run(playbook, 3, next_os=True, pause=400, limit=0, state=state))
+    assert not is_available(world.cluster.node("n1"))

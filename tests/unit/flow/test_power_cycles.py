@@ -4,6 +4,7 @@ import itertools
 import pickle
 
 import pytest
+from ansible_collections.accel.nodes.plugins.plugin_utils._core.errors import Hung
 
 from tests.simulation import controller, runner
 from tests.simulation.history import Fault, Fleet, Run
@@ -114,3 +115,51 @@ def test_the_password_is_in_nothing_that_a_run_keeps(simulate, monkeypatch):
     everything = pickle.dumps((kept, outcome, world.cluster.node("n1"), world.machines["n1"].files.lasting()))
     assert b"n1-bmc.example" in everything
     assert world.bmcs["n1"].service.password.encode() not in everything
+
+
+def test_no_cycle_follows_a_maintenance_in_which_the_node_was_booted(simulate):
+    world = simulate(FLEET)
+    world.run(Run("maintenance", state="drained", limit=0))
+    world.machines["n1"].power_cut()
+    assert world.run(Run("maintenance", state="released", limit=0, pause=400)).verdicts == {"n1": "verified"}
+    assert (world.run(upgrade()).verdicts, world.bmcs["n1"].service.resets) == ({"n1": "UNREACHABLE"}, [])
+
+
+def test_a_bmc_that_falls_silent_with_the_power_off_is_outlasted(simulate):
+    world = simulate(FLEET)
+    outcome = world.run(upgrade(Fault("BMC down", "reboot", on="ForceOff", after=True, size=1)))
+    assert (outcome.verdicts, world.bmcs["n1"].service.resets) == ({"n1": "ROLLED BACK"}, ["ForceOff", "On"])
+
+
+def test_a_bmc_that_is_lost_in_a_hang_is_not_blamed_on_ssh(simulate):
+    outcome = simulate(FLEET).run(upgrade(Fault("BMC down", "reboot", on="is booting", call=3, size=2)))
+    assert ("does not answer" in outcome.reasons["n1"], "ssh:" in outcome.reasons["n1"]) == (True, False)
+
+
+def test_a_rerun_cuts_no_boot_that_applies_bios_changes(simulate):
+    world = simulate(FLEET)
+    world.run(upgrade(Fault("kill", "reboot", on="is booting", call=3)))
+    world.timeline.advance(4000)
+    world.bmcs["n1"]._boots = world.machines["n1"].boots  # or the boot that hangs would apply the change
+    world.bmcs["n1"].service.stage_bios("Sriov", "Disabled")
+    assert "pending BIOS changes" in world.run(Run("rolling_upgrade", 1)).reasons["n1"]
+    assert world.bmcs["n1"].service.resets == []
+
+
+def test_a_reboot_in_which_ssh_connects_and_blocks_is_cycled_too(simulate, monkeypatch):
+    reboot = controller._Task.reboot
+
+    def block(task, timeout):
+        if (result := reboot(task, timeout)).get("failed"):
+            raise Hung("It has not finished a call")
+        return result
+
+    monkeypatch.setattr(controller._Task, "reboot", block)
+    assert simulate(FLEET).run(upgrade()).verdicts == {"n1": "ROLLED BACK"}
+
+
+def test_a_control_plane_host_gets_no_cold_start(simulate):
+    world = simulate(FLEET)
+    world.cluster.node("n1")["metadata"]["labels"]["node-role.kubernetes.io/control-plane"] = ""
+    outcome = world.run(Run("recover", faults=(Fault("stuck device", node=0),)), accel_allow_control_plane=True)
+    assert ("it is a control-plane host" in outcome.output, world.bmcs["n1"].service.resets) == (True, [])

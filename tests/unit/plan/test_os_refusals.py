@@ -50,3 +50,10 @@ def test_a_known_trap_is_refused(trap, words):
     os_refusals.require_ready(situation(), TRIXIE)
     with pytest.raises(Refusal, match=words):
         os_refusals.require_ready(situation(**trap), TRIXIE)
+
+
+def test_a_default_kernel_that_has_never_run_is_refused():
+    pending = situation()
+    pending.observed["boot"]["next_kernel"] = "6.1.0-99-amd64"
+    with pytest.raises(Refusal, match=r"would start kernel 6\.1\.0-99"):
+        os_refusals.require_ready(pending, TRIXIE)

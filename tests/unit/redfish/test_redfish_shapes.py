@@ -6,7 +6,8 @@ from ansible_collections.accel.nodes.plugins.plugin_utils._redfish import event_
 from ansible_collections.accel.nodes.plugins.plugin_utils._redfish.client import NoAnswer
 from ansible_collections.accel.nodes.plugins.plugin_utils._redfish.system import Identity
 
-from tests.lab.bmc import SHAPES
+from tests.lab.bmc import SHAPES, sessions
+from tests.lab.bmc.wire import Refused
 from tests.unit.bmcs import HOST, Bmc
 
 OTHER = Identity("9f1c2a70-55aa-4c1e-8d11-0cc47a000001", "S4419X1")
@@ -56,9 +57,8 @@ def test_a_busy_bmc_and_a_lost_session_are_outlasted(bmc):
     assert bmc.server.is_on
 
 
-@pytest.mark.parametrize("trouble", ["lockdown", "stuck"])
-def test_a_bmc_that_leaves_the_power_on_says_so_for_certain(bmc, trouble):
-    bmc.service.lockdown, bmc.service.power.is_stuck = trouble == "lockdown", trouble == "stuck"
+def test_a_bmc_that_refuses_the_reset_leaves_the_power_on_for_certain(bmc):
+    bmc.service.lockdown = True
     with pytest.raises(Refusal) as raised:
         cycle(bmc)
     assert not isinstance(raised.value, NoAnswer)
@@ -139,3 +139,21 @@ def test_an_event_that_happens_again_is_news_again(bmc):
         bmc.clock.sleep(5)
         bmc.service.add_log_entry("Critical", "A DIMM failed.")
         assert len(event_log.since(marks, event_log.read(client))) == 1
+
+
+@pytest.mark.parametrize("is_stuck", [False, True], ids=["late", "never"])
+def test_power_that_may_still_go_off_is_no_certain_refusal(bmc, is_stuck):
+    bmc.service.power.delay, bmc.service.power.is_stuck = 150, is_stuck
+    with pytest.raises(NoAnswer, match="accepts ForceOff"):
+        cycle(bmc)
+
+
+@pytest.mark.parametrize(("words", "is_wrong"), [("The login failed.", True), ("The session limit is reached.", False)])
+def test_a_login_that_is_rejected_with_400_is_a_wrong_password(bmc, monkeypatch, words, is_wrong):
+    def reject(*_):
+        raise Refused(400, "Base.1.12.GeneralError", words)
+
+    monkeypatch.setattr(sessions.Sessions, "log_in", reject)
+    with pytest.raises(Refusal) as caught, bmc.visit():
+        pass
+    assert isinstance(caught.value, NoAnswer) != is_wrong

@@ -6,6 +6,7 @@ import pytest
 from ansible_collections.accel.nodes.plugins.plugin_utils import _reports
 from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.diagnose import steps as diagnosis
 
+from tests.lab.bmc.wire import Refused
 from tests.simulation import controller
 from tests.simulation.history import Fleet, Run
 
@@ -92,3 +93,22 @@ def test_the_diagnosis_names_what_was_logged_since_the_last_verification(world, 
     alarmed = world.run(Run("diagnose", limit=0, check=True))
     assert (alarmed.status, "hardware event" in alarmed.output, "DIMM A1" in alarmed.output) == (2, True, True)
     assert "An old fault" not in calm.output + alarmed.output
+
+
+def test_a_log_that_is_lost_under_the_load_is_not_taken_for_a_clean_one(world, reports, monkeypatch):
+    service, record = world.bmcs["n1"].service, world.record
+    read = service._read
+
+    def fail(path, query):
+        if path.endswith("/Entries"):
+            raise Refused(500, "Base.1.12.InternalError", "An internal error.")
+        return read(path, query)
+
+    def lose_the_log(kind, node, **facts):
+        if kind == "load":
+            monkeypatch.setattr(service, "_read", fail)
+        record(kind, node, **facts)
+
+    world.machines["n1"].record = lose_the_log
+    world.run(Run("burn_in", limit=0), burn_in_level="quick")
+    assert unusual(reports[-1], "BMC log") == [("n1", "WARN", "Systems/1/Log1 could not be read both times")]

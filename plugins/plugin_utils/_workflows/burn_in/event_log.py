@@ -18,11 +18,14 @@ def results(session: Session) -> list[Result]:
     if not host.settings.accel_bmc_address:
         return []
     try:
-        entries = bmc.new_log_entries(session.ansible, host)
+        news = bmc.new_log_entries(session.ansible, host)
     except Refusal as refusal:
         return [Result(host.name, _CHECK, Status.WARN, f"it was not read: {refusal.found}")]
-    if entries is None:
+    if news is None:
         return [Result(host.name, _CHECK, Status.WARN, "it could not be read before the load")]
+    entries, blind_spot = news
+    if blind_spot and not entries:
+        return [Result(host.name, _CHECK, Status.WARN, blind_spot)]
     if not entries:
         return [Result(host.name, _CHECK, Status.PASS, "no new warning or fault")]
     entries.sort(key=lambda entry: entry.severity != "Critical")

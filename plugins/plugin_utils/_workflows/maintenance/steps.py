@@ -37,7 +37,7 @@ def _end_hold(session: Session) -> None:
     """Remove the record. The node is quarantined until it passes, and any playbook may work on it again."""
     session.scheduler.record_maintenance(session, None)
     if session.host.observed["journal"].get("maintenance"):
-        session.call(Note(top={"maintenance": None}))
+        session.call(Note(top={"maintenance": None}), *power_cycle.note_firmware_step(session.host))
     session.host.just_booted = True  # it may have been switched on a moment ago
 
 

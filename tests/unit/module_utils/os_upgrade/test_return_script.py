@@ -85,3 +85,28 @@ def test_the_timers_reason_quotes_a_job_that_has_failed(node, result):
     reason = node.files()[way_back.REASON.name]
     assert "returned by itself" in reason
     assert ("Sub-process dpkg failed" in reason) == (result == "1")
+
+
+def test_on_a_full_boot_it_makes_room_for_the_old_files(node):
+    fill(node.top, {"bin/cp": '#!/bin/sh\n[ ! -e boot/vmlinuz-6.12 ] && exec /bin/cp "$@"\n'})
+    (node.top / "bin/cp").chmod(0o755)
+    assert node.run("why").returncode == 0
+    assert OLD.items() <= node.files().items()
+    assert len(node.merged()) == 2
+
+
+@pytest.mark.parametrize(
+    ("step", "broken", "returns"),
+    [("true", "", False), ("false", "", True), ("true", "sshd", True), ("true", "python3", True)],
+)
+def test_a_job_starts_the_timer_if_no_run_may_reach_the_node_afterwards(node, monkeypatch, step, broken, returns):
+    programs = {"sshd": ":", "python3": ":", "systemctl": 'echo "$@" >started', broken or "unused": "exit 1"}
+    for name, body in programs.items():
+        fill(node.top, {f"bin/{name}": f"#!/bin/sh\n{body}\n", "return.timer": "", "started": ""})
+        (node.top / "bin" / name).chmod(0o755)
+    monkeypatch.setattr(job.sys, "executable", str(node.top / "removed-python"))
+    monkeypatch.setattr(job, "RETURN_TIMER", node.top / "return.timer")
+    monkeypatch.setattr(job, "_STEP", node.top / "step")
+    script = job.script([job.Step("upgrading", [step])], [])
+    subprocess.run(["sh", "-c", script], cwd=node.top, env={"PATH": f"{node.top}/bin:/bin"}, check=True)
+    assert (node.top / "started").read_text() == ("start return.timer\n" if returns else "")
