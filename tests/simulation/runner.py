@@ -22,6 +22,8 @@ def _end_faults(world: World) -> None:
         bmc.down_until = 0
     for host, machine in world.machines.items():
         machine.repair()
+        if world.uninstalled and world.vendors[host] == "operated":  # whose inventory need not declare a driver
+            machine.devices.enable_fabric_manager()
         facts = world.oracle.nodes[host]
         registered = world.cluster.node(host)
         if not (registered and (machine.up or machine.is_off)):  # the next run switches on what a run has left off
