@@ -26,4 +26,7 @@ options:
   no_proxy:
     description: Hosts that are reached without the proxy.
     type: str
+  bundle:
+    description: The offline bundle from which all downloads come, with the repositories that it has.
+    type: dict
 """

@@ -9,6 +9,7 @@ from typing import Callable, Collection, Iterator
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ._bundle import access
 from ._errors import Hung, Refusal, described
 from ._state import lock
 from ._system.commands import boot_id
@@ -25,6 +26,7 @@ def serve(find: Callable[[str], Callable[..., object]], *, never_in_check_mode: 
             "wary": {"type": "str"},
             "proxy": {"type": "str", "no_log": True},
             "no_proxy": {"type": "str"},
+            "bundle": {"type": "dict"},
         },
         supports_check_mode=True,
     )
@@ -34,6 +36,9 @@ def serve(find: Callable[[str], Callable[..., object]], *, never_in_check_mode: 
         module.fail_json(msg="An operation that changes the node was asked for in check mode.")
     if params["proxy"]:
         os.environ.update(http_proxy=params["proxy"], https_proxy=params["proxy"], no_proxy=params["no_proxy"] or "")
+    access.use(params["bundle"])
+    if params["bundle"]:
+        os.environ.update(no_proxy="*", NO_PROXY="*")
     os.umask(0o022)
     calls = [
         Call(each["name"], partial(_perform, find, each["name"], each["args"]), inquiry=each["name"] == "observe")

@@ -24,6 +24,7 @@ from ._vendors import registry
 from ._vendors.declaration import Models
 
 if TYPE_CHECKING:
+    from ._bundle.images import Images
     from ._kubelet.reader import Kubelet
     from ._os_upgrade.reader import Progress, Readiness
 
@@ -71,6 +72,7 @@ class _Trouble(TypedDict, total=False):
 
 class _OnDemand(TypedDict, total=False):
     kubelet: Kubelet
+    images: Images | None  # None where containerd cannot be asked
     os_readiness: Readiness  # while another release is declared
     os_progress: Progress  # while an upgrade to one is open
 
@@ -202,6 +204,7 @@ def observe(
     vendors: Mapping[str, Mapping[str, object]],
     kubelet: bool = False,
     os_release: str | None = None,
+    images: bool = False,
 ) -> Observation | None:
     """Observe the node. `vendors` holds each vendor's `models`, and further arguments for its reader.
 
@@ -262,6 +265,10 @@ def observe(
         from ._kubelet.reader import observe as observe_kubelet  # a node compiles what it imports on every call
 
         observed["kubelet"] = observe_kubelet()
+    if images:
+        from ._bundle.images import observe as observe_images
+
+        observed["images"] = observe_images()
     _add_os_upgrade(observed, os_release)
     if inquiry and (inquiry.files or inquiry.programs):
         observed["hung"] = Unanswered(files=inquiry.files, programs=inquiry.programs)

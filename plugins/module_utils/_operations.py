@@ -17,6 +17,7 @@ def _packed() -> None:
     """Show Ansible the modules that are loaded by name, so that it sends them to the node. It is never called."""
     from . import _observation  # noqa: F401
     from ._boot import dkms, initramfs, secure_boot, trial  # noqa: F401
+    from ._bundle import images, system  # noqa: F401
     from ._kubelet import change  # noqa: F401
     from ._os_upgrade import interfaces, steps, way_back  # noqa: F401
     from ._packages import managers, model, private_store  # noqa: F401
@@ -67,6 +68,8 @@ FUNCTIONS = {
     "stop_return_timer": "_system.job.stop_return_timer",
     "os_return": "_os_upgrade.way_back.go",
     "require_same_interfaces": "_os_upgrade.interfaces.require_same_names",
+    "describe_system": "_bundle.system.describe",
+    "load_image": "_bundle.images.load",
     "close_store": "_packages.private_store.close",
     "require_writable": "_system.writable.require",
     "unlock": "_state.lock.release",

@@ -14,6 +14,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
 
+from ansible_collections.accel.nodes.plugins.module_utils._bundle import access
 from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
 from ansible_collections.accel.nodes.plugins.plugin_utils import _reports
 from ansible_collections.accel.nodes.plugins.plugin_utils._core.errors import Unreachable
@@ -309,6 +310,11 @@ def _no_network(*arguments, **_):
     raise UnknownCallError(f"the simulation reaches no host, and was asked for {arguments[0]}")
 
 
+def _read_from_the_bundle(url: str):
+    _running[-1].contact(f"GET {url}", after=False)
+    return _running[-1].world.bundle.read(url)
+
+
 def _is_dead(holder: Holder) -> bool:
     return holder.machine == _running[-1].holder.machine and all(each.holder != holder for each in _running)
 
@@ -319,6 +325,7 @@ def without_an_operating_system() -> Iterator[None]:
     with (
         mock.patch.multiple(store, _read=_get, _write=_put, _remove=_remove),
         mock.patch.object(artifacts, "fetch", fetch),
+        mock.patch.object(access, "read", _read_from_the_bundle),
         mock.patch.multiple(socket, getaddrinfo=_no_network, create_connection=_no_network),
         mock.patch.object(burn_in_report, "require_writable", lambda _settings: None),
         mock.patch.object(_reports, "publish", lambda _report, _directory, _formats=(): []),

@@ -88,6 +88,22 @@ def _fill_snapshot(_world, _controller, machine, _size) -> bool:
     return is_open
 
 
+def _lose_bundle(world, _controller, _machine, size) -> bool:
+    if world.bundle:
+        world.bundle.down_until = world.timeline.now + (15, 200, 4000)[size]
+    return bool(world.bundle)
+
+
+def _damage_bundle(world, _controller, _machine, _size) -> bool:
+    if world.bundle:
+        world.bundle.is_damaged = True
+    return bool(world.bundle)
+
+
+def _collect_images(world, _controller, machine, _size) -> bool:
+    return bool(machine.images) and machine.images.collect(world.cluster.store.pods_on(machine.name))
+
+
 def _fail_builds(_world, _controller, machine, size) -> bool:
     machine.failing_builds += (1, 1, 3)[size]
     return True
@@ -219,6 +235,9 @@ KINDS = {
     "failed upgrade": _fail_upgrade,
     "no network": _lose_network,
     "full snapshot": _fill_snapshot,
+    "bundle down": _lose_bundle,
+    "damaged bundle": _damage_bundle,
+    "collected images": _collect_images,
 }
 
 

@@ -61,6 +61,7 @@ class Fleet(_Terse):
     bmcs: int = 0  # the nodes have BMCs, of which this picks the first one's vendor
     system: str = ""  # debian or ubuntu: the nodes have a next OS release, the second by a site's command
     plain_disks: bool = False  # and no LVM
+    offline: bool = False  # the site has a bundle, and no registry
 
 
 @dataclass(frozen=True, repr=False)
@@ -234,6 +235,20 @@ def _with_a_next_os(chance: random.Random, fleet: Fleet, runs: list[Run]) -> tup
     return replace(fleet, vendors=vendors, bare=False, system=system, plain_disks=plain), runs
 
 
+def _offline(chance: random.Random, fleet: Fleet, runs: list[Run]) -> tuple[Fleet, list[Run]]:
+    """Give the site a bundle in place of a registry, with trouble at its server and kubelets that collect images."""
+    for index, run in enumerate(runs):
+        kind = chance.choice(("bundle down", "damaged bundle", "kill", "lost SSH", "power cut"))
+        step, node = chance.choice(("", "", "prepare", "drain", "apply")), chance.randrange(len(fleet.vendors))
+        collection = Fault("collected images", step, node=None if step else node)
+        on, call = ("", chance.randint(0, 30)) if "bundle" in kind else ("load_image", 0)
+        meanwhile = Fault(
+            kind, step or "survey", call=call, after=chance.random() < 0.5, on=on, size=chance.randrange(3)
+        )
+        runs[index] = replace(run, faults=(collection, meanwhile, *run.faults[:1]))
+    return replace(fleet, offline=True), runs
+
+
 def generate(seed: int) -> History:
     chance = random.Random(seed)
     vendors, start = chance.choice(_VENDORS), chance.random()
@@ -256,6 +271,8 @@ def generate(seed: int) -> History:
     runs = _as_part_of_a_site(chance, runs, len(vendors))
     if seed % 6 == 2:
         fleet = _with_partitions(fleet, runs)
+    if seed % 16 == 5:
+        fleet, runs = _offline(chance, fleet, runs)
     if seed % 16 == 6:
         fleet, runs = _with_kubelets(chance, fleet, runs)
     if seed % 16 == 9:

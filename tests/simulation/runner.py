@@ -18,6 +18,8 @@ def _end_faults(world: World) -> None:
     for name in world.arrivals:
         world.cluster.remove(name)
     world.api_lost_until, world.ssh_lost_until = 0, {}
+    if world.bundle:
+        world.bundle.down_until, world.bundle.is_damaged = 0, False
     for bmc in world.bmcs.values():
         bmc.down_until = 0
     for host, machine in world.machines.items():

@@ -7,7 +7,7 @@ import pickle
 import time
 from functools import cache
 
-from . import bmc
+from . import bmc, bundle
 from . import controller as controllers
 from .cluster import Cluster
 from .controller import Controller, Outcome
@@ -47,6 +47,9 @@ class World:
         for machine in self.machines.values() if fleet.system else ():
             machine.releases = Releases(machine, fleet.system, on_lvm=not fleet.plain_disks)
         self.bmcs = bmc.for_each(self, fleet.bmcs) if fleet.bmcs else {}
+        self.bundle = bundle.Server(self.timeline) if fleet.offline else None
+        for machine in self.machines.values() if self.bundle else ():
+            machine.images = bundle.ImageStore(machine, self.bundle)
         self.hasty = False  # the steps share their objects, instead of pickling them
         self.other_schedulers: list = []  # functions that each give one, which is asked before the usual two
         self.runs = 0
@@ -92,6 +95,7 @@ class World:
             **(self.bmcs[host].variables if self.bmcs else {}),
             **({"accel_allow_untested": True} if self.fleet.system == "debian" else {}),  # it has Ubuntu's kernels
             **(self.machines[host].releases.variables if run.next_os else {}),
+            **({"accel_bundle": bundle.URL} if self.bundle else {}),
             **INVENTORIES[run.kubelet],
             **({"device_plugins_nvidia_compat_with_cpu_manager": True} if self.fleet.kubelet else {}),
         }

@@ -14,7 +14,7 @@ LAYERS = (
     ("_plan",),
     ("_schedulers",),
     ("_components",),
-    ("_kube", "_redfish", "_tools", "_containerd", "_reports"),
+    ("_kube", "_redfish", "_bundle", "_tools", "_containerd", "_reports"),
     ("_core",),
     ("module_utils",),
 )

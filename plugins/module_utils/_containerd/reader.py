@@ -81,6 +81,12 @@ def observe(path: str | None = None) -> Containerd:
     }
 
 
+def client() -> list[str] | None:
+    """Return the command that reaches containerd.service, if that runs."""
+    unit = service.units(service.UNIT)[service.UNIT]
+    return service.ctr_command(unit, [config.read(service.config_of(unit)) or ""]) if unit.active else None
+
+
 def _cgroup_driver(kubelet: Unit) -> str | None:
     """Return the kubelet's cgroup driver, or None when no kubelet is configured yet."""
     named = service.option(kubelet.argv, "config")

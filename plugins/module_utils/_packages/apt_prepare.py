@@ -10,6 +10,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Iterator, Sequence
 
+from .._bundle import access
 from .._errors import Refusal
 from .._state import journal
 from .._system.commands import numbers, run, tail, write
@@ -154,8 +155,8 @@ def _simulate(
     return parse_simulation(output.stdout)
 
 
-def _solve(apt: PrivateApt, request: Request) -> Transaction:
-    database = dpkg.observe()
+def solve(apt: PrivateApt, request: Request, database: Database) -> Transaction:
+    """Return the transaction that fulfils a request on a system with this database, or refuse."""
     offers = [sorted(apt.offers(source), key=lambda offer: numbers(offer[1])) for source in request["sources"]]
     newest = [dict(each) for each in offers]
     companions = anchors.companions(request, newest, database)
@@ -201,8 +202,8 @@ def _require_mended(database: Database, moving: set[str]) -> None:
 
 
 def _vet(install: dict[str, str], remove: list[str], request: Request, database: Database, named: set[str]) -> None:
-    ours = {name for names in journal.load()["owned"]["holds"].values() for name in names}
-    if held := sorted({*install, *remove}.intersection(database["held"]) - ours):
+    moving = {*install, *remove}.intersection(database["held"])
+    if held := sorted(moving and moving.difference(*journal.load()["owned"]["holds"].values())):
         raise Refusal(
             f"Someone else holds {', '.join(held)}, which the stack has to change",
             "",
@@ -232,14 +233,16 @@ def private_apt(sources: Sequence[Source], release: Release | None = None) -> It
 def prepare(*, request: Request, download: bool) -> Transaction:
     """Solve a request. With `download`, store what it installs, and what a rollback would need."""
     with private_apt(request["sources"]) as apt:
-        transaction = _solve(apt, request)
+        transaction = solve(apt, request, dpkg.observe())
         check_space(apt, transaction)
+        if access.current:
+            access.require_files(deb_store.urls(apt, transaction["install"]))
         if not download:
             return transaction
         if complaint := deb_store.download(apt, transaction["install"]):
             raise Refusal(f"The download failed: {tail(complaint)}", "", "Check the mirror and accel_proxy")
         deb_store.keep_installed(apt, {name: old for name, old in transaction["replaced"].items() if old})
-        for key in apt.keys.glob("*"):
+        for key in apt.keys.glob("accel-nodes-*"):
             write(KEYS / key.name, key.read_bytes())
         return transaction
 
@@ -247,6 +250,10 @@ def prepare(*, request: Request, download: bool) -> Transaction:
 def kernels_on_offer(*, release: Release | None) -> list[str]:
     """List the kernel releases for which the node's repositories have both the image and the headers."""
     with private_apt([], release) as apt:
-        names = set(apt.ask("apt-cache", "pkgnames", "linux-").split())
+        return kernels_in(apt)
+
+
+def kernels_in(apt: PrivateApt) -> list[str]:
+    names = set(apt.ask("apt-cache", "pkgnames", "linux-").split())
     releases = (name[len("linux-image-") :] for name in names if re.match(r"linux-image-\d", name))
     return require_kernels(sorted(each for each in releases if f"linux-headers-{each}" in names), apt.update_errors)

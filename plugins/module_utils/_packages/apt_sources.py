@@ -6,9 +6,11 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Mapping, Sequence
 
+from .._bundle import access
+from .._bundle.access import Access, Repository
 from .._errors import Refusal
 from .._system.commands import Output, check, read, read_bytes, run, tail, write
-from . import apt_status, keys
+from . import apt_status, keys, redirection
 from .model import Source, weak_key_remedy
 
 if TYPE_CHECKING:
@@ -17,6 +19,9 @@ if TYPE_CHECKING:
 _ETC = Path("/etc/apt")
 # Otherwise apt also upgrades what comes from the same source, such as a kernel's metapackages.
 EXACTLY_AS_ASKED = "-oAPT::Get::Upgrade-By-Source-Package=false"
+OWN_KEYRING = "own.gpg"
+# A bundle has each repository's list of packages alone, and outlives the date by which its vendor wants it renewed.
+_AS_IN_A_BUNDLE = "Types: deb\nTargets: Packages\nBy-Hash: no\nPDiffs: no\nCheck-Valid-Until: no\n"
 
 
 def render(sources: Sequence[Source], key_directory: Path | None = None) -> str:
@@ -37,12 +42,19 @@ def pins(versions: Mapping[str, str]) -> str:
 
 def parse(text: str) -> list[list[str]]:
     """Return the URL and suite of each enabled binary source, in either of apt's formats."""
-    found = [list(pair) for pair in re.findall(r"^\s*deb\s+(?:\[[^]]*\]\s*)?(\S+)\s+(\S+)", text, re.MULTILINE)]
+    return [[url, suite] for url, suite, _ in _entries(text)]
+
+
+def _entries(text: str) -> list[tuple[str, str, list[str]]]:
+    """Return the URL, the suite and the components of each."""
+    lines = re.findall(r"^\s*deb\s+(?:\[[^]]*\]\s*)?(\S+)\s+(\S+)([^#\n]*)", text, re.MULTILINE)
+    found = [(url, suite, rest.split()) for url, suite, rest in lines]
     for stanza in re.split(r"\n\s*\n", text):
         fields = {key.lower(): value.split() for key, value in re.findall(r"^([\w-]+):(.*)", stanza, re.MULTILINE)}
         if "deb" in fields.get("types", []) and fields.get("enabled") != ["no"]:
-            found += [[url, suite] for url in fields.get("uris", []) for suite in fields.get("suites", [])]
-    return [[_public(url), suite] for url, suite in found]
+            components = fields.get("components", [])
+            found += [(url, suite, components) for url in fields.get("uris", []) for suite in fields.get("suites", [])]
+    return [(_public(url), suite, components) for url, suite, components in found]
 
 
 def _public(url: str) -> str:
@@ -53,9 +65,60 @@ def _parts() -> list[Path]:
     return [path for path in sorted((_ETC / "sources.list.d").glob("*")) if path.suffix in (".list", ".sources")]
 
 
+def all_files() -> list[Path]:
+    return [path for path in (_ETC / "sources.list", *_parts()) if path.exists()]
+
+
 def foreign_files() -> list[Path]:
-    parts = [path for path in _parts() if not path.name.startswith("accel-nodes-")]
-    return [path for path in (_ETC / "sources.list", *parts) if path.exists()]
+    return [path for path in all_files() if not path.name.startswith("accel-nodes-")]
+
+
+def own_repositories() -> list[Repository]:
+    """List the remote sources that are not the collection's. Of a file that lists mirrors, the first one counts."""
+    found: dict[tuple[str, str], list[str]] = {}
+    for given, suite, components in (each for path in foreign_files() for each in _entries(read(path) or "")):
+        mirrors = read(given.partition(":")[2]) if given.startswith("mirror+file:") else given
+        if url := re.search(r"^https?://\S+", mirrors or "", re.MULTILINE):
+            found.setdefault((_public(url[0]), suite), []).extend(components)
+    return [
+        Repository(name="", url=url, type="baseurl", suite=suite, components=list(dict.fromkeys(components)))
+        for (url, suite), components in found.items()
+    ]
+
+
+def with_own(own: Sequence[Repository], planned: Sequence[Source]) -> list[Source]:
+    """Return the planned sources after a node's own, with one keyring for those. None is listed twice."""
+    taken = {(source["url"], source["suite"]) for source in planned}
+    found = [
+        Source(
+            role="",
+            name="",
+            url=each["url"],
+            suite=each["suite"],
+            components=each["components"],
+            key_url="",
+            key_path=OWN_KEYRING,
+            fingerprints=[],
+            foreign=False,
+        )
+        for each in own
+        if (each["url"], each["suite"]) not in taken
+    ]
+    for source in planned:
+        found.append(copy := source.copy())
+        if source["foreign"]:
+            copy["foreign"], copy["key_path"] = False, OWN_KEYRING
+    return found
+
+
+def as_in_a_bundle(sources: str) -> str:
+    return sources.replace("Types: deb\n", _AS_IN_A_BUNDLE)
+
+
+def architectures(native: str, status: str) -> list[str]:
+    """List the native architecture, and then the others of which dpkg's status has packages."""
+    found = set(re.findall(r"^Architecture: (\S+)", status, re.MULTILINE)) - {"all"}
+    return list(dict.fromkeys([native, *sorted(found)]))
 
 
 def foreign() -> list[list[str]]:
@@ -137,23 +200,46 @@ class PrivateApt:
             raise Refusal(found, "", "Fix apt on the node and run again")
         return output.stdout
 
+    def _set_up(self) -> None:
+        """Write the sources with their keys, and dpkg's status."""
+        self._options.append(apt_status.option(self.directory))
+        replaced = {f"accel-nodes-{source['role']}.sources" for source in self._sources}
+        kept = [path for path in (foreign_files() if self._release else _parts()) if path.name not in replaced]
+        if access.current:
+            self._write_bundled_sources(access.current, [path for path in kept if path not in foreign_files()])
+        else:
+            for path in kept:
+                name = "0-main.list" if path.parent == _ETC else path.name
+                copy_for(self._release, path, self.directory / "sources" / name)
+            write(self.directory / "sources/planned.sources", render(self._sources, self.keys))
+        for source in self._sources:
+            key = self.keys / Path(source["key_path"]).name
+            if not source["foreign"] and not key.exists():
+                write(key, keys.fetch(source))
+
+    def _write_bundled_sources(self, bundle: Access, kept: Sequence[Path]) -> None:
+        """Put the bundle's repositories in place of all others. Only the node's own keys vouch for its system's."""
+        own = [each.copy() for each in bundle["own"]]
+        for each in own:
+            each["url"] = redirection.located(bundle, each["url"])
+        earlier = [redirection.written(bundle, read(path) or "") for path in kept]
+        own = [each for each in own if [each["url"], each["suite"]] not in parse("\n".join(earlier))]
+        planned = render(with_own(own, redirection.planned(self._sources)), self.keys)
+        write(self.directory / "sources/planned.sources", as_in_a_bundle("\n".join([planned, *earlier])))
+        write(self.keys / OWN_KEYRING, keys.trusted_by_apt(foreign_files()))
+        native, status = check(["dpkg", "--print-architecture"]).strip(), read(self.directory / "status") or ""
+        scheme, _, server = bundle["url"].split("/")[:3]
+        direct = f"-oAcquire::{scheme}:Proxy::{re.sub(r':[0-9]+$', '', server)}=DIRECT"
+        in_use = f"-oAPT::Architectures={','.join(architectures(native, status))}"
+        self._options += ["-oDir::Etc::SourceList=/dev/null", in_use, direct]
+
     def update(self) -> None:
         """Fetch the keys and the indexes. What fails of the indexes is kept in `update_errors`."""
         for name in ("sources", "lists/partial", "archives/partial"):
             (self.directory / name).mkdir(parents=True, exist_ok=True)
         (self.directory / "sources").chmod(0o700)  # a source can hold a password, and only root's apt-get reads them
-        replaced = {f"accel-nodes-{source['role']}.sources" for source in self._sources}
-        for path in foreign_files() if self._release else _parts():
-            if path.name not in replaced:
-                name = "0-main.list" if path.parent == _ETC else path.name
-                copy_for(self._release, path, self.directory / "sources" / name)
-        for source in self._sources:
-            key = self.keys / Path(source["key_path"]).name
-            if not source["foreign"] and not key.exists():
-                write(key, keys.fetch(source))
-        write(self.directory / "sources/planned.sources", render(self._sources, self.keys))
+        self._set_up()
         self.prefer({})
-        self._options.append(apt_status.option(self.directory))
         # The node's update hooks write to its own caches.
         write(
             self.directory / "apt.conf", "#clear APT::Update::Post-Invoke-Success;\n#clear APT::Update::Post-Invoke;\n"
@@ -169,6 +255,7 @@ class PrivateApt:
 
     def offers(self, source: Source) -> list[tuple[str, str]]:
         """Return the name and version of each package in one repository."""
+        (source,) = redirection.planned([source])
         fields = "$(REPO_URI)\t$(RELEASE)\t$(FILENAME)"
         targets = self.ask("apt-get", "indextargets", "--format", fields, "Identifier: Packages")
         files = [

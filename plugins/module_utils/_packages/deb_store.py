@@ -19,6 +19,13 @@ def path(name: str, version: str) -> Path:
     return STORE / f"{name}_{version}.deb".replace(":", "_")
 
 
+def urls(apt: PrivateApt, versions: Mapping[str, str]) -> list[str]:
+    """List the URLs from which `download` would fetch."""
+    missing = [f"{name}={version}" for name, version in versions.items() if not path(name, version).exists()]
+    listing = apt.run("apt-get", "download", "--print-uris", *missing, cwd=apt.directory).stdout if missing else ""
+    return re.findall(r"^'(\S+)'", listing, re.MULTILINE)
+
+
 def download(apt: PrivateApt, versions: Mapping[str, str]) -> str | None:
     """Fetch what the store lacks, checked against the signed index. Return apt's complaint, if any."""
     missing = {name: version for name, version in versions.items() if not path(name, version).exists()}

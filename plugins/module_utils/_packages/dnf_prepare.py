@@ -5,15 +5,16 @@ from __future__ import annotations
 import contextlib
 import re
 import tempfile
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Iterator, Sequence
 
+from .._bundle import access
 from .._errors import Refusal
 from .._system.commands import write
-from . import anchors, dnf_sources, model, rpm, rpm_store, versionlock
+from . import dnf_sources, model, rpm, rpm_store, versionlock
+from .dnf_choice import Choice
 from .dnf_sources import Offer, PrivateDnf, Solution
-from .model import KEYS, Database, Request, Source, Transaction, Want, select
+from .model import KEYS, Request, Source, Transaction, select
 from .release import Release
 from .rpm import Rpm
 
@@ -36,70 +37,11 @@ def _refuse_locked(packages: Sequence[Rpm]) -> None:
         )
 
 
-class _Solver:
+class _Solver(Choice):
     def __init__(self, dnf: PrivateDnf, request: Request) -> None:
         self.dnf = dnf
         packages = rpm.installed()
-        self.installed = {package.key: package for package in packages}
-        self.database: Database = rpm.observe(packages)
-        self.locks = versionlock.foreign()
-        self.offers: list[Offer] = dnf.offers()
-        self.offered: dict[str, list[Rpm]] = {}
-        for offer in self.offers:
-            self.offered.setdefault(offer.package.key, []).append(offer.package)
-        planned = dict.fromkeys(map(dnf_sources.identifier, request["sources"]))
-        pairs = [(offer.package.key, offer.package.version) for offer in self.offers if offer.repository in planned]
-        newest = [{o.package.key: o.package.version for o in self.offers if o.repository == name} for name in planned]
-        self.request = anchors.spelled_out(request, newest, self.database)
-        self.vendor = model.vendor_versions(pairs, self.request, self.database)
-
-    def _choice(self, want: Want) -> Rpm | None:
-        available = self.offered.get(want["name"], [])
-        matching = [package for package in available if fnmatchcase(package.version, want["version"])]
-        if matching:
-            own = self.vendor.get(want["name"])
-            return max(
-                reversed(matching), key=lambda package: (package.version == own, not self.locks.forbids(package))
-            )
-        if want["optional"]:
-            return None
-        versions = list(dict.fromkeys(package.version for package in reversed(available)))
-        raise model.not_on_offer(want, versions, self.dnf.errors)
-
-    def _asked(self) -> tuple[dict[str, Rpm], list[Rpm]]:
-        install, remove = {}, []
-        for key in model.strays(self.request["families"], self.database):
-            if key in self.vendor:
-                install[key] = next(package for package in self.offered[key] if package.version == self.vendor[key])
-            else:
-                remove.append(self.installed[key])
-        for want in self.request["wants"]:
-            choice = None if model.satisfied(want, self.database) else self._choice(want)
-            if choice and not (want["optional"] and self.locks.forbids(choice)):
-                install[choice.key] = choice
-        return install, [package for package in remove if package.key not in install]
-
-    def _exclusions(self, asked: dict[str, Rpm]) -> list[str]:
-        """Return options that hide other releases of the driver, other kernels, and what someone else has locked out.
-
-        dkms requires kernel-devel-matched, whose newest version would bring the newest kernel.
-        """
-        kernels = {package.version for package in (*asked.values(), *self.installed.values()) if package.is_kernel}
-        families = [(re.compile(f["names"]), re.compile(f["versions"]), f["wanted"]) for f in self.request["families"]]
-
-        def unwanted(package: Rpm) -> bool:
-            key, version = package.key, package.version
-            if package.is_kernel or package.name.endswith("-devel-matched"):
-                return version not in kernels
-            if key in self.vendor:
-                return version != self.vendor[key]
-            return any(
-                names.fullmatch(key) and versions.fullmatch(version) and not fnmatchcase(version, wanted)
-                for names, versions, wanted in families
-            )
-
-        packages = {offer.package for offer in self.offers}.difference(asked.values(), self.installed.values())
-        return [f"--exclude={each.spec}" for each in sorted(packages) if unwanted(each) or self.locks.forbids(each)]
+        super().__init__(request, dnf.offers(), packages, rpm.observe(packages), versionlock.foreign(), dnf.errors)
 
     def _updates(self, exclusions: Sequence[str]) -> dict[str, Rpm]:
         kind = self.request["updates"]
@@ -142,9 +84,9 @@ class _Solver:
 
     def solve(self) -> tuple[Transaction, Solution]:
         self._require_streams()
-        asked, going = self._asked()
+        asked, going = self.asked()
         _refuse_locked([*filter(self.locks.forbids, asked.values()), *filter(self.locks.holds, going)])
-        exclusions = self._exclusions(asked)
+        exclusions = [f"--exclude={package.spec}" for package in self.excluded(asked)]
         updates = self._updates(exclusions)
         asked = {**updates, **asked}
         solution = Solution([], [], "")
@@ -192,6 +134,8 @@ def prepare(*, request: Request, download: bool) -> Transaction:
         new = [offer for offer in solver.offers if offer.package in chosen]
         if sizes := {offer.package: offer for offer in new}.values():
             model.require_space(packed=sum(o.packed for o in sizes), unpacked=sum(o.unpacked for o in sizes))
+        if access.current:
+            access.require_files(rpm_store.urls(dnf, new))
         if not download:
             return transaction
         rpm_store.download(dnf, new)
@@ -206,11 +150,14 @@ def prepare(*, request: Request, download: bool) -> Transaction:
 def kernels_on_offer(*, release: Release | None) -> list[str]:
     """List the kernel releases for which the node's repositories have both the image and the headers."""
     with private_dnf([], release) as dnf:
-        keys = {offer.package.key for offer in dnf.offers() if offer.package.is_kernel}
+        return model.require_kernels(kernels_in(dnf.offers()), dnf.errors)
+
+
+def kernels_in(offers: Sequence[Offer]) -> list[str]:
+    keys = {offer.package.key for offer in offers if offer.package.is_kernel}
     images = (re.fullmatch(r"(kernel(?:-(64k|rt|debug))?)-(\d.*)", key) for key in keys)
-    releases = sorted(
+    return sorted(
         image[3] + (f"+{image[2]}" if image[2] else "")
         for image in images
         if image and f"{image[1]}-devel-{image[3]}" in keys
     )
-    return model.require_kernels(releases, dnf.errors)

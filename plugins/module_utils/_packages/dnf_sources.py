@@ -7,9 +7,10 @@ import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Sequence
 
+from .._bundle import access
 from .._errors import Refusal
 from .._system.commands import Output, read, run, tail, write
-from . import keys, openpgp, rpm
+from . import dnf_bundle, keys, openpgp, redirection, rpm
 from .model import Source
 from .rpm import Rpm
 
@@ -128,6 +129,10 @@ class PrivateDnf:
         for path in REPOSITORIES.glob("*.repo"):
             if path.name not in replaced and not (release and path.name.startswith("accel-nodes-")):
                 shutil.copy(path, own)
+        if access.current:
+            for path in own.glob("accel-nodes-*"):
+                write(path, redirection.written(access.current, read(path) or ""))
+        sources = redirection.planned(sources)
         for source in sources:
             if source["key_url"] and not self.key(source).exists():
                 write(self.key(source), openpgp.armour(keys.fetch(source)))
@@ -143,6 +148,8 @@ class PrivateDnf:
         ]
         if release and not release["by_command"]:
             self.argv.append(f"--releasever={release['version']}")
+        if access.current:
+            self.argv += dnf_bundle.options(access.current)
         self.errors = ""
 
     def key(self, source: Source) -> Path:

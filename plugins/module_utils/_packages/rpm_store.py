@@ -73,6 +73,12 @@ def _require_signed(dnf: PrivateDnf, offers: Sequence[Offer], files: Mapping[Rpm
         )
 
 
+def urls(dnf: PrivateDnf, offers: Sequence[Offer]) -> list[str]:
+    """List the URLs from which `download` could fetch."""
+    missing = sorted({offer.package.spec for offer in offers if _lacks(offer.package)})
+    return dnf.run("--quiet", "repoquery", "--available", "--location", *missing).stdout.split() if missing else []
+
+
 def download(dnf: PrivateDnf, offers: Sequence[Offer]) -> None:
     """Fetch what the store lacks. dnf checks the signatures of the node's own repositories, as it is set up to."""
     missing = sorted({offer.package for offer in offers if _lacks(offer.package)})

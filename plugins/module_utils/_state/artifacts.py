@@ -36,9 +36,9 @@ def lacking(*, paths: list[str]) -> list[str]:
     return [path for path in paths if not is_whole(Path(path))]
 
 
-def require_room(size: int) -> None:
+def require_room(size: int, directory: Path | str = ARTIFACTS) -> None:
     """Refuse unless `size` bytes fit. Files land on a node that serves, and must not make the kubelet evict pods."""
-    place = next(path for path in (ARTIFACTS, *ARTIFACTS.parents) if path.exists())
+    place = next(path for path in (Path(directory), *Path(directory).parents) if path.exists())
     disk = shutil.disk_usage(place)
     need = size + eviction_margin(place)
     if disk.free < need:

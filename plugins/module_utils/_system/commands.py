@@ -45,14 +45,16 @@ def which(name: str) -> str | None:
     return shutil.which(name, path=search_path())
 
 
-def run(argv: Sequence[str], *, timeout: float = timeouts.SECONDS, cwd: Path | None = None) -> Output:
+def run(
+    argv: Sequence[str], *, timeout: float = timeouts.SECONDS, cwd: Path | None = None, stdin: int | None = None
+) -> Output:
     """Run a command in the C locale. It may also give NOT_FOUND, TIMED_OUT or TOO_LONG."""
     if not (timeout := timeouts.allowance(argv, timeout)):
         return Output(TIMED_OUT, "", f"{argv[0]}: no answer to an earlier query")
     try:
         process = subprocess.Popen(
             argv,
-            stdin=subprocess.DEVNULL,
+            stdin=subprocess.DEVNULL if stdin is None else stdin,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             env={**os.environ, "PATH": search_path(), "LC_ALL": "C", "LANGUAGE": "C"},

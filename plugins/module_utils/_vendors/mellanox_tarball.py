@@ -30,9 +30,7 @@ def unpack(*, archive: str, tree: str, packages: str, keep: list[str]) -> None:
         draft = TREES / ".draft"
         draft.mkdir(parents=True)
         try:
-            options = ["--strip-components=1", "--no-same-owner", "--no-same-permissions", "--exclude=src"]
-            check(["tar", "--extract", "--file", archive, "--directory", str(draft), *options], timeout=1800)
-            _flatten(draft)
+            extract(archive, draft)
             if not (draft / packages).is_dir() or not (draft / KEY).is_file():
                 raise Refusal(
                     f"{Path(archive).name} holds {', '.join(path.name for path in entries(draft)) or 'nothing'}",
@@ -44,6 +42,12 @@ def unpack(*, archive: str, tree: str, packages: str, keep: list[str]) -> None:
         finally:
             shutil.rmtree(draft, ignore_errors=True)
     shutil.rmtree(Path(archive).parent, ignore_errors=True)
+
+
+def extract(archive: str, directory: Path) -> None:
+    options = ["--strip-components=1", "--no-same-owner", "--no-same-permissions", "--exclude=src"]
+    check(["tar", "--extract", "--file", archive, "--directory", str(directory), *options], timeout=1800)
+    _flatten(directory)
 
 
 def _flatten(draft: Path) -> None:

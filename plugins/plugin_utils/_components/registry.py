@@ -64,6 +64,8 @@ def validate(settings: Settings) -> None:
 def observation_arguments(settings: Settings) -> dict[str, object]:
     """Collect what the components want to know of a node."""
     arguments: dict[str, object] = {"os_release": settings.accel_os_release} if settings.accel_os_release else {}
+    if settings.accel_bundle or settings.audit_kinds:
+        arguments["images"] = True
     for component in components():
         arguments |= component.observation_arguments(settings)
     arguments["vendors"] = {each.name: own for each in VENDORS if (own := each.reader_arguments(settings))}

@@ -9,6 +9,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Generic, TypedDict, TypeVar
 
+from ...module_utils._bundle.images import Image
+from ...module_utils._bundle.system import System
 from ...module_utils._observation import Observation
 from ...module_utils._packages.model import Request, Selector, Transaction
 from ...module_utils._packages.release import Release
@@ -233,6 +235,20 @@ class TagArtifacts(NodeOperation):
 class PruneArtifacts(NodeOperation):
     name = "prune_artifacts"
     stack: Mapping[str, str]
+
+
+# Offline bundles
+
+
+class DescribeSystem(Query[System]):
+    name = "describe_system"
+
+
+@dataclass(frozen=True)
+class LoadImage(NodeOperation):
+    name = "load_image"
+    base: str  # the bundle's URL
+    image: Image
 
 
 # The boot

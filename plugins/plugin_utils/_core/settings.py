@@ -19,6 +19,7 @@ from .ownership import Operated
 from .variables import (
     accel,
     audit,
+    bundle,
     burn_in,
     cann,
     container_runtime,
@@ -63,6 +64,7 @@ class Settings(
     audit.Variables,
     monitoring.Variables,
     diagnose.Variables,
+    bundle.Variables,
 ):
     """A host's variables, each in a field of the same name.
 

@@ -23,3 +23,10 @@ def some(names: Sequence[str], limit: int, separator: str = ", ") -> str:
         return shown
     conjunction = " and" if separator == ", " else f"{separator}and"
     return f"{shown}{conjunction} {len(names) - limit:,} more"
+
+
+def size(count: int) -> str:
+    """Spell a number of bytes, such as `12 KiB` or `3.4 GiB`."""
+    if count >= 1 << 30:
+        return f"{count / (1 << 30):.1f} GiB"
+    return f"{count / (1 << 20):.1f} MiB" if count >= 1 << 20 else f"{-(-count // 1024)} KiB"

@@ -8,14 +8,16 @@ import hashlib
 import http.client
 import urllib.request
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
 from ...module_utils._errors import Refusal
+from .._bundle import manifest, served
 from .._core.model import Artifact
 from .._core.operations import ListLackingArtifacts, MakeRoom, TagArtifacts
 from .._core.settings import Settings
-from . import store
+from . import bundles, store
 from .session import Session
 
 _CHUNK = 1 << 20
@@ -42,7 +44,12 @@ def _require_checksum(artifact: Artifact, found: str) -> None:
 
 
 def _proxies(settings: Settings, url: str) -> dict[str, str] | None:
-    """Return accel_proxy for both schemes, or None for the environment's if it is unset or the URL is exempt."""
+    """Return accel_proxy for both schemes, or None for the environment's if it is unset or the URL is exempt.
+
+    A bundle is reached through none.
+    """
+    if settings.accel_bundle:
+        return {}
     host, exempt = urllib.request.Request(url).host, {"no": settings.accel_no_proxy or ""}
     if not settings.accel_proxy or urllib.request.proxy_bypass_environment(host, exempt):  # type: ignore[attr-defined]
         return None
@@ -118,11 +125,16 @@ def fetch(settings: Settings, artifact: Artifact) -> Path:
 
 
 def _lacking(session: Session, artifacts: Sequence[Artifact]) -> list[Artifact]:
-    """Ask the node which of the files it does not have yet."""
+    """Ask the node which of the files it does not have yet. With a bundle, they come from there."""
     if not artifacts:
         return []
     by_path = {artifact.path: artifact for artifact in artifacts}
-    return [by_path[path] for path in session.ask(ListLackingArtifacts(list(by_path)))]
+    lacking = [by_path[path] for path in session.ask(ListLackingArtifacts(list(by_path)))]
+    if not (address := session.settings.accel_bundle):
+        return lacking
+    bundles.require_files(session.host, lacking)
+    urls = {each: f"{served.base_of(address)}/{manifest.artifact_path(each)}" for each in lacking}
+    return [replace(each, source=url, variable="accel_bundle", headers=()) for each, url in urls.items()]
 
 
 def preview(session: Session, artifacts: Sequence[Artifact]) -> None:
@@ -130,7 +142,8 @@ def preview(session: Session, artifacts: Sequence[Artifact]) -> None:
     lacking = _lacking(session, artifacts)
     for artifact in filter(_is_local, lacking):
         fetch(session.settings, artifact)
-    if remote := [artifact.name for artifact in lacking if not _is_local(artifact)]:
+    remote = [artifact.name for artifact in lacking if not _is_local(artifact)]
+    if remote and not session.settings.accel_bundle:  # which has been read whole
         session.host.notes.append(f"not downloaded, so neither availability nor sha256 checked: {', '.join(remote)}")
 
 

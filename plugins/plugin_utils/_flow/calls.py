@@ -12,7 +12,6 @@ from ...module_utils._system.secrets import scrub
 from .._core.clock import Clock
 from .._core.errors import Hung, LockLost, Unreachable
 from .._core.operations import Answer, NodeOperation, Query
-from .._core.settings import Settings
 from .._redfish.client import Access, Transport
 from .._schedulers.base import Scheduler
 
@@ -134,8 +133,3 @@ def run(ansible: Ansible, operations: Sequence[NodeOperation], **options: object
 def ask(ansible: Ansible, query: Query[Answer], after: Sequence[NodeOperation] = (), **options: object) -> Answer:
     """Return the answer to a query, which runs in the same call as the operations that it comes `after`."""
     return cast(Answer, run(ansible, [*after, query], **options)[-1])
-
-
-def proxy_options(settings: Settings) -> dict[str, object]:
-    """Return the options of a call in which the node downloads."""
-    return {"proxy": settings.accel_proxy, "no_proxy": settings.accel_no_proxy}

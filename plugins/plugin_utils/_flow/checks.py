@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from .._core.plans import Plan
+from .._core.plans import Plan, Situation
 from .._plan.waves import Candidate, Wave
 from .._schedulers.base import Placement
 from .session import Session
@@ -31,6 +31,9 @@ class Check(Protocol):
 
     def is_under_way(self, plan: Plan) -> bool:
         """Tell whether an earlier run has verified the node and begun the test."""
+
+    def images(self, situation: Situation) -> Sequence[str]:
+        """List the images that the test runs on the host."""
 
     def prepare(self, session: Session) -> None:
         """Refuse what can be refused, and download, while the node still serves."""

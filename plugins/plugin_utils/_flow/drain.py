@@ -10,7 +10,7 @@ from .._components import health
 from .._core.errors import NotDrained, Outage
 from .._core.plans import Plan
 from .._core.text import counted
-from . import attempts, prepare
+from . import attempts, bundles, prepare
 from .session import Session
 from .state import BeforeTheGate, Verdict
 
@@ -58,6 +58,7 @@ def _plan_again(session: Session) -> Plan:
         prepare.refresh(session)
         plan = prepare.solve(session)
         _require_as_announced(session, announced, plan)
+        bundles.load_images(session)
     except Outage:
         raise
     except Refusal as refusal:

@@ -20,7 +20,7 @@ from .._core.settings import ROLES, check_spelling, load
 from .._plan import os_packages, packages
 from .._plan.node import Planner
 from .._schedulers.standalone import StandalonePlacement
-from . import calls, controller, lost_hosts
+from . import bundles, calls, controller, lost_hosts
 from .calls import Ansible
 from .state import NO_ACCELERATOR, HostResult, HostState, Verdict
 
@@ -93,22 +93,30 @@ def observe(
         _refuse_mixed_vendors(host)
 
 
+def enquiry(host: HostState) -> Situation | None:
+    """Return a situation whose target has the drivers of which only the repositories know the version, if any."""
+    member = host.member()
+    drivers = tuple(driver for component in registry.present(host.observed) for driver in component.enquiries(member))
+    target = replace(Target.unchanged(member.observed), drivers=drivers)
+    return Situation(host.settings, host.scope, host.observed, target) if drivers else None
+
+
 def ask_repositories(ansible: Ansible, host: HostState) -> None:
     """Find out the versions that only the node's repositories know. Nothing is downloaded."""
-    member, proxy = host.member(), calls.proxy_options(host.settings)
+    member = host.member()
     system, release = host.observed["platform"], None
     if member.next_release:
         release = os_releases.way_to(host.settings, system["distribution"], system["version"], member.next_release)
     if member.settled_kernel() is None:
-        host.kernels_on_offer = calls.ask(ansible, ListKernelsOnOffer(release), (), **proxy)
-    drivers = tuple(driver for component in registry.present(host.observed) for driver in component.enquiries(member))
-    target = replace(Target.unchanged(member.observed), drivers=drivers)
-    situation = Situation(host.settings, host.scope, host.observed, target)
-    if drivers and release:
+        host.kernels_on_offer = calls.ask(ansible, ListKernelsOnOffer(release), (), **bundles.download_options(host))
+    if not (situation := enquiry(host)):
+        return
+    if release:
         query = ListReleaseOffers(os_packages.request(situation, release))
-        host.packages_on_offer = calls.ask(ansible, query, (), **proxy)
-    elif drivers and (request := packages.request(situation)):
-        host.packages_on_offer = calls.ask(ansible, SolvePackages(request, download=False), (), **proxy)["install"]
+        host.packages_on_offer = calls.ask(ansible, query, (), **bundles.download_options(host))
+    elif request := packages.request(situation):
+        solving = SolvePackages(request, download=False)
+        host.packages_on_offer = calls.ask(ansible, solving, (), **bundles.download_options(host))["install"]
 
 
 def _close_package_store(ansible: Ansible, host: HostState) -> None:

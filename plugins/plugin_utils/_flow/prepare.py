@@ -25,7 +25,7 @@ from .._core.operations import (
 from .._core.os_operations import SolveRelease, StopReturnTimer
 from .._core.plans import HostPlan, Plan, operations_of
 from .._plan import packages, rollback
-from . import artifacts, baseline, calls, power_cycle
+from . import artifacts, baseline, bundles, calls, power_cycle
 from .checks import Check
 from .session import Session
 
@@ -108,7 +108,7 @@ def solve(session: Session) -> Plan:
         host.notes.append("availability not checked, since some of the packages come in a download")
     elif solving and host.transaction is None:
         with session.phase("solving packages" if check_mode else "solving and downloading packages"):
-            host.transaction = session.ask(solving, preconditions, **calls.proxy_options(host.settings))
+            host.transaction = session.ask(solving, preconditions, **bundles.download_options(host))
         return host.replan()
     if preconditions:
         with session.phase("checking packages", _lock_wait(session, preconditions)):
@@ -122,6 +122,7 @@ def prepare(session: Session, checks: Sequence[Check]) -> None:
     host.started = session.clock.time()
     if host.plan is None:
         refresh(session)
+    bundles.require_images(host, session.scheduler, checks)
     host.notes.extend(replacement.notes(host.observed))
     for operation in operations_of(host.planned.changes):
         if isinstance(operation, ModuleCall) and operation.is_rehearsed:
@@ -132,4 +133,5 @@ def prepare(session: Session, checks: Sequence[Check]) -> None:
         if check.is_due(plan):
             check.prepare(session)
     if not session.scheduler.locked_by_another:  # which may be at work on this node
+        bundles.load_images(session)
         baseline.renew(session)

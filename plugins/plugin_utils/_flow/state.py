@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ...module_utils._observation import Observation
 from ...module_utils._packages.model import Transaction
+from .._bundle.share import Share
 from .._components import registry
 from .._core import maintenance_record, os_releases
 from .._core.clock import Clock
@@ -130,12 +131,14 @@ class HostState:
     observed_at: float = 0
     kernels_on_offer: list[str] = field(default_factory=list)
     packages_on_offer: dict[str, str] = field(default_factory=dict)
+    bundle: Share | None = None  # once accel_bundle has been read
     # survey
     stack_before: dict[str, str] = field(default_factory=dict)  # it stays empty if the stack cannot be read
     scheduler: str = ""  # its name
     placement: Placement = field(default_factory=StandalonePlacement)
     dead_lock_holder: str | None = None  # of the node's lock, which this run may take
     hooks: dict[str, str] = field(default_factory=dict)  # the file of each that has yet to run
+    images: list[str] = field(default_factory=list)  # that it needs in this run, if they come from a bundle
     target: Target | None = None
     plan: Plan | None = None
     # prepare

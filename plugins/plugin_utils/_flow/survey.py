@@ -11,7 +11,7 @@ from .._core.errors import refusing
 from .._core.holder import Holder
 from .._plan.target import Fleet
 from .._schedulers.base import Placement, Scheduler
-from . import attempts, controller, fleet_checks, hooks, store
+from . import attempts, bundles, controller, fleet_checks, hooks, store
 from .calls import Ansible, Play
 from .state import HostResult, HostState, Run, inspected, pending
 from .workflow import Workflow
@@ -103,6 +103,7 @@ def survey(ansible: Play, run: Run, results: Sequence[HostResult], workflow: Wor
     for host in pending(results):
         with refusing(host):
             _plan(run, host, fleet, check_mode=ansible.check_mode)
+    bundles.survey(ansible, run, pending(results), workflow.before_release)
     hooks.find_files(ansible, pending(results))
     attempts.describe_run(pending(results), ansible.clock.time())
     fleet_checks.stop_on_refusal(results)

@@ -13,7 +13,7 @@ from .._core.operations import Note
 from .._core.plans import BURN_IN_ROLE
 from .._core.text import some
 from .._plan import burn_in, drivers, forward
-from . import apply, drain, release
+from . import apply, bundles, drain, release
 from .checks import Check
 from .session import Session
 from .state import HostState, Verdict
@@ -127,6 +127,7 @@ def _prove(session: Session) -> Health:
     host, plan = session.host, session.host.planned
     if host.begun and not plan.host.reboot:
         session.observe()
+    bundles.load_images_again(session)
     session.scheduler.admit(session, session.gate_reason)
     if host.placement.has_gate:
         for change in plan.cluster_changes:

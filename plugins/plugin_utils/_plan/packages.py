@@ -136,10 +136,13 @@ def _never_updated(situation: Situation) -> list[Selector]:
 
 def request(situation: Situation) -> Request | None:
     """Return what the node's package manager is asked to solve, or None if it has nothing to do."""
-    drivers = situation.target.drivers
     has_work = moving(situation) or needs_repair(situation) or situation.updates != "none"
-    if not has_work and not repository_changes(situation):
-        return None
+    return whole_request(situation) if has_work or repository_changes(situation) else None
+
+
+def whole_request(situation: Situation) -> Request:
+    """Return the request for the target, whether or not the node has it."""
+    drivers = situation.target.drivers
     return Request(
         sources=[source for driver in drivers for source in sources(situation, driver)],
         wants=all_wants(situation),

@@ -25,6 +25,7 @@ from .._core.maintenance_record import Maintenance
 from .._core.model import Change, Fault, Health, Offer
 from .._core.plans import Member, Plan, Situation
 from .._core.settings import Settings
+from .._core.supplies import Supplies
 
 
 class Placement(ABC):
@@ -300,6 +301,10 @@ class Scheduler(ABC):
 
     def plan_shared(self, hosts: Sequence[Host]) -> None:
         """Work out what the hosts need in common, before each is planned."""
+
+    def supplies(self, host: Host) -> Supplies:
+        """Return the images that it runs on a host to hand out and to test the devices, and its charts."""
+        return Supplies()
 
     def reserve(self, hosts: Sequence[Host], *, check_mode: bool) -> None:
         """Call `lock` if any plan has work in it. A scheduler may first try the rights that the work needs."""

@@ -21,6 +21,7 @@ accel_lock_takeover: null
 accel_proxy: null
 accel_no_proxy: null
 accel_artifact_cache: ~/.cache/accel-nodes
+accel_bundle: null
 accel_image_pull_secrets: []
 accel_max_unavailable: "10%"
 accel_zone_labels: [topology.kubernetes.io/zone]

@@ -89,6 +89,11 @@ argument_specs:
         type: str
         default: ~/.cache/accel-nodes
         description: The folder on the controller that keeps downloaded installers, by their sha256.
+      accel_bundle:
+        type: str
+        description: >-
+          The URL at which an offline bundle is served. Packages, keys, installers, images and charts then come from
+          there alone. With C(#sha256=...) at its end, the bundle's manifest must have that checksum.
       accel_image_pull_secrets:
         type: list
         elements: str

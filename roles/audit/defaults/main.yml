@@ -5,4 +5,5 @@ audit_cluster: true
 audit_images: {}
 audit_firmware: {}
 audit_bios: {}
+audit_kinds: null
 audit_proposal: null

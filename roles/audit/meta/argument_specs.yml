@@ -32,6 +32,9 @@ argument_specs:
         type: dict
         default: {}
         description: The values that BIOS settings must have, under the names that the BMC gives them.
+      audit_kinds:
+        type: path
+        description: A .json file on the controller that gets a description of each kind of node, for bundle.yml.
       audit_proposal:
         type: path
         description: A .yml file on the controller that gets an inventory with the stacks that the nodes have.

@@ -171,6 +171,8 @@ class Kubelet(Loop):
             self._end(pod, 255, "")
         elif self._lacks_volume(pod):
             self._show(pod, "Pending", {"waiting": {"reason": "ContainerCreating"}})
+        elif key(pod)[0] != WORK and (images := getattr(self.machine, "images", None)) and images.lacks(pod):
+            self._show(pod, "Pending", {"waiting": {"reason": "ImagePullBackOff"}})
         else:
             self._pods[pod["metadata"]["uid"]] = STARTING
             if ready(pod):

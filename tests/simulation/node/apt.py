@@ -139,6 +139,8 @@ class PrivateApt:
     def run(self, program: str, *arguments: str, cwd=None) -> Output:
         verb, *words = (word for word in arguments if not word.startswith("-"))
         try:
+            if "--print-uris" in arguments:
+                return Output(0, "", "")
             if verb == "download":
                 return Output(0, self._download(words, cwd), "")
             if verb == "upgrade":

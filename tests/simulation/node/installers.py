@@ -50,11 +50,11 @@ def _release(cann: str) -> dict[str, bytes]:
     return {f"Ascend-hdk-910b-npu_{driver}_linux-x86-64.zip": _zip(pair), **files}
 
 
-_FILES = _release("8.1.RC1") | _release("8.2.RC1")
-CHECKSUMS = {name: hashlib.sha256(data).hexdigest() for name, data in _FILES.items()}
+FILES = _release("8.1.RC1") | _release("8.2.RC1")
+CHECKSUMS = {name: hashlib.sha256(data).hexdigest() for name, data in FILES.items()}
 
 
 def fetch(settings, artifact) -> File:
     """Take the place of `_flow.artifacts.fetch`, which would download."""
     assert CHECKSUMS[artifact.name] == artifact.sha256
-    return File(_FILES[artifact.name])
+    return File(FILES[artifact.name])

@@ -44,6 +44,7 @@ class Machine(Power):
         self.holders: Callable[[], list[dict]] = list
         self.failing_builds = 0
         self.releases = None  # a Releases, if the fleet has a next one
+        self.images = None  # an ImageStore, if it can pull none
         self.invocation: tuple[dict, bool] = ({}, False)  # of the module that starts
         self.files = FileSystem(timeline)
         self.files.write("/etc/os-release", _OS_RELEASE)

@@ -25,6 +25,7 @@ _REPLACED = {
     "_system.commands": {"run": "shell.run", "which": "shell.which", "write": "write", "read_bytes": "read_bytes"},
     "_system.job": {"start": "job.start", "wait": "job.wait", "running": "job.is_running", "forget": "job.forget"},
     "_os_upgrade.volumes": {"device_of": "device_of"},
+    "_bundle.images": {"observe": "images.observe", "load": "images.load"},
     "_hardware.pci": {"discover": "devices.discover", "bridges": "devices.bridges"},
     "_hardware.machine": {"observe": "devices.describe_machine"},
     "_system.activity": {"observe": "activity"},

@@ -27,6 +27,10 @@ HOOKS = ("before_drain", "drained", "before_release", "on_failure", "finished")
 _LONGEST_REASON = 500
 _POOL = rules.text(r"[a-z0-9]([a-z0-9-]{0,28}[a-z0-9])?", "up to 30 lower-case letters, digits and dashes")
 _BUDGET = rules.text(r"[1-9]\d*|([1-9]\d?|100)%", "a number of nodes from 1, or a percentage")
+_BUNDLE = rules.text(
+    r"https?://[\w.-]+(:\d{1,5})?(/[\w.~%+/-]*)?(#sha256=[0-9a-fA-F]{64})?",
+    "the http or https URL at which the bundle's folder is served, with or without #sha256=...",
+)
 
 
 def _no_proxy(name: str, value: str) -> str:
@@ -108,6 +112,7 @@ class Variables:
     accel_proxy: Annotated[str | None, rules.text(r"https?://\S+", "an http or https URL")]
     accel_no_proxy: Annotated[str | None, _no_proxy]
     accel_artifact_cache: str
+    accel_bundle: Annotated[str | None, _BUNDLE]
     accel_image_pull_secrets: Annotated[list[str], rules.each(rules.object_name)]
     accel_max_unavailable: Annotated[str, _BUDGET]
     accel_zone_labels: Annotated[list[str], rules.each(rules.label_key)]

@@ -32,4 +32,5 @@ class Variables:
     audit_images: Annotated[dict[str, list[str]], rules.mapping(_RUNTIME, _versions)]
     audit_firmware: Annotated[dict[str, str], rules.mapping(_name, _value)]
     audit_bios: Annotated[dict[str, str], rules.mapping(_name, _value)]
+    audit_kinds: Annotated[str | None, rules.text(r".+\.json", "the path of a .json file")]
     audit_proposal: Annotated[str | None, rules.text(r".+\.ya?ml", "the path of a .yml file")]

@@ -15,7 +15,7 @@ from ..._kube.manifests import ClusterTask, Manifest
 from ..._kube.pods import COMPONENT, DIGEST
 from ..base import Host, by_pool, has_work
 from . import plugins, pull_secret
-from .hami import cluster
+from .hami import cluster, offline
 from .monitoring import monitored_nodes
 from .placement import pods_of
 
@@ -124,5 +124,6 @@ def plan(api: Api, hosts: Sequence[Host]) -> Shared:
             shared.due[pool] = due(api, members[0].settings, wanted)
             shared.wanted[pool] = wanted
     for pool, tasks in add_on_tasks(api, [host for host in hosts if host.is_pending]).items():
+        offline.require_images_everywhere(api, tasks, {host.placement.name for host in hosts if host.is_pending})
         shared.due[pool] = [*tasks, *shared.due[pool]]
     return shared

@@ -35,11 +35,15 @@ def other_namespaces(settings: Settings) -> list[str]:
     return sorted(set(settings.device_plugins_pull_namespaces) - {settings.accel_namespace})
 
 
+def login(settings: Settings) -> str:
+    """Return the registry's login, in the form of Docker's config.json."""
+    account = _encoded(f"{settings.device_plugins_pull_username}:{settings.device_plugins_pull_password}")
+    return json.dumps({"auths": {settings.device_plugins_pull_registry: {"auth": account}}})
+
+
 def secret(settings: Settings, namespace: str | None = None) -> dict[str, Object]:
     """Return the Secret by its API path. Its name stays the same, so new credentials change no pod."""
-    login = _encoded(f"{settings.device_plugins_pull_username}:{settings.device_plugins_pull_password}")
-    config = json.dumps({"auths": {settings.device_plugins_pull_registry: {"auth": login}}})
-    kind, data = "kubernetes.io/dockerconfigjson", {".dockerconfigjson": _encoded(config)}
+    kind, data = "kubernetes.io/dockerconfigjson", {".dockerconfigjson": _encoded(login(settings))}
     return manifests.single("v1", "Secret", PULL_SECRET, namespace or settings.accel_namespace, type=kind, data=data)
 
 

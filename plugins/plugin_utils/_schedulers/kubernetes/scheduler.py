@@ -18,15 +18,16 @@ from ..._core.maintenance_record import Maintenance
 from ..._core.model import Fault, Offer
 from ..._core.plans import Member
 from ..._core.settings import Settings
+from ..._core.supplies import Supplies
 from ..._kube import gate, kured, node, pods
 from ..._kube.api import Api
 from ..._kube.lease import Lease
 from ..base import BootWatch, Host, HostSession, Placement, Scheduler, Survey, has_work
-from . import boot_watch, eviction, labels, objects, obstacles, plugins, rehearsal, stranding, verification
+from . import boot_watch, eviction, labels, objects, obstacles, plugins, rehearsal, stranding, supplies, verification
 from .hami import add_on
 from .node_access import NodeAccess
 from .operators.reading import Reader
-from .placement import NodePlacement, in_cluster
+from .placement import NodePlacement, in_cluster, node_of
 
 _CLUSTER_WIDE = (
     "accel_kubeconfig",
@@ -107,6 +108,15 @@ class Kubernetes(Scheduler):
 
     def plan_shared(self, hosts: Sequence[Host]) -> None:
         self._shared = objects.plan(self.connection, hosts)
+
+    @cached_property
+    def version(self) -> str:
+        """The API server's."""
+        return str(self.connection.request("GET", "/version")["gitVersion"])
+
+    def supplies(self, host: Host) -> Supplies:
+        member = Member(host.settings, host.scope, host.observed)
+        return supplies.of(member, node_of(host.placement), lambda: self.version)
 
     def reserve(self, hosts: Sequence[Host], *, check_mode: bool) -> None:
         self._shared.drop_pending(hosts)

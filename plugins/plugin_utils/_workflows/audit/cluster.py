@@ -13,6 +13,7 @@ from ..._flow.fleet_checks import outside_the_run
 from ..._flow.state import HostState
 from ..._reports.model import Status
 from ..._schedulers.base import Placement, Survey
+from ..._schedulers.kubernetes.scheduler import Kubernetes
 from .case import Finding, refused
 
 
@@ -22,6 +23,7 @@ class View:
 
     findings: dict[str, Finding] = field(default_factory=dict)  # by host
     others: list[Placement] = field(default_factory=list)  # their members that are no audited host
+    versions: dict[str, str] = field(default_factory=dict)  # of each host's cluster, for audit_kinds
 
 
 def _unchecked(refusal: Refusal) -> Finding:
@@ -58,6 +60,8 @@ def read(ansible: Ansible, hosts: Sequence[HostState], *, with_workloads: bool) 
         scheduler.attach(ansible.clock)
         try:
             _take_in(view, members, scheduler.survey(members, with_workloads=with_workloads))
+            if isinstance(scheduler, Kubernetes) and members[0].settings.audit_kinds:
+                view.versions |= {host.name: scheduler.version for host in members}
         except Refusal as refusal:
             view.findings |= {host.name: _unchecked(refusal) for host in members}
     return view

@@ -8,16 +8,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from ....module_utils._bundle.system import System
 from ....module_utils._errors import Refusal
 from ... import _reports
 from ..._core import ownership, redaction
 from ..._core.clock import timestamp
 from ..._core.errors import Unreachable, anything_is_a_refusal
 from ..._core.model import Fault
+from ..._core.operations import DescribeSystem
 from ..._core.policy import Policy
 from ..._core.settings import Settings, load
 from ..._core.text import counted
-from ..._flow import observe, store
+from ..._flow import calls, observe, store
 from ..._flow.calls import Ansible, TaskResult
 from ..._flow.report import alike
 from ..._flow.report.last_task import SEE_ABOVE
@@ -27,6 +29,7 @@ from ..._redfish.inventory import Inventory
 from ..._reports import text
 from ..._reports.digest import Digest
 from ..._reports.model import Report, Result, Status, Subject
+from ..bundle import kinds
 from . import adoption, cluster, findings, proposal, servers, siblings
 from .case import Case, Finding, fleet_of, refused
 
@@ -42,6 +45,7 @@ class _Observed(NamedTuple):
 # Of each host
 _OBSERVED = store.Key[_Observed]("audit", early=True)
 _SERVER = store.Key[Inventory | Finding]("audit server", early=True)
+_SYSTEM = store.Key[System]("audit system", early=True)
 _VERDICT = store.Key[TaskResult]("audit verdict", early=True)
 
 
@@ -52,6 +56,8 @@ def observe_host(ansible: Ansible, name: str) -> TaskResult:
     try:
         with anything_is_a_refusal():
             observe.observe(ansible, result, ansible.read_variables(), POLICY)
+            if result.state and result.state.is_pending and result.state.settings.audit_kinds:
+                _SYSTEM.of(name).put(calls.ask(ansible, DescribeSystem()))
     except Refusal as refusal:
         check = "connection" if isinstance(refusal, Unreachable) else "inspection"
         obstacle = check, refused(refusal, Status.UNKNOWN)
@@ -134,6 +140,15 @@ def _output_settings(ansible: Ansible, hosts: Mapping[str, HostState]) -> Settin
     return load({name: value for name, value in ansible.read_variables().items() if name == "audit_report_dir"})
 
 
+def _describe_kinds(
+    ansible: Ansible, path: Path, hosts: Mapping[str, HostState], skipped: Sequence[str], view: cluster.View
+) -> None:
+    systems = ((host, _SYSTEM.of(name).get()) for name, host in hosts.items())
+    found = kinds.describe((host, system, view.versions.get(host.name, "")) for host, system in systems if system)
+    kinds.write(path, found, skipped)
+    ansible.say(f"Described {counted(len(found), 'kind')} of node in {path}")
+
+
 def _publish(ansible: Ansible, settings: Settings, audit: Report, cases: Sequence[Case]) -> None:
     """Print the report, and write its files and the proposal."""
     paragraphs = (_reports.terminal(audit), "\n".join(_owner_lines(cases)), "\n".join(_image_lines(audit.results)))
@@ -180,6 +195,8 @@ def _report(ansible: Ansible, names: Sequence[str]) -> dict[str, TaskResult]:
         parameters=parameters,
     )
     _publish(ansible, settings, audit, cases)
+    if hosts and settings.audit_kinds:
+        _describe_kinds(ansible, Path(settings.audit_kinds).expanduser(), hosts, list(skipped), view)
     if len(skipped) == len(names):
         if reasons := set(skipped.values()) - {NO_ACCELERATOR}:
             raise Refusal(f"Every host is skipped. {min(reasons).rstrip('.')}", "one to audit", "Check --limit")

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..._core.plans import BURN_IN_ROLE, Plan
+from ..._core.plans import BURN_IN_ROLE, Plan, Situation
 from ..._flow.checks import Layout
 from ..._flow.session import Session
 from ..._flow.state import HostResult, inspected
@@ -20,6 +20,11 @@ class BurnIn:
 
     def is_under_way(self, plan: Plan) -> bool:
         return plan.rejoins_burn_in
+
+    def images(self, situation: Situation) -> Sequence[str]:
+        from . import supplies
+
+        return supplies.at_any_level(situation).images
 
     def prepare(self, session: Session) -> None:
         from . import node

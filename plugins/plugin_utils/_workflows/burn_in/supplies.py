@@ -12,9 +12,12 @@ from .fabric import needs
 
 def of(situation: Situation) -> Supplies:
     """Return what burn_in_level needs on the target stack, for a host that has none of the tools."""
+    return at_any_level(situation) if situation.settings.burn_in_level else Supplies()
+
+
+def at_any_level(situation: Situation) -> Supplies:
+    """Return the same for burn_in.yml, which has a level even if the inventory names none."""
     settings, observed = situation.settings, situation.observed
-    if settings.burn_in_level is None:
-        return Supplies()
     programs = tools.host_programs(settings, observed)
     used = [load.tool for load in loads.chosen(settings, devices.vendor(observed), len(observed["accelerators"]))]
     if observed["rdma_adapters"] and needs.perftests(settings):  # their ports may show only once they have a driver

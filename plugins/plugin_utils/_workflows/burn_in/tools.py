@@ -18,8 +18,7 @@ from ..._core.operations import PackageTransaction, SolvePackages, WaitForPackag
 from ..._core.plans import BURN_IN_ROLE, Situation
 from ..._core.settings import Settings
 from ..._core.text import counted
-from ..._flow import apply
-from ..._flow.calls import proxy_options
+from ..._flow import apply, bundles
 from ..._flow.session import Session
 from ..._plan import packages
 from . import devices, loads
@@ -138,7 +137,7 @@ def _solve(session: Session, asked: Request, *, download: bool) -> Transaction:
     download = download and not session.ansible.check_mode
     wait = [WaitForPackageLock(session.settings.accel_package_lock_timeout)] if download else []
     with session.phase(f"{'fetching' if download else 'solving'} the burn-in's tools"):
-        return session.ask(SolvePackages(asked, download), wait, **proxy_options(session.settings))
+        return session.ask(SolvePackages(asked, download), wait, **bundles.download_options(session.host))
 
 
 def _require_among(session: Session, names: list[str], solved: Transaction | None) -> None:

@@ -63,7 +63,7 @@ def _colour(target: Target, doubts: Sequence[str]) -> Colour | None:
 def _cluster_version(session: Session) -> str:
     if not isinstance(session.scheduler, Kubernetes):
         raise Refusal("The host is in no cluster", "", "Join it to one")
-    return str(session.scheduler.connection.request("GET", "/version")["gitVersion"])
+    return session.scheduler.version
 
 
 def _supplies(session: Session) -> Supplies:

@@ -17,6 +17,7 @@ from dataclasses import dataclass, field
 import yaml
 
 from .....module_utils._errors import Refusal
+from ...._bundle import manifest, served
 from ...._components.ascend import plugin_catalogue
 from ...._core.settings import Settings
 from ...._kube import login, pods
@@ -81,14 +82,16 @@ def program(settings: Settings) -> str:
 def chart_source(settings: Settings, release: HamiRelease) -> str:
     """Return the URL of the chart's repository, or the path of an archive of that release."""
     version = release.version
+    if settings.accel_bundle:
+        return f"{served.base_of(settings.accel_bundle)}/{manifest.chart_path(NAME, version)}"
     source = settings.device_plugins_hami_chart or plugin_catalogue.location(settings, "chart")
     if "://" in source:
         return source
     path = os.path.abspath(os.path.expanduser(source))
     remedy = "Correct device_plugins_hami_chart or device_plugins_hami_version"
     try:
-        with tarfile.open(path) as archive:
-            member = archive.extractfile(f"{NAME}/Chart.yaml")
+        with tarfile.open(path) as packed:
+            member = packed.extractfile(f"{NAME}/Chart.yaml")
             found = str(yaml.safe_load(member.read() if member else b"")["version"])
     except (OSError, EOFError, KeyError, TypeError, tarfile.TarError, yaml.YAMLError) as error:
         raise Refusal(f"{path} is not HAMi's chart ({str(error).splitlines()[0]})", "", remedy) from error
@@ -143,6 +146,20 @@ def _dialect(settings: Settings) -> tuple[str, ...]:
     return ("--server-side=false",) if version >= (4,) else ()
 
 
+def archive(settings: Settings, release: HamiRelease, source: str) -> bytes:
+    """Return the chart as it is published, and refuse one with another checksum."""
+    if settings.accel_bundle:
+        content = served.Bundle.at(settings.accel_bundle).read(manifest.chart_path(NAME, release.version))
+    elif "://" in source:
+        with tempfile.TemporaryDirectory() as scratch:
+            _run(settings, "pull", NAME, "--repo", source, "--version", release.version, "-d", scratch)
+            content = next(pathlib.Path(scratch).iterdir()).read_bytes()
+    else:
+        content = pathlib.Path(source).read_bytes()
+    chart.require_checksum(content, release, source)
+    return content
+
+
 @dataclass(frozen=True)
 class Upgrade:
     """The install or upgrade of the release.
@@ -163,23 +180,15 @@ class Upgrade:
         dialect = _dialect(self.settings)
         with tempfile.TemporaryDirectory() as scratch:
             path = pathlib.Path(scratch, "amended.tgz")
-            path.write_bytes(chart.amended(self._archive(scratch), self.release, self.values))
+            path.write_bytes(
+                chart.amended(archive(self.settings, self.release, self.source), self.release, self.values)
+            )
             timeout = f"--timeout={self.settings.accel_verify_timeout}s"
             self._install(api, (NAME, str(path), "--values=-", timeout, *dialect), dry_run=dry_run)
 
     def require_chart(self) -> None:
         """Refuse a chart that its source lacks, or that has another checksum."""
-        with tempfile.TemporaryDirectory() as scratch:
-            self._archive(scratch)
-
-    def _archive(self, scratch: str) -> bytes:
-        path = pathlib.Path(self.source)
-        if "://" in self.source:
-            _run(self.settings, "pull", NAME, "--repo", self.source, "--version", self.release.version, "-d", scratch)
-            (path,) = pathlib.Path(scratch).iterdir()
-        archive = path.read_bytes()
-        chart.require_checksum(archive, self.release, self.source)
-        return archive
+        archive(self.settings, self.release, self.source)
 
     def _install(self, api: Api, common: tuple[str, ...], *, dry_run: bool) -> None:
         settings = self.settings

@@ -1,0 +1,1 @@
+"""The node's side of an offline bundle: describing its system for one, and taking packages and images from one."""

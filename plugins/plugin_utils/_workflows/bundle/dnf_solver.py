@@ -1,0 +1,80 @@
+"""A program for dnf's own Python. dnf's commands solve only for root, and only for the machine's own system.
+
+It reads a question as JSON, and prints the answer as JSON on its last line.
+"""
+
+from __future__ import annotations
+
+import json
+import sys
+from typing import Any
+
+
+def _sack(question: dict[str, Any]) -> Any:
+    import dnf
+
+    base = dnf.Base()
+    settings = base.conf
+    settings.installroot = settings.persistdir = settings.logdir = question["root"]
+    settings.cachedir, settings.zchunk = question["cache"], False
+    settings.module_platform_id = question["platform"]
+    settings.substitutions.update(arch=question["architecture"], basearch=question["architecture"], releasever="0")
+    for name, directory, is_planned in question["repositories"]:
+        options = {"module_hotfixes": is_planned, "skip_if_unavailable": False, "metadata_expire": -1}
+        base.repos.add_new_repo(name, settings, baseurl=[f"file://{directory}"], **options)
+    return base.fill_sack(load_system_repo=False)
+
+
+def _spec(package: Any) -> str:
+    return f"{package.name}-{package.evr}.{package.arch}"
+
+
+def _solve(sack: Any, needed: list[Any], preferred: list[list[Any]]) -> list[Any]:
+    """Solve for an empty system, which gets one of each list of `preferred` where that fits."""
+    import hawkey
+
+    goal = hawkey.Goal(sack)
+    for package in needed:
+        goal.install(package)
+    for choices in preferred:
+        goal.install(select=hawkey.Selector(sack).set(pkg=choices), optional=True)
+    if not goal.run(ignore_weak_deps=True):
+        raise SystemExit("; ".join(rule for problem in goal.problem_rules() for rule in problem)[:1500])
+    return list(goal.list_installs())
+
+
+def _closure(sack: Any, question: dict[str, Any], offered: dict[str, list[Any]]) -> set[str]:
+    """Return what any node with the installed names may need, whichever of their versions it has."""
+    sack.add_excludes(sack.query().filter(pkg=[each for spec in question["excluded"] for each in offered[spec]]))
+    needed, installed = [offered[spec][0] for spec in question["asked"]], question["installed"]
+    names = set(installed.values())
+    by_name = [list(sack.query().filter(name=name, arch=[question["architecture"], "noarch"])) for name in names]
+    newest = _solve(sack, needed, list(filter(None, by_name)))
+    beside = newest + _solve(sack, needed, [offered[spec] for spec in installed if spec in offered])
+    found = _solve(sack, needed, []) + [each for each in beside if each.name not in names]
+    sources = {each.sourcerpm for each in found}  # what is installed of these often has to move with them
+    found += [each for each in beside if each.sourcerpm in sources] + (newest if question["updates"] else [])
+    moved = {each.name for each in found}
+    return {*map(_spec, found), *(spec for spec, name in installed.items() if name in moved and spec in offered)}
+
+
+def main() -> None:
+    import hawkey
+
+    with open(sys.argv[1]) as stream:
+        question = json.load(stream)
+    sack = _sack(question)
+    offered: dict[str, list[Any]] = {}
+    for package in sack.query().filter(arch=[question["architecture"], "noarch"]):
+        offered.setdefault(_spec(package), []).append(package)
+    if "asked" in question:
+        chosen = [each for spec in sorted(_closure(sack, question, offered)) for each in offered.get(spec, ())]
+        digests = (f"{hawkey.chksum_name(each.chksum[0])}:{each.chksum[1].hex()}" for each in chosen)
+        rows = [[each.reponame, each.location, each.downloadsize, digest] for each, digest in zip(chosen, digests)]  # noqa: B905
+    else:
+        rows = [[each.reponame, each.name, each.evr, each.arch] for same in offered.values() for each in same]
+    print(json.dumps(rows))
+
+
+if __name__ == "__main__":
+    main()
