@@ -1,4 +1,4 @@
-"""Container images, made from the Debian tree and imported into each node. No registry exists."""
+"""Container images, made from the Debian tree and imported into each node."""
 
 from __future__ import annotations
 

@@ -45,7 +45,7 @@ def _files(images: frozenset[str]) -> dict[str, bytes]:
 def _default_images() -> frozenset[str]:
     """Return the test pod's image, and all that the catalogues name."""
     catalogues = (yaml_load(path.read_text()) for path in Path(image_names.__file__).parents[1].rglob("catalogue.yml"))
-    names = [row["reference"] for each in catalogues for row in each.get("images", ())]
+    names = [row["reference"] for each in catalogues for key in ("images", "locations") for row in each.get(key, ())]
     return frozenset(map(image_names.canonical, [*names, settings.defaults()["accel_verify_image"]]))
 
 

@@ -127,8 +127,8 @@ def _prove(ansible: Ansible, run: Run, hosts: Sequence[HostState], checks: Seque
     days = int(ansible.clock.time() - parse_timestamp(bundle.manifest["created"])) // 86400
     for host in hosts:
         with refusing(host):
-            host.bundle = Share.of(bundle, host.name, platform(host.observed))
             require_same_release(host)
+            host.bundle = Share.of(bundle, host.name, platform(host.observed))
             require_images(host, run.scheduler_of(host), checks)
         if days > _OLD:
             host.notes.append(f"the bundle is {days} days old, and has no update that came out since")

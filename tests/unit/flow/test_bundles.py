@@ -71,9 +71,10 @@ def test_a_server_that_fails_then_undoes_nothing(simulate):
 
 
 def test_another_os_release_is_refused(simulate):
-    world = simulate(Fleet(("amd",), offline=True))
-    outcome = world.run(Run("rolling_upgrade", 1), accel_os_release="24.04", accel_os_release_command="true")
+    world = simulate(Fleet(("amd",), system="ubuntu", offline=True))
+    outcome = world.run(Run("rolling_upgrade", next_os=True))
     assert (outcome.verdicts, world.oracle.evicted) == ({"n1": "REFUSED"}, [])
+    assert "a bundle cannot hold" in outcome.reasons["n1"]
 
 
 @pytest.mark.parametrize("after", [False, True])
