@@ -7,3 +7,4 @@
     - name: Bundle
       ansible.builtin.import_role:
         name: accel.nodes.bundle
+        rolespec_validate: false  # the first step validates

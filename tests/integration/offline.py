@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -14,15 +15,24 @@ from tests.lab.daemon import Daemon
 from tests.lab.network import GATEWAY
 
 _NOBODY = "65534"
-# The checkout may lie where that user cannot go.
-_AS_NOBODY = f"""
-    mount --bind "$0" /mnt
-    exec setpriv --reuid={_NOBODY} --regid={_NOBODY} --clear-groups "$@"
-"""
 _PEAK = "import resource, subprocess, sys; status = subprocess.call(sys.argv[1:]); "
 _PEAK += (
     "print('largest process:', resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss >> 10, 'MiB'); sys.exit(status)"
 )
+
+
+def _as_nobody():
+    """Return a script that runs its arguments as that user, in a mount namespace of its own.
+
+    The checkout and Python may lie in a private home. There, that home is replaced by one that has only them.
+    """
+    places = [host.CHECKOUT, Path(sys.base_prefix)]
+    closed = {next((up for up in reversed(each.parents) if not up.stat().st_mode & 1), None) for each in places}
+    lines = ["mount -t tmpfs none /mnt"]
+    lines += [f"mkdir /mnt/{n}; mount --bind {shlex.quote(str(each))} /mnt/{n}" for n, each in enumerate(places)]
+    lines += [f"mount -t tmpfs none {shlex.quote(str(each))}" for each in filter(None, closed)]
+    lines += [f"mount --mkdir --bind /mnt/{n} {shlex.quote(str(each))}" for n, each in enumerate(places)]
+    return "\n".join([*lines, f'exec setpriv --reuid={_NOBODY} --regid={_NOBODY} --clear-groups "$@"'])
 
 
 def _wheels():
@@ -51,32 +61,18 @@ class Builder:
     def start(self, *arguments, **variables):
         shutil.copytree(self.lab.inventory, self.home / "inventory", dirs_exist_ok=True)
         host.run(["chown", "-R", f"{_NOBODY}:{_NOBODY}", self.home])
-        python = Path("/mnt") / Path(sys.executable).relative_to(host.CHECKOUT)
         variables = json.dumps({"accel_artifact_cache": "cache", **variables}, default=str)
         playbook = [
-            python,
+            sys.executable,
             "-m",
             "ansible",
             "playbook",
             "-i",
             "inventory",
-            "/mnt/playbooks/bundle.yml",
-            "-e",
-            variables,
+            host.CHECKOUT / "playbooks/bundle.yml",
         ]
-        argv = [
-            "unshare",
-            "--mount",
-            "sh",
-            "-ec",
-            _AS_NOBODY,
-            host.CHECKOUT,
-            python,
-            "-c",
-            _PEAK,
-            *playbook,
-            *arguments,
-        ]
+        as_nobody = ["unshare", "--mount", "sh", "-ec", _as_nobody(), "sh", sys.executable, "-c", _PEAK]
+        argv = [*as_nobody, *playbook, "-e", variables, *arguments]
         proxies = {name: value for name, value in os.environ.items() if name.lower().endswith("_proxy")}
         environment = {
             **({} if self._in_the_lab else proxies),
@@ -86,7 +82,7 @@ class Builder:
             "LANG": "C.UTF-8",
             "PYTHONUNBUFFERED": "1",
             "PYTHONWARNINGS": "ignore",
-            "ANSIBLE_CONFIG": "/mnt/ansible.cfg",
+            "ANSIBLE_CONFIG": str(host.CHECKOUT / "ansible.cfg"),
             "PIP_NO_INDEX": "1",
             "PIP_FIND_LINKS": str(self.home / "index"),
         }

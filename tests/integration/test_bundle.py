@@ -5,6 +5,7 @@ The tests follow on from each other.
 
 import contextlib
 import json
+import os
 import re
 import shutil
 
@@ -53,7 +54,8 @@ def builder(fleet, registry):
         (path := fleet.lab.inventory / f"{name}.json").parent.mkdir(exist_ok=True)
         path.write_text(json.dumps(values))
     yield made
-    made.remove()
+    if os.environ.get("ACCEL_LAB_KEEP") != "1":
+        made.remove()
 
 
 @pytest.fixture(scope="module")
@@ -87,7 +89,7 @@ def replaced(path, content):
 
 def test_the_audit_describes_each_kind(fleet, builder, tmp_path):
     run = fleet.play("audit", audit_kinds=builder.kinds, audit_report_dir=tmp_path)
-    assert "Described 5 kinds of node" in run.output
+    assert "Described 4 kinds of node" in run.output  # n1 and n5 differ only in their variables
     for name in HOSTS:
         remove_images(fleet, name)
 

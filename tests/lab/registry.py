@@ -51,7 +51,7 @@ class Registry:
     def push(self, archives: Iterable[Path | None]) -> None:
         for archive in filter(None, archives):
             with tarfile.open(archive) as tar:
-                listed = json.load(tar.extractfile("manifest.json"))
+                listed = json.load(tar.extractfile("./manifest.json"))
             for name in (tag for image in listed for tag in image["RepoTags"]):
                 source = f"docker-archive:{archive}:{name}"
                 host.run(self._command(["skopeo", "copy", "--dest-tls-verify=false", source, self._here(name)]))

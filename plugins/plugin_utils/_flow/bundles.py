@@ -57,7 +57,11 @@ def require_files(host: HostState, artifacts: Sequence[Artifact]) -> None:
 
 def _wanted_images(host: HostState, scheduler: Scheduler, checks: Sequence[Check]) -> list[str]:
     """List the images that the host may have to run, if its scheduler runs any."""
-    if host.planned.stays_out or not (names := list(scheduler.supplies(host).images)):
+    try:
+        names = [] if host.planned.stays_out else list(scheduler.supplies(host).images)
+    except Refusal:  # its devices are in no state for a plugin. Where that matters, its plan says so.
+        return []
+    if not names:
         return []
     situation = host.situation()
     names += [name for each in registry.present(host.observed) for name in each.supplies(situation).images]

@@ -46,7 +46,8 @@ class Mellanox(Vendor):
         catalogue.load(settings)
 
     def reader_arguments(self, settings: Settings) -> dict[str, object]:
-        return super().reader_arguments(settings) | {"host": is_declared(settings) or bool(settings.audit_proposal)}
+        may_be_declared = is_declared(settings) or bool(settings.audit_proposal or settings.audit_kinds)
+        return super().reader_arguments(settings) | {"host": may_be_declared}
 
     def present(self, observed: Observation) -> bool:
         return bool(observed["rdma_adapters"] or stack.installed(observed) or losses.recorded(observed))

@@ -19,7 +19,7 @@ from ....module_utils._packages.model import Request, Source
 from ....module_utils._system.commands import Output, run, write
 from .contents import Item
 from .kinds import Kind
-from .mirror import Mirror, database_of, require_program, unreachable
+from .mirror import Mirror, as_far_as_on_offer, database_of, require_program, unreachable
 from .staging import Staging
 
 _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
@@ -169,8 +169,7 @@ class AptMirror(Mirror):
             self._replaced.update(newest.items())
         apt.install([])
         with contextlib.suppress(Refusal):  # as for a kernel that only the nodes still have
-            alone: Request = {**request, "updates": "none", "never_update": []}
-            alone["wants"] = [{**want, "optional": True} for want in request["wants"]]
+            alone: Request = {**as_far_as_on_offer(request), "updates": "none", "never_update": []}
             self._wanted.update(apt_prepare.solve(apt, alone, database_of({}))["install"].items())
 
     def _listed(self) -> Iterator[tuple[str, dict[str, str]]]:

@@ -23,7 +23,7 @@ from ....module_utils._system.commands import run, tail
 from . import dnf_solver, downloads
 from .contents import Item
 from .kinds import Kind
-from .mirror import Mirror, database_of, require_program, unreachable
+from .mirror import Mirror, as_far_as_on_offer, database_of, require_program, unreachable
 from .staging import Staging
 
 _INDEX = "repodata/repomd.xml"
@@ -141,8 +141,7 @@ class DnfMirror(Mirror):
         urls, files = self._repositories(request["sources"])
         offers = self._offers(urls)
         choice = self._choice(request, offers)
-        alone: Request = {**request, "wants": [{**want, "optional": True} for want in request["wants"]]}
-        asked = self._choice(alone, offers, as_if_empty=True).asked()[0] | choice.asked()[0]
+        asked = self._choice(as_far_as_on_offer(request), offers, as_if_empty=True).asked()[0] | choice.asked()[0]
         rows = self._ask(
             urls,
             asked=[package.spec for package in asked.values()],

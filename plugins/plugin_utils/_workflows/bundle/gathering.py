@@ -10,6 +10,7 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 from ....module_utils._errors import Refusal
+from ....module_utils._packages.model import Request
 from ....module_utils._vendors import mellanox_tarball
 from ..._bundle import image_names, manifest
 from ..._core.errors import anything_is_a_refusal
@@ -17,7 +18,7 @@ from ..._core.model import Artifact
 from ..._core.plans import platform
 from ..._core.policy import Policy
 from ..._core.settings import ROLES, Settings
-from ..._core.supplies import Chart
+from ..._core.supplies import Chart, Supplies
 from ..._core.text import some
 from ..._flow import artifacts, bundles, observe
 from ..._flow.calls import Ansible
@@ -30,7 +31,7 @@ from .apt_mirror import AptMirror
 from .contents import Contents, Item
 from .dnf_mirror import DnfMirror
 from .kinds import Description, Kind
-from .mirror import Mirror
+from .mirror import Mirror, as_far_as_on_offer
 from .needs import Need
 from .staging import Staging
 
@@ -116,20 +117,25 @@ class Gathering:
                 contents.note(text)
         for chart in supplies.charts:
             self._add_chart(host.settings, chart)
-        if (question := repr((need.request, supplies.files))) in solved:
+        question = repr((need.request, supplies.files))
+        if question in solved or (need.extra and f"in part {question}" in solved):
             return
         try:
-            for artifact in supplies.files:
-                self._add_file(host.settings, artifact)
-            mirror.want(need.request)
+            self._solve(mirror, host.settings, need.supplies, need.request)
+            solved.add(question)
         except Refusal as refusal:
             if not need.extra:
                 raise
-            contents.note(f"Left out {need.extra} for {platform(host.observed)}: {refusal.found}.")
-            solved.add(f"optional {question}")
-        else:
-            contents.vendors.update(source["url"] for source in supplies.repositories)
-            solved.add(question)
+            contents.note(f"Not all of {need.extra} can be had for {platform(host.observed)}. {refusal.found}.")
+            solved.add(f"in part {question}")
+            with contextlib.suppress(Refusal):
+                self._solve(mirror, host.settings, need.supplies, as_far_as_on_offer(need.request))
+
+    def _solve(self, mirror: Mirror, settings: Settings, supplies: Supplies, request: Request) -> None:
+        for artifact in supplies.files:
+            self._add_file(settings, artifact)
+        mirror.want(request)
+        self._contents.vendors.update(source["url"] for source in supplies.repositories)
 
     def _add_kind(self, mirror: Mirror, hosts: Sequence[HostState], fleet: Fleet) -> None:
         kind, solved = mirror.kind, set[str]()
@@ -139,8 +145,7 @@ class Gathering:
             with _for(host):
                 host.target = fleet.target(host.name)
                 for need in needs.of(host, kind["kubernetes"]):
-                    if not (need.extra and f"optional {(need.request, need.supplies.files)!r}" in solved):
-                        self._add_need(mirror, host, need, solved)
+                    self._add_need(mirror, host, need, solved)
         self._contents.add(*mirror.items())
         self._contents.kinds.append({"hosts": kind["hosts"], "system": system, "repositories": mirror.own})
 

@@ -113,7 +113,7 @@ def _manifest(skopeo: Skopeo, name: str, group: str, scratch: Path) -> tuple[dic
 
 def add(contents: Contents, skopeo: Skopeo, name: str, architectures: Collection[str], scratch: Path) -> None:
     """List what these architectures need of an image. Refuse one that is not built for all of them."""
-    group, repository = f"image {name}", image_names.split(name)[0]
+    group, repository = "image " + re.sub(r"(?<=@sha256:.{12}).*", "", name), image_names.split(name)[0]
     top, top_file = _manifest(skopeo, name, group, scratch)
     media_type = top.get("mediaType") or f"{_OCI}.{'index' if 'manifests' in top else 'manifest'}.v1+json"
     image, items, parts = Image(digest=top_file.digest, media_type=media_type, blobs={}), [top_file], {}

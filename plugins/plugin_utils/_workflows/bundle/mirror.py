@@ -37,6 +37,11 @@ def database_of(versions: dict[str, str]) -> Database:
     )
 
 
+def as_far_as_on_offer(request: Request) -> Request:
+    """Return a request that does without the packages which no repository has."""
+    return {**request, "wants": [{**want, "optional": True} for want in request["wants"]]}
+
+
 def unreachable(repository: Repository, refusal: Refusal) -> Refusal:
     found = f"The nodes' repository {repository['url']} {repository['suite']} cannot be read: {refusal.found}"
     return Refusal(found, "", "In bundle_urls, give it a URL that this machine reaches, or null to leave it out")
