@@ -177,11 +177,12 @@ def test_one_missing_image_is_refused_with_no_node_touched(fleet, site):
         ("n1", {"kernel_version": NEW_KERNEL}, rf"lacks \S+{NEW_KERNEL}\S+\.deb"),
         ("n1", {"rocm_version": "7.0.2"}, r"lacks the repository \S+30\.10\.2"),
         ("n4", {"kernel_version": "5.14.0-570.49.1.el9_6.x86_64"}, r"lacks \S+570\.49\.1\S+\.rpm"),
-        ("n3", {"cann_version": "8.1.RC1"}, r"lacks Ascend-\S+"),
+        ("n3", {"cann_version": "8.1.RC1", "device_plugins_ascend_enabled": False}, r"lacks Ascend-\S+"),
+        ("n3", {}, "HAMi's scheduler could start on n1"),
     ],
 )
 def test_a_stack_that_it_lacks_is_refused_even_in_check_mode(fleet, name, variables, words):
-    run = fleet.play("node_setup", "--check", "--limit", name, device_plugins_hami_version="", **OFFLINE | variables)
+    run = fleet.play("node_setup", "--check", "--limit", name, **OFFLINE | variables)
     assert (run.verdicts, bool(re.search(words, run.output))) == ({name: "REFUSED"}, True)
 
 

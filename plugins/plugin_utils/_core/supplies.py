@@ -27,6 +27,7 @@ class Supplies:
     packages: tuple[Want, ...] = ()  # without what they depend on
     files: tuple[Artifact, ...] = ()
     images: tuple[str, ...] = ()
+    anywhere: tuple[str, ...] = ()  # those of the images that can start on any node of the cluster
     charts: tuple[Chart, ...] = ()
     unlisted: tuple[str, ...] = ()  # what is needed too and cannot be named, and why
 

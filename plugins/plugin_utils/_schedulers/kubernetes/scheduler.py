@@ -22,9 +22,10 @@ from ..._core.supplies import Supplies
 from ..._kube import gate, kured, node, pods
 from ..._kube.api import Api
 from ..._kube.lease import Lease
-from ..base import BootWatch, Host, HostSession, Placement, Scheduler, Survey, has_work
+from ..base import BootWatch, Host, HostSession, Placement, Scheduler, Survey, by_pool, has_work
 from . import boot_watch, eviction, labels, objects, obstacles, plugins, rehearsal, stranding, supplies, verification
 from .hami import add_on
+from .hami import supplies as hami_supplies
 from .node_access import NodeAccess
 from .operators.reading import Reader
 from .placement import NodePlacement, in_cluster, node_of
@@ -51,6 +52,7 @@ class Kubernetes(Scheduler):
         self._connect = connect
         self._locked = False
         self._shared = objects.Shared()
+        self._anywhere: tuple[str, ...] = ()  # images that any Node needs from a bundle
         self._pools: dict[str, str] = {}  # of this run's Nodes, which may not be labelled yet
         self._pool_limits: dict[str, str] = {}
 
@@ -108,6 +110,9 @@ class Kubernetes(Scheduler):
 
     def plan_shared(self, hosts: Sequence[Host]) -> None:
         self._shared = objects.plan(self.connection, hosts)
+        pools = by_pool(host for host in hosts if host.settings.accel_bundle and host.is_pending)
+        members = (Member(first.settings, first.scope, first.observed) for first, *_ in pools.values())
+        self._anywhere = Supplies.combined(hami_supplies.of(each, lambda: self.version) for each in members).anywhere
 
     @cached_property
     def version(self) -> str:
@@ -116,7 +121,8 @@ class Kubernetes(Scheduler):
 
     def supplies(self, host: Host) -> Supplies:
         member = Member(host.settings, host.scope, host.observed)
-        return supplies.of(member, node_of(host.placement), lambda: self.version)
+        own = supplies.of(member, node_of(host.placement), lambda: self.version)
+        return Supplies.combined([own, Supplies(images=self._anywhere)])
 
     def reserve(self, hosts: Sequence[Host], *, check_mode: bool) -> None:
         self._shared.drop_pending(hosts)

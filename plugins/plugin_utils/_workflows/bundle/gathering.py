@@ -72,6 +72,7 @@ class Gathering:
         self.skopeo = images.Skopeo(scratch, list(inventory.values()))
         self._contents = Contents()
         self._images: dict[str, set[str]] = defaultdict(set)  # the architectures of each
+        self._anywhere: set[str] = set()
 
     def _ask_repositories(self, mirror: Mirror, hosts: Sequence[HostState]) -> None:
         """Find out the versions that only the repositories know, once for each question."""
@@ -112,6 +113,7 @@ class Gathering:
         contents, supplies = self._contents, need.supplies
         for name in supplies.images:
             self._images[image_names.canonical(name)].add(host.observed["platform"]["architecture"])
+        self._anywhere.update(map(image_names.canonical, supplies.anywhere))
         for text in supplies.unlisted:
             if not text.startswith("accel_os_updates"):
                 contents.note(text)
@@ -152,6 +154,8 @@ class Gathering:
     def _add_images(self, kinds: Sequence[Kind]) -> None:
         """List the images, and the one with which the nodes start each pod if this machine can get that too."""
         needed = set(self._images)
+        for name in self._anywhere:
+            self._images[name].update(kind["observed"]["platform"]["architecture"] for kind in kinds)
         for kind in kinds:
             if (present := kind["observed"].get("images")) and present["sandbox"]:
                 self._images[image_names.canonical(present["sandbox"])].add(

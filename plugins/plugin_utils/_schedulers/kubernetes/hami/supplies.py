@@ -43,13 +43,9 @@ def _images_from_parts(given: _Values, release: HamiRelease) -> dict[str, str]:
 
 
 def of(member: Member, cluster_version: Callable[[], str]) -> Supplies:
-    """Return the chart and its images, if the host's pool has chosen HAMi. `cluster_version` may refuse.
-
-    A host with no accelerator gets them too, since HAMi's scheduler may run there.
-    """
+    """Return the chart and its images, if the host's pool has chosen HAMi. `cluster_version` may refuse."""
     settings, release = member.settings, catalogue.release(member.settings)
-    has_devices = bool(member.observed["accelerators"])
-    if not release or (has_devices and not cluster.uses_hami(member)):
+    if not (release and member.observed["accelerators"] and cluster.uses_hami(member)):
         return Supplies()
     unlisted: tuple[str, ...] = ()
     try:
@@ -57,7 +53,7 @@ def of(member: Member, cluster_version: Callable[[], str]) -> Supplies:
     except Refusal as refusal:
         kubernetes = ""
         unlisted = (f"HAMi's kube-scheduler image has the cluster's version as its tag. {refusal.found}.",)
-    vendor = cluster.vendor(member) if has_devices else ""
+    vendor = cluster.vendor(member)
     served = values.ServedCluster(kubernetes, ascend=vendor == "ascend", nvidia=vendor == "nvidia")
     given = {".".join(path): value for path, value in values.leaves(values.build(settings, release, served))}
     if release.within("..2.6"):
@@ -67,4 +63,5 @@ def of(member: Member, cluster_version: Callable[[], str]) -> Supplies:
     if unlisted:
         del images[_KUBE_SCHEDULER]
     chart = Chart(helm.NAME, release.version, helm.chart_source(settings, release), release.sha256)
-    return Supplies(images=tuple(images.values()), charts=(chart,), unlisted=unlisted)
+    anywhere = tuple(name for path, name in images.items() if path.startswith("scheduler."))
+    return Supplies(images=tuple(images.values()), anywhere=anywhere, charts=(chart,), unlisted=unlisted)
