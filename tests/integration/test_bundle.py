@@ -41,7 +41,7 @@ def registry(fleet):
 def builder(fleet, registry):
     made = Builder(fleet.lab, registry)
     shutil.copy(helm.program(3), made.home / "helm")
-    plugin = registry.join_platforms(images.PLUGIN, arm=images.LABELLER)
+    plugin = registry.join_platforms(images.PLUGIN, other=images.LABELLER)
     common = {"accel_pool": "{{ inventory_hostname }}", "accel_max_unavailable_per_zone": "100%"}
     hami = {"device_plugins_hami_version": "2.8.3", "device_plugins_hami_helm": str(made.home / "helm")}
     variables = {

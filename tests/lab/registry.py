@@ -56,10 +56,10 @@ class Registry:
                 source = f"docker-archive:{archive}:{name}"
                 host.run(self._command(["skopeo", "copy", "--dest-tls-verify=false", source, self._here(name)]))
 
-    def join_platforms(self, name: str, arm: str) -> str:
-        """Make a tag an index, in which another tag of its repository stands for Arm. Return it with its digest."""
+    def join_platforms(self, name: str, other: str) -> str:
+        """Make a tag an index, in which another tag stands for Arm and for 32 bits. Return it with its digest."""
         entries = []
-        for architecture, each in (("amd64", name), ("arm64", arm)):
+        for architecture, each in (("amd64", name), ("arm64", other), ("386", other)):
             raw = host.run(self._command(["skopeo", "inspect", "--raw", "--tls-verify=false", self._here(each)])).stdout
             digest, platform = hashlib.sha256(raw.encode()).hexdigest(), {"os": "linux", "architecture": architecture}
             entries.append(

@@ -9,6 +9,7 @@ from typing import IO, Iterable, TypedDict
 from .._errors import Refusal
 
 REBUILD = "Describe the nodes again with audit.yml, and build a bundle from this inventory"
+ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}  # as dpkg and images name them
 
 
 class Repository(TypedDict):

@@ -37,6 +37,7 @@ class Image(TypedDict):
     name: str
     digest: str  # of the manifest or the index by which its registry knows it
     media_type: str
+    platform: str  # without which ctr asks for the 32-bit image too
     blobs: dict[str, int]  # the size of each, by digest; that manifest is among them
 
 
@@ -119,7 +120,11 @@ def load(*, base: str, image: Image) -> None:
     with ThreadPoolExecutor(1) as pool:
         feeding = pool.submit(feed)
         try:
-            output = run([*ctr, "images", "import", "-"], timeout=_IMPORT_TIMEOUT, stdin=reading)
+            output = run(
+                [*ctr, "images", "import", f"--platform={image['platform']}", "-"],
+                timeout=_IMPORT_TIMEOUT,
+                stdin=reading,
+            )
         finally:
             os.close(reading)
         feeding.result()

@@ -34,7 +34,7 @@ def describe() -> System:
     status = re.sub(rf"^(?!(?:{_RELATIONS}):).+\n", "", check(["dpkg-query", "--status"]), flags=re.MULTILINE)
     parts = [path for path in sorted(Path("/etc/apt/preferences.d").glob("*")) if path.suffix in ("", ".pref")]
     return System(
-        repositories=apt_sources.own_repositories(),
+        repositories=apt_sources.own_repositories(check(["dpkg", "--print-architecture"]).strip()),
         keyring=base64.b64encode(keys.trusted_by_apt(apt_sources.all_files())).decode(),
         preferences="\n\n".join(read(path) or "" for path in (Path("/etc/apt/preferences"), *parts)),
         packages=[stanza for stanza in status.strip().split("\n\n") if " ok installed\n" in stanza],

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 _ETC = Path("/etc/apt")
 # Otherwise apt also upgrades what comes from the same source, such as a kernel's metapackages.
 EXACTLY_AS_ASKED = "-oAPT::Get::Upgrade-By-Source-Package=false"
+_FALSE = "no|false|without|off|disable|0"
 OWN_KEYRING = "own.gpg"
 # A bundle has each repository's list of packages alone, and outlives the date by which its vendor wants it renewed.
 _AS_IN_A_BUNDLE = "Types: deb\nTargets: Packages\nBy-Hash: no\nPDiffs: no\nCheck-Valid-Until: no\n"
@@ -49,9 +50,10 @@ def _entries(text: str) -> list[tuple[str, str, list[str]]]:
     """Return the URL, the suite and the components of each."""
     lines = re.findall(r"^\s*deb\s+(?:\[[^]]*\]\s*)?(\S+)\s+(\S+)([^#\n]*)", text, re.MULTILINE)
     found = [(url, suite, rest.split()) for url, suite, rest in lines]
-    for stanza in re.split(r"\n\s*\n", text):
+    for folded in re.split(r"\n\s*\n", text):
+        stanza = re.sub(r"\n[ \t]+", " ", re.sub(r"^#.*\n?", "", folded, flags=re.MULTILINE))
         fields = {key.lower(): value.split() for key, value in re.findall(r"^([\w-]+):(.*)", stanza, re.MULTILINE)}
-        if "deb" in fields.get("types", []) and fields.get("enabled") != ["no"]:
+        if "deb" in fields.get("types", []) and not re.fullmatch(_FALSE, "".join(fields.get("enabled", [])).lower()):
             components = fields.get("components", [])
             found += [(url, suite, components) for url in fields.get("uris", []) for suite in fields.get("suites", [])]
     return [(_public(url), suite, components) for url, suite, components in found]
@@ -73,13 +75,15 @@ def foreign_files() -> list[Path]:
     return [path for path in all_files() if not path.name.startswith("accel-nodes-")]
 
 
-def own_repositories() -> list[Repository]:
-    """List the remote sources that are not the collection's. Of a file that lists mirrors, the first one counts."""
+def own_repositories(architecture: str) -> list[Repository]:
+    """List the sources that are not the collection's. Of a file that lists mirrors, the first one counts."""
     found: dict[tuple[str, str], list[str]] = {}
-    for given, suite, components in (each for path in foreign_files() for each in _entries(read(path) or "")):
-        mirrors = read(given.partition(":")[2]) if given.startswith("mirror+file:") else given
-        if url := re.search(r"^https?://\S+", mirrors or "", re.MULTILINE):
-            found.setdefault((_public(url[0]), suite), []).extend(components)
+    texts = ((read(path) or "").replace("$(ARCH)", architecture) for path in foreign_files())
+    for given, suite, components in (each for text in texts for each in _entries(text)):
+        mirrors = read(given.partition(":")[2]) if given.startswith("mirror+file:") else ""
+        first = re.search(r"^https?://\S+", mirrors or "", re.MULTILINE)
+        url = _public(first[0] if first else given).partition("?")[0]
+        found.setdefault((url, "./" if suite == "/" else suite), []).extend(components)
     return [
         Repository(name="", url=url, type="baseurl", suite=suite, components=list(dict.fromkeys(components)))
         for (url, suite), components in found.items()
@@ -240,10 +244,9 @@ class PrivateApt:
         (self.directory / "sources").chmod(0o700)  # a source can hold a password, and only root's apt-get reads them
         self._set_up()
         self.prefer({})
-        # The node's update hooks write to its own caches.
-        write(
-            self.directory / "apt.conf", "#clear APT::Update::Post-Invoke-Success;\n#clear APT::Update::Post-Invoke;\n"
-        )
+        # The node's update hooks write to its own caches, and those of Ubuntu that come first ask Canonical.
+        hooks = ["Post-Invoke-Success", "Post-Invoke", *(["Pre-Invoke"] if access.current else [])]
+        write(self.directory / "apt.conf", "".join(f"#clear APT::Update::{hook};\n" for hook in hooks))
         output = self.run("apt-get", "-c", str(self.directory / "apt.conf"), "update", "-qq")
         if output.rc != 0 or re.search(r"^W: (Failed|Some index)", output.stderr, re.MULTILINE):
             text = re.sub(r"//[^/\s]*@", "//", output.stderr.strip()) or f"apt-get update exited with {output.rc}"

@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 import re
 import shlex
+from pathlib import Path
 
-from .._bundle import access
 from .._bundle.access import Access, Repository
 from .._system.commands import check, read, which
 from . import redirection
@@ -36,14 +36,21 @@ def _enabled() -> list[tuple[Repository, list[str]]]:
     found = []
     for name, *urls, keys in json.loads(check([*interpreter(), "-c", _LIST]).splitlines()[-1]):
         kind, url = next((pair for pair in zip(("metalink", "mirrorlist", "baseurl"), urls) if pair[1]), ("", ""))
-        found.append(
-            (Repository(name=name, url=re.sub(r"//[^/]*@", "//", url), type=kind, suite="", components=[]), keys)
-        )
+        public = re.sub(r"//[^/]*@", "//", url.partition("?")[0] if kind == "baseurl" else url)
+        found.append((Repository(name=name, url=public, type=kind, suite="", components=[]), keys))
     return found
 
 
 def own_repositories() -> list[Repository]:
-    return [repository for repository, _ in _enabled() if access.is_remote(repository["url"])]
+    return [repository for repository, _ in _enabled()]
+
+
+def _on_the_node(key: str) -> str:
+    """Return a key's URL on the node, if it is there. openEuler names a remote key, and installs it too."""
+    if key.startswith("file:"):
+        return key
+    path = Path("/etc/pki/rpm-gpg", key.rpartition("/")[2])
+    return f"file://{path}" if path.is_file() else ""
 
 
 def options(bundle: Access) -> list[str]:
@@ -58,7 +65,7 @@ def options(bundle: Access) -> list[str]:
     for repository, keys in _enabled():
         settings = {"enabled": "0"}
         if url := urls.get(repository["name"]):
-            on_the_node = " ".join(key for key in keys if key.startswith("file:"))  # a bundle vouches for no key
+            on_the_node = " ".join(filter(None, map(_on_the_node, keys)))  # a bundle vouches for no key
             settings = {"baseurl": url, "metalink": "", "mirrorlist": "", "proxy": "_none_", "countme": "0"}
             settings.update(gpgcheck="1", gpgkey=on_the_node, username="", password="")
             settings.update({} if on_the_node else {"repo_gpgcheck": "0"})

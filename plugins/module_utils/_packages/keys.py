@@ -78,7 +78,7 @@ def trusted_by_apt(sources: Iterable[Path]) -> bytes:
     files += [Path(f"/usr/share/keyrings/{name}-archive-keyring.gpg") for name in ("debian", "ubuntu")]
     embedded = re.sub(r"^[ \t]+(\.$)?", "", text, flags=re.MULTILINE).encode()
     inline = openpgp.dearmour(embedded) if b"BEGIN PGP PUBLIC KEY" in embedded else b""
-    return b"".join(dict.fromkeys([*map(_stored, sorted(files)), inline]))
+    return b"".join(dict.fromkeys([*map(_stored, files), inline]))  # of a renewed key, the first copy counts
 
 
 def fetch(source: Source) -> bytes:

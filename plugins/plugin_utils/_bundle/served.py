@@ -88,5 +88,11 @@ class Bundle:
             paths = {digest: access.blob_path(digest) for digest in image["blobs"].get(architecture, ())}
             if image["digest"] in paths and files.keys() >= set(paths.values()):
                 sizes = {digest: files[path]["size"] for digest, path in paths.items()}
-                found[name] = Image(name=name, digest=image["digest"], media_type=image["media_type"], blobs=sizes)
+                found[name] = Image(
+                    name=name,
+                    digest=image["digest"],
+                    media_type=image["media_type"],
+                    platform=f"linux/{access.ARCHITECTURES[architecture]}",
+                    blobs=sizes,
+                )
         return found

@@ -17,4 +17,6 @@ class Variables:
     bundle_kinds: str
     bundle_dir: str
     bundle_base: str | None
-    bundle_urls: Annotated[dict[str, str], rules.mapping(_URL, _replacement)]
+    bundle_urls: Annotated[
+        dict[str, str], rules.mapping(rules.text(r"\w+:[^@\n]+", "the start of a URL"), _replacement)
+    ]

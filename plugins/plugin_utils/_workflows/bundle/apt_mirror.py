@@ -22,8 +22,9 @@ from .kinds import Kind
 from .mirror import Mirror, as_far_as_on_offer, database_of, require_program, unreachable
 from .staging import Staging
 
-_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 _OPENERS: dict[str, Callable[..., IO[str]]] = {".xz": lzma.open, ".gz": gzip.open, ".bz2": bz2.open, "": open}
+# apt 3 rejects keys that are bound with SHA-1, such as NVIDIA's, which older nodes take. Each node judges for itself.
+_POLICY = "[hash_algorithms]\nsha1.second_preimage_resistance = 2100-01-01\n"
 _FIELDS = ("Package", "Version", "Source", "Filename", "Size", "SHA256", "SHA512")
 
 
@@ -36,7 +37,8 @@ class _DescribedApt(PrivateApt):
         self._options += [f"-oAPT::Architecture={architectures[0]}", f"-oAPT::Architectures={','.join(architectures)}"]
 
     def run(self, program: str, *arguments: str, cwd: Path | None = None) -> Output:
-        argv = ["env", f"APT_CONFIG={self.directory}/root.conf", program, *self._options, *arguments]
+        settings = [f"APT_CONFIG={self.directory}/root.conf", f"APT_SEQUOIA_CRYPTO_POLICY={self.directory}/policy"]
+        argv = ["env", *settings, program, *self._options, *arguments]
         return run(argv, timeout=7200, cwd=cwd)
 
     def _set_up(self) -> None:
@@ -48,6 +50,7 @@ class _DescribedApt(PrivateApt):
             "APT::Sandbox::User": "root",
         }
         write(self.directory / "root.conf", "".join(f'{name} "{value}";\n' for name, value in settings.items()))
+        write(self.directory / "policy", _POLICY)
         sources = apt_sources.as_in_a_bundle(apt_sources.render(self._sources, self.keys))
         write(self.directory / "sources/planned.sources", sources)
         self.install(self._kind["packages"])
@@ -95,7 +98,7 @@ class AptMirror(Mirror):
     def __init__(self, kind: Kind, staging: Staging) -> None:
         super().__init__(kind, staging)
         require_program("apt-get", "solve for Debian and Ubuntu")
-        native = _ARCHITECTURES[kind["observed"]["platform"]["architecture"]]
+        native = access.ARCHITECTURES[kind["observed"]["platform"]["architecture"]]
         self._architectures = apt_sources.architectures(native, "\n".join(kind["packages"]))
         self._installed = kind["observed"]["packages"]["versions"]
         self._files: list[Item] = []  # indexes and keys
@@ -165,8 +168,8 @@ class AptMirror(Mirror):
         self._wanted.update(solved["install"].items())
         self._replaced.update((name, old) for name, old in solved["replaced"].items() if old)
         if request["updates"] != "none":
-            newest = {name: version for name, version, _ in reversed(apt_prepare.available(apt, *self._installed))}
-            self._replaced.update(newest.items())
+            policy = apt.ask("apt-cache", "policy", "-oAPT::Get::Always-Include-Phased-Updates=true", *self._installed)
+            self._replaced.update(re.findall(r"^(\S+):\n.*\n +Candidate: (\S+)", policy, re.MULTILINE))
         apt.install([])
         with contextlib.suppress(Refusal):  # as for a kernel that only the nodes still have
             alone: Request = {**as_far_as_on_offer(request), "updates": "none", "never_update": []}

@@ -19,7 +19,7 @@ from ....module_utils._packages.dnf_sources import Offer
 from ....module_utils._packages.model import Request, Source
 from ....module_utils._packages.rpm import Rpm
 from ....module_utils._packages.versionlock import Locks
-from ....module_utils._system.commands import run, tail
+from ....module_utils._system.commands import run, tail, write
 from . import dnf_solver, downloads
 from .contents import Item
 from .kinds import Kind
@@ -44,10 +44,11 @@ class DnfMirror(Mirror):
         super().__init__(kind, staging)
         require_program("dnf", "solve for systems with RPM packages")
         self._system = kind["observed"]["platform"]
-        described = (_Native(*line.split()) for line in kind["packages"])
+        described = [_Native(*line.split()) for line in kind["packages"]]
         self._installed: list[Rpm] = [
             each for each in described if each.arch in (self._system["architecture"], "noarch")
         ]
+        self._multilib = sorted({each.name for each in set(described).difference(self._installed)})
         self._items: list[Item] = []
 
     def _stage(self, url: str) -> list[Item]:
@@ -105,6 +106,9 @@ class DnfMirror(Mirror):
         """Run the solver. Its cache knows a repository by its id, so that is made of the URL."""
         ids = {name: hashlib.sha256(f"{name} {url}".encode()).hexdigest()[:16] for name, url in urls.items()}
         directory = self.scratch()
+        for path, text in self.kind["observed"]["files"].items():
+            if path.startswith("/etc/dnf/modules.d/"):  # the streams that are enabled
+                write(directory / "etc/dnf/modules.d" / Path(path).name, text)
         question |= {
             "root": str(directory),
             "cache": str(self.staging.directory / "dnf" / self._system["architecture"]),
@@ -147,6 +151,7 @@ class DnfMirror(Mirror):
             asked=[package.spec for package in asked.values()],
             excluded=[package.spec for package in choice.excluded(asked)],
             installed={package.spec: package.name for package in self._installed},
+            multilib=self._multilib,
             updates=request["updates"] != "none",
         )
         self._items += files

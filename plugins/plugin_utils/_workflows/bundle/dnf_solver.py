@@ -17,6 +17,7 @@ def _sack(question: dict[str, Any]) -> Any:
     settings = base.conf
     settings.installroot = settings.persistdir = settings.logdir = question["root"]
     settings.cachedir, settings.zchunk = question["cache"], False
+    settings.installonlypkgs, settings.installonly_limit = [*settings.installonlypkgs, "kernel-devel"], 0
     settings.module_platform_id = question["platform"]
     settings.substitutions.update(arch=question["architecture"], basearch=question["architecture"], releasever="0")
     for name, directory, is_planned in question["repositories"]:
@@ -47,14 +48,23 @@ def _closure(sack: Any, question: dict[str, Any], offered: dict[str, list[Any]])
     """Return what any node with the installed names may need, whichever of their versions it has."""
     sack.add_excludes(sack.query().filter(pkg=[each for spec in question["excluded"] for each in offered[spec]]))
     needed, installed = [offered[spec][0] for spec in question["asked"]], question["installed"]
-    names = set(installed.values())
-    by_name = [list(sack.query().filter(name=name, arch=[question["architecture"], "noarch"])) for name in names]
-    newest = _solve(sack, needed, list(filter(None, by_name)))
-    beside = newest + _solve(sack, needed, [offered[spec] for spec in installed if spec in offered])
-    found = _solve(sack, needed, []) + [each for each in beside if each.name not in names]
+    names, native = set(installed.values()), sack.query().filter(arch=[question["architecture"], "noarch"])
+    newest = _solve(sack, needed, [same for name in names if (same := list(native.filter(name=name)))])
+    as_it_is = _solve(sack, needed, [offered[spec] for spec in installed if spec in offered])
+    stays = {each.name for each in as_it_is if _spec(each) in installed}
+    forced = {name for spec, name in installed.items() if spec in offered} - stays
+    beside = newest + as_it_is
+    found = _solve(sack, needed, []) + [each for each in beside if each.name not in names or each.name in forced]
     sources = {each.sourcerpm for each in found}  # what is installed of these often has to move with them
-    found += [each for each in beside if each.sourcerpm in sources] + (newest if question["updates"] else [])
-    moved = {each.name for each in found}
+    found += [each for each in beside if each.sourcerpm in sources]
+    if question["updates"]:
+        successors = native.filter(obsoletes=native.filter(name=list(names))).latest()
+        found += newest + _solve(sack, needed, [[each] for each in successors])
+    moved, twins = (
+        {each.name for each in found},
+        {(each.name, each.evr) for each in found if each.name in question["multilib"]},
+    )
+    found += [each for each in sack.query().filter(name=question["multilib"]) if (each.name, each.evr) in twins]
     return {*map(_spec, found), *(spec for spec, name in installed.items() if name in moved and spec in offered)}
 
 
@@ -65,14 +75,21 @@ def main() -> None:
         question = json.load(stream)
     sack = _sack(question)
     offered: dict[str, list[Any]] = {}
-    for package in sack.query().filter(arch=[question["architecture"], "noarch"]):
+    for package in sack.query().filter(arch__neq="src"):
         offered.setdefault(_spec(package), []).append(package)
     if "asked" in question:
         chosen = [each for spec in sorted(_closure(sack, question, offered)) for each in offered.get(spec, ())]
+        if elsewhere := [each for each in chosen if each.baseurl]:
+            raise SystemExit(f"its index sends nodes to {elsewhere[0].baseurl} for {elsewhere[0]}")
         digests = (f"{hawkey.chksum_name(each.chksum[0])}:{each.chksum[1].hex()}" for each in chosen)
         rows = [[each.reponame, each.location, each.downloadsize, digest] for each, digest in zip(chosen, digests)]  # noqa: B905
     else:
-        rows = [[each.reponame, each.name, each.evr, each.arch] for same in offered.values() for each in same]
+        rows = [
+            [each.reponame, each.name, each.evr, each.arch]
+            for same in offered.values()
+            for each in same
+            if each.arch in (question["architecture"], "noarch")
+        ]
     print(json.dumps(rows))
 
 

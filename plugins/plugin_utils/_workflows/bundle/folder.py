@@ -90,10 +90,10 @@ def _fetch(directory: Path, item: Item, progress: Progress) -> None:
 
 
 def fill(directory: Path, contents: Contents, left_out: Mapping[str, File], skopeo: Skopeo, progress: Progress) -> None:
-    """Fetch what the folder lacks."""
-    for path, item in contents.items.items():
-        if path not in left_out:
-            _fetch(directory, item, progress)
+    """Fetch what the folder lacks. The indexes come last, so a download that fails leaves an earlier build whole."""
+    items = [item for path, item in contents.items.items() if path not in left_out]
+    for item in (each for each in items if not each.local):
+        _fetch(directory, item, progress)
     for name, paths in contents.parts.items():
         if any(path not in left_out and not (directory / path).exists() for path in paths):
             advance = partial(progress.advance, detail=contents.items[paths[-1]].group)
@@ -101,6 +101,8 @@ def fill(directory: Path, contents: Contents, left_out: Mapping[str, File], skop
             skopeo.copy(name, directory / "images", advance)
             for path in set(paths).difference(had).intersection(left_out):
                 (directory / path).unlink(missing_ok=True)
+    for item in (each for each in items if each.local):
+        _fetch(directory, item, progress)
 
 
 def _entry(directory: Path, item: Item) -> File:

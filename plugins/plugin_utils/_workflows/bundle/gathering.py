@@ -48,7 +48,7 @@ def _for(host: HostState) -> Iterator[None]:
         raise Refusal(f"For {host.name}: {refusal.found}", refusal.expected, refusal.remedy) from refusal
 
 
-def _by_kind(inventory: Mapping[str, Settings], description: Description) -> list[tuple[Kind, list[HostState]]]:
+def by_kind(inventory: Mapping[str, Settings], description: Description) -> list[tuple[Kind, list[HostState]]]:
     """Give each host the state of its kind, and refuse those that have none."""
     known = {*description["skipped"], *(name for kind in description["kinds"] for name in kind["hosts"])}
     if unknown := [name for name in inventory if name not in known]:
@@ -142,6 +142,8 @@ class Gathering:
     def _add_kind(self, mirror: Mirror, hosts: Sequence[HostState], fleet: Fleet) -> None:
         kind, solved = mirror.kind, set[str]()
         system = str(platform(kind["observed"]))
+        for url in mirror.local:
+            self._ansible.say(f"Leaving out {url}, which lies on the nodes. bundle_urls can name another in its place.")
         self._ansible.say(f"Solving for {some([host.name for host in hosts], 3)} ({system})")
         for host in hosts:
             with _for(host):
@@ -171,7 +173,7 @@ class Gathering:
 
     def contents(self, description: Description) -> Contents:
         mirrors = []
-        for kind, hosts in _by_kind(self._inventory, description):
+        for kind, hosts in by_kind(self._inventory, description):
             mirror = (AptMirror if platform(kind["observed"]).family == "deb" else DnfMirror)(kind, self._staging)
             self._ask_repositories(mirror, hosts)
             mirrors.append((mirror, hosts))

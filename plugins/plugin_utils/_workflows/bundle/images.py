@@ -15,7 +15,7 @@ from typing import Any
 
 from ....module_utils._bundle import access
 from ....module_utils._errors import Refusal
-from ....module_utils._system.commands import tail
+from ....module_utils._system.commands import check, numbers, tail
 from ..._bundle import image_names
 from ..._bundle.manifest import Image
 from ..._core.settings import Settings
@@ -23,7 +23,6 @@ from ..._schedulers.kubernetes import pull_secret
 from .contents import Contents, Item
 from .mirror import require_program
 
-_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 _TIMEOUT = 600  # of a question to a registry
 _OCI = "application/vnd.oci.image"
 
@@ -37,12 +36,14 @@ class Skopeo:
     """Runs skopeo, with the inventory's login for the registry that it names and the user's own for the others."""
 
     def __init__(self, scratch: Path, settings: Sequence[Settings]) -> None:
+        require_program("skopeo", "copy images")
+        if numbers(version := check(["skopeo", "--version"]).strip())[:2] < [1, 6]:
+            raise Refusal(f"This machine has {version}", "1.6 or later, which keeps digests", "Install a newer one")
         self._scratch = scratch
         users = (each for each in settings if each.device_plugins_pull_registry)
         self._logins = {_registry(str(each.device_plugins_pull_registry)): pull_secret.login(each) for each in users}
 
     def _command(self, verb: str, name: str, *options: str) -> list[str]:
-        require_program("skopeo", "copy images")
         argv = ["skopeo", verb, "--retry-times=2", *options]
         if login := self._logins.get(_registry(name)):
             (path := self._scratch / "auth.json").write_text(login)  # in a directory that only the user can enter
@@ -120,7 +121,7 @@ def add(contents: Contents, skopeo: Skopeo, name: str, architectures: Collection
     single = None if "manifests" in top else json.loads(skopeo.inspect(f"{repository}@{top_file.digest}", "--config"))
     entries = top["manifests"] if single is None else [{"digest": top_file.digest, "platform": single}]
     for architecture in sorted(architectures):
-        wanted = {"os": "linux", "architecture": _ARCHITECTURES[architecture]}
+        wanted = {"os": "linux", "architecture": access.ARCHITECTURES[architecture]}
         fitting = [each["digest"] for each in entries if wanted.items() <= each.get("platform", {}).items()]
         if not fitting:
             raise Refusal(f"The image {name} is not built for {architecture}", "", "Name one that is")

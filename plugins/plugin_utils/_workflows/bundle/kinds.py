@@ -7,7 +7,6 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TypedDict, cast
 
-from ....module_utils._bundle import access
 from ....module_utils._bundle.system import System
 from ....module_utils._errors import Refusal
 from ....module_utils._observation import Observation
@@ -99,9 +98,6 @@ def read(path: Path) -> Description:
         raise Refusal(f"{path} cannot be read ({error.strerror})", "", f"Check bundle_kinds. {_REMEDY}") from error
     description = cast(Description, manifest.read_document(data, str(path), FORMAT, _SHAPE, _REMEDY))
     for each in (repository for kind in description["kinds"] for repository in kind["repositories"]):
-        if (
-            not access.is_remote(each["url"])
-            or not " ".join([each["url"], each["suite"], *each["components"]]).isprintable()
-        ):
-            raise Refusal(f"{path} has the repository {each['url']!r}", "an http or https URL", _REMEDY)
+        if not "".join([each["name"], each["url"], each["suite"], *each["components"]]).isprintable():
+            raise Refusal(f"{path} has a control character in the repository {each['url']!r}", "", _REMEDY)
     return description

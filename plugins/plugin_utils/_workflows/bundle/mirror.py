@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from tempfile import mkdtemp
 
+from ....module_utils._bundle import access
 from ....module_utils._bundle.access import Repository
 from ....module_utils._errors import Refusal
 from ....module_utils._packages import openpgp
@@ -50,7 +51,13 @@ def unreachable(repository: Repository, refusal: Refusal) -> Refusal:
 class Mirror(ABC):
     def __init__(self, kind: Kind, staging: Staging) -> None:
         self.kind, self.staging = kind, staging
-        self.own = [each for each in kind["repositories"] if staging.public(each["url"])]
+        self.own: list[Repository] = []
+        self.local: list[str] = []  # the URLs of those that are left out since they lie on the nodes
+        for each in kind["repositories"]:
+            if access.is_remote(public := staging.public(each["url"])):
+                self.own.append(each if access.is_remote(each["url"]) else {**each, "url": public, "type": "baseurl"})
+            elif public:
+                self.local.append(public)
         self.keyring = base64.b64decode(kind["keyring"])
 
     def trusted(self) -> list[str]:
