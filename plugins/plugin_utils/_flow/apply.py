@@ -63,7 +63,7 @@ class _Batch:
             session.call(*self.operations)
         elif (status := session.follow(session.ask(last, earlier)))["error"] is not None:
             raise Refusal(
-                f"{status['step'].capitalize()} failed:\n{status['error']}\n",
+                f"{status['step'].capitalize()} failed:\n{status['error']}",
                 "",
                 "Choose versions that work together, or correct the cause on the node",
             )
