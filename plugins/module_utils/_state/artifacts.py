@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Mapping
 
 from .._errors import Refusal
-from .._system.commands import eviction_margin
+from .._system.commands import check, eviction_margin
 from . import journal
 
 ARTIFACTS = journal.STATE / "artifacts"
@@ -50,6 +50,17 @@ def make_room(*, paths: list[str], size: int) -> None:
     require_room(2 * size)  # Ansible stages a copy
     for path in paths:
         Path(path).parent.mkdir(parents=True, exist_ok=True)
+
+
+def extract(archive: str, directory: Path, top: str) -> None:
+    """Unpack a tarball without its sources, and without its one directory, whose name starts with `top`."""
+    options = ["--strip-components=1", "--no-same-owner", "--no-same-permissions", "--exclude=src"]
+    check(["tar", "--extract", "--file", archive, "--directory", str(directory), *options], timeout=1800)
+    found = list(directory.iterdir())
+    if len(found) == 1 and found[0].is_dir() and found[0].name.startswith(top):  # tar has stripped only a `./`
+        for path in list(found[0].iterdir()):
+            path.rename(directory / path.name)
+        found[0].rmdir()
 
 
 def tag(*, tags: list[list[str]]) -> None:

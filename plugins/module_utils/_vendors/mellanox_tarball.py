@@ -8,11 +8,12 @@ from pathlib import Path
 
 from .._errors import Refusal
 from .._hardware.pci import entries
+from .._state import artifacts
 from .._state.journal import STATE
-from .._system.commands import check
 from .mellanox_declaration import VENDOR
 
 TREES = STATE / VENDOR.checked_trees[0]
+TOP = "MLNX_OFED"  # how the name of its one directory starts
 KEY = "RPM-GPG-KEY-Mellanox"
 
 
@@ -30,7 +31,7 @@ def unpack(*, archive: str, tree: str, packages: str, keep: list[str]) -> None:
         draft = TREES / ".draft"
         draft.mkdir(parents=True)
         try:
-            extract(archive, draft)
+            artifacts.extract(archive, draft, TOP)
             if not (draft / packages).is_dir() or not (draft / KEY).is_file():
                 raise Refusal(
                     f"{Path(archive).name} holds {', '.join(path.name for path in entries(draft)) or 'nothing'}",
@@ -42,18 +43,3 @@ def unpack(*, archive: str, tree: str, packages: str, keep: list[str]) -> None:
         finally:
             shutil.rmtree(draft, ignore_errors=True)
     shutil.rmtree(Path(archive).parent, ignore_errors=True)
-
-
-def extract(archive: str, directory: Path) -> None:
-    options = ["--strip-components=1", "--no-same-owner", "--no-same-permissions", "--exclude=src"]
-    check(["tar", "--extract", "--file", archive, "--directory", str(directory), *options], timeout=1800)
-    _flatten(directory)
-
-
-def _flatten(draft: Path) -> None:
-    """Lift the files out of the tarball's top directory. Where names start with `./`, tar has stripped only that."""
-    top = entries(draft)
-    if len(top) == 1 and top[0].is_dir() and top[0].name.startswith("MLNX_OFED"):
-        for path in entries(top[0]):
-            path.rename(draft / path.name)
-        top[0].rmdir()

@@ -159,7 +159,7 @@ class Artifact:
     variable: str  # that names its source
     headers: tuple[tuple[str, str], ...] = ()
     installs: tuple[str, str] | None = None  # a key of the stack and its version; pruned once no rollback needs that
-    tree: str = ""  # the directory into which a node unpacks it, if it holds a package repository
+    tree: tuple[str, str] | None = None  # if it holds a repository: where a node unpacks it, and how its top is named
 
     @property
     def path(self) -> str:

@@ -128,7 +128,8 @@ def _mlnx_ofed(settings: Settings, version: str, system: Platform) -> tuple[Repo
     # The key comes out of the tarball, so the checksum vouches for it.
     repository = _repository(system, url, f"file://{root}/{mellanox_tarball.KEY}", [])
     variables = "mofed_tarball_url or mofed_tarball_sha256"
-    return repository, Artifact(f"MLNX_OFED_LINUX-{version}.tgz", source, sha256, variables, tree=str(root)), notes
+    unpacked = str(root), mellanox_tarball.TOP
+    return repository, Artifact(f"MLNX_OFED_LINUX-{version}.tgz", source, sha256, variables, tree=unpacked), notes
 
 
 def resolve(settings: Settings, observed: Observation, version: str, kernel: str) -> Resolution:

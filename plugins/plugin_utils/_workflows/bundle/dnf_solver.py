@@ -44,28 +44,32 @@ def _solve(sack: Any, needed: list[Any], preferred: list[list[Any]]) -> list[Any
     return list(goal.list_installs())
 
 
+def _for_the_stack(
+    sack: Any, needed: list[Any], newest: list[Any], present: dict[str, list[Any]], names: set[str]
+) -> list[Any]:
+    """List what the needed packages bring. `present` has those of the installed ones that are still on offer."""
+    as_it_is = _solve(sack, needed, list(present.values()))
+    forced = {same[0].name for same in present.values()} - {each.name for each in as_it_is if _spec(each) in present}
+    beside, untouched = newest + as_it_is, names - forced
+    found = _solve(sack, needed, []) + [each for each in beside if each.name not in untouched]
+    sources = {each.sourcerpm for each in found}  # what is installed of these often has to move with them
+    return found + [each for each in beside if each.sourcerpm in sources]
+
+
 def _closure(sack: Any, question: dict[str, Any], offered: dict[str, list[Any]]) -> set[str]:
     """Return what any node with the installed names may need, whichever of their versions it has."""
     sack.add_excludes(sack.query().filter(pkg=[each for spec in question["excluded"] for each in offered[spec]]))
-    needed, installed = [offered[spec][0] for spec in question["asked"]], question["installed"]
-    names, native = set(installed.values()), sack.query().filter(arch=[question["architecture"], "noarch"])
-    newest = _solve(sack, needed, [same for name in names if (same := list(native.filter(name=name)))])
-    as_it_is = _solve(sack, needed, [offered[spec] for spec in installed if spec in offered])
-    stays = {each.name for each in as_it_is if _spec(each) in installed}
-    forced = {name for spec, name in installed.items() if spec in offered} - stays
-    beside = newest + as_it_is
-    found = _solve(sack, needed, []) + [each for each in beside if each.name not in names or each.name in forced]
-    sources = {each.sourcerpm for each in found}  # what is installed of these often has to move with them
-    found += [each for each in beside if each.sourcerpm in sources]
+    needed, names = [offered[spec][0] for spec in question["asked"]], set(question["installed"].values())
+    present = {spec: offered[spec] for spec in offered.keys() & question["installed"]}
+    native = sack.query().filter(arch=[question["architecture"], "noarch"])
+    newest = _solve(sack, needed, list(filter(None, (list(native.filter(name=name)) for name in names))))
+    found = _for_the_stack(sack, needed, newest, present, names)
     if question["updates"]:
         successors = native.filter(obsoletes=native.filter(name=list(names))).latest()
         found += newest + _solve(sack, needed, [[each] for each in successors])
-    moved, twins = (
-        {each.name for each in found},
-        {(each.name, each.evr) for each in found if each.name in question["multilib"]},
-    )
-    found += [each for each in sack.query().filter(name=question["multilib"]) if (each.name, each.evr) in twins]
-    return {*map(_spec, found), *(spec for spec, name in installed.items() if name in moved and spec in offered)}
+    builds, moved = {(each.name, each.evr) for each in found}, {each.name for each in found}
+    found += [each for each in sack.query().filter(name=question["multilib"]) if (each.name, each.evr) in builds]
+    return {*map(_spec, found), *(spec for spec, same in present.items() if same[0].name in moved)}
 
 
 def main() -> None:

@@ -11,7 +11,7 @@ from tempfile import mkdtemp
 
 from ....module_utils._errors import Refusal
 from ....module_utils._packages.model import Request
-from ....module_utils._vendors import mellanox_tarball
+from ....module_utils._state.artifacts import extract
 from ..._bundle import image_names, manifest
 from ..._core.errors import anything_is_a_refusal
 from ..._core.model import Artifact
@@ -92,11 +92,11 @@ class Gathering:
         """List an installer. One that holds a repository is fetched now, since its packages need others."""
         path, digest = manifest.artifact_path(artifact), f"sha256:{artifact.sha256}"
         url = artifact.source if "://" in artifact.source else ""
-        if artifact.tree and artifact.tree not in self._staging.trees:
+        if artifact.tree and artifact.tree[0] not in self._staging.trees:
             self._ansible.say(f"Fetching {artifact.name}, to see what its packages need")
             tree = Path(mkdtemp(dir=self._scratch))
-            mellanox_tarball.extract(str(artifacts.fetch(settings, artifact)), tree)
-            self._staging.trees[artifact.tree] = tree
+            extract(str(artifacts.fetch(settings, artifact)), tree, artifact.tree[1])
+            self._staging.trees[artifact.tree[0]] = tree
         if path not in self._contents.items:
             local = artifacts.fetch(settings, artifact) if artifact.tree or not url else None
             size = local.stat().st_size if local else downloads.size_of(url, artifact.headers)

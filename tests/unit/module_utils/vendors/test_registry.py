@@ -16,6 +16,7 @@ VENDORS = {vendor.name: vendor for vendor in registry.VENDORS}
 NAMES = re.compile(r"amd|rocm|kfd|nvidia|xid|ascend|huawei|davinci|npu[-_]|mellanox|mlx|ofed", re.IGNORECASE)
 EXCEPTIONS = {
     "_observation.py": {"amd", "AuthenticAMD"},  # a maker of processors
+    "_bundle/access.py": {"amd64"},  # an architecture
 }
 
 
