@@ -93,6 +93,16 @@ def test_apt_refuses_an_index_that_the_nodes_keys_have_not_signed(www):
         for_apt(www, [], "other")
 
 
+def test_apt_takes_a_list_by_its_hash_from_a_mirror_that_is_being_updated(www):
+    key, top = os_packages.signing_key(), www.root / "dists/stable"
+    Suite(www.root, "stable", "Lab", key).add([OTHER])
+    host.write(top / "InRelease", key.clearsign("Acquire-By-Hash: yes\n" + (top / "Release").read_text()))
+    listed = top / "main/binary-amd64/Packages.gz"
+    host.write(listed.parent / "by-hash/SHA256" / hashlib.sha256(listed.read_bytes()).hexdigest(), listed.read_bytes())
+    listed.write_bytes(b"a newer list")
+    assert for_apt(www, [], "other") == names(OTHER)
+
+
 def test_a_disc_can_be_replaced_by_a_url(www):
     Suite(www.root, "stable", "Lab", os_packages.signing_key()).add([OTHER])
     assert for_apt(www, [], "other", **{"file:///media/disc": www.url}) == names(OTHER)

@@ -6,6 +6,7 @@ import bz2
 import contextlib
 import gzip
 import lzma
+import posixpath
 import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -116,14 +117,26 @@ class AptMirror(Mirror):
             found = f"{self.staging.public(url)} has no signed {top}/InRelease"
             raise Refusal(found, "", f"Check {source['role']}_version and {source['role']}_repo_url")
         release = files[0].local.read_text(errors="replace")
-        digests, has_all = _digests(release), "No-Support-for-Architecture-all: Packages" not in release
+        # apt reads binary-all only where the Release file names that, and does not call it redundant.
+        has_all = re.search(r"^Architectures:.* all\b", release, re.MULTILINE) and "No-Support-for-Arch" not in release
         architectures = [*self._architectures, *(["all"] if has_all else [])]
-        for stem in [f"{part}/binary-{each}/Packages" for part in components for each in architectures] or ["Packages"]:
-            listed = (stem + ending for ending in _OPENERS if stem + ending in digests)
-            files.append(
-                next(filter(None, (self.staging.index_file(url, f"{top}/{n}", digests[n]) for n in listed)), None)
-            )
+        stems = [f"{part}/binary-{each}/Packages" for part in components for each in architectures] or ["Packages"]
+        files += [self._stage_list(url, top, stem, release) for stem in stems]
         return list(filter(None, files))
+
+    def _stage_list(self, url: str, top: str, stem: str, release: str) -> Item | None:
+        """Fetch a list of packages in the first form that the repository has.
+
+        Under its hash it is sure to fit the Release file, even while the mirror is being updated.
+        """
+        digests = _digests(release)
+        for name in (stem + ending for ending in _OPENERS if stem + ending in digests):
+            algorithm, _, checksum = digests[name].partition(":")
+            by_hash = f"{top}/{posixpath.dirname(name)}/by-hash/{algorithm.upper()}/{checksum}"
+            places = [by_hash] if re.search(r"^Acquire-By-Hash: yes", release, re.MULTILINE) else []
+            if found := self.staging.index_file(url, f"{top}/{name}", digests[name], places):
+                return found
+        return None
 
     def _located(self, source: Source) -> Source:
         return {**source, "url": f"file:{self.staging.root(source['url'])}", "foreign": False}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
@@ -48,11 +48,12 @@ class Staging:
         where = f"{self.public(url).rstrip('/')}/{quote(name)}"
         return Item(f"{access.repository_path(url)}/{name}", url, size, where, digest=digest)
 
-    def index_file(self, url: str, name: str, digest: str = "") -> Item | None:
-        """Fetch a file of a repository's index, or return None if the repository does not have it."""
+    def index_file(self, url: str, name: str, digest: str = "", aliases: Sequence[str] = ()) -> Item | None:
+        """Fetch a file of a repository's index, under an alias if it can. Return None if the repository lacks it."""
         item = self.item(url, name, 0, digest)
         local = self.directory / item.path
-        if local.exists() or downloads.fetch_if_there(item.url, local, digest):
+        places = (self.item(url, each, 0, digest).url for each in (*aliases, name))
+        if local.exists() or any(downloads.fetch_if_there(place, local, digest) for place in places):
             return Item.of(local, item.path, url, item.url)
         return None
 
