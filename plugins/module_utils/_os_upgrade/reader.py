@@ -20,6 +20,7 @@ class Readiness(TypedDict):
     interfaces_at_risk: list[str]
     sysctl_conf: list[str]  # the keys that only /etc/sysctl.conf sets
     has_crypttab: bool
+    grub_disks: str | None  # why grub-pc could not install itself
 
 
 class Progress(TypedDict):
@@ -48,6 +49,20 @@ def _has_crypttab() -> bool:
     return bool(re.search(r"^\s*[^#\s]", read("/etc/crypttab") or "", re.MULTILINE))
 
 
+def grub_disks_obstacle(answers: str) -> str | None:
+    """Judge what `debconf-show grub-pc` prints, as the postinst of Debian 13's grub-pc 2.12 does."""
+    values = dict(re.findall(r"^[* ] grub-pc/(\w+):(.*)$", answers, re.MULTILINE))
+    disks = values.get("install_devices", "").replace(",", " ").split()
+    if gone := [disk for disk in disks if not Path(disk).exists()]:
+        return f"{gone[0]} does not exist"
+    return None if disks or values.get("install_devices_empty", "").strip() == "true" else "none is chosen"
+
+
+def _grub_disks() -> str | None:
+    installs = Path("/boot/grub/i386-pc/core.img").exists() and Path("/var/lib/dpkg/info/grub-pc.list").exists()
+    return grub_disks_obstacle(check(["debconf-show", "grub-pc"])) if installs else None
+
+
 def readiness() -> Readiness:
     return Readiness(
         layout=volumes.layout(),
@@ -55,6 +70,7 @@ def readiness() -> Readiness:
         interfaces_at_risk=interfaces.at_risk(),
         sysctl_conf=_only_in_sysctl_conf(),
         has_crypttab=_has_crypttab(),
+        grub_disks=_grub_disks(),
     )
 
 

@@ -38,6 +38,9 @@ def _require_ready_for_trixie(observed: Observation, ready: Readiness) -> None:
     if keys := ready["sysctl_conf"]:
         found = f"Debian 13 does not read /etc/sysctl.conf, which sets {some(keys, 4)}"
         raise Refusal(found, "", "Move its lines to a file in /etc/sysctl.d")
+    if (obstacle := ready["grub_disks"]) and "grub-pc" in observed["packages"]["versions"]:
+        found = f"The upgrade of grub-pc would fail at the disks that it installs itself on: {obstacle}"
+        raise Refusal(found, "", "Choose the boot disks with `dpkg-reconfigure grub-pc`")
     if (free := observed["boot"]["free_bytes"]) < _BOOT_BYTES:
         raise Refusal(f"/boot has {free >> 20} MiB free", "300 MiB", "Remove kernels that you no longer need")
 

@@ -16,10 +16,11 @@ TRIXIE = {"version": "13", "suites": ["bookworm", "trixie"], "by_command": False
 def situation(sizes=(20,), free=30, sshd="1:9.2p1-2+deb12u10", boot=500, merging=False, **readiness):
     volumes = [{"name": f"vg/{size}", "size": size * GIB, "free": free * GIB, "merging": merging} for size in sizes]
     observed = bare(platform__distribution="debian", platform__version="12", boot__free_bytes=boot << 20)
-    observed["packages"]["versions"]["openssh-server"] = sshd
+    observed["packages"]["versions"] |= {"openssh-server": sshd, "grub-pc": "2.06-13"}
     observed["os_readiness"] = {
         "layout": {"volumes": volumes, "obstacle": None},
         **{"installed_bytes": 4 * GIB, "interfaces_at_risk": [], "sysctl_conf": [], "has_crypttab": False},
+        "grub_disks": None,
         **readiness,
     }
     return Situation(settings(), frozenset(ROLES), observed, Target.unchanged(observed), policy=UPGRADE.policy)
@@ -41,6 +42,7 @@ def test_too_little_room_is_no_way_back():
     [
         ({"sshd": "1:9.2p1-2+deb12u6"}, "lock SSH out"),
         ({"sysctl_conf": ["net.ipv4.ip_forward"]}, "does not read /etc/sysctl.conf"),
+        ({"grub_disks": "none is chosen"}, "dpkg-reconfigure grub-pc"),
         ({"boot": 299}, "/boot has 299 MiB free"),
         ({"interfaces_at_risk": ["eno1"]}, "may rename eno1"),
         ({"merging": True}, "still merging"),

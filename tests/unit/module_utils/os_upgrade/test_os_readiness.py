@@ -2,7 +2,7 @@
 
 import pytest
 from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
-from ansible_collections.accel.nodes.plugins.module_utils._os_upgrade import interfaces, volumes
+from ansible_collections.accel.nodes.plugins.module_utils._os_upgrade import interfaces, reader, volumes
 from ansible_collections.accel.nodes.plugins.module_utils._packages.apt_sources import with_suite
 
 GIB = 1 << 30
@@ -90,3 +90,17 @@ def test_only_an_interface_that_is_up_and_named_by_the_default_policy_is_at_risk
 )
 def test_only_the_suites_of_a_source_change(text):
     assert with_suite(text.format("bookworm"), "bookworm", "trixie") == text.format("trixie")
+
+
+@pytest.mark.parametrize(
+    ("disks", "none_on_purpose", "obstacle"),
+    [
+        (" /dev/null, /dev/zero", "false", None),
+        (" /dev/null, /dev/disk/by-id/ata-REPLACED", "false", "/dev/disk/by-id/ata-REPLACED does not exist"),
+        ("", "false", "none is chosen"),
+        ("", "true", None),
+    ],
+)
+def test_grub_pc_has_to_know_its_disks(disks, none_on_purpose, obstacle):
+    answers = f"* grub-pc/install_devices:{disks}\n  grub-pc/install_devices_empty: {none_on_purpose}\n"
+    assert reader.grub_disks_obstacle(answers) == obstacle

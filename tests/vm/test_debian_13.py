@@ -21,6 +21,11 @@ def trixie(guest):
     return Stack(guest.next_release.kernel, "7.0.2")
 
 
+def choose_boot_disk(guest):
+    """Answer as Debian's installer does. A disk image has no answer."""
+    guest.run("echo grub-pc grub-pc/install_devices multiselect /dev/vda | debconf-set-selections")
+
+
 def boot_files(guest):
     return guest.run("find /boot -type f ! -path '*/i386-pc/*' | sort | xargs md5sum")
 
@@ -36,8 +41,9 @@ def assert_returned(bench, run, boot, words):
     guest.run("timeout 900 sh -c 'while lvs --all | grep -q accel-nodes; do sleep 5; done'")
 
 
-def test_a_failed_command_is_undone_by_the_run(bench, guest, trixie):
+def test_os_release_a_failed_command_is_undone_by_the_run(bench, guest, trixie):
     bench.start_from_old()
+    choose_boot_disk(guest)
     boot = boot_files(guest)
     command = "touch /etc/half-done /boot/half-done; echo No space left on device; false"
 
@@ -48,8 +54,11 @@ def test_a_failed_command_is_undone_by_the_run(bench, guest, trixie):
     assert "No space left" in guest.run("cat /var/lib/accel-nodes/os-upgrade.log")
 
 
-def test_debian_13_is_reached_and_converged(bench, guest, trixie):
+def test_os_release_is_reached_and_converged(bench, guest, trixie):
     bench.start_from_old()
+    refused = bench.play("rolling_upgrade.yml", trixie, accel_os_release="13")
+    assert ("REFUSED" in refused.output, "dpkg-reconfigure grub-pc" in refused.output) == (True, True)
+    choose_boot_disk(guest)
 
     run = bench.play("rolling_upgrade.yml", trixie, accel_os_release="13", ansible_python_interpreter="auto_silent")
 
@@ -62,8 +71,9 @@ def test_debian_13_is_reached_and_converged(bench, guest, trixie):
     assert (again.status, set(re.findall(r" changed=(\d+) ", again.output))) == (0, {"0"})
 
 
-def test_a_node_that_has_no_network_on_debian_13_returns_by_itself(bench, guest, trixie):
+def test_os_timer_returns_a_node_that_has_no_network(bench, guest, trixie):
     bench.start_from_old()
+    choose_boot_disk(guest)
     boot = boot_files(guest)
     guest.inject(Fault.NO_NETWORK, trixie.kernel)
 
