@@ -46,9 +46,17 @@ def _went_back(host: str, outcome: Outcome) -> bool:
     return bool(said or re.search(rf" {host} .*\] roll back", outcome.output))
 
 
+def _finish_by_hand(world: World, outcome: Outcome) -> list[str]:
+    """Finish the OS upgrades that a site's command has left half done with no way back, and return their hosts."""
+    refusals = [(host, world.machines[host].releases, reason) for host, reason in outcome.reasons.items()]
+    return [host for host, releases, reason in refusals if releases and releases.finish_by_hand(reason)]
+
+
 def _rerun(world: World, run: Run) -> Outcome:
-    """Run a playbook. If a node waits for a burn-in, which no other playbook replaces, run that and then again."""
+    """Run a playbook. If a node waits for a burn-in or for work by hand, do that and run it again."""
     outcome = world.run(run, accel_retry_failed=True)
+    if _finish_by_hand(world, outcome):
+        outcome = world.run(run, accel_retry_failed=True)
     loaded = (host for host, facts in world.oracle.nodes.items() if facts.loaded)
     if not (_asks_for("burn_in", outcome) or any(not is_available(world.cluster.node(host)) for host in loaded)):
         return outcome

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from .archive import PACKAGES, Package
 from .lvm import Lvm
 from .shell import Failed
@@ -48,6 +50,10 @@ class Releases:
         return {"accel_os_release": self.new, "accel_allow_no_snapshot": not self.lvm, **command}
 
     @property
+    def can_return(self) -> bool:
+        return bool(self.lvm and self.lvm.snapshot and not self.lvm.is_full)
+
+    @property
     def is_cut_off(self) -> bool:
         return self.has_no_network and self.booted == self.new
 
@@ -64,8 +70,17 @@ class Releases:
     def repair(self) -> None:
         """End the faults. Someone mends Python at the console of a node that has no snapshot to return to."""
         self.failing_package, self.has_no_network = "", False
-        if not (self.lvm and self.lvm.snapshot and not self.lvm.is_full) and not self.machine.job.is_running():
+        if not self.can_return and not self.machine.job.is_running():
             self.machine.dpkg.unfinished.pop("python3", None)
+
+    def finish_by_hand(self, refusal: str) -> bool:
+        """Finish the site's upgrade and confirm it, if a refusal says how and there is no snapshot. Tell whether so."""
+        asked = re.search(r"Finish the upgrade by hand, run `echo (\w+) >(\S+)`", refusal)
+        if not asked or self.can_return:
+            return False
+        list(self.machine.dpkg.transact(self.packages, []))
+        self.machine.files.write(asked[2], f"{asked[1]}\n")
+        return True
 
     def _upgrade(self):
         if self.version == self.new:
