@@ -94,7 +94,7 @@ class Rollbacks:
         must &= world.vendors[host] in map(world.vendors.get, self.last_reached)
         must &= not any(each.in_doubt for each in run.pasts.values())
         if (word == "skipped" or not past.out_for) and past.origins:  # no rollback undoes a finished OS upgrade
-            must &= past.origins[-1].get("os") == run.stacks[host].get("os")
+            must &= all(each.get("os") == run.stacks[host].get("os") for each in past.origins)
         # An unfinished change of its configuration alone is its last change, and undoing that moves no version.
         stays = past.proven if past.in_doubt or "other" in past.out_for or (past.out_for and not may) else []
         if word == "verified" or (word in ("ok", "skipped") and must):

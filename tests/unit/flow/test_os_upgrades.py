@@ -206,6 +206,15 @@ def test_a_resumed_upgrade_still_installs_what_unlocks_the_disks(simulate, monke
     assert set(map(tuple, asked)) == {("systemd-cryptsetup",)}
 
 
+def test_a_failed_upgrade_keeps_its_way_back_through_an_uninstall(simulate):
+    world, machine = one_node(simulate, "ubuntu")
+    world.run(upgrade(Fault("kill", "apply", on="n1 reboot")))
+    assert world.run(Run("maintenance", 3, next_os=True, pause=400, state="released")).verdicts == {"n1": "FAILED"}
+    assert world.run(Run("uninstall")).verdicts == {"n1": "REFUSED"}
+    assert world.run(Run("rollback")).verdicts == {"n1": "verified"}
+    assert machine.releases.differences("22.04") == []
+
+
 @pytest.mark.parametrize("playbook", ["recover", "burn_in", "maintenance", "uninstall"])
 def test_no_other_playbook_releases_a_node_whose_upgrade_is_open(simulate, playbook):
     world, _ = one_node(simulate, "debian")

@@ -91,6 +91,8 @@ def _refuse_unfinished(observed: Observation, traces: Traces) -> None:
     change = observed["journal"]["change"]
     if traces["units"]:
         raise Refusal(f"{', '.join(traces['units'])} is running", "", "Let it end, and run again")
+    if observed["journal"].get("os_upgrade"):  # even a failed one, whose snapshots and timer would be left behind
+        raise Refusal("An OS upgrade is unfinished", "", "Run rolling_upgrade.yml or rollback.yml first")
     if observed["boot"]["in_transition"] or (change and not change["failed"]):
         raise Refusal("A change is unfinished", "", "Run node_setup.yml or rollback.yml first")
 
