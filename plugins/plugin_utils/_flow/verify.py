@@ -119,6 +119,7 @@ def _commit(session: Session) -> None:
     if changes:
         apply.carry_out(session, changes, first=[Note(change={"phase": "commit", "trial": None})])
         session.observe()
+        _require_none(_judge_host(session).faults)  # the pass is going to record the devices that are seen now
     if session.host.begun:
         _require_none(_stack_faults(session.host))
 

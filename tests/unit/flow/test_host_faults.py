@@ -177,3 +177,12 @@ def test_a_restart_whose_answer_is_lost_counts_as_a_change(simulate):
     cut = Fault("power cut", "apply", after=True, on="restart_kubelet")
     outcome = world.run(Run("rolling_upgrade", faults=(cut,), kubelet=2))
     assert (outcome.verdicts, outcome.changed) == ({"n1": "UNREACHABLE"}, {"n1": ["kubelet"]})
+
+
+@pytest.mark.parametrize("vendor", ["amd", "nvidia", "ascend"])
+def test_a_device_that_is_lost_before_the_commit_is_not_taken_for_the_nodes_build(simulate, vendor):
+    world = simulate(Fleet((vendor,)))
+    lost = Fault("lost device", "verify", on="n1 note", size=2)
+    assert world.run(Run("rolling_upgrade", target=1, faults=(lost,))).verdicts == {"n1": "FAILED"}
+    assert world.run(Run("node_setup")).verdicts == {"n1": "FAILED"}
+    assert not is_available(world.cluster.node("n1"))
