@@ -22,6 +22,9 @@ def _reason_to_skip(host: HostState, staying: set[str]) -> str | None:
         return "The last roll-out did not change it. With --limit it goes back alone." if host.name in staying else None
     if host.is_unfinished:
         return f"{_NO_WAY_BACK} Its change stays unfinished; node_setup.yml finishes it."
+    if (last := journal["last_attempt"]) and last["target"].get("os") == host.observed["platform"]["version"]:
+        stays_out = " It stays out until node_setup.yml has verified it." if host.placement.gated_by_a_run else ""
+        return f"Its upgrade of the OS release is finished, and cannot be undone.{stays_out}"
     if host.placement.gated_by_a_run:  # its gate is left to undo
         return None
     if journal["previous"] and journal["previous"]["working"]:

@@ -77,6 +77,15 @@ def test_rollback_yml_undoes_an_unfinished_upgrade(simulate, system):
     assert machine.stack() == before
 
 
+def test_rollback_yml_does_not_release_a_node_on_the_release_that_it_cannot_undo(simulate):
+    world, _ = one_node(simulate, "debian")
+    assert world.run(upgrade(Fault("hook", "before_release"), hooks=True)).verdicts == {"n1": "FAILED"}
+    outcome = world.run(Run("rollback"))
+    assert (outcome.verdicts, "cannot be undone" in outcome.output) == ({"n1": "skipped"}, True)
+    assert not is_available(world.cluster.node("n1"))
+    assert world.run(Run("node_setup", 3, next_os=True)).verdicts == {"n1": "verified"}
+
+
 @both_ways
 def test_with_no_snapshot_it_takes_consent_and_a_failure_is_finished_later(simulate, system):
     world, _ = one_node(simulate, system, plain_disks=True)
