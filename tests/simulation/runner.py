@@ -35,6 +35,9 @@ def _end_faults(world: World) -> None:
             world.cluster.uncordon(host)
     world.log.append((world.timeline.now, "The faults end."))
     world.timeline.advance(400)  # a dead run's lock expires
+    for _ in range(10):
+        if any(machine.releases and machine.releases.is_returning_unreached for machine in world.machines.values()):
+            world.timeline.advance(100)
 
 
 def _asks_for(playbook: str, outcome: Outcome) -> bool:
@@ -46,16 +49,23 @@ def _went_back(host: str, outcome: Outcome) -> bool:
     return bool(said or re.search(rf" {host} .*\] roll back", outcome.output))
 
 
-def _finish_by_hand(world: World, outcome: Outcome) -> list[str]:
-    """Finish the OS upgrades that a site's command has left half done with no way back, and return their hosts."""
-    refusals = [(host, world.machines[host].releases, reason) for host, reason in outcome.reasons.items()]
-    return [host for host, releases, reason in refusals if releases and releases.finish_by_hand(reason)]
+def _follow_os_refusals(world: World, run: Run, outcome: Outcome) -> bool:
+    """Do what the refusals of an OS upgrade ask for, and tell whether there was any such."""
+    followed = False
+    for number, (host, machine) in enumerate(world.machines.items()):
+        if not (machine.releases and (reason := outcome.reasons.get(host))):
+            continue
+        if "Finish it with the old release's versions" in reason:
+            world.run(replace(run, next_os=False, limit=number), accel_retry_failed=True)
+            followed = True
+        followed |= machine.releases.finish_by_hand(reason)
+    return followed
 
 
 def _rerun(world: World, run: Run) -> Outcome:
-    """Run a playbook. If a node waits for a burn-in or for work by hand, do that and run it again."""
+    """Run a playbook. If a node waits for a burn-in, or its OS upgrade for another step, do that and run it again."""
     outcome = world.run(run, accel_retry_failed=True)
-    if _finish_by_hand(world, outcome):
+    if _follow_os_refusals(world, run, outcome):
         outcome = world.run(run, accel_retry_failed=True)
     loaded = (host for host, facts in world.oracle.nodes.items() if facts.loaded)
     if not (_asks_for("burn_in", outcome) or any(not is_available(world.cluster.node(host)) for host in loaded)):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from .archive import PACKAGES, Package
+from .dpkg import TORN
 from .lvm import Lvm
 from .shell import Failed
 
@@ -52,6 +53,14 @@ class Releases:
     @property
     def can_return(self) -> bool:
         return bool(self.lvm and self.lvm.snapshot and not self.lvm.is_full)
+
+    @property
+    def is_returning_unreached(self) -> bool:
+        """Whether it is going to return to its snapshot by itself, and takes no call until then."""
+        machine = self.machine
+        if not machine.up:
+            return bool(self.lvm and self.lvm.is_merging)
+        return machine.dpkg.unfinished.get("python3") == TORN and "accel-nodes-return.timer" in machine.systemd.timers
 
     @property
     def is_cut_off(self) -> bool:
