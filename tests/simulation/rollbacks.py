@@ -93,6 +93,7 @@ class Rollbacks:
         must = past.had_served and (alone or past.roll_out == self.newest)
         must &= world.vendors[host] in map(world.vendors.get, self.last_reached)
         must &= not any(each.in_doubt for each in run.pasts.values())
+        must &= host not in self.oracle.promises.in_maintenance  # where the rule `maintenance` forbids any work
         if (word == "skipped" or not past.out_for) and past.origins:  # no rollback undoes a finished OS upgrade
             must &= all(each.get("os") == run.stacks[host].get("os") for each in past.origins)
         # An unfinished change of its configuration alone is its last change, and undoing that moves no version.

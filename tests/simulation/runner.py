@@ -13,6 +13,14 @@ from .oracle import VERIFIED, is_available
 from .world import World, prepared
 
 
+def _await_returns(world: World) -> bool:
+    """Wait for the nodes that no run can reach until they are back on their snapshots. Tell whether there were any."""
+    began, releases = world.timeline.now, [each.releases for each in world.machines.values() if each.releases]
+    while world.timeline.now < began + 1000 and any(each.is_returning_unreached for each in releases):
+        world.timeline.advance(100)
+    return world.timeline.now > began
+
+
 def _end_faults(world: World) -> None:
     """Do what an operator does before running again: mend the hardware and lift the cordons that are not the run's."""
     for name in world.arrivals:
@@ -35,9 +43,7 @@ def _end_faults(world: World) -> None:
             world.cluster.uncordon(host)
     world.log.append((world.timeline.now, "The faults end."))
     world.timeline.advance(400)  # a dead run's lock expires
-    for _ in range(10):
-        if any(machine.releases and machine.releases.is_returning_unreached for machine in world.machines.values()):
-            world.timeline.advance(100)
+    _await_returns(world)
 
 
 def _asks_for(playbook: str, outcome: Outcome) -> bool:
@@ -51,7 +57,7 @@ def _went_back(host: str, outcome: Outcome) -> bool:
 
 def _follow_os_refusals(world: World, run: Run, outcome: Outcome) -> bool:
     """Do what the refusals of an OS upgrade ask for, and tell whether there was any such."""
-    followed = False
+    followed = _await_returns(world)
     for number, (host, machine) in enumerate(world.machines.items()):
         if not (machine.releases and (reason := outcome.reasons.get(host))):
             continue
