@@ -163,3 +163,10 @@ def test_a_control_plane_host_gets_no_cold_start(simulate):
     world.cluster.node("n1")["metadata"]["labels"]["node-role.kubernetes.io/control-plane"] = ""
     outcome = world.run(Run("recover", faults=(Fault("stuck device", node=0),)), accel_allow_control_plane=True)
     assert ("it is a control-plane host" in outcome.output, world.bmcs["n1"].service.resets) == (True, [])
+
+
+@pytest.mark.parametrize("moment", ["BMC", "n1 transaction"])
+def test_no_load_starts_under_a_pod_that_came_while_the_burn_in_got_ready(simulate, moment):
+    world = simulate(Fleet(("amd",), bmcs=4))
+    world.run(Run("burn_in", faults=(Fault("arriving pods", "start", size=2, on=moment),)))
+    assert (world.struck, world.oracle.violations) == (["arriving pods"], [])

@@ -126,6 +126,9 @@ def start(session: Session) -> None:
     fetched = tools.fetch(session, _FETCHED.of(host.name).get())
     scheduler.require_idle(session)
     spec = _spec(session, tools.install(session, fetched))
+    if log_mark := bmc.mark_log(session.ansible, host):
+        session.call(*log_mark)
+    scheduler.require_idle(session)  # both can take minutes
     scheduler.gate(session, f"In burn-in ({spec['level']}), started by {session.run.holder.name}", resume=True)
     fabric_pods = needs.pods(host.settings, host.observed)
     if _uses_images(spec["steps"]) or fabric_pods:
@@ -133,8 +136,6 @@ def start(session: Session) -> None:
     if fabric_pods:
         preflight.try_image(session)
     record = replace(_recorded(session), run=spec["run"], running=True)
-    if log_mark := bmc.mark_log(session.ansible, host):
-        session.call(*log_mark)
     session.require_lock()
     session.call(StartLoad(spec, record.stored))
     session.did(BURN_IN_ROLE)
