@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from ...module_utils._system.secrets import scrub
 from .._core.maintenance_record import Maintenance
-from .node import GATE_TAINT, MAINTENANCE, REASON, VERIFIED, Node, edited
+from .node import GATE_TAINT, MAINTENANCE, POOL, REASON, VERIFIED, Node, edited
 
 Edit = Callable[[Node], None]
 _PAUSED = "paused"
@@ -97,12 +97,13 @@ def require_new_pass(node: Node) -> None:
     quarantine(node.annotations.get(REASON, ""))(node)
 
 
-def record_maintenance(record: Maintenance | None) -> Edit:
+def record_maintenance(record: Maintenance | None, pool: str) -> Edit:
     """Return the edit that records a maintenance, or its end. Either way the Node then needs a new pass."""
 
     def edit(node: Node) -> None:
         if record:
             quarantine(str(record))(node)
+            node.labels.setdefault(POOL, pool)  # by which other runs count it, and which it lacks if it registered anew
             node.annotations[MAINTENANCE] = json.dumps(record.stored, sort_keys=True)
         else:
             require_new_pass(node)

@@ -59,6 +59,14 @@ def test_more_nodes_than_the_budget_allows_are_all_refused(simulate):
     assert world.run(Run("maintenance", state="drained")).verdicts == {"n1": "REFUSED", "n2": "REFUSED"}
 
 
+def test_a_node_that_has_lost_its_labels_counts_in_its_pool_while_it_is_out(simulate):
+    world = simulate(Fleet(("amd", "amd")))
+    world.cluster.delete_node("n1")
+    world.machines["n1"].power_cut()
+    assert world.run(Run("maintenance", state="drained", limit=0, pause=400)).verdicts == {"n1": "drained"}
+    assert world.run(Run("maintenance", state="drained", limit=1)).verdicts == {"n2": "REFUSED"}
+
+
 def test_a_node_that_returns_with_a_fault_stays_out_and_may_be_recovered(simulate):
     world = simulate(TWO)
     world.run(OUT)

@@ -262,7 +262,7 @@ class Kubernetes(Scheduler):
 
     def record_maintenance(self, session: HostSession, record: Maintenance | None) -> None:
         access, is_new = self.access(session), record != session.host.placement.maintenance
-        access.edit(gate.record_maintenance(record))
+        access.edit(gate.record_maintenance(record, session.host.settings.accel_pool))
         if record and is_new:
             access.announce("Maintenance", str(record))
 
