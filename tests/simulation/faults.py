@@ -34,7 +34,7 @@ def _spoil_kernel(spoiled: set[str], world, controller, machine, size) -> bool:
     if kernel in spoiled or not machine.up:
         return False
     spoiled.add(kernel)
-    if not machine.boots_unattended():
+    if not machine.starts(machine.grub.default_entry()):
         spoiled.remove(kernel)
     return kernel in spoiled
 
