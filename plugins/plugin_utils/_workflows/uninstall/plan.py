@@ -23,7 +23,7 @@ from ..._core.settings import Settings
 from ..._core.text import counted
 from ..._kube import gate, pods
 from ..._kube.node import PREFIX, REASON, Node, edited
-from ..._plan import packages
+from ..._plan import os_upgrade, packages
 from ..._plan.consent import with_consent
 from ..._schedulers.base import Placement
 from ..._schedulers.kubernetes import labels, plugins
@@ -91,7 +91,7 @@ def _refuse_unfinished(observed: Observation, traces: Traces) -> None:
     change = observed["journal"]["change"]
     if traces["units"]:
         raise Refusal(f"{', '.join(traces['units'])} is running", "", "Let it end, and run again")
-    if observed["journal"].get("os_upgrade"):  # even a failed one, whose snapshots and timer would be left behind
+    if os_upgrade.record_of(observed):  # even a failed one, whose snapshots and timer would be left behind
         raise Refusal("An OS upgrade is unfinished", "", "Run rolling_upgrade.yml or rollback.yml first")
     if observed["boot"]["in_transition"] or (change and not change["failed"]):
         raise Refusal("A change is unfinished", "", "Run node_setup.yml or rollback.yml first")
