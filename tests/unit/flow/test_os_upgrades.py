@@ -195,7 +195,9 @@ def test_with_no_snapshot_a_command_that_failed_half_way_has_to_be_confirmed(sim
 
     machine.shell.scripts["half"] = command
     assert world.run(upgrade(), accel_os_release_command="half").verdicts == {"n1": "FAILED"}
-    assert machine.releases.finish_by_hand(world.run(upgrade(), accel_os_release_command="half").reasons["n1"])
+    assert "Finish the upgrade by hand" in world.run(upgrade(), accel_os_release_command="half").reasons["n1"]
+    list(machine.dpkg.transact(machine.releases.packages, []))
+    machine.files.write("/var/lib/accel-nodes/os-upgrade/command-done", "done\n")
     assert world.run(upgrade(), accel_os_release_command="half").verdicts == {"n1": "verified"}
 
 
