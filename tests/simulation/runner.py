@@ -56,7 +56,7 @@ def _went_back(host: str, outcome: Outcome) -> bool:
 
 
 def _follow_os_refusals(world: World, run: Run, outcome: Outcome) -> bool:
-    """Do what the refusals of an OS upgrade ask for, and tell whether there was any such."""
+    """Wait for nodes that are returning, and do what an OS upgrade's refusals ask. Tell whether either was due."""
     followed = _await_returns(world)
     for number, (host, machine) in enumerate(world.machines.items()):
         if not (machine.releases and (reason := outcome.reasons.get(host))):
