@@ -15,6 +15,11 @@ def asked(settings: Settings) -> tuple[str, int]:
     return level, settings.burn_in_duration or _SECONDS[level]
 
 
+def is_fabric_alone(settings: Settings) -> bool:
+    """Tell whether the inventory asks for the fabric's tests with no load on the nodes."""
+    return "load" in settings.burn_in_skip
+
+
 def covers(level: str, other: str) -> bool:
     return LEVELS.index(level) >= LEVELS.index(other)
 

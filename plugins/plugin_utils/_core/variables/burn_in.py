@@ -18,12 +18,6 @@ OPTIONAL = (*LIMITED, "diagnostics", "self_check", "memory", "host", "kernel_log
 _RESERVED = (*OPTIONAL, *burn_in_fabric.CHECKS, "load", "run", "health", "temperature", "fabric", "release")
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _CHECK_KEYS = ("name", "command", "pattern", "min", "max", "unit", "per_device", "level", "timeout")
-# Other options choose the port or the rendezvous, add up two directions, or change what the table means.
-_PERFTEST_OPTIONS = (
-    *("-s", "--size", "-n", "--iters", "-q", "--qp", "-t", "--tx-depth", "-m", "--mtu", "-S", "--sl", "-x"),
-    *("--gid-index", "-o", "--outs", "-I", "--inline_size", "-u", "--qp-timeout", "--tclass", "--pkey_index"),
-    *("--use_hugepages", "--use_cuda", "--use_cuda_dmabuf", "--use_rocm", "--perform_warm_up"),
-)
 
 
 def _seconds(name: str, value: object) -> int:
@@ -97,14 +91,6 @@ def _own_checks(name: str, values: list[dict[str, object]]) -> list[dict[str, ob
     return checks
 
 
-def _perftest_options(name: str, value: object) -> list[str]:
-    typed = rules.text(r"(--?[A-Za-z][\w-]*((=| +)\d+)?( +|$))*", "options such as '-q 4 --tclass=106'")(name, value)
-    words = typed.split()
-    if refused := [word for word in words if word.startswith("-") and word.partition("=")[0] not in _PERFTEST_OPTIONS]:
-        raise Refusal(f"{name} has {refused[0]}", f"some of {', '.join(_PERFTEST_OPTIONS)}", "Remove it")
-    return words
-
-
 def _address(name: str, value: str) -> str:
     try:
         return str(ipaddress.IPv4Address(value))
@@ -116,7 +102,7 @@ def _address(name: str, value: str) -> str:
 class Variables:
     burn_in_level: str | None
     burn_in_duration: Annotated[int | None, _seconds]
-    burn_in_skip: Annotated[list[str], rules.each(rules.one_of(*OPTIONAL, "fabric", *burn_in_fabric.CHECKS))]
+    burn_in_skip: Annotated[list[str], rules.each(rules.one_of(*OPTIONAL, "load", "fabric", *burn_in_fabric.CHECKS))]
     burn_in_checks: Annotated[list[dict[str, Any]], _own_checks]
     burn_in_limits: Annotated[dict[str, float], rules.mapping(rules.one_of(*LIMITED, *burn_in_fabric.CHECKS), _number)]
     burn_in_peer_gap: Annotated[int, rules.between(1, 99)]
@@ -127,7 +113,7 @@ class Variables:
     burn_in_report_dir: str
     burn_in_fabric: str
     burn_in_fabric_options: Annotated[
-        dict[str, list[str]], rules.mapping(rules.one_of(*burn_in_fabric.PERFTESTS), _perftest_options)
+        dict[str, list[str]], rules.mapping(rules.one_of(*burn_in_fabric.PERFTESTS), burn_in_fabric.options)
     ]
     burn_in_fabric_address: Annotated[str | None, _address]
     burn_in_fabric_all_reduce: Annotated[str | None, rules.path]

@@ -1,4 +1,7 @@
-"""The names of burn-in's fabric tests, as burn_in_skip, burn_in_limits and the reports have them."""
+"""The names of burn-in's fabric tests, as the variables and the reports have them, and perftest's options."""
+
+from ....module_utils._errors import Refusal
+from . import rules
 
 TOOL = "perftest"
 BANDWIDTHS = ("ib_write_bw", "ib_read_bw")
@@ -6,3 +9,18 @@ PERFTESTS = (*BANDWIDTHS, "ib_write_lat", "ib_read_lat")
 ALL_REDUCE = "all_reduce_nodes"
 PORT_ERRORS = "port_errors"
 CHECKS = (*PERFTESTS, ALL_REDUCE, PORT_ERRORS)
+# Other options choose the port or the rendezvous, add up two directions, or change what the table means.
+_PERFTEST_OPTIONS = (
+    *("-s", "--size", "-n", "--iters", "-q", "--qp", "-t", "--tx-depth", "-m", "--mtu", "-S", "--sl", "-x"),
+    *("--gid-index", "-o", "--outs", "-I", "--inline_size", "-u", "--qp-timeout", "--tclass", "--pkey_index"),
+    *("--use_hugepages", "--use_cuda", "--use_cuda_dmabuf", "--use_rocm", "--perform_warm_up"),
+)
+
+
+def options(name: str, value: object) -> list[str]:
+    """Return the words of one perftest program's further options."""
+    typed = rules.text(r"(--?[A-Za-z][\w-]*((=| +)\d+)?( +|$))*", "options such as '-q 4 --tclass=106'")(name, value)
+    words = typed.split()
+    if refused := [word for word in words if word.startswith("-") and word.partition("=")[0] not in _PERFTEST_OPTIONS]:
+        raise Refusal(f"{name} has {refused[0]}", f"some of {', '.join(_PERFTEST_OPTIONS)}", "Remove it")
+    return words

@@ -21,6 +21,8 @@ class Judged(NamedTuple):
 class FabricFindings(NamedTuple):
     results: Sequence[Result] = ()
     links: Sequence[Link] = ()
+    methods: Mapping[str, str] = {}  # by check: where and with which command it measured
+    logs: Mapping[str, Mapping[str, str]] = {}  # by host and file name: what its own side of a bad sample printed
 
 
 RESUMED_RUN = Key[str]("burn-in resumes")  # the id of the interrupted run that this one takes up
