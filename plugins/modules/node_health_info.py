@@ -155,6 +155,14 @@ burn_in:
     running:
       description: Whether a further one has been started and not judged yet.
       type: bool
+    expired:
+      description: Whether its pass is older than C(burn_in_max_age).
+      type: bool
+    training:
+      description: >-
+        What the training check found. It is V(none seen), V(not run), V(wrong device), V(differs from other nodes),
+        V(could not check), or empty if the record does not say.
+      type: str
 open_change:
   description: The change that a run is making or has left unfinished, or null.
   returned: success

@@ -15,12 +15,13 @@ from typing import Any, Callable
 from .._errors import Refusal
 from .._state import journal
 from .._system import platform
-from .._system.commands import boot_id, check, read, run, search_path, write
-from . import runner, sensors
+from .._system.commands import boot_id, check, read, run, search_path, tail, write
+from . import evidence, runner, sensors
 from .specification import CUT, ENDED, FORMAT, HOME, UNIT, LoadInspection, LoadProgress, Round, Spec, Task
 
 _KEPT = 128 * 1024  # of each end of an output
 _LISTING = 900  # seconds for the contents of one package, which may unpack to gigabytes
+_REHEARSAL = 300  # seconds, in which PyTorch has to load from a cold or shared disk
 _MODULE_UTILS = __name__.rsplit(".", 2)[0]
 _PACKAGE = "accel_nodes_load"  # a namespace package, which holds the runner's copy of the code
 
@@ -39,6 +40,12 @@ def inspection(*, vendor: str, programs: list[str], paths: list[str]) -> LoadIns
         "free_mib": int(free[1]) // 1024 if free else 0,
         "vendor": sensors.of_vendor(vendor).inspect(),
     }
+
+
+def rehearse(*, script: str) -> str:
+    """Run a script that changes nothing, and return its last words if it fails."""
+    output = run(["sh", "-c", script], timeout=_REHEARSAL)
+    return (tail(output.stderr, 1) or f"it exited with {output.rc}") if output.rc else ""
 
 
 def _stored_files(name: str, version: str) -> list[str]:
@@ -105,6 +112,8 @@ def _in_the_copy(module: str) -> str:
 def _launch(spec: Spec, steps: list[list[Task]]) -> None:
     directory = HOME / f"round-{len(_rounds()) + 1}"
     write(directory / "steps.json", json.dumps(steps), 0o600)
+    for name, content in spec.get("files", {}).items():
+        write(directory / name, content, 0o600)
     for_tasks = sum(max(task["timeout"] for task in step) for step in steps)
     for_pods = sum(spec["pod_patience"] for step in steps if step[0]["image"])
     properties = {
@@ -191,11 +200,21 @@ def follow(*, seconds: float) -> LoadProgress:
     }
 
 
+def gather_evidence(*, run_id: str, addresses: list[str]) -> evidence.Evidence:
+    """Collect the evidence about these devices, with the logs of that run and of no earlier one."""
+    spec = _spec() if run_id else None
+    if not spec or spec["run"] != run_id:
+        return evidence.gather(None, [], addresses, boot_id())
+    return evidence.gather(spec, [_round(directory, whole=True) for directory in _rounds()], addresses, boot_id())
+
+
 OPERATIONS: dict[str, Callable[..., object]] = {
     "look": inspection,
     "not_packaged": not_packaged,
+    "rehearse": rehearse,
     "undo_with_the_stack": undo_with_the_stack,
     "start": start,
     "retry": retry,
     "follow": follow,
+    "evidence": gather_evidence,
 }

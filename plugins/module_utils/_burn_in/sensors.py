@@ -78,6 +78,11 @@ def counters(vendor: str, addresses: list[str], names: list[str]) -> Counters:
     return Counters(files=files, reports=sensors.counter_reports(names), ports=rdma_ports.counters())
 
 
+def is_notable(line: str) -> bool:
+    """Tell whether a line of the kernel's log reports on the health of the host or of a device."""
+    return bool(_OF_THE_HOST.search(line)) or kernel_events.is_event(line)
+
+
 class KernelLog:
     """The notable lines since it was made: by the journal's cursor, or else from the ring before that wraps."""
 
@@ -112,7 +117,7 @@ class KernelLog:
             fresh = [line for line in ring if line not in self._ring]
             self._ring = set(ring) or self._ring
         for line in fresh:
-            if len(self.lines) < _MAX_LINES and (_OF_THE_HOST.search(line) or kernel_events.is_event(line)):
+            if len(self.lines) < _MAX_LINES and is_notable(line):
                 self.lines.setdefault(_TIME.sub("", line), line[: kernel_events.MAX_LINE])
         if len(self.lines) >= _MAX_LINES:
             self.error = f"more than {_MAX_LINES} notable lines were logged"

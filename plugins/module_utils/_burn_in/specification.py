@@ -56,7 +56,13 @@ class Task(_Additions):
     figure: str  # the check that its measurements belong to
 
 
-class Spec(TypedDict):
+class _SpecAdditions(TypedDict, total=False):
+    """Keys that the Spec of an earlier release lacks."""
+
+    files: dict[str, str]  # that several tasks share
+
+
+class Spec(_SpecAdditions):
     """All that one burn-in of a node is to do."""
 
     format: int

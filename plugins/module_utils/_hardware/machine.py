@@ -20,7 +20,11 @@ _HYPERVISORS = (
 _PLACEHOLDERS = ("system product name", "to be filled by o.e.m.", "default string", "not specified", "none", "unknown")
 
 
-class Machine(TypedDict):
+class _Additions(TypedDict, total=False):
+    slots: dict[str, str]  # the name of each accelerator's slot, where the firmware gives one
+
+
+class Machine(_Additions):
     product: str  # empty where it is a placeholder, or a hypervisor's name for guests of every size
     uuid: str  # by these two, a BMC is known to be this machine's
     serial: str
@@ -32,6 +36,17 @@ class Machine(TypedDict):
 def has_hypervisor_flag(cpuinfo: Path = CPUINFO) -> bool:
     """Tell whether the processor says that it is a guest's. Only x86 has the flag."""
     return re.search(r"^flags\s*:.* hypervisor\b", read(cpuinfo) or "", re.MULTILINE) is not None
+
+
+def slots(functions: Sequence[Path], sysfs: Path = pci.SYSFS) -> dict[str, str]:
+    """Name the slot of each function: its own, or that of the nearest bridge, as for a card with a switch."""
+    names = {read_value(slot / "address"): slot.name for slot in pci.entries(sysfs / "bus/pci/slots")}
+    found = {}
+    for function in functions if names else ():
+        places = (each.name.rpartition(".")[0] for each in (function, *pci.bridges(function)))
+        if name := next((names[place] for place in places if place in names), None):
+            found[function.name] = name
+    return found
 
 
 def observe(accelerators: Sequence[pci.PciDevice], sysfs: Path = pci.SYSFS, cpuinfo: Path = CPUINFO) -> Machine:
@@ -51,5 +66,6 @@ def observe(accelerators: Sequence[pci.PciDevice], sysfs: Path = pci.SYSFS, cpui
             for port in pci.bridges(function)[:1]
             if (width := pci.link(port)["max_link_width"])
         },
+        slots=slots(functions, sysfs),
         graphics_cards=[device["pci_address"] for device in accelerators if pci.is_graphics_card(device, sysfs)],
     )

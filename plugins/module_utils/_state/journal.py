@@ -106,7 +106,11 @@ class Replacement(TypedDict):
     new: str
 
 
-class Device(TypedDict):
+class _DeviceAdditions(TypedDict, total=False):
+    facts: dict[str, str]  # what else a return needs, such as `slot`
+
+
+class Device(_DeviceAdditions):
     """An accelerator as the last pass found it."""
 
     address: str  # on the PCI bus
@@ -145,6 +149,19 @@ class OsUpgrade(TypedDict):
     reason: str | None  # why it has returned
 
 
+class BestFigure(TypedDict):
+    value: float
+    at: str
+    group: str  # a hash of the hardware and the stack with which it was measured
+
+
+class BestFigures(TypedDict):
+    """What each accelerator has reached in burn-in."""
+
+    format: int
+    devices: dict[str, dict[str, BestFigure]]  # by the device's id, and by the check with a hash of its method
+
+
 class _Additions(TypedDict, total=False):
     """Keys that a journal lacks until they are first set."""
 
@@ -154,6 +171,7 @@ class _Additions(TypedDict, total=False):
     ordered_kernel_args: list[str]  # the last list that was declared to a release that keeps repeats
     burn_in: dict[str, object] | None  # it has a format of its own, which the controller checks
     maintenance: dict[str, object] | None  # likewise
+    best_figures: BestFigures
     flashed_in: str  # the last boot in which firmware may have been written
     bmc_log: dict[str, list[str]] | None  # by log of the BMC, a digest of each warning or fault that is known
     os_upgrade: OsUpgrade | None
@@ -229,7 +247,8 @@ _SHAPE = {
     "last_attempt": (_ATTEMPT, None),
     "fell_back_from": (dict, None),
     "history": [dict],
-    "devices?": [{"address": str, "ids": {"*": str}}],
+    "devices?": [{"address": str, "ids": {"*": str}, "facts?": {"*": str}}],
+    "best_figures?": {"format": int, "devices?": {"*": {"*": {"value": _NUMBER, "at": str, "group": str}}}},
     "replacements?": [{"at": _NUMBER, "device": str, "old": _OPTIONAL, "new": str}],
     "logged_faults?": ({"boot_id": str, "faults": [{"message": str, "device": _OPTIONAL}]}, None),
     "ordered_kernel_args?": _TEXTS,

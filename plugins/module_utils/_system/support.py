@@ -57,6 +57,14 @@ def _contents(patterns: Iterable[str]) -> dict[str, str]:
     return {str(path): read_end(path, _LIMIT) for path in paths if path.is_file()}
 
 
+def known_secrets() -> set[str]:
+    """Return the credentials in the node's own files, which a log could quote."""
+    known: set[str] = set()
+    for path, text in _contents(_HOLDING_SECRETS).items():
+        known |= secrets_in(text) if path.endswith(".toml") else secrets.find(text)
+    return known
+
+
 def gather() -> dict[str, str]:
     """Return the texts by name, with credentials removed. Every vendor is asked, as a device may have left the bus."""
     parts: list[Support] = [registry.load(vendor.name).support() for vendor in registry.VENDORS]
@@ -66,7 +74,5 @@ def gather() -> dict[str, str]:
         output = run(argv, timeout=60)
         if output.rc != NOT_FOUND and (output.stdout or output.stderr):
             texts[f"{name}.txt"] = (output.stdout + output.stderr)[-_LIMIT:]
-    known: set[str] = set()
-    for path, text in _contents(_HOLDING_SECRETS).items():
-        known |= secrets_in(text) if path.endswith(".toml") else secrets.find(text)
+    known = known_secrets()
     return {name: secrets.scrub(text, known) for name, text in texts.items()}

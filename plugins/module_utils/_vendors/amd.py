@@ -42,6 +42,7 @@ class GpuState(TypedDict, total=False):
 
     serial: str | None
     unique_id: str | None
+    part: str | None  # the board's part number
     vbios: str | None
     compute_partition: str | None
     memory_partition: str | None
@@ -151,6 +152,7 @@ def _gpu(function: Path, sysfs: Path) -> GpuState:
     return {
         "serial": read_value(function / "serial_number") or None,
         "unique_id": read_value(function / "unique_id") or None,
+        "part": read_value(function / "product_number") or None,
         "vbios": read_value(function / "vbios_version") or None,
         "compute_partition": read_value(function / "current_compute_partition") or None,
         "memory_partition": read_value(function / "current_memory_partition") or None,

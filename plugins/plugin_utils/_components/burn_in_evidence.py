@@ -8,6 +8,7 @@ from typing import Literal
 from ...module_utils._observation import Observation
 from .._core import burn_in_levels, burn_in_record
 from .._core.burn_in_record import Record
+from .._core.clock import parse_timestamp
 from .._core.settings import Settings
 from . import health, registry, replacement
 
@@ -48,6 +49,16 @@ def suffices(settings: Settings, observed: Observation, record: Record) -> bool:
     if state(settings, observed, record) != "passed":
         return False
     return burn_in_levels.covers(record.level, level) and record.seconds >= seconds
+
+
+def has_expired(settings: Settings, record: Record, now: float) -> bool:
+    """Tell whether the record has a pass that is older than burn_in_max_age."""
+    if settings.burn_in_max_age is None or "passed" not in (record.outcome, record.besides_fabric):
+        return False
+    try:
+        return now - parse_timestamp(record.at) > settings.burn_in_max_age
+    except ValueError:  # a pass of unknown age
+        return True
 
 
 def untested_devices(record: Record, observed: Observation) -> list[replacement.Replacement]:

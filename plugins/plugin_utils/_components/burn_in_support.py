@@ -74,6 +74,16 @@ class Load(NamedTuple):
     helpers: tuple[str, ...] = ()  # further programs that it needs
 
 
+class PyTorch(NamedTuple):
+    """How PyTorch trains on a vendor's devices with results that repeat."""
+
+    environment: Mapping[str, str]
+    kind: str = "cuda"  # its name for the device, on ROCm too
+    precisions: tuple[str, ...] = ("fp32", "tf32", "bf16", "fp16", "fp64")
+    extension: str = ""  # the module that provides the device
+    command: Callable[[str], Command] = Command  # which makes a line find the vendor's libraries
+
+
 class AllReduceLibrary:
     """The library of an all-reduce between nodes, and its test program. This one is NCCL, whose interface RCCL has."""
 
@@ -128,6 +138,7 @@ class BurnInSupport(ABC):
     tools_with_device_argument: tuple[str, ...] = ()  # that do not get that variable
     monitor = ""  # the tool that gives the counters' reports and the event masks
     slowdowns: ClassVar[Mapping[int, str]] = {}  # the bits of an event mask that fail a device
+    verdict_lines = ""  # a pattern of the lines in which a tool passes a device, whatever its speed
     ecc_file = ""  # the counter file of the memory, which has to be readable where the driver lists it
     optional_files: ClassVar[Mapping[str, str]] = {}  # the check of each that the driver may list and then not read
     all_reduce = AllReduceLibrary()
@@ -140,6 +151,10 @@ class BurnInSupport(ABC):
     @abstractmethod
     def handles(self, observed: Observation, inspection: Mapping[str, object]) -> list[DeviceHandle]:
         """List the devices that the driver has. `inspection` is what the vendor's sensors found on the node."""
+
+    def pytorch(self, models: Sequence[str]) -> PyTorch | None:
+        """Return how PyTorch trains on devices of these models, or None if it cannot."""
+        return None
 
     def has_host_libraries(self, situation: Situation) -> bool:
         """Tell whether, in its target state, the host has the driver's libraries that its tools need."""
@@ -175,6 +190,10 @@ class BurnInSupport(ABC):
     def identities(self, observed: Observation) -> dict[str, dict[str, str]]:
         """Return by PCI address what identifies each device for a repair, under the vendor's names for those ids."""
         return {name: {self.id_name: ids[0]} for name, ids in self.device_ids(observed) if ids}
+
+    def descriptions(self, observed: Observation) -> dict[str, dict[str, str]]:
+        """Return by PCI address what else a return needs: `part number`, `firmware` and the place on the baseboard."""
+        return {}
 
     def are_comparable(self, stored: Sequence[Ids], present: Sequence[Ids]) -> bool:
         """Tell whether the same devices would show the same ids on both sides."""

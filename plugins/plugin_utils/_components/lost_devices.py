@@ -8,17 +8,13 @@ from dataclasses import replace
 from ...module_utils._observation import Observation
 from ...module_utils._state.journal import Device
 from .._core.model import Fault, FaultKind
-from . import registry, replacement
+from . import parts, replacement
 
 
 def remembered(observed: Observation) -> dict[str, object]:
     """Return the journal's key that records the devices of a node that passes, unless it has them."""
-    if not observed["accelerators"]:
-        return {}
-    known = registry.vendor(observed["accelerators"][0]["vendor"]).burn_in.identities(observed)
-    addresses = [each["pci_address"] for each in observed["accelerators"]]
-    devices = [Device(address=address, ids=known.get(address, {})) for address in addresses]
-    return {} if devices == observed["journal"].get("devices") else {"devices": devices}
+    devices = parts.on_the_bus(observed)
+    return {} if not devices or devices == observed["journal"].get("devices") else {"devices": devices}
 
 
 def _ids_text(device: Device) -> str:
@@ -42,17 +38,40 @@ def _off_the_bus(observed: Observation, silent: Sequence[Device]) -> list[Device
     return []
 
 
-def _lost(observed: Observation, silent: Sequence[Device], answering: set[str]) -> list[str]:
-    """Describe each device that has left the bus."""
+def _lost(observed: Observation, silent: Sequence[Device], answering: set[str]) -> list[Device]:
+    """Return each device that has left the bus. Release 0.2.0 recorded the ids alone, without an address."""
     journal = observed["journal"]
     if "devices" in journal:
-        lost = _off_the_bus(observed, silent)
-        return [f"{each['address']} with {_ids_text(each)}" if each["ids"] else each["address"] for each in lost]
-    # Release 0.2.0 recorded the ids alone.
+        return _off_the_bus(observed, silent)
     gone = [serial for serial in journal["serials"] if serial not in answering]
     if len(gone) > journal["device_count"] - len(observed["accelerators"]):
         return []
-    return [f"{serial}, whose PCI address is not on record" for serial in gone]
+    return [Device(address="", ids={"id": serial}) for serial in gone]
+
+
+def _described(lost: Device) -> str:
+    if not lost["address"]:
+        return f"{lost['ids']['id']}, whose PCI address is not on record"
+    return f"{lost['address']} with {_ids_text(lost)}" if lost["ids"] else lost["address"]
+
+
+def _silent_and_lost(observed: Observation) -> tuple[dict[str, Device], list[Device]]:
+    """Return by address the recorded devices that no longer answer, and those that have left the bus."""
+    recorded = observed["journal"].get("devices", [])
+    present = replacement.present(observed)
+    answering = {each for ids in present for each in ids}
+    silent = [device for device in recorded if answering.isdisjoint(device["ids"].values())]
+    # After a device has been exchanged, the record no longer says what is at an address.
+    known = {each for device in recorded for each in device["ids"].values()}
+    is_current = not any(known.isdisjoint(ids) for ids in present)
+    return {device["address"]: device for device in silent if is_current}, _lost(observed, silent, answering)
+
+
+def present_and_lost(observed: Observation) -> tuple[list[Device], list[Device]]:
+    """Describe the devices on the bus, from the journal where one does not answer, and those that have left it."""
+    silent, lost = _silent_and_lost(observed)
+    there = {address: device for address, device in silent.items() if device not in lost}
+    return [each if each["ids"] else there.get(each["address"], each) for each in parts.on_the_bus(observed)], lost
 
 
 def _with_lost(fault: Fault, lost: Sequence[str]) -> Fault:
@@ -63,17 +82,11 @@ def _with_lost(fault: Fault, lost: Sequence[str]) -> Fault:
 
 def named(observed: Observation, faults: Sequence[Fault]) -> list[Fault]:
     """Return the faults with the address and the ids of each device that they find missing or silent."""
-    recorded = observed["journal"].get("devices", [])
-    if not faults or not (recorded or observed["journal"]["serials"]):
+    if not faults or not (observed["journal"].get("devices") or observed["journal"]["serials"]):
         return list(faults)
-    present = replacement.present(observed)
-    answering = {each for ids in present for each in ids}
-    silent = [device for device in recorded if answering.isdisjoint(device["ids"].values())]
-    lost = _lost(observed, silent, answering)
-    # After a device has been exchanged, the record no longer says what is at an address.
-    known = {each for device in recorded for each in device["ids"].values()}
-    is_current = not any(known.isdisjoint(ids) for ids in present)
-    identities = {device["address"]: _ids_text(device) for device in silent if is_current}
+    silent, gone = _silent_and_lost(observed)
+    identities = {address: _ids_text(device) for address, device in silent.items()}
+    lost = list(map(_described, gone))
 
     result = []
     for fault in faults:

@@ -14,6 +14,16 @@ UNTESTED, LOOPBACK, TESTED = EXTENTS = ("untested", "loopback", "tested")  # how
 Ids = tuple[str, ...]  # of one device; the first is the one that verification stores
 
 
+class Training:
+    """What the training check found, as a record says it."""
+
+    NOT_RUN = "not run"
+    NONE_SEEN = "none seen"
+    WRONG_DEVICE = "wrong device"
+    DIFFERS = "differs from other nodes"
+    UNKNOWN = "could not check"
+
+
 @dataclass(frozen=True)
 class Record:
     """The last verdict. It stays while the next run goes on."""
@@ -28,11 +38,20 @@ class Record:
     running: bool = False  # that run has not been judged
     fabric: str = ""  # one of EXTENTS
     serials: tuple[Ids, ...] = ()  # of the devices that were tested
+    training: str = ""  # one of `Training`
+    corrupting: tuple[str, ...] = ()  # the ids of the devices that computed wrong results
+    besides_fabric: str = ""  # if only the fabric failed: the outcome that a pass of the fabric restores
 
     @property
     def stored(self) -> dict[str, object]:
-        """The stored form. A record that lacks `fabric` and `serials` is written back as it was."""
-        optional = {"fabric": self.fabric, "serials": list(map(list, self.serials))}
+        """The stored form. A record that lacks the optional keys is written back as it was."""
+        optional = {
+            "fabric": self.fabric,
+            "serials": list(map(list, self.serials)),
+            "training": self.training,
+            "corrupting": list(self.corrupting),
+            "besides_fabric": self.besides_fabric,
+        }
         fields = {name: value for name, value in asdict(self).items() if name not in optional}
         return {"format": FORMAT, **fields, **{name: value for name, value in optional.items() if value}}
 
@@ -49,9 +68,11 @@ def parse(stored: Any, where: str) -> Record:
         fields = dict(json.loads(stored) if isinstance(stored, str) else stored or {"format": FORMAT})
         if fields.pop("format") == FORMAT:
             fields["serials"] = tuple(map(_ids, fields.get("serials", ())))
+            fields["corrupting"] = _ids(fields["corrupting"]) if "corrupting" in fields else ()
             record = Record(**fields)
             judged = record.outcome in ("passed", "failed") and record.level in burn_in_levels.LEVELS
-            if (judged or record.outcome == "none") and record.fabric in ("", *EXTENTS):
+            is_known = record.fabric in ("", *EXTENTS) and record.besides_fabric in ("", "none", "passed")
+            if (judged or record.outcome == "none") and is_known:
                 return record
     except (ValueError, KeyError, TypeError):
         pass
@@ -62,16 +83,52 @@ def parse(stored: Any, where: str) -> Record:
     )
 
 
-def after(earlier: Record, verdict: Record) -> Record:
+def _without_fabric_failure(record: Record) -> Record:
+    if record.besides_fabric == "none":
+        return Record(run=record.run)
+    return replace(record, outcome="passed", reason="", besides_fabric="")
+
+
+def _best_extent(*records: Record) -> str:
+    return max((record.fabric for record in records), key=("", *EXTENTS).index)
+
+
+def after(earlier: Record, verdict: Record, *, expired: bool = False) -> Record:
     """Return the record that a new verdict leaves.
 
-    A pass of a lower level neither clears a failure nor replaces a pass of the same devices and stack.
+    A pass of a lower level neither clears a failure nor replaces a pass of the same devices and stack that has not
+    `expired`. A device that computed wrong results is on record whatever the level.
     """
+    if earlier.besides_fabric and verdict.outcome == "passed" and verdict.fabric == TESTED:
+        earlier = _without_fabric_failure(earlier)
     kept = replace(earlier, run=verdict.run, running=False)
     if earlier.outcome == "failed" and not burn_in_levels.covers(verdict.level, earlier.level):
-        return kept
+        if verdict.outcome == "passed" or verdict.besides_fabric:
+            return kept
+        corrupting = tuple(sorted({*earlier.corrupting, *verdict.corrupting}))
+        training = verdict.training if verdict.corrupting or verdict.training == Training.DIFFERS else earlier.training
+        return replace(kept, training=training, corrupting=corrupting, besides_fabric="")
     if earlier.outcome == verdict.outcome == "passed" and earlier.identity == verdict.identity:
         strength = [(burn_in_levels.LEVELS.index(record.level), record.seconds) for record in (earlier, verdict)]
-        fabric = max(earlier.fabric, verdict.fabric, key=("", *EXTENTS).index)
-        return replace(kept if strength[0] > strength[1] else verdict, fabric=fabric, serials=verdict.serials)
+        stronger = kept if strength[0] > strength[1] and not expired else verdict
+        return replace(stronger, fabric=_best_extent(earlier, verdict), serials=verdict.serials)
     return verdict
+
+
+def after_fabric_alone(earlier: Record, verdict: Record, *, links_asked: bool) -> Record:
+    """Return the record that a test of the fabric alone leaves. It says nothing new about the devices.
+
+    Its failure suspends a pass, and its pass ends a failure of the fabric, if it tested links where those were asked.
+    """
+    kept = replace(earlier, run=verdict.run, running=False)
+    if earlier.outcome == "failed" and not earlier.besides_fabric:
+        return kept
+    if verdict.outcome == "failed":
+        suspended, level = earlier.besides_fabric or earlier.outcome, earlier.level or burn_in_levels.LEVELS[0]
+        return replace(kept, outcome="failed", level=level, reason=verdict.reason, besides_fabric=suspended)
+    if earlier.besides_fabric:
+        if verdict.fabric == UNTESTED or (links_asked and verdict.fabric != TESTED):
+            return kept
+        kept = _without_fabric_failure(kept)
+    is_current = kept.outcome == "passed" and kept.identity == verdict.identity
+    return replace(kept, fabric=_best_extent(kept, verdict)) if is_current else kept

@@ -43,6 +43,10 @@ class Policy:
         """Whether a node that succeeds has the inventory's stack."""
         return self.resolves_target and not self.only_tests
 
+    def takes_only_idle(self, settings: Settings) -> bool:
+        """Tell whether a host that cannot be had at no cost is skipped, and left to a later run."""
+        return self.only_tests and settings.burn_in_only_expired
+
     def allows_drain(self, settings: Settings) -> bool:
         """Tell whether workloads may be evicted. The inventory's word overrides the playbook's default."""
         return self.may_drain if settings.accel_allow_drain is None else settings.accel_allow_drain

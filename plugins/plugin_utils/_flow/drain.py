@@ -9,7 +9,7 @@ from ...module_utils._errors import Refusal
 from .._components import health
 from .._core.errors import NotDrained, Outage
 from .._core.plans import Plan
-from .._core.text import counted
+from .._core.text import counted, some
 from . import attempts, bundles, prepare
 from .session import Session
 from .state import BeforeTheGate, Verdict
@@ -78,11 +78,25 @@ def keep_out_if_faulty(session: Session, *, had_passed: bool) -> bool:
     return True
 
 
-def _abandon(session: Session, refusal: Refusal, before: BeforeTheGate) -> None:
-    """End a host whose drain cannot finish. It has not been changed, so it goes back to work unless it is faulty."""
+def _give_back(session: Session, before: BeforeTheGate) -> None:
+    """Return a gated host that has not been changed to its work, unless it is faulty."""
     if not keep_out_if_faulty(session, had_passed=before.had_passed) and (before.had_passed or not before.was_gated):
         session.scheduler.reopen(session, verified=before.had_passed)
+
+
+def _abandon(session: Session, refusal: Refusal, before: BeforeTheGate) -> None:
+    """End a host whose drain cannot finish."""
+    _give_back(session, before)
     session.end(verdict_on_abandoned(session), refusal)
+
+
+def _skips_for_its_work(session: Session) -> bool:
+    """End a host that was chosen for being idle, and no longer is. Tell whether so."""
+    host = session.host
+    if not (host.policy.takes_only_idle(host.settings) and host.planned.disruption and host.placement.workloads):
+        return False
+    session.end(Verdict.SKIPPED, f"It is due, and has begun to run {some(host.placement.workloads, 3)}.")
+    return True
 
 
 def _plan_under_the_gate(session: Session) -> None:
@@ -123,12 +137,17 @@ def _close_gate(session: Session) -> BeforeTheGate | None:
         return None
     if plan.quarantine_reason:
         raise health.failure(plan.quarantine_reason)
-    if not plan.gates:
+    if not plan.gates or _skips_for_its_work(session):
         return None
     before = BeforeTheGate(host.placement.gated_by_a_run, host.placement.has_passed(host.observed, host.health()))
     attempts.announce(session)
     session.scheduler.forget_awaited_boot(session)
     session.scheduler.gate(session, session.gate_reason)
+    if host.policy.takes_only_idle(host.settings):
+        session.scheduler.refresh(session)  # a pod may have come just before the gate closed
+        if _skips_for_its_work(session):
+            _give_back(session, before)
+            return None
     return before
 
 

@@ -137,7 +137,8 @@ def _lay_out(run: Run, results: Sequence[HostResult], checks: Sequence[Check]) -
             layout = replace(layout, waves=check.arrange(results, layout))
     for host in working:
         if budget := divided.blocked.get(host.name):
-            host.result.end(Verdict.REFUSED, usage.used_up(budget))
+            can_wait = host.policy.takes_only_idle(host.settings)
+            host.result.end(Verdict.SKIPPED if can_wait else Verdict.REFUSED, usage.used_up(budget))
         elif host.policy.single_wave and len(layout.waves) > 1:
             found = "These hosts cannot all be changed at once, within the unavailable budgets"
             remedy = "Set `serial` or --limit to take fewer at a time, or raise accel_max_unavailable"

@@ -20,6 +20,8 @@ from .consent import with_consent
 def _start(settings: Settings) -> Change:
     level, seconds = burn_in_levels.asked(settings)
     summary = f"burn in: {level}, with {burn_in_levels.spell(seconds)} of sustained load"
+    if burn_in_levels.is_fabric_alone(settings):
+        summary = "test the fabric alone"
     return Change(BURN_IN_ROLE, summary, Disruption.RESTART)
 
 
@@ -60,6 +62,8 @@ def plan(situation: Situation, placement: Placement) -> Plan:
         unchanged = replace(unchanged, notes=quarantine.notes(placement))
         return Plan(unchanged, faults=faults, gates=True, quarantine_reason=str(faults[0]))
     result = Plan(unchanged, (change,), certifies=verification.certifies(situation, placement), gates=True)
+    if placement.workloads and situation.policy.takes_only_idle(situation.settings):
+        return result  # it has got work since it was chosen, and the drain skips it
     return with_consent(situation, placement, result)
 
 
@@ -71,6 +75,9 @@ def changes(situation: Situation, placement: Placement, stack: Mapping[str, str]
     record = burn_in_evidence.recorded(observed, placement.burn_in_record)
     if stack == registry.observed_stack(observed) and burn_in_evidence.suffices(settings, observed, record):
         return ()
+    if burn_in_levels.is_fabric_alone(settings):
+        found = f"The node has to pass {settings.burn_in_level}, and burn_in_skip leaves out the load"
+        raise Refusal(found, "", "Remove load from burn_in_skip, which is for burn_in.yml")
     return (_start(settings),)
 
 
@@ -82,5 +89,8 @@ def faults(observed: Observation, placement: Placement) -> tuple[Fault, ...]:
         return (Fault("burn-in", f"{'; '.join(map(str, new))}. {remedy}"),)
     if record.outcome != "failed":
         return ()
+    if record.besides_fabric:
+        remedy = "only burn_in.yml with other nodes releases it, for which the fabric alone will do"
+        return (Fault("burn-in", f"its fabric failed, and {remedy}: {record.reason}"),)
     remedy = f"only burn_in.yml at that level or a higher one releases the node: {record.reason}"
     return (Fault("burn-in", f"{record.level} failed at {record.at}, and {remedy}"),)

@@ -32,6 +32,11 @@ def terminal(report: Report) -> str:
     return console.render(text.tidied(report))
 
 
+def summary(report: Report, files: Sequence[str]) -> str:
+    """Return the page about the one node of a report, with links to these files in its directory `logs`."""
+    return page.render_summary(text.tidied(report), files)
+
+
 def write(path: Path, content: str) -> Path:
     """Write a file and return its path. A reader sees the old file or the new one, never half of one."""
     partial = path.with_name(f".{path.name}.{os.getpid()}")

@@ -20,6 +20,8 @@ def _problem(problem: Problem) -> Iterator[str]:
     for alike, following in zip(shown, [*shown[1:], None], strict=True):
         first = alike[0]
         yield f"  - {some([place(result) for result in alike], _NAMES)}: {text.shortened(sentence(first), 300)}"
+        if len(alike) == 1 and first.device and first.identity and not first.status.good:
+            yield f"    Device: {first.identity}"
         if first.next_step and (following is None or following[0].next_step != first.next_step):
             yield f"    Next: {first.next_step}"
     if more := sum(map(len, problem.findings[_FINDINGS:])):

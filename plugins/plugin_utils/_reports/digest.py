@@ -34,9 +34,13 @@ def place(result: Result) -> str:
 def measured(result: Result) -> str:
     """Return the value against its limit, and the samples of a retry."""
     parts = [text.number(result.value, result.unit)] if result.value is not None else []
+    is_last_sample = len(result.attempts) > 1 and result.attempts[-1] == result.value is not None
+    if is_last_sample:
+        parts = [" then ".join([*map(text.number, result.attempts[:-1]), *parts])]
     if parts and result.limit is not None:
-        parts.append(f"{'floor' if result.higher_is_better else 'ceiling'} {text.number(result.limit, result.unit)}")
-    if len(result.attempts) > 1:
+        name = result.limit_name or ("floor" if result.higher_is_better else "ceiling")
+        parts.append(f"{name}{':' * bool(result.limit_name)} {text.number(result.limit, result.unit)}")
+    if len(result.attempts) > 1 and not is_last_sample:
         parts.append("samples " + " then ".join(map(text.number, result.attempts)))
     return ", ".join(parts)
 

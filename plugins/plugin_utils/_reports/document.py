@@ -29,6 +29,7 @@ def dumps(report: Report) -> str:
         "kind": report.kind,
         "created": report.created,
         "parameters": report.parameters,
+        "methods": report.methods,
         "status": digest.status,
         "nodes": {status.value: digest.counts[status] for status in WORST_FIRST},
     }
@@ -61,6 +62,7 @@ def loads(content: str) -> Report:
             tuple(_record(Result, row) for row in stored["results"]),
             tuple(_record(Link, row) for row in stored["links"]),
             stored["parameters"],
+            stored.get("methods", {}),
         )
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         found = f"The report cannot be read ({type(error).__name__}: {error})"

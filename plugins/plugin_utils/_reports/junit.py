@@ -17,7 +17,9 @@ def _title(result: Result) -> str:
 
 def _account(result: Result) -> str:
     step = f"Next: {result.next_step}" if result.next_step else ""
-    return "\n".join(filter(None, (f"[{result.status.value}] {_title(result)}", step, result.evidence)))
+    return "\n".join(
+        filter(None, (f"[{result.status.value}] {_title(result)}", result.identity, step, result.evidence))
+    )
 
 
 def _case(suite: Element, host: str, check: str, results: Sequence[Result]) -> None:

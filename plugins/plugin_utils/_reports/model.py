@@ -35,6 +35,8 @@ class Result:
     higher_is_better: bool = True
     group: str = ""  # the like hardware that the value is compared with
     attempts: tuple[float | None, ...] = ()  # every sample, where one was retried
+    limit_name: str = ""  # if the limit is no plain floor or ceiling
+    identity: str = ""  # of the device and its server, as a vendor asks for it; not for a pass
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,9 @@ class Subject:
     hardware: str = ""
     stack: dict[str, str] = field(default_factory=dict)
     serials: tuple[str, ...] = ()
+    server: str = ""  # its model
+    server_serial: str = ""
+    devices: tuple[dict[str, str], ...] = ()  # each with its `address`, and what is known of it by name
 
 
 Record = TypeVar("Record", Subject, Result, Link)
@@ -78,3 +83,4 @@ class Report:
     results: tuple[Result, ...]
     links: tuple[Link, ...] = ()
     parameters: dict[str, str] = field(default_factory=dict)  # such as the level
+    methods: dict[str, str] = field(default_factory=dict)  # by check: where and with which command it measured

@@ -41,7 +41,32 @@ def render(report: Report) -> str:
             heat_maps=heat.maps(report.links),
             subjects=subjects,
             hardware=_hardware(subjects),
-            style_sheet=Markup((_TEMPLATES / "page.css").read_text(encoding="utf-8")),
+            described=[each for each in subjects if each.devices and not digest.statuses[each.host].good][
+                :_MOST_FINDINGS
+            ],
+        )
+    )
+    return f"<!doctype html>\n{page}\n"
+
+
+def render_summary(report: Report, files: Sequence[str]) -> str:
+    """Return the page about a report's only node."""
+    digest, (subject,) = Digest(report), report.subjects
+    problems = digest.problems()
+    cells = digest.cells[subject.host]
+    page = (
+        _environment()
+        .get_template("summary.html.j2")
+        .render(
+            report=report,
+            digest=digest,
+            subject=subject,
+            findings=[
+                result for each in problems if not each.status.good for alike in each.findings for result in alike
+            ],
+            warnings=[alike for each in problems if each.status.good for alike in each.findings],
+            passed=[check for check, results in cells.items() if all(each.status is Status.PASS for each in results)],
+            files=files,
         )
     )
     return f"<!doctype html>\n{page}\n"
@@ -61,7 +86,10 @@ def _environment() -> jinja2.Environment:
         finalize=lambda value: round(value, 1) if isinstance(value, float) else value,  # coordinates
     )
     environment.globals.update(Status=Status, WORST_FIRST=WORST_FIRST, MOST_FINDINGS=_MOST_FINDINGS)
+    environment.globals.update(style_sheet=Markup((_TEMPLATES / "page.css").read_text(encoding="utf-8")))
     environment.filters.update(
+        columns=_columns,
+        sentence=sentence,
         counted=counted,
         number=text.number,
         shortened=text.shortened,
@@ -93,6 +121,11 @@ def _cell_tip(results: Sequence[Result], status: Status) -> str:
         return f"{text.number(min(values))} to {text.number(max(values), results[0].unit)}"
     lines = [f"{result.device} {sentence(result)}".strip() for result in results if result.status is status]
     return "\n".join(text.shortened(line, 160) for line in lines[:4])
+
+
+def _columns(subjects: Sequence[Subject]) -> list[str]:
+    """Return the names of all that is known of any of the nodes' devices, the address first."""
+    return list(dict.fromkeys(name for subject in subjects for device in subject.devices for name in device))
 
 
 def _stack(subject: Subject) -> str:

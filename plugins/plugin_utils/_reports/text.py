@@ -67,6 +67,7 @@ def tidied(report: Report) -> Report:
         results=tuple(map(_record, report.results)),
         links=tuple(map(_record, report.links)),
         parameters=_tidy(report.parameters),
+        methods=_tidy(report.methods),
     )
 
 

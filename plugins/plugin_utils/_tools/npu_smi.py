@@ -67,6 +67,8 @@ def _board(fields: dict[str, str], card: str) -> ToolReport:
     board = known(
         firmware_version=fields.get("Firmware Version"),
         serial=fields.get("Serial Number"),
+        product=fields.get("Product Name"),
+        slot=fields.get("Slot ID"),
         pci_address=pci_address(fields.get("PCIe Bus Info")),
         device_id=fields.get("PCI Device ID", "").lower().removeprefix("0x"),
     )

@@ -8,6 +8,7 @@ from .._core.policy import Policy
 from .._flow.workflow import Workflow, Workflows
 from .._plan import burn_in
 from . import metrics, rollback
+from .burn_in import selection as burn_in_selection
 from .burn_in.check import BurnIn
 from .maintenance import planning as maintenance
 from .maintenance import steps as maintenance_steps
@@ -60,7 +61,12 @@ RECOVER = replace(
 )
 
 # Its waves have steps of their own after the drain, in burn_in/steps.py.
-BURN_IN = replace(SETUP, policy=Policy("burn-in", burns_in=False, only_tests=True, canaries=False), plan=burn_in.plan)
+BURN_IN = replace(
+    SETUP,
+    policy=Policy("burn-in", burns_in=False, only_tests=True, canaries=False),
+    select=burn_in_selection.select,
+    plan=burn_in.plan,
+)
 
 # Its nodes stay out, so they all have to fit the budgets at once.
 MAINTENANCE = replace(

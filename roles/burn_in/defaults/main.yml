@@ -10,6 +10,9 @@ burn_in_max_temperature: null
 burn_in_packages: []
 burn_in_paths: []
 burn_in_images: {}
+burn_in_pytorch: null
+burn_in_max_age: null
+burn_in_only_expired: false
 burn_in_report_dir: ~/accel-nodes-reports
 burn_in_fabric: auto
 burn_in_fabric_options: {}

@@ -23,7 +23,9 @@ argument_specs:
         type: list
         elements: str
         default: []
-        description: Checks to leave out, such as all_reduce. Each is listed in the report as a warning.
+        description: >-
+          Checks to leave out, such as all_reduce. Each is listed in the report as a warning. With load, burn_in.yml
+          tests the fabric alone.
       burn_in_checks:
         type: list
         elements: dict
@@ -57,7 +59,22 @@ argument_specs:
       burn_in_images:
         type: dict
         default: {}
-        description: Images by tool, such as rvs or all_reduce_perf. A tool that has one runs in a Kubernetes Job.
+        description: >-
+          Images by tool, such as rvs, all_reduce_perf or pytorch. A tool that has one runs in a Kubernetes Job.
+      burn_in_pytorch:
+        type: str
+        description: >-
+          The path of a Python that has PyTorch, on the host or in the image burn_in_images.pytorch. Either variable
+          adds the training check to standard and soak.
+      burn_in_max_age:
+        type: raw
+        description: The age at which a pass expires, such as 30d. Unset, it never does.
+      burn_in_only_expired:
+        type: bool
+        default: false
+        description: >-
+          Have burn_in.yml take only the idle nodes in service that have no valid pass, and skip the others. It then
+          evicts nothing, and suits a timer.
       burn_in_report_dir:
         type: path
         default: ~/accel-nodes-reports

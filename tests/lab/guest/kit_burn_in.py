@@ -18,6 +18,8 @@ FAULT_KINDS = (
     # What the load tools print. The first five take the per cent that is left.
     *("slow", "slow-once", "slow-host-link", "slow-all-reduce", "slow-memory"),
     *("wrong-results", "memory-errors", "diagnostic-fails", "load-garbled"),
+    # What PyTorch computes. The first takes a seed, and the last the per cent that is left.
+    *("bit-flip", "always-wrong", "wrong-library", "slow-training"),
     # AMD's sysfs and kernel log. NVIDIA's and Ascend's kits have their own.
     *("hot", "no-sensor", "pcie-replays", "xgmi-errors", "throttled"),
     "under-load",  # its value is KIND or KIND=VALUE: the fault that the first load brings on

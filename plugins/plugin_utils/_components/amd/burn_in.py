@@ -28,6 +28,7 @@ from ..burn_in_support import (
     DeviceHandle,
     Load,
     LoadContext,
+    PyTorch,
     Stack,
 )
 from . import catalogue, packaging, partition_units, partitions, rvs_actions, state
@@ -131,6 +132,10 @@ class AmdBurnIn(BurnInSupport):
             for index, node in enumerate(state.of(observed).get("kfd", []))
         ]
 
+    def pytorch(self, models: Sequence[str]) -> PyTorch:
+        """Follow AMD-AGI/Primus@a324c38875 runner/helpers/hooks/05_deterministic.sh, and choose no kernel by timing."""
+        return PyTorch({"ROCBLAS_DEFAULT_ATOMICS_MODE": "0", "PYTORCH_TUNABLEOP_ENABLED": "0"})
+
     def require_loadable(self, situation: Situation, plan: Plan) -> None:
         """Refuse declared partitions. AMD publishes its figures for whole GPUs, so a slow one would pass."""
         if modes := partitions.dividing(situation, plan):
@@ -176,6 +181,13 @@ class AmdBurnIn(BurnInSupport):
             ids = (gpu.serial, gpu.state.get("unique_id"), *(node["unique_id"] for node in gpu.nodes[:1]))
             found.append((gpu.address, tuple(dict.fromkeys(each for each in ids if each and each.strip("0")))))
         return found
+
+    def descriptions(self, observed: Observation) -> dict[str, dict[str, str]]:
+        gpus = (state.join(entry, state.of(observed), {}) for entry in observed["accelerators"])
+        facts = {
+            gpu.address: {"part number": gpu.state.get("part"), "firmware": gpu.state.get("vbios")} for gpu in gpus
+        }
+        return {address: {name: text for name, text in own.items() if text} for address, own in facts.items()}
 
     def are_comparable(self, stored: Sequence[Ids], present: Sequence[Ids]) -> bool:
         return not _id_forms(stored).isdisjoint(_id_forms(present))

@@ -18,6 +18,7 @@ from ..burn_in_support import (
     DeviceHandle,
     Load,
     LoadContext,
+    PyTorch,
     Stack,
     parse,
 )
@@ -47,6 +48,17 @@ def _all_reduce(context: LoadContext) -> Command:
     as_root = "OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1"
     count = len(context.devices)
     return _with_cann(f"{as_root} mpirun -n {count} all_reduce_test -b 64M -e 1G -f 2 -d fp32 -o sum -p {count}")
+
+
+def _of_the_cards(observed: Observation, keys: Mapping[str, str]) -> dict[str, dict[str, str]]:
+    """Return by the address of each chip these facts of its card, under new names."""
+    cards = {name: facts for board in state.boards(observed) for name, facts in board.devices.items()}
+    found = {}
+    for chip in state.chips(observed):
+        facts = cards.get(str(chip.card), {})
+        if own := {name: facts[key] for name, key in keys.items() if facts.get(key)}:
+            found[chip.pci_address] = own
+    return found
 
 
 class _Hccl(AllReduceLibrary):
@@ -83,6 +95,15 @@ class AscendBurnIn(BurnInSupport):
             for chip, facts in table.items()
         ]
 
+    def pytorch(self, models: Sequence[str]) -> PyTorch | None:
+        """Leave out the 310 series, which is for inference. PyTorch's own switch makes CANN deterministic too.
+
+        Ascend/pytorch@9e73e708ab torch_npu/csrc/framework/OpParamMaker.cpp.
+        """
+        if any("310" in model for model in models):
+            return None
+        return PyTorch({}, "npu", ("fp32", "bf16", "fp16"), "torch_npu", _with_cann)
+
     def read(self, task: Task, ending: Ending | None, output: str, devices: Sequence[Device]) -> ToolReport:
         """Leave out the last table before the cut in a long output, since the cut may fall inside it."""
         head, cut, tail = output.partition(CUT)
@@ -101,12 +122,10 @@ class AscendBurnIn(BurnInSupport):
 
     def identities(self, observed: Observation) -> dict[str, dict[str, str]]:
         """Return for each chip the serial number of its card, which several chips can share."""
-        cards = {name: facts for board in state.boards(observed) for name, facts in board.devices.items()}
-        return {
-            chip.pci_address: {self.id_name: serial}
-            for chip in state.chips(observed)
-            if (serial := cards.get(str(chip.card), {}).get("serial"))
-        }
+        return _of_the_cards(observed, {self.id_name: "serial"})
+
+    def descriptions(self, observed: Observation) -> dict[str, dict[str, str]]:
+        return _of_the_cards(observed, {"module": "slot", "part number": "product", "firmware": "firmware_version"})
 
     def paths(self, stack: Stack) -> list[str]:
         return [f"{_HOME}/toolbox/latest/Ascend-DMI/bin", f"{_HOME}/ascend-toolkit/latest/tools/hccl_test/bin"]

@@ -24,12 +24,14 @@ from ..burn_in_support import (
     DeviceHandle,
     Load,
     LoadContext,
+    PyTorch,
     Stack,
 )
 from . import state
 from .kubernetes import new_layout
 
 _DCGM = "datacenter-gpu-manager-4"
+_DESCRIBING = {"module": "(?:gpu_)?module_id", "part number": "board_part_number", "firmware": "vbios_version"}
 
 
 def _dcgmi(arguments: str, *tests: str) -> Callable[[LoadContext], Command]:
@@ -68,6 +70,7 @@ class NvidiaBurnIn(BurnInSupport):
         0x40: "hardware thermal",
         0x80: "power brake",
     }
+    verdict_lines = r"Tested \d+ GPUs:|\s*GPU \d+: OK"  # gpu-burn's
     id_name = "UUID"  # which is not the number on the board
     package_patterns: ClassVar = {"dcgmi": f"{_DCGM}-core"}
     loads = (
@@ -83,6 +86,10 @@ class NvidiaBurnIn(BurnInSupport):
             DeviceHandle(device["pci_address"], index, str(index), device["pci_address"])
             for index, device in enumerate(observed["accelerators"])
         ]
+
+    def pytorch(self, models: Sequence[str]) -> PyTorch:
+        """Follow NVIDIA/Megatron-LM@d98e8a64dd megatron/training/determinism.py, and let no image force TF32 on."""
+        return PyTorch({"CUBLAS_WORKSPACE_CONFIG": ":4096:8", "TORCH_ALLOW_TF32_CUBLAS_OVERRIDE": "0"})
 
     def has_host_libraries(self, situation: Situation) -> bool:
         is_operators = Part.DRIVER in situation.settings.operated.owners
@@ -115,8 +122,15 @@ class NvidiaBurnIn(BurnInSupport):
     def identities(self, observed: Observation) -> dict[str, dict[str, str]]:
         """Return each GPU's UUID, after the serial number on its board if it has one."""
         found = super().identities(observed)
-        for address, serial in state.serial_numbers(observed).items():
+        for address, serial in state.reported(observed, "serial").items():
             found[address] = {"serial number": serial, **found.get(address, {})}
+        return found
+
+    def descriptions(self, observed: Observation) -> dict[str, dict[str, str]]:
+        found: dict[str, dict[str, str]] = {}
+        for name, element in _DESCRIBING.items():
+            for address, text in state.reported(observed, element).items():
+                found.setdefault(address, {})[name] = text
         return found
 
     def environment(self, stack: Stack) -> dict[str, str]:

@@ -17,7 +17,6 @@ from ..._tools._report import ToolReport, clean, pci_address, unreadable
 DRIVER, TOOLKIT = "nvidia", "nvidia-toolkit"  # keys of the stack
 RUNTIME = "/usr/bin/nvidia-container-runtime"  # where its package puts it
 MODULE_PACKAGES = r"nvidia-dkms(-.*)?|nvidia(-open|-tesla-\d+)?-kernel(-open)?-dkms|kmod-nvidia-.*"
-_SERIAL = re.compile(r"<serial>(\w+)</serial>")
 _UUID = re.compile(r"\(UUID: (GPU-[\w-]+)\)")
 
 
@@ -71,16 +70,16 @@ def uuids(observed: Observation) -> tuple[str, ...]:
     return tuple(_UUID.findall(listing["text"])) if listing else ()
 
 
-def serial_numbers(observed: Observation) -> dict[str, str]:
-    """Return the serial numbers in `nvidia-smi -q -x` by PCI address. A card that has none gives N/A there."""
+def reported(observed: Observation, name: str) -> dict[str, str]:
+    """Return one element of `nvidia-smi -q -x` by PCI address. A card that has none gives N/A there, or an error."""
     query = of(observed)["smi"].get("query")
     if not query:
         return {}
     found = {}
     for element in query["text"].split('<gpu id="')[1:]:
-        address, serial = pci_address(element.partition('"')[0]), _SERIAL.search(element)
-        if address and serial:
-            found[address] = serial[1]
+        address, text = pci_address(element.partition('"')[0]), re.search(rf"<{name}>([\w.-]+)</", element)
+        if address and text:
+            found[address] = text[1]
     return found
 
 

@@ -11,10 +11,11 @@ from . import burn_in_fabric, rules
 LEVELS = ("quick", "standard", "soak")
 # No level runs rocblas-bench any more. An inventory may still name an image for it.
 TOOLS = ("rvs", "rocblas-bench", "dcgmi", "gpu_burn", "all_reduce_perf", "ascend-dmi", "all_reduce_test", "stress-ng")
-FIGURES = ("compute", "gemm", "host_bandwidth", "memory_bandwidth", "hbm_bandwidth", "all_reduce")
+PYTORCH, CORRUPTION, TRAINING_SPEED = "pytorch", "silent_corruption", "training_speed"  # a tool, and its two checks
+FIGURES = ("compute", "gemm", "host_bandwidth", "memory_bandwidth", "hbm_bandwidth", "all_reduce", TRAINING_SPEED)
 COUNTERS = ("ecc_uncorrectable", "ecc_correctable", "pcie_replay", "pcie_errors", "link_errors")
 LIMITED = (*FIGURES, *COUNTERS, "pcie_speed", "pcie_width", "temperature_spread")
-OPTIONAL = (*LIMITED, "diagnostics", "self_check", "memory", "host", "kernel_log", "throttling")
+OPTIONAL = (*LIMITED, "diagnostics", "self_check", "memory", "host", "kernel_log", "throttling", CORRUPTION)
 _RESERVED = (*OPTIONAL, *burn_in_fabric.CHECKS, "load", "run", "health", "temperature", "fabric", "release")
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _CHECK_KEYS = ("name", "command", "pattern", "min", "max", "unit", "per_device", "level", "timeout")
@@ -24,6 +25,11 @@ def _seconds(name: str, value: object) -> int:
     typed = rules.text(r"[1-9]\d{0,7}[smhd]?", "a time such as 90s, 30m, 72h or 7d")(name, value)
     digits = typed.rstrip("smhd")
     return rules.between(1, 365 * 86400)(f"{name}, in seconds,", int(digits) * _UNITS[typed[len(digits) :]])
+
+
+def _age(name: str, value: object) -> int:
+    """Return an age in seconds. It needs a unit, since whoever writes 30 means days."""
+    return _seconds(name, rules.text(r"[1-9]\d{0,7}[smhd]", "a time with its unit, such as 30d or 12h")(name, value))
 
 
 def _number(name: str, value: object) -> float:
@@ -109,7 +115,12 @@ class Variables:
     burn_in_max_temperature: Annotated[int | None, rules.between(30, 125)]
     burn_in_packages: Annotated[list[str], rules.each(rules.text(r"[a-z0-9][a-z0-9+._-]*[a-z0-9]", "a package name"))]
     burn_in_paths: Annotated[list[str], rules.each(rules.path)]
-    burn_in_images: Annotated[dict[str, str], rules.mapping(rules.one_of(*TOOLS, burn_in_fabric.TOOL), rules.image)]
+    burn_in_images: Annotated[
+        dict[str, str], rules.mapping(rules.one_of(*TOOLS, PYTORCH, burn_in_fabric.TOOL), rules.image)
+    ]
+    burn_in_pytorch: Annotated[str | None, rules.path]
+    burn_in_max_age: Annotated[int | None, _age]
+    burn_in_only_expired: bool
     burn_in_report_dir: str
     burn_in_fabric: str
     burn_in_fabric_options: Annotated[
@@ -124,5 +135,10 @@ def check(settings: Variables) -> None:
     for test in burn_in_fabric.BANDWIDTHS:
         if (share := settings.burn_in_limits.get(test, 0)) > 100:
             raise Refusal(f"burn_in_limits.{test} is {share:g}", "a percentage of the port's rate", "Correct it")
+    if {"load", "fabric"} <= set(settings.burn_in_skip):
+        raise Refusal("burn_in_skip has both load and fabric, which leaves nothing to test", "", "Remove one")
+    if settings.burn_in_only_expired and "load" in settings.burn_in_skip:
+        found = "burn_in_only_expired is set, and with load in burn_in_skip no pass would be renewed"
+        raise Refusal(found, "", "Remove one")
     if both := sorted(settings.burn_in_limits.keys() & set(settings.burn_in_skip)):
         raise Refusal(f"burn_in_skip has {both[0]}, which has a limit too", "", "Remove one")

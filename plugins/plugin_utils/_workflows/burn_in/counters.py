@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from ....module_utils._burn_in.specification import Counters, Spec
 from ..._reports.model import Result, Status
@@ -28,6 +29,7 @@ _FROM_THE_BUS = {
 }
 _FROM_TOOLS = {name: name for name in ("ecc_uncorrectable", "ecc_correctable")} | {"pcie_replays": "pcie_replay"}
 _PORT_ERRORS = ("link_downed", "link_error_recovery", "symbol_error", "port_rcv_errors")
+_ENDS = ("before", "after")
 Counts = Counter[tuple[str, str]]  # by device and check
 
 
@@ -51,6 +53,21 @@ def _counts(spec: Spec, raw: Counters) -> Counts:
     return counts
 
 
+def _readings(spec: Spec, first: Counters, last: Counters, device: str, check: str) -> str:
+    """Quote the files in which a counter of a device has changed, or else give its two totals."""
+    vendor, lines = support(spec["vendor"]), []
+    for name, text in last["files"].get(device, {}).items():
+        earlier = first["files"].get(device, {}).get(name, "")
+        if text != earlier and check in (_FROM_THE_BUS | vendor.file_counters(name)).values():
+            lines += [
+                f"{name} {when} the load: {' '.join(each.split())}"
+                for when, each in zip(_ENDS, (earlier, text), strict=True)
+            ]
+    source = "the port's counters" if device in last["ports"] else vendor.monitor
+    totals = (_counts(spec, each)[device, check] for each in (first, last))
+    return "\n".join(lines or (f"{source} {when} the load: {count}" for when, count in zip(_ENDS, totals, strict=True)))
+
+
 def _growth(host: str, limits: Mapping[str, float], before: Counts, after: Counts) -> Iterator[Result]:
     for device, check in sorted({*before, *after}):
         default, remedy = _DEFAULTS[check]
@@ -72,7 +89,8 @@ def _growth(host: str, limits: Mapping[str, float], before: Counts, after: Count
 def judge(host: str, spec: Spec, limits: Mapping[str, float], first: Counters, last: Counters) -> Iterator[Result]:
     """Judge each counter's growth, and report those that cannot be read. No device passes without an ECC counter."""
     before = _counts(spec, first)
-    yield from _growth(host, limits, before, _counts(spec, last))
+    for each in _growth(host, limits, before, _counts(spec, last)):
+        yield replace(each, evidence=_readings(spec, first, last, each.device, each.check)) if each.value else each
     for device in spec["devices"]:
         at_first, at_last = (end["files"].get(device["address"], {}) for end in (first, last))
         for name, check in support(spec["vendor"]).optional_files.items():

@@ -16,6 +16,11 @@ def vendor(observed: Observation) -> str:
     return str(observed["accelerators"][0]["vendor"]) if observed["accelerators"] else ""
 
 
+def models(observed: Observation) -> list[str]:
+    """Name the model of each of a node's accelerators."""
+    return [device["model"] for device in observed["accelerators"]]
+
+
 def support(name: str) -> BurnInSupport:
     """Return the part in burn-in of the vendor that `vendor` has named."""
     return registry.vendor(name).burn_in if name else WithoutAccelerators()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import statistics
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from ....module_utils._burn_in.specification import Device, Spec
@@ -14,6 +14,7 @@ from ..._core.catalogue.rows import Row
 from ..._core.settings import Settings
 from ..._core.variables.burn_in import FIGURES
 from ..._reports.model import Result, Status
+from ..._reports.text import number
 from .outputs import Sample
 
 _FEWEST = 3  # with two, nothing says which one is off
@@ -63,6 +64,16 @@ class Figure:
     low: float | None = None
     high: float | None = None
     source: str = ""
+    method: str = ""  # all of the group but the hardware and the stack
+
+
+def like_hardware(spec: Spec, stack: Mapping[str, str], name: str) -> str:
+    """Describe a device with its stack, or the whole node if there is no name."""
+    every = spec["devices"]
+    device = next((device for device in every if device["name"] == name), every[0])
+    kind = f"{device['model']} [{device['pci_id']}]"  # one model's PCIe and SXM cards differ in speed
+    versions = [f"{part} {version}" for part, version in stack.items() if part != "kernel"]
+    return ", ".join([kind if name else f"{len(every)} x {kind}", *versions])
 
 
 def rate(settings: Settings, spec: Spec, stack: Mapping[str, str], sample: Sample) -> Figure:
@@ -72,15 +83,13 @@ def rate(settings: Settings, spec: Spec, stack: Mapping[str, str], sample: Sampl
             return Figure(sample, low=check["min"], high=check["max"], source="burn_in_checks")
     every = spec["devices"]
     device = next((device for device in every if device["name"] == sample.device), every[0])
-    versions = [f"{name} {version}" for name, version in stack.items() if name != "kernel"]
     images = {task["image"] for step in spec["steps"] for task in step if task["id"] == sample.task}
-    kind = f"{device['model']} [{device['pci_id']}]"  # one model's PCIe and SXM cards differ in speed
-    hardware = kind if sample.device else f"{len(every)} x {kind}"
-    group = ", ".join(filter(None, [hardware, *versions, *images, f"{spec['level']} {spec['seconds']} s"]))
+    method = ", ".join(filter(None, [*images, sample.conditions, f"{spec['level']} {spec['seconds']} s"]))
+    figure = Figure(sample, f"{like_hardware(spec, stack, sample.device)}, {method}", method=method)
     if sample.check in settings.burn_in_limits:
-        return Figure(sample, group, settings.burn_in_limits[sample.check], source="burn_in_limits")
+        return replace(figure, low=settings.burn_in_limits[sample.check], source="burn_in_limits")
     floor = find_floor(settings, sample.check, device, every)
-    return Figure(sample, group, floor.value, source=floor.source) if floor else Figure(sample, group)
+    return replace(figure, low=floor.value, source=floor.source) if floor else figure
 
 
 def medians(figures: Iterable[Figure]) -> Medians:
@@ -93,15 +102,14 @@ def medians(figures: Iterable[Figure]) -> Medians:
 
 
 def miss(figure: Figure, value: float, peers: Medians, gap: int) -> str:
-    """Say why the value fails, if it does."""
-    said = f"{value:g} {figure.sample.unit}".strip()
+    """Say why the value fails, if it does. The value and its limit stand beside that in the result."""
     if figure.low is not None and value < figure.low:
-        return f"{said} is below the floor of {figure.low:g} ({figure.source})"
+        return f"below the floor from {figure.source}"
     if figure.high is not None and value > figure.high:
-        return f"{said} is above the limit of {figure.high:g} ({figure.source})"
+        return f"above the limit from {figure.source}"
     median, count = peers.get((figure.sample.check, figure.group), (0, 0))
     if count and value < median * (1 - gap / 100):
-        return f"{said} is {100 * (1 - value / median):.0f}% below the median of {count} alike, {median:g}"
+        return f"{100 * (1 - value / median):.0f}% below {number(median)}, the median of {count} alike"
     return ""
 
 
@@ -111,7 +119,10 @@ def verdict(host: str, figure: Figure, again: Sample | None, peers: Medians, gap
     retried = again if again and miss(figure, first.value, peers, gap) else None
     last = retried or first
     median, count = peers.get((first.check, figure.group), (0, 0))
-    lows = [low for low in (figure.low, median * (1 - gap / 100) if count else None) if low is not None]
+    of_peers = median * (1 - gap / 100) if count else None
+    lows = [low for low in (figure.low, of_peers) if low is not None]
+    is_below_floor = figure.low is not None and last.value < figure.low
+    low = figure.low if is_below_floor else max(lows, default=None)
     upper = figure.high is not None and (not lows or last.value > figure.high)
     status, next_step = Status.PASS, ""
     if summary := miss(figure, last.value, peers, gap):
@@ -120,20 +131,19 @@ def verdict(host: str, figure: Figure, again: Sample | None, peers: Medians, gap
         summary = f"not judged: there is no floor, and not compared: fewer than {_FEWEST} are alike"
         status, next_step = Status.WARN, f"Set burn_in_limits.{first.check}, or test more nodes at once"
     elif figure.group:
-        summary = f"the median of {count} alike is {median:g}" if count else "above its floor; not compared"
-    if retried:
-        summary = "; ".join(filter(None, [summary, f"retried after {first.value:g}"]))
+        summary = f"the median of {count} alike is {number(median)}" if count else "above its floor; not compared"
     return Result(
         host=host,
         check=first.check,
         status=status,
-        summary=summary,
+        summary="; ".join(filter(None, [summary, last.remark])),
         device=first.device,
         next_step=next_step,
         evidence=last.evidence if status is Status.FAIL else "",
         value=last.value,
         unit=first.unit,
-        limit=figure.high if upper else max(lows, default=None),
+        limit=figure.high if upper else low,
+        limit_name=f"median less {gap}%" if not upper and low != figure.low else "",
         higher_is_better=not upper,
         group=figure.group,
         attempts=(first.value, retried.value) if retried else (),

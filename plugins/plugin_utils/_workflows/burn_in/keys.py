@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from ..._flow.store import Key
 from ..._reports.model import Link, Result
 from .figures import Medians
+from .training.comparison import Outcome
+from .training.runs import Run
 from .verdicts import Findings
 
 
@@ -32,9 +34,22 @@ MEDIANS = Key[Medians]("burn-in medians")  # for the run in burn_in.yml, and of 
 LINKS = Key[Sequence[Link]]("burn-in links")
 LOAD_FINDINGS = Key[Findings]("burn-in findings")  # of each host
 FABRIC_RESULTS = Key[Sequence[Result]]("burn-in fabric")  # of each host
+TRAINING = Key[Outcome]("burn-in training")  # of each host
 JUDGED = Key[Judged]("burn-in results")  # of each host
+METHODS = Key[Mapping[str, str]]("burn-in methods")  # by check
+
+# Of each host that failed
+ADAPTERS = Key[Mapping[str, dict[str, str]]]("burn-in adapters")
+LOGS = Key[Mapping[str, str]]("burn-in logs")
+FABRIC_LOGS = Key[Mapping[str, str]]("burn-in fabric logs")
 
 # Between burn-in and the fabric tests, for one wave
 FABRIC_HOSTS = Key[list[str]]("fabric hosts")
 FABRIC_LEVEL = Key[str]("fabric level")
 FABRIC_FINDINGS = Key[FabricFindings]("fabric findings")
+
+
+def trainings_of(hosts: Iterable[str]) -> list[Run]:
+    """List the runs of the training check that these hosts have had so far."""
+    every = filter(None, (LOAD_FINDINGS.of(name).get() for name in hosts))
+    return [run for found in every for run in found.trainings]

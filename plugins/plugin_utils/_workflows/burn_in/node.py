@@ -1,4 +1,4 @@
-"""One node's burn-in, from its drain to its verdict. burn_in.yml runs these as steps, and set-up runs them in one."""
+"""One node's burn-in, from its drain to the end of its load. burn_in.yml runs these as steps, and set-up in one."""
 
 from __future__ import annotations
 
@@ -7,24 +7,23 @@ from dataclasses import replace
 
 from ....module_utils._burn_in.specification import FORMAT, LoadInspection, LoadProgress, Round, Spec, Task
 from ....module_utils._errors import Refusal
-from ..._components import burn_in_evidence, health, registry, replacement
-from ..._core import burn_in_levels, burn_in_record, clock
+from ..._components import burn_in_evidence, health, registry
+from ..._core import burn_in_levels, clock
 from ..._core.burn_in_record import Record
-from ..._core.clock import timestamp
-from ..._core.errors import Hung, Interruption, Unreachable
-from ..._core.operations import Note
+from ..._core.errors import Hung, Unreachable
 from ..._core.plans import BURN_IN_ROLE
-from ..._flow import bmc, drain, store, verify
+from ..._core.variables.burn_in import PYTORCH
+from ..._flow import bmc, drain, store
 from ..._flow.session import Session
-from ..._flow.state import Verdict
 from ..._kube import gate
-from ..._reports.model import Result, Status
 from ..._schedulers.kubernetes import verification
 from ..._schedulers.kubernetes.node_access import NodeAccess
 from ..._schedulers.kubernetes.scheduler import Kubernetes
-from . import devices, event_log, figures, jobs, keys, loads, report, sharing, tools, verdicts
-from .fabric import coverage, needs, preflight
+from . import conclusion, devices, figures, jobs, keys, loads, report, sharing, tools, verdicts
+from .fabric import needs, preflight
 from .operations import FollowLoad, RetryTasks, StartLoad
+from .training import task as training_task
+from .training import verdict as training
 
 _FETCHED = store.Key[tools.FetchedTools]("burn-in tools")  # of each host
 _POLL = 10
@@ -47,10 +46,11 @@ def _recorded(session: Session) -> Record:
 def _spec(session: Session, inspection: LoadInspection) -> Spec:
     settings, observed = session.settings, session.host.observed
     level, seconds = burn_in_levels.asked(settings)
-    vendor = devices.vendor(observed)
-    found = devices.find(observed, inspection)
+    is_fabric_alone = burn_in_levels.is_fabric_alone(settings)
+    vendor, found = ("", []) if is_fabric_alone else (devices.vendor(observed), devices.find(observed, inspection))
     stack = registry.observed_stack(observed)
-    if not (steps := loads.steps(settings, vendor, found, inspection["free_mib"], stack, again=False)):
+    steps = loads.steps(settings, vendor, found, inspection["free_mib"], stack, again=False)
+    if not (steps or is_fabric_alone):
         raise Refusal("burn_in_skip leaves nothing to run on this host", "some load", "Leave the host out instead")
     return Spec(
         format=FORMAT,
@@ -67,6 +67,7 @@ def _spec(session: Session, inspection: LoadInspection) -> Spec:
         retries=loads.steps(settings, vendor, found, inspection["free_mib"], stack, again=True),
         own_checks=loads.own_checks(settings),
         skipped=settings.burn_in_skip,
+        files=training_task.files() if any(step[0]["tool"] == PYTORCH for step in steps) else {},
     )
 
 
@@ -92,6 +93,8 @@ def prepare(session: Session) -> None:
     if plan.rejoins_burn_in or plan.host.direction != "forward":
         return
     sharing.require_whole_devices(session.host.situation(), session.host.placement, plan)
+    for address in training.convicted(session.settings, session.host.observed, _recorded(session)):
+        session.host.notes.append(f"{address} computed wrong results earlier, and fails until it is replaced")
     if plan.touches_host or plan.faults:
         tools.require_obtainable(session)  # they are fetched once the stack is in place
         return
@@ -101,6 +104,8 @@ def prepare(session: Session) -> None:
     _ensure_job(session, spec, 1, spec["steps"], dry_run=True)
     if fetched.transaction:
         session.host.notes.append(f"burn-in's tools: {', '.join(sorted(fetched.transaction['install']))}")
+    if not (fetched.transaction and tools.has_site_packages(session.settings, fetched.transaction["install"])):
+        tools.try_pytorch(session)
 
 
 def _await_devices(session: Session) -> None:
@@ -126,9 +131,10 @@ def start(session: Session) -> None:
     fetched = tools.fetch(session, _FETCHED.of(host.name).get())
     scheduler.require_idle(session)
     spec = _spec(session, tools.install(session, fetched))
+    tools.try_pytorch(session)
     if log_mark := bmc.mark_log(session.ansible, host):
         session.call(*log_mark)
-    scheduler.require_idle(session)  # both can take minutes
+    scheduler.require_idle(session)  # these can take minutes
     scheduler.gate(session, f"In burn-in ({spec['level']}), started by {session.run.holder.name}", resume=True)
     fabric_pods = needs.pods(host.settings, host.observed)
     if _uses_images(spec["steps"]) or fabric_pods:
@@ -218,91 +224,10 @@ def retry(session: Session, medians: figures.Medians) -> None:
         follow(session)
 
 
-def _after_the_load(session: Session, spec: Spec) -> list[Result]:
-    """Verify the host once more, and require that it is still the one that was tested."""
-    host, settings, observed = session.host.name, session.settings, session.host.observed
-    names: dict[str | None, str] = {device["sensor"]: device["name"] for device in spec["devices"]}
-    faults = (replace(each, device=names.get(each.device, each.device)) for each in session.host.health().faults)
-    results = report.of_faults(host, faults)
-    if not results and burn_in_evidence.identity(settings, observed) != spec["identity"]:
-        summary = "the devices or the stack changed during the run"
-        return [Result(host, "run", Status.FAIL, summary, next_step="Run burn_in.yml again")]
-    return results or [Result(host, "health", Status.PASS, "verification finds no fault after the load")]
-
-
-def _judge(session: Session, earlier: Record, medians: figures.Medians, fabric: Sequence[Result]) -> Record:
-    """Keep all the host's results for the report, and return the verdict that they give."""
-    host = session.host
-    if found := keys.LOAD_FINDINGS.of(host.name).get():
-        results = verdicts.results(host.name, found, medians, host.settings.burn_in_peer_gap)
-        results += [*_after_the_load(session, found.spec), *event_log.results(session), *fabric]
-        results += coverage.omissions(host.name, host.settings, host.observed, fabric)
-        level, seconds, identity = found.spec["level"], found.spec["seconds"], found.spec["identity"]
-    else:
-        results = [
-            Result(host.name, "run", Status.UNKNOWN, "its files are gone from the node", "", "Run burn_in.yml again")
-        ]
-        level, seconds = burn_in_levels.asked(host.settings)
-        identity = ""
-    new = burn_in_evidence.untested_devices(earlier, host.observed) or replacement.since_verification(host.observed)
-    results += [Result(host.name, "replaced", Status.WARN, str(each), each.device) for each in new]
-    keys.JUDGED.of(host.name).put(keys.Judged(results, f"{level}, {burn_in_levels.spell(seconds)} of load"))
-    reason = report.reason(results)
-    return Record(
-        outcome="failed" if reason else "passed",
-        level=level,
-        seconds=seconds,
-        at=timestamp(session.clock.time()),
-        identity=identity,
-        reason=reason,
-        run=earlier.run,
-        fabric=coverage.extent(fabric),
-        serials=replacement.present(host.observed),
-    )
-
-
-def _release(session: Session, record: Record) -> None:
-    """Verify and release a node that has passed.
-
-    Its scheduler shows the burn-in as open until then, so a run that dies here is taken up, not repeated.
-    """
-    host, plan = session.host, session.host.planned
-    host.plan = replace(plan, cluster_changes=())
-    try:
-        verify.verify(session)
-    except Refusal as refusal:
-        if not isinstance(refusal, Interruption):
-            session.scheduler.record_burn_in(session, record)
-        raise
-    finally:
-        host.plan = plan
-    session.scheduler.record_burn_in(session, record)
-
-
-def conclude(session: Session, medians: figures.Medians, fabric: Sequence[Result]) -> None:
-    """Record the verdict, and then release the node or keep it out."""
-    session.scheduler.refresh(session)
-    earlier = _recorded(session)
-    verdict = _judge(session, earlier, medians, fabric)
-    record = burn_in_record.after(earlier, verdict)
-    session.require_lock()
-    session.observe(after=[Note(top={"burn_in": record.stored})])
-    session.did(BURN_IN_ROLE)
-    wanted = burn_in_levels.asked(session.settings)[0]
-    if verdict.reason:
-        session.scheduler.record_burn_in(session, record, f"Burn-in failed: {verdict.reason}")
-        session.end(Verdict.FAILED, f"Burn-in failed: {verdict.reason}")
-    elif not burn_in_levels.covers(verdict.level, wanted):
-        session.scheduler.record_burn_in(session, record)
-        session.end(Verdict.INTERRUPTED, f"It passed an earlier run's {verdict.level} burn-in. Run again for {wanted}.")
-    else:
-        _release(session, record)
-
-
 def within_a_wave(session: Session) -> None:
     """Load a node within a wave of set-up or upgrade. Its peers are the nodes of the run that have got this far.
 
-    A node with a fabric is left without a verdict, for the tasks that test the wave's nodes against each other.
+    A node with a fabric or a training check is left without a verdict, for the tasks that compare the wave's nodes.
     """
     host, names = session.host, session.run.hosts
     if not host.planned.rejoins_burn_in:
@@ -314,7 +239,8 @@ def within_a_wave(session: Session) -> None:
     position = names.index(host.name)
     medians = medians_of(names[max(0, position - _INLINE_PEERS) : position + _INLINE_PEERS])
     retry(session, medians)
-    if needs.takes_part(host.settings, host.observed):
+    found = keys.LOAD_FINDINGS.of(host.name).get()
+    if needs.takes_part(host.settings, host.observed) or (found and found.trainings):
         keys.MEDIANS.of(host.name).put(medians)
     else:
-        conclude(session, medians, [])
+        conclusion.conclude(session, medians, [])

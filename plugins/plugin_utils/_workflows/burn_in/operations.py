@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from ....module_utils._burn_in.evidence import Evidence
 from ....module_utils._burn_in.specification import LoadInspection, LoadProgress, Spec, Task
 from ..._core.operations import Answer, Query
 
@@ -30,6 +31,14 @@ class ListNotPackaged(_BurnInQuery[list[str]]):
     name = "not_packaged"
     programs: Sequence[str]
     packages: Sequence[Sequence[str]]  # each a name and a version
+
+
+@dataclass(frozen=True)
+class Rehearse(_BurnInQuery[str]):
+    """Run a script that changes nothing, and answer with its last words if it fails."""
+
+    name = "rehearse"
+    script: str
 
 
 @dataclass(frozen=True)
@@ -59,3 +68,12 @@ class FollowLoad(_BurnInQuery[LoadProgress]):
 
     name = "follow"
     seconds: int
+
+
+@dataclass(frozen=True)
+class GatherEvidence(_BurnInQuery[Evidence]):
+    """Collect the logs of that run, if it is the node's last, and the kernel's lines about the devices."""
+
+    name = "evidence"
+    run_id: str
+    addresses: Sequence[str]

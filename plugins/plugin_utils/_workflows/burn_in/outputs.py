@@ -9,9 +9,11 @@ from typing import Any
 
 from ....module_utils._burn_in.specification import CUT, Ending, Round, Spec, Task
 from ..._core.model import Fault
+from ..._core.variables.burn_in import PYTORCH
 from ..._reports.model import Result, Status
 from ..._tools._report import UNREADABLE, ToolReport, clean, number
 from .devices import support
+from .training import runs
 
 # The measurement that gives each figure, and its unit.
 _MEASUREMENTS = {
@@ -37,6 +39,8 @@ class Sample:
     value: float
     unit: str
     evidence: str
+    conditions: str = ""  # that the tool chose itself, and that like samples share
+    remark: str = ""
 
 
 @dataclass
@@ -45,6 +49,7 @@ class RoundFindings:
 
     results: list[Result] = field(default_factory=list)
     samples: list[Sample] = field(default_factory=list)
+    trainings: list[runs.Run] = field(default_factory=list)
 
 
 def _ending_problem(task: Task, ending: Ending | None) -> str:
@@ -72,18 +77,25 @@ class _TaskReader:
         self.every = spec["devices"]
         self.devices = [device for device in self.every if device["name"] in task["devices"]]
         self.only = self.devices[0]["name"] if task["near"] else ""
-        self.excerpt = "\n".join(clean(output).strip().splitlines()[-12:])[-1200:]
         self.found = RoundFindings()
 
+    def _excerpt(self, without: str = "") -> str:
+        """Quote the end of the output, less the lines that match a pattern."""
+        lines = [line for line in clean(self.output).strip().splitlines() if not re.fullmatch(without, line)]
+        is_renumbered = self.only and self.task["tool"] not in self.vendor.tools_with_device_argument
+        heading = f"[This run saw {self.only} alone, as its device 0]\n" if is_renumbered else ""
+        return heading + "\n".join(lines[-12:])[-1200:]
+
     def add(self, status: Status, summary: str, device: str = "", next_step: str = "", check: str = "") -> None:
-        evidence = "" if status is Status.PASS else self.excerpt
+        evidence = "" if status is Status.PASS else self._excerpt()
         result = Result(
             self.host, check or self.task["check"], status, summary, device or self.only, next_step, evidence
         )
         self.found.results.append(result)
 
     def sample(self, check: str, device: str, value: float, unit: str) -> None:
-        self.found.samples.append(Sample(self.task["id"], check, device, value, unit, self.excerpt))
+        evidence = self._excerpt(without=self.vendor.verdict_lines if self.task["tool"] else "")
+        self.found.samples.append(Sample(self.task["id"], check, device, value, unit, evidence))
 
     def _named(self, label: str | None) -> str:
         """Name the device that the tool means, if any. For a tool that was given one device, every label means that."""
@@ -147,6 +159,22 @@ class _TaskReader:
             else:
                 self.sample(figure, device, value, _MEASUREMENTS[figure][1])
 
+    def read_training(self) -> None:
+        """Keep the training program's hashes, which are judged among those of like devices, and its speed."""
+        try:
+            if problem := _ending_problem(self.task, self.ending):
+                raise ValueError(f"it {problem}")
+            run = runs.read(self.host, self.devices[0], self.output)
+        except ValueError as error:
+            self.add(Status.UNKNOWN, f"the training check gave no result: {error}", next_step=_RUN_AGAIN)
+            return
+        self.found.trainings.append(run)
+        if figure := self.task["figure"]:
+            worst = max(trial.p99 / trial.median for trial in run.trials.values())
+            remark = f"the 99th percentile of a step is at most {worst:.2f} times its median"
+            sample = Sample(self.task["id"], figure, self.only, run.speed, "steps/s", run.times, run.platform, remark)
+            self.found.samples.append(sample)
+
     def read_own_check(self, check: Mapping[str, Any]) -> None:
         """Judge the output of one of burn_in_checks."""
         found = list(re.finditer(check["pattern"], clean(self.output), re.MULTILINE))
@@ -178,10 +206,13 @@ def read(host: str, spec: Spec, one: Round) -> RoundFindings:
         if (status["stop"] or not status["finished"]) and (ending is None or ending["rc"] is None):
             continue
         reader = _TaskReader(host, spec, task, ending, one["outputs"].get(task["id"], ""))
-        if task["tool"]:
+        if task["tool"] == PYTORCH:
+            reader.read_training()
+        elif task["tool"]:
             reader.read_tool()
         else:
             reader.read_own_check(own[task["check"]])
         whole.results += reader.found.results
         whole.samples += reader.found.samples
+        whole.trainings += reader.found.trainings
     return whole

@@ -6,6 +6,7 @@ import os
 import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from ....module_utils._errors import Refusal
@@ -18,8 +19,10 @@ from ..._core.plans import model_names
 from ..._core.settings import Settings
 from ..._core.text import some
 from ..._flow.state import HostResult, Verdict, inspected
+from ..._reports.digest import sentence
 from ..._reports.model import Report, Result, Status, Subject
-from . import keys
+from . import extract, identities, keys
+from .training import comparison
 
 
 def _directory(settings: Settings) -> Path:
@@ -47,7 +50,7 @@ def reason(results: Iterable[Result]) -> str:
             ranked.append(((result.status is not Status.FAIL, repeats[result.check]), result))
             repeats[result.check] += 1
     bad = [result for _, result in sorted(ranked, key=lambda pair: pair[0])]
-    texts = [str(Fault(result.check, scrub(result.summary)[:160], result.device)) for result in bad]
+    texts = [str(Fault(result.check, scrub(sentence(result))[:160], result.device)) for result in bad]
     return some(texts, 5, separator="; ")
 
 
@@ -75,7 +78,46 @@ def _subject(result: HostResult) -> Subject:
     models = "+".join(model_names(host.observed))
     hardware = f"{len(host.observed['accelerators'])} x {models}" if models else ""
     node = host.placement.name if host.placement.has_gate else ""
-    return Subject(host.name, node, hardware, registry.observed_stack(host.observed), host.health().serials)
+    stack, machine = registry.observed_stack(host.observed), host.observed["machine"]
+    parts = identities.of_node(host.observed, keys.ADAPTERS.of(host.name).get() or {})
+    return Subject(
+        host.name, node, hardware, stack, host.health().serials, machine["product"], machine["serial"], parts
+    )
+
+
+def _of_one_node(host: HostResult, kept: Sequence[Result], common: Report) -> Report:
+    """Return the report about one host, with the identity of the device in each finding."""
+    subject = _subject(host)
+    results = identities.named(_results(host, kept), subject.devices, subject.server_serial)
+    if host.verdict is Verdict.FAILED:
+        results += identities.missing(host.name, subject.devices, subject.server_serial)
+    return replace(common, subjects=(subject,), results=tuple(results))
+
+
+def _overrule(hosts: Sequence[HostResult], judged: dict[str, keys.Judged]) -> None:
+    """Fail each released host whose hashes had too few to compare with, and which the later waves have outvoted."""
+    released = [host for host in hosts if host.verdict is Verdict.VERIFIED and keys.TRAINING.of(host.name).get()]
+    outcomes = comparison.compare(keys.trainings_of(judged)) if released else {}
+    for host in released:
+        if wrong := [each for each in outcomes[host.name].results if each.status is Status.FAIL]:
+            step = "Run burn_in.yml on it together with two of those"
+            host.end(Verdict.FAILED, f"It is back in service, but later waves outvote it: {reason(wrong)}. {step}.")
+            others = [each for each in judged[host.name].results if each.check != wrong[0].check]
+            results = [*others, *(replace(each, next_step=step) for each in wrong)]
+            judged[host.name] = judged[host.name]._replace(results=results)
+
+
+def _write(report: Report, of_nodes: Sequence[tuple[HostResult, Report]], settings: Settings) -> list[str]:
+    """Write the report and the folders of the failed nodes, and return the lines that say where they are."""
+    directory = _directory(settings) / f"burn-in-{report.created.replace(':', '').replace('-', '')}"
+    lines = [f"Report: {path}" for path in _reports.publish(report, directory)]
+    failed = [(host.state, own) for host, own in of_nodes if host.state and host.verdict is Verdict.FAILED]
+    states = inspected(host for host, _ in of_nodes) if failed else []
+    everyone = {name for host in states for name in extract.names_of(host)}
+    folders = [extract.write(directory, own, host, everyone) for host, own in failed]
+    if folders:
+        lines.append(f"For the vendor: {folders[0].parent}, with {some([each.name for each in folders], 8)}")
+    return lines
 
 
 def publish(hosts: Sequence[HostResult], *, alone: bool) -> str:
@@ -87,19 +129,20 @@ def publish(hosts: Sequence[HostResult], *, alone: bool) -> str:
         covered = [host for host in hosts if judged[host.name].results]
     if not covered:
         return ""
+    _overrule(covered, judged)
     levels = sorted({each.level for each in judged.values() if each.level})
-    report = Report(
-        kind="burn-in",
-        created=timestamp(time.time()),
-        subjects=tuple(map(_subject, covered)),
-        results=tuple(result for host in covered for result in _results(host, judged[host.name].results)),
+    parameters = {"level": "; ".join(levels)} if levels else {}
+    common = Report("burn-in", timestamp(time.time()), (), (), parameters=parameters)
+    of_nodes = [(host, _of_one_node(host, judged[host.name].results, common)) for host in covered]
+    report = replace(
+        common,
+        subjects=tuple(subject for _, own in of_nodes for subject in own.subjects),
+        results=tuple(result for _, own in of_nodes for result in own.results),
         links=tuple(keys.LINKS.get() or ()),
-        parameters={"level": "; ".join(levels)} if levels else {},
+        methods=dict(keys.METHODS.get() or {}),
     )
     text = _reports.terminal(report)
-    name = f"burn-in-{report.created.replace(':', '').replace('-', '')}"
     try:
-        paths = _reports.publish(report, _directory(inspected(hosts)[0].settings) / name)
+        return "\n".join([text, *_write(report, of_nodes, inspected(hosts)[0].settings)])
     except Refusal as refusal:  # the verdicts are on the nodes already, and the lock is still to be released
         return f"{text}\n{refusal}"
-    return "\n".join([text, *(f"Report: {path}" for path in paths)])

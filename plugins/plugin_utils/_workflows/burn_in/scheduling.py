@@ -10,7 +10,7 @@ from ..._components import hardware
 from ..._core.errors import refusing
 from ..._flow.checks import Layout
 from ..._flow.fleet_checks import outside_the_run
-from ..._flow.state import HostResult, HostState, inspected, pending
+from ..._flow.state import HostResult, HostState, Verdict, inspected, pending
 from ..._kube.node import POOL, PREFIX, Node
 from ..._plan import waves
 from ..._schedulers.base import Placement
@@ -65,7 +65,11 @@ def _with_like_peers(everyone: Sequence[HostState], members: Sequence[Placement]
 
 
 def _needs_partner(host: HostState, could_have_one: bool) -> bool:
-    """Tell whether a host may not pass alone. Under `auto`, that is one that serves and has a like node."""
+    """Tell whether a host may not pass alone. Under `auto`, that is one that serves and has a like node.
+
+    A timer does not wait for two like nodes to be idle at once.
+    """
+    could_have_one = could_have_one and not host.settings.burn_in_only_expired
     in_service = host.is_serving and (host.placement.available or not host.placement.has_gate)
     return host.settings.burn_in_fabric != "auto" or (in_service and could_have_one)
 
@@ -100,5 +104,8 @@ def arrange(results: Sequence[HostResult], layout: Layout) -> tuple[waves.Wave, 
     kinds = {name: _kind(host) for name, host in paired.items()}
     arranged, alone = partners.arrange(planned, layout.candidates, kinds, needy, layout.room, layout.room_at_first)
     for name in alone:
-        paired[name].refuse(_no_partner(paired[name]))
+        host = paired[name]
+        if host.policy.takes_only_idle(host.settings):
+            host.result.end(Verdict.SKIPPED, "It is due, and no like node is free to be its partner.")
+        host.refuse(_no_partner(host))
     return arranged

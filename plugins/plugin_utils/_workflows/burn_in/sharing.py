@@ -7,11 +7,13 @@ from collections.abc import Sequence
 from ....module_utils._errors import Refusal
 from ..._components import registry
 from ..._components.burn_in_support import Load
+from ..._core import burn_in_levels
 from ..._core.plans import Member, Plan, Situation
 from ..._schedulers.base import Placement
 from ..._schedulers.kubernetes.hami import add_on
 from ..._schedulers.kubernetes.placement import NodePlacement
 from . import devices, loads
+from .fabric import needs
 
 
 def _require_one_container(situation: Situation, from_images: Sequence[Load]) -> None:
@@ -47,13 +49,12 @@ def _require_plain_requests(situation: Situation, placement: Placement) -> None:
 def require_whole_devices(situation: Situation, placement: Placement, plan: Plan) -> None:
     """Refuse a node on which, after this plan, a load could not have each device to itself."""
     settings, observed = situation.settings, situation.observed
-    if not observed["accelerators"]:
+    if not observed["accelerators"] or (burn_in_levels.is_fabric_alone(settings) and not needs.all_reduce(settings)):
         return
-    vendor = devices.vendor(observed)
-    support = devices.support(vendor)
+    support = devices.support(devices.vendor(observed))
     support.require_loadable(situation, plan)
-    chosen = loads.chosen(settings, vendor, len(observed["accelerators"]))
-    on_the_host = sorted({load.tool for load in chosen if load in support.loads}.difference(settings.burn_in_images))
+    chosen = loads.chosen(settings, observed)
+    on_the_host = sorted({load.tool for load in chosen if load is not loads.HOST}.difference(settings.burn_in_images))
     if on_the_host and not support.has_host_libraries(situation):
         raise Refusal(
             f"The driver's libraries are in a container, so {', '.join(on_the_host)} cannot run on the host",

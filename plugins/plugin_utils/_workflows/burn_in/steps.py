@@ -14,8 +14,9 @@ from ..._flow.calls import Ansible, TaskResult
 from ..._flow.session import Session
 from ..._flow.state import HostState, Run, Verdict, inspected
 from ..._reports.model import Result, Status
-from . import keys, node
+from . import conclusion, extract, keys, node
 from .fabric import needs
+from .training import comparison
 
 
 def _pending(hosts: Sequence[HostState]) -> list[HostState]:
@@ -30,7 +31,9 @@ def _resume(_run: Run, hosts: Sequence[HostState]) -> None:
     keys.RESUMED_RUN.put(min(resumed, default=None))
     for host, record in records:
         serves = not (host.planned.quarantine_reason or record.running or host.placement.gated_by_a_run)
-        if serves and record.run in resumed and burn_in_evidence.suffices(host.settings, host.observed, record):
+        is_fresh = not burn_in_evidence.has_expired(host.settings, record, host.observed_at)
+        holds = is_fresh and burn_in_evidence.suffices(host.settings, host.observed, record)
+        if serves and record.run in resumed and holds:
             summary = f"it passed {record.level} at {record.at}, before this run was taken up again"
             keys.JUDGED.of(host.name).put(keys.Judged([Result(host.name, "run", Status.PASS, summary)]))
             host.result.end(Verdict.UNCHANGED, summary)
@@ -76,9 +79,22 @@ def _choose_fabric_hosts(_run: Run, hosts: Sequence[HostState]) -> None:
     keys.FABRIC_FINDINGS.put(None)
 
 
-def _gather(_run: Run, hosts: Sequence[HostState]) -> None:
-    """Hand each host its share of the fabric's findings."""
+def _compare_trainings(run: Run, hosts: Sequence[HostState]) -> None:
+    """Compare the hashes of the wave's devices with each other, and with those of the earlier waves."""
+    own = (keys.LOAD_FINDINGS.of(host.name).get() for host in _pending(hosts))
+    if any(found and found.trainings for found in own):
+        outcomes = comparison.compare(keys.trainings_of(run.hosts))
+        for host in _pending(hosts):
+            keys.TRAINING.of(host.name).put(outcomes.get(host.name))
+
+
+def _gather(run: Run, hosts: Sequence[HostState]) -> None:
+    """Hand each host its share of what was found between the nodes."""
+    _compare_trainings(run, hosts)
     found = keys.FABRIC_FINDINGS.get() or keys.FabricFindings()
+    keys.METHODS.put({**(keys.METHODS.get() or {}), **found.methods})
+    for name, logs in found.logs.items():
+        keys.FABRIC_LOGS.of(name).put(logs)
     keys.LINKS.put([*(keys.LINKS.get() or ()), *found.links])
     by_host: dict[str, list[Result]] = {name: [] for name in keys.FABRIC_HOSTS.get() or ()}
     for result in found.results:
@@ -96,7 +112,7 @@ def _gather(_run: Run, hosts: Sequence[HostState]) -> None:
 def _conclude(session: Session) -> None:
     host = session.host
     medians = keys.MEDIANS if host.policy.only_tests else keys.MEDIANS.of(host.name)
-    node.conclude(session, medians.require(), keys.FABRIC_RESULTS.of(host.name).require())
+    conclusion.conclude(session, medians.require(), keys.FABRIC_RESULTS.of(host.name).require())
 
 
 _FOR_THE_WAVE: dict[str, Callable[[Run, Sequence[HostState]], None]] = {
@@ -135,7 +151,12 @@ def run_step(ansible: Ansible, step: str, name: str) -> TaskResult:
             _lock_again(ansible, run, hosts)
         store.RUN.put(run)
         return {}
-    if not (host := runner.load_pending(name)) or not host.wave:
+    if not (host := store.load(name).state) or not host.wave:
         return {"skipped": True}
-    outcome = runner.run_step(ansible, host, anything_is_a_refusal()(_FOR_A_HOST[step]), _end_host)
-    return {"changed": outcome["changed"]}
+    outcome: TaskResult = {"skipped": True}
+    if host.is_pending:
+        changed = runner.run_step(ansible, host, anything_is_a_refusal()(_FOR_A_HOST[step]), _end_host)["changed"]
+        outcome = {"changed": changed}
+    if step == "conclude":  # the wave's last, which also a host that failed earlier comes to
+        extract.collect(ansible, host)
+    return outcome

@@ -6,7 +6,7 @@ from ..._components import registry
 from ..._core.plans import Situation
 from ..._core.supplies import Supplies
 from ..._core.variables.burn_in_fabric import TOOL
-from . import devices, loads, tools
+from . import loads, tools
 from .fabric import needs
 
 
@@ -19,7 +19,7 @@ def at_any_level(situation: Situation) -> Supplies:
     """Return the same for burn_in.yml, which has a level even if the inventory names none."""
     settings, observed = situation.settings, situation.observed
     programs = tools.host_programs(settings, observed)
-    used = [load.tool for load in loads.chosen(settings, devices.vendor(observed), len(observed["accelerators"]))]
+    used = [load.tool for load in loads.chosen(settings, observed)]
     if observed["rdma_adapters"] and needs.perftests(settings):  # their ports may show only once they have a driver
         used.append(TOOL)
         if TOOL not in settings.burn_in_images:

@@ -18,12 +18,14 @@ from ..._core.operations import PackageTransaction, SolvePackages, WaitForPackag
 from ..._core.plans import BURN_IN_ROLE, Situation
 from ..._core.settings import Settings
 from ..._core.text import counted
+from ..._core.variables.burn_in import PYTORCH
 from ..._flow import apply, bundles
 from ..._flow.session import Session
 from ..._plan import packages
 from . import devices, loads
 from .fabric import needs
-from .operations import Inspect, ListNotPackaged, UndoWithTheStack
+from .operations import Inspect, ListNotPackaged, Rehearse, UndoWithTheStack
+from .training import task as training
 
 _VARIABLES = "burn_in_packages, burn_in_images or burn_in_skip"
 _PINNED = r"linux-(image|modules)-.*|kernel(-core|-modules.*)?|kube(let|adm|ctl)|containerd(\.io)?|runc|.*-dkms"
@@ -43,12 +45,16 @@ class MissingTools:
     packages: list[Package]  # to install; the site's own come first
     unpackaged: list[str]  # programs that are missing, and that only the site can supply
 
+    @property
+    def names(self) -> list[str]:
+        return [package.name for package in self.packages]
+
 
 def host_programs(settings: Settings, observed: Observation) -> list[str]:
     """List the programs that have to be on the host."""
-    chosen = loads.chosen(settings, devices.vendor(observed), len(observed["accelerators"]))
-    on_the_host = [load for load in chosen if load.tool not in settings.burn_in_images]
-    names = [load.tool for load in on_the_host] + [name for load in on_the_host for name in load.helpers]
+    on_the_host = [load for load in loads.chosen(settings, observed) if load.tool not in settings.burn_in_images]
+    names = [str(settings.burn_in_pytorch) if load.tool == PYTORCH else load.tool for load in on_the_host]
+    names += [name for load in on_the_host for name in load.helpers]
     if needs.perftest_on_the_host(settings, observed):
         names.append("ib_write_bw")
     return list(dict.fromkeys([*names, *needs.all_reduce_programs(settings)]))
@@ -72,7 +78,8 @@ def _is_a_vendors_build(program: str, path: str, settings: Settings, installed: 
 def needed(settings: Settings, observed: Observation, stack: Stack, found: Mapping[str, str | None]) -> MissingTools:
     """Return what the node lacks for that stack. `found` has the path of each program that it has now."""
     installed = observed["packages"]["versions"].keys() - set(observed["packages"]["torn"])
-    wanted = [Package(name) for name in settings.burn_in_packages]
+    needs_none = burn_in_levels.is_fabric_alone(settings) and all(found.values())
+    wanted = [] if needs_none else [Package(name) for name in settings.burn_in_packages]
     unpackaged = []
     for program, path in found.items():
         ours = _packages_of(program, settings, observed, stack)
@@ -98,6 +105,17 @@ def _inspect(session: Session, stack: Stack) -> LoadInspection:
     return session.ask(
         Inspect(devices.vendor(observed), host_programs(settings, observed), loads.paths(settings, stack))
     )
+
+
+def try_pytorch(session: Session) -> None:
+    """Refuse a PyTorch on the host that cannot be imported, or that is not built for the devices."""
+    settings, observed = session.settings, session.host.observed
+    pytorch = devices.support(devices.vendor(observed)).pytorch(devices.models(observed))
+    if not pytorch or settings.burn_in_pytorch not in host_programs(settings, observed):
+        return
+    if complaint := session.ask(Rehearse(loads.script(settings, {}, training.rehearsal(settings, pytorch), {}))):
+        found = f"burn_in_pytorch, {settings.burn_in_pytorch}, cannot train on this node: {complaint}"
+        raise Refusal(found, "", "Name a Python whose PyTorch is built for these devices")
 
 
 def vet(transaction: Transaction, observed: Observation) -> None:
@@ -154,8 +172,8 @@ def _require_among(session: Session, names: list[str], solved: Transaction | Non
         raise _absent(names)
 
 
-def _has_site_packages(settings: Settings, wanted: Iterable[Package]) -> bool:
-    return any(package.name in settings.burn_in_packages for package in wanted)
+def has_site_packages(settings: Settings, names: Iterable[str]) -> bool:
+    return not set(settings.burn_in_packages).isdisjoint(names)
 
 
 def _comes_with_the_change(program: str, situation: Situation, stack: Stack) -> bool:
@@ -172,7 +190,7 @@ def require_obtainable(session: Session) -> None:
     missing = needed(host.settings, host.observed, plan.stack, _inspect(session, plan.stack)["programs"])
     unpackaged = [name for name in missing.unpackaged if not _comes_with_the_change(name, host.situation(), plan.stack)]
     has_extras = any(vendor.burn_in.may_bring_tools(host.settings) for vendor in registry.VENDORS)
-    if not (_has_site_packages(host.settings, missing.packages) or (plan.request and has_extras)):
+    if not (has_site_packages(host.settings, missing.names) or (plan.request and has_extras)):
         _require_among(session, unpackaged, None)
     if session.ansible.check_mode and plan.preparation:  # the change itself has not been solved, and says so
         return
@@ -189,7 +207,7 @@ def fetch(session: Session, earlier: FetchedTools | None) -> FetchedTools:
     stack = registry.observed_stack(observed)
     inspection = _inspect(session, stack)
     missing = needed(settings, observed, stack, inspection["programs"])
-    if not _has_site_packages(settings, missing.packages):
+    if not has_site_packages(settings, missing.names):
         _require_among(session, missing.unpackaged, None)
     if not missing.packages:
         return FetchedTools(inspection)

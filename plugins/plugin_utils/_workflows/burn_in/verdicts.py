@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ....module_utils._burn_in.specification import Round, Spec, Task
 from ..._core.settings import Settings
+from ..._core.variables.burn_in import PYTORCH
 from ..._reports.model import Result, Status
 from . import counters, figures, outputs, watch
 from .figures import Figure, Medians
 from .outputs import Sample
+from .training import runs
 
 _AGAIN = "Run burn_in.yml again"
 
@@ -24,6 +27,7 @@ class Findings:
     figures: tuple[Figure, ...]
     retried: tuple[Sample, ...] | None  # None until there has been a second round
     whole: bool  # every round ran to its end, in this boot
+    trainings: tuple[runs.Run, ...] = ()
 
 
 def _cut_short(host: str, spec: Spec, rounds: Sequence[Round], boot_id: str) -> Iterator[Result]:
@@ -63,9 +67,17 @@ def examine(
     elif whole:
         results.append(Result(host, "run", Status.UNKNOWN, "the counters were not saved", next_step=_AGAIN))
     kept = [result for result in results if result.check not in spec["skipped"]]
-    kept += [Result(host, check, Status.WARN, "left out by burn_in_skip") for check in spec["skipped"]]
+    kept += [
+        Result(host, check, Status.WARN, "left out by burn_in_skip") for check in spec["skipped"] if check != "load"
+    ]
     rated = tuple(figures.rate(settings, spec, stack, sample) for sample in first.samples)
-    return Findings(spec, tuple(kept), rated, tuple(later[0].samples) if later else None, whole)
+    image = next((step[0]["image"] for step in spec["steps"] if step[0]["tool"] == PYTORCH), "")
+    program = zlib.crc32(repr(spec.get("files")).encode())  # a load may have been started by another release
+    trainings = tuple(
+        replace(run, group=f"{figures.like_hardware(spec, stack, run.device)}, {image}, {program}")
+        for run in runs.by_device(run for each in (first, *later) for run in each.trainings)
+    )
+    return Findings(spec, tuple(kept), rated, tuple(later[0].samples) if later else None, whole, trainings)
 
 
 def to_retry(findings: Findings, peers: Medians, gap: int) -> list[list[Task]]:
@@ -73,13 +85,22 @@ def to_retry(findings: Findings, peers: Medians, gap: int) -> list[list[Task]]:
     if findings.retried is not None or not findings.whole:
         return []
     ids = {each.sample.task for each in findings.figures if figures.miss(each, each.sample.value, peers, gap)}
-    return list(filter(None, ([task for task in step if task["id"] in ids] for step in findings.spec["retries"])))
+    steps = []
+    for step in findings.spec["retries"]:
+        if missed := [task for task in step if task["id"] in ids]:
+            steps.append(step if step[0]["tool"] == PYTORCH else missed)  # a straggler may need its neighbours' heat
+    return steps
+
+
+def of_figures(host: str, findings: Findings, peers: Medians, gap: int) -> list[tuple[Figure, Result]]:
+    """Judge each figure among its peers."""
+    again = {(sample.check, sample.device): sample for sample in findings.retried or ()}
+    return [
+        (each, figures.verdict(host, each, again.get((each.sample.check, each.sample.device)), peers, gap))
+        for each in findings.figures
+    ]
 
 
 def results(host: str, findings: Findings, peers: Medians, gap: int) -> list[Result]:
-    """Return all the results of the load, with each figure judged among its peers."""
-    again = {(sample.check, sample.device): sample for sample in findings.retried or ()}
-    return [
-        *findings.results,
-        *(figures.verdict(host, f, again.get((f.sample.check, f.sample.device)), peers, gap) for f in findings.figures),
-    ]
+    """Return the results of the load, but for the comparison of the training's hashes."""
+    return [*findings.results, *(result for _, result in of_figures(host, findings, peers, gap))]

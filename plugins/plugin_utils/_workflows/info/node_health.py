@@ -65,7 +65,9 @@ def _open_change(observed: Observation) -> dict[str, object] | None:
 def _burn_in(host: HostState) -> dict[str, object]:
     record = burn_in_evidence.recorded(host.observed, host.placement.burn_in_record)
     state = burn_in_evidence.state(host.settings, host.observed, record)
-    return {"state": state, "level": record.level, "at": record.at, "reason": record.reason, "running": record.running}
+    expired = burn_in_evidence.has_expired(host.settings, record, host.observed_at)
+    stored = {name: getattr(record, name) for name in ("level", "at", "reason", "running", "training")}
+    return {"state": state, "expired": expired, **stored}
 
 
 def _gate(host: HostState, found: Health) -> Gate:

@@ -1,0 +1,85 @@
+"""A folder for each failed node, which can go to a vendor as it is: one page, the logs, and nothing of other nodes."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import quote
+
+from ....module_utils._errors import Refusal
+from ....module_utils._system.secrets import scrub
+from ... import _reports
+from ..._components import lost_devices
+from ..._flow import calls
+from ..._flow.calls import Ansible
+from ..._flow.state import HostState, Verdict
+from ..._reports.model import Report, Result
+from . import keys
+from .operations import GatherEvidence
+
+_NAME = re.compile(r"\w(?:[\w.-]*\w)?")
+_IP_ADDRESS = re.compile(r"\d{1,3}(\.\d{1,3}){3}")
+
+
+def collect(ansible: Ansible, host: HostState) -> None:
+    """Fetch a failed node's logs for its folder. One that no longer answers gets the folder without them."""
+    was_judged = keys.JUDGED.of(host.name).get() is not None
+    if host.result.verdict is not Verdict.FAILED or not (was_judged or host.policy.only_tests):
+        return
+    found = keys.LOAD_FINDINGS.of(host.name).get()
+    present, lost = lost_devices.present_and_lost(host.observed)
+    addresses = [each["address"] for each in (*present, *lost) if each["address"]]
+    addresses += [each["pci_address"] for each in host.observed["rdma_adapters"]]
+    with contextlib.suppress(Refusal):
+        evidence = calls.ask(ansible, GatherEvidence(found.spec["run"] if found else "", addresses))
+        keys.ADAPTERS.of(host.name).put(evidence["adapters"])
+        keys.LOGS.of(host.name).put(evidence["files"])
+
+
+def names_of(host: HostState) -> set[str]:
+    """Return the names by which a tool may call a host."""
+    hostname = host.observed["hostname"]
+    return {host.name, host.placement.name, hostname, hostname.partition(".")[0]} - {""}
+
+
+def _anonymous(text: str, everyone: Collection[str], own: Collection[str]) -> str:
+    """Return a text of the fabric's tests without IP addresses and the names of other nodes."""
+
+    def veiled(word: re.Match[str]) -> str:
+        if _IP_ADDRESS.fullmatch(word[0]):
+            return "[an address]"
+        return "[another node]" if word[0] in everyone and word[0] not in own else word[0]
+
+    return _NAME.sub(veiled, text)
+
+
+def _file_name(name: str) -> str:
+    """Return a name that stays in its directory, and that every file system takes."""
+    return re.sub(r"^\.", "%2E", quote(name, safe=""))
+
+
+def write(directory: Path, own: Report, host: HostState, everyone: Collection[str]) -> Path:
+    """Write the folder of the one node that a report covers, and return it. `everyone` has the names of all nodes."""
+    folder, names = directory / "nodes" / _file_name(host.name), names_of(host)
+    between_nodes = {result.check for result in keys.FABRIC_RESULTS.of(host.name).get() or ()} | {"release"}
+
+    def veil(text: str) -> str:
+        return _anonymous(text, everyone, names)
+
+    def alone(results: Iterable[Result]) -> Iterable[Result]:
+        for each in results:
+            is_shared = each.check in between_nodes
+            yield replace(each, summary=veil(each.summary), evidence=veil(each.evidence)) if is_shared else each
+
+    logs: Mapping[str, str] = {
+        **(keys.LOGS.of(host.name).get() or {}),
+        **{name: veil(text) for name, text in (keys.FABRIC_LOGS.of(host.name).get() or {}).items()},
+    }
+    files = {_file_name(re.sub("[:/]", "_", name)): text for name, text in logs.items()}
+    for name, text in files.items():
+        _reports.write(folder / "logs" / name, scrub(text))
+    page = _reports.summary(replace(own, results=tuple(alone(own.results))), sorted(files))
+    return _reports.write(folder / "summary.html", page).parent

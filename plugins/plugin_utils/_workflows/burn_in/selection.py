@@ -1,0 +1,52 @@
+"""The hosts that burn_in.yml skips, when it runs from a timer or tests the fabric alone."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ....module_utils._errors import Refusal
+from ..._components import burn_in_evidence
+from ..._core import burn_in_levels
+from ..._core.errors import refusing
+from ..._core.text import some
+from ..._flow.state import HostResult, HostState, Verdict, pending
+from ..._plan.target import Fleet
+
+
+def _why_not_due(host: HostState) -> str:
+    """Say why a run for expired passes leaves a host alone. One that a killed run has gated is taken up again."""
+    settings, observed, placement = host.settings, host.observed, host.placement
+    record = burn_in_evidence.recorded(observed, placement.burn_in_record)
+    if record.running:
+        return ""
+    is_left_gated = placement.gated_by_a_run and not placement.quarantined
+    is_out = host.is_unfinished or record.outcome == "failed" or not observed["journal"]["evidence"]
+    if is_out or not (placement.available or is_left_gated):
+        return "It is not in service."
+    is_valid = burn_in_evidence.suffices(settings, observed, record)
+    if is_valid and not (is_left_gated or burn_in_evidence.has_expired(settings, record, host.observed_at)):
+        return f"Its pass of {record.at} holds."
+    if placement.workloads:
+        return f"It is due, and runs {some(placement.workloads, 3)}."
+    try:
+        placement.require_drainable(host.situation())
+    except Refusal as refusal:
+        return f"It is due, and not idle: {refusal.found}."
+    return ""
+
+
+def _lacks_a_fabric(host: HostState) -> bool:
+    from .fabric import needs  # slow to import, and every playbook imports this file
+
+    is_running = burn_in_evidence.recorded(host.observed, host.placement.burn_in_record).running
+    return not (is_running or host.placement.gated_by_a_run or needs.takes_part(host.settings, host.observed))
+
+
+def select(results: Sequence[HostResult], _fleet: Fleet) -> None:
+    """Skip the hosts on which the run has nothing to test, or that it must not disturb."""
+    for host in pending(results):
+        with refusing(host):
+            if host.settings.burn_in_only_expired and (why := _why_not_due(host)):
+                host.result.end(Verdict.SKIPPED, why)
+            elif burn_in_levels.is_fabric_alone(host.settings) and _lacks_a_fabric(host):
+                host.result.end(Verdict.SKIPPED, "It has no active fabric port, and burn_in_skip leaves out the load.")
