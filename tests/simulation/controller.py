@@ -329,6 +329,7 @@ def without_an_operating_system() -> Iterator[None]:
         mock.patch.multiple(socket, getaddrinfo=_no_network, create_connection=_no_network),
         mock.patch.object(burn_in_report, "require_writable", lambda _settings: None),
         mock.patch.object(_reports, "publish", lambda _report, _directory, _formats=(): []),
+        mock.patch.object(_reports, "write", lambda path, _content: path),
         mock.patch.object(results, "write", _write_result),
         mock.patch.object(lost_contact, "require_listening", lambda: None),
         mock.patch.object(process, "ids_of_tasks", lambda: f"{_running[-1].holder.id}-"),

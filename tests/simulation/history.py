@@ -49,6 +49,9 @@ class Run(_Terse):
     state: str = ""  # that a maintenance asks for
     kubelet: int = 0  # which of the kubelet's settings the inventory declares
     next_os: bool = False  # it declares the next OS release
+    training: bool = False  # its burn-ins are of the level standard, with the training check
+    timer: bool = False  # its burn_in.yml takes only idle nodes whose pass has expired, after an hour
+    idle: int | None = None  # the node whose workload has ended before it
 
 
 @dataclass(frozen=True, repr=False)
@@ -249,6 +252,20 @@ def _offline(chance: random.Random, fleet: Fleet, runs: list[Run]) -> tuple[Flee
     return replace(fleet, offline=True), runs
 
 
+def _with_a_timer(chance: random.Random, runs: list[Run], nodes: int) -> list[Run]:
+    """Put a timer's burn-ins between the runs, often with pods that come at the worst moment, and train in them all."""
+    training = chance.random() < 0.6
+    for _ in range(2):
+        position = chance.randint(1, len(runs))
+        faults = [_fault(chance, "burn_in", nodes) for _ in range(chance.choice((0, 1, 2)))]
+        if chance.random() < 0.5:
+            faults.append(Fault("arriving pods", "drain", call=chance.randrange(14), after=chance.random() < 0.5))
+        timer = replace(runs[position - 1], playbook="burn_in", state="", limit=None, check=False, burn_in=False)
+        pause, idle = chance.choice((400, 4000)), chance.randrange(nodes)
+        runs.insert(position, replace(timer, faults=tuple(faults), timer=True, pause=pause, idle=idle))
+    return [replace(run, training=training) for run in runs]
+
+
 def generate(seed: int) -> History:
     chance = random.Random(seed)
     vendors, start = chance.choice(_VENDORS), chance.random()
@@ -269,6 +286,8 @@ def generate(seed: int) -> History:
         burn_in, check = playbook in FORWARD and chance.random() < 0.06, chance.random() < 0.03
         runs.append(Run(playbook, target, handler, args, burn_in, check, limit, pause, elsewhere, faults))
     runs = _as_part_of_a_site(chance, runs, len(vendors))
+    if seed % 16 == 12:
+        runs = _with_a_timer(chance, runs, len(vendors))
     if seed % 6 == 2:
         fleet = _with_partitions(fleet, runs)
     if seed % 16 == 5:

@@ -191,7 +191,15 @@ class Oracle:
         elif kind == "delete":
             self.report("lost job", f"a pod on {host} was deleted rather than evicted")
         else:
+            self._check_timer(controller, host, facts["pod"])
             self.evicted.append(facts["pod"]["metadata"].get("labels", {}).get("app"))
+
+    def _check_timer(self, controller, host: str, pod: dict) -> None:
+        """Require that a timer's burn-in evicts no pod but one that has got past its gate."""
+        is_tolerant = {"operator": "Exists"} in pod["spec"].get("tolerations", ())
+        got_past = is_tolerant or self.nodes[host].opened_at > self.runs[controller].began
+        if controller.variables.get(host, {}).get("burn_in_only_expired") and not got_past:
+            self.report("lost job", f"a burn-in of idle nodes evicted a pod from {host}")
 
     def _node_changes(self, controller, host: str, before: dict, after: dict) -> None:
         world, run, facts = self.world, self.runs[controller], self.nodes[host]

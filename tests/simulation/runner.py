@@ -92,10 +92,11 @@ def _end_maintenance(world: World, again: Run) -> None:
         world.run(release)
 
 
-def converge(world: World, last: Run) -> None:
+def converge(world: World, last: Run, *, trains: bool = False) -> None:
     """Run the last set-up or upgrade again, on the whole fleet, and require that every node then serves."""
     _end_faults(world)
     again = Run(last.playbook, last.target, last.handler, last.args, kubelet=last.kubelet, next_os=last.next_os)
+    again = replace(again, training=trains)
     if any(playbook in MAINTENANCE for playbook, _ in world.outcomes):
         _end_maintenance(world, again)
     rolled_back: set[str] = set()
@@ -127,7 +128,7 @@ def live(history: History) -> World:
                 world.run(run)
             last = run if run.playbook in FORWARD else last
         if not world.oracle.violations:
-            converge(world, last)
+            converge(world, last, trains=any(run.training for run in history.runs))
     return world
 
 

@@ -15,6 +15,7 @@ from .faults import Trigger
 from .gpu_operator import GpuOperator
 from .history import HOOKS, Fleet, Run
 from .node import PROFILES, Machine
+from .node.burn_in import PYTHON
 from .node.kubelet import DIRECTORY, INVENTORIES, KubeletService
 from .node.releases import Releases
 from .oracle import Oracle
@@ -29,6 +30,13 @@ def _brief(fact) -> str:
     if isinstance(fact, (dict, list)):
         return fact["metadata"]["name"] if "metadata" in fact else f"({len(fact)})"
     return str(fact)
+
+
+TRAINING = {
+    "burn_in_level": "standard",
+    "burn_in_pytorch": PYTHON,
+    "burn_in_skip": ["gemm", "memory", "hbm_bandwidth", "host_bandwidth", "all_reduce"],  # which print nothing here
+}
 
 
 class World:
@@ -86,6 +94,8 @@ class World:
             "accel_allow_drain": True,
             "burn_in_duration": "10s",
             **({"burn_in_level": "quick"} if run.burn_in else {}),
+            **(TRAINING if run.training and (run.burn_in or run.playbook == "burn_in") else {}),
+            **({"burn_in_only_expired": True, "burn_in_max_age": "1h"} if run.timer else {}),
             **({"kernel_args": run.args.split()} if run.args else {}),
             "container_runtime_handlers": {run.handler: "/usr/sbin/runc"} if run.handler else {},
             "accel_result_file": f"{SITE}result.json",
@@ -111,6 +121,8 @@ class World:
 
     def run(self, run: Run, *, check: bool = False, **extra) -> Outcome:
         """Run a playbook with its faults. `extra` are inventory variables, and `check` is --check."""
+        if run.idle is not None:
+            self.cluster.remove(f"serve-{self.host(run.idle)}")
         self.timeline.advance(run.pause)
         self.uninstalled |= run.playbook == "uninstall"
         hosts = list(self.machines) if run.limit is None else [self.host(run.limit)]

@@ -200,12 +200,12 @@ def follow(*, seconds: float) -> LoadProgress:
     }
 
 
-def gather_evidence(*, run_id: str, addresses: list[str]) -> evidence.Evidence:
+def gather_evidence(*, run_id: str, addresses: list[str], quotes: list[str]) -> evidence.Evidence:
     """Collect the evidence about these devices, with the logs of that run and of no earlier one."""
     spec = _spec() if run_id else None
     if not spec or spec["run"] != run_id:
-        return evidence.gather(None, [], addresses, boot_id())
-    return evidence.gather(spec, [_round(directory, whole=True) for directory in _rounds()], addresses, boot_id())
+        return evidence.gather(None, [], addresses, quotes)
+    return evidence.gather(spec, [_round(directory, whole=True) for directory in _rounds()], addresses, quotes)
 
 
 OPERATIONS: dict[str, Callable[..., object]] = {

@@ -8,11 +8,13 @@ from typing import Iterable, TypedDict
 
 from .._hardware import kernel_events, machine, pci
 from .._system import secrets, support
-from .._system.commands import read_bytes, read_value, run
+from .._system.commands import boot_id, read_bytes, read_value, run
+from .._vendors import registry
 from . import sensors
 from .specification import Round, Spec
 
 _MOST_LINES = 2000
+_NO_LINES = "[The log has no line about the devices or a fault, or cannot be read]\n"
 _READ_ONLY = 0x90  # the tag of the section of a VPD that has these keywords: Linux, drivers/pci/vpd.c
 _KEYWORDS = {b"SN": "serial number", b"PN": "part number"}
 
@@ -20,6 +22,7 @@ _KEYWORDS = {b"SN": "serial number", b"PN": "part number"}
 class Evidence(TypedDict):
     files: dict[str, str]  # by name, without credentials
     adapters: dict[str, dict[str, str]]  # what describes each RDMA device, by its name
+    quotes: list[str]  # those that were sent, without the node's own credentials, which the controller does not know
 
 
 def product_data(vpd: bytes) -> dict[str, str]:
@@ -57,8 +60,9 @@ def adapters(sysfs: Path = pci.SYSFS) -> dict[str, dict[str, str]]:
 
 
 def about_devices(lines: Iterable[str], addresses: Iterable[str]) -> str:
-    """Return the kernel's lines that name one of the devices, or that report a fault. Others could tell of the site."""
-    places = re.compile("|".join(re.escape(address.rpartition(".")[0]) for address in addresses) or r"(?!)")
+    """Return the kernel's lines about these devices, their drivers or a fault. Others could tell of the site."""
+    drivers = (subject for vendor in registry.VENDORS for subject in vendor.messages.subjects)
+    places = re.compile("|".join(map(re.escape, [*drivers, *(address.rpartition(".")[0] for address in addresses)])))
     kept = [line for line in lines if places.search(line) or sensors.is_notable(line)]
     return "".join(f"{line[: kernel_events.MAX_LINE]}\n" for line in kept[-_MOST_LINES:])
 
@@ -68,7 +72,7 @@ def _kernel_logs(addresses: list[str], *, has_restarted: bool) -> dict[str, str]
     texts = {"kernel.log": run([*journal, "0"]).stdout or run(["dmesg"]).stdout}
     if has_restarted:
         texts["kernel-before-the-restart.log"] = run([*journal, "-1"]).stdout
-    return {name: about_devices(text.splitlines(), addresses) for name, text in texts.items()}
+    return {name: about_devices(text.splitlines(), addresses) or _NO_LINES for name, text in texts.items()}
 
 
 def _of_the_load(rounds: list[Round]) -> dict[str, str]:
@@ -86,12 +90,11 @@ def _of_the_load(rounds: list[Round]) -> dict[str, str]:
     return files
 
 
-def gather(spec: Spec | None, rounds: list[Round], addresses: list[str], boot_id: str) -> Evidence:
+def gather(spec: Spec | None, rounds: list[Round], addresses: list[str], quotes: list[str]) -> Evidence:
     """Collect the evidence of a node with devices at these addresses. Without a `spec` it failed before any load."""
     bridges = [bridge for address in addresses for bridge in sensors.bridges(address)]
-    files = _kernel_logs([*addresses, *bridges], has_restarted=spec is not None and spec["boot_id"] != boot_id)
+    files = _kernel_logs([*addresses, *bridges], has_restarted=spec is not None and spec["boot_id"] != boot_id())
     files.update(_of_the_load(rounds))
     known = support.known_secrets()
-    return Evidence(
-        files={name: secrets.scrub(text, known) for name, text in files.items() if text}, adapters=adapters()
-    )
+    clean = {name: secrets.scrub(text, known) for name, text in files.items() if text}
+    return Evidence(files=clean, adapters=adapters(), quotes=[secrets.scrub(text, known) for text in quotes])

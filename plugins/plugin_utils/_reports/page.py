@@ -88,7 +88,7 @@ def _environment() -> jinja2.Environment:
     environment.globals.update(Status=Status, WORST_FIRST=WORST_FIRST, MOST_FINDINGS=_MOST_FINDINGS)
     environment.globals.update(style_sheet=Markup((_TEMPLATES / "page.css").read_text(encoding="utf-8")))
     environment.filters.update(
-        columns=_columns,
+        device_tables=_device_tables,
         sentence=sentence,
         counted=counted,
         number=text.number,
@@ -123,9 +123,17 @@ def _cell_tip(results: Sequence[Result], status: Status) -> str:
     return "\n".join(text.shortened(line, 160) for line in lines[:4])
 
 
-def _columns(subjects: Sequence[Subject]) -> list[str]:
-    """Return the names of all that is known of any of the nodes' devices, the address first."""
-    return list(dict.fromkeys(name for subject in subjects for device in subject.devices for name in device))
+def _device_tables(subjects: Sequence[Subject]) -> list[tuple[list[str], list[list[str]]]]:
+    """Return the headings and the rows of the accelerators' table, and of the adapters'. The host comes first."""
+    tables = []
+    for adapters in (False, True):
+        rows = [
+            {"host": each.host, **row} for each in subjects for row in each.devices if ("device" in row) == adapters
+        ]
+        if names := list(dict.fromkeys(name for row in rows for name in row)):
+            headings = [name[0].upper() + name[1:] for name in names]
+            tables.append((headings, [[row.get(name, "") for name in names] for row in rows]))
+    return tables
 
 
 def _stack(subject: Subject) -> str:

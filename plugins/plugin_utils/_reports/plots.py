@@ -26,6 +26,7 @@ class Plot:
         self.samples = samples
         self.median = median(values)
         self.limits = [limit for limit, _ in limits.most_common()]
+        self.limit_name = next((result.limit_name for _, result in samples if result.limit in self.limits[:1]), "")
         self._low, self._high = _extent([*values, *self.limits[:1]])
 
     def x(self, value: float) -> float:

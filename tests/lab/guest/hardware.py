@@ -76,6 +76,10 @@ class Hardware:
     def root_port(self, bus: int, speed: int = 16) -> str:
         return self.pci(f"devices/pci0000:{bus:02x}", f"0000:{bus:02x}:01.1", 0x1022, 0x1483, _BRIDGE, speed)
 
+    def slot(self, number: int, bus: int) -> None:
+        """Add the slot of the first device on a bus, as `address_read_file` in Linux's drivers/pci/slot.c shows it."""
+        self.put(f"bus/pci/slots/{number}", {"address": f"0000:{bus:02x}:00"})
+
     def module(self, name: str) -> None:
         self.put(f"module/{name}", {"initstate": "live", "refcnt": 0})
         self.link(f"module/{name}/drivers/pci:{name}", f"bus/pci/drivers/{name}")
@@ -97,7 +101,8 @@ class Hardware:
 
     def _board(self, machine: Machine, *, secure_boot: bool) -> None:
         product = f"light node {machine.gpu}".strip()  # one product for each model, as with real servers
-        identity = {"sys_vendor": "accel.nodes lab", "product_name": product, "product_serial": machine.name}
+        serial = f"S{machine.machine_id[-7:].upper()}"
+        identity = {"sys_vendor": "accel.nodes lab", "product_name": product, "product_serial": serial}
         self.put("devices/virtual/dmi/id", {**identity, "product_uuid": uuid.UUID(machine.machine_id)})
         self.link("class/dmi/id", "devices/virtual/dmi/id")
         display = self.pci(self.root_port(0x00), "0000:02:00.0", 0x1A03, 0x2000, 0x030000)
@@ -135,6 +140,7 @@ class Hardware:
     def _function(self, gpu: Gpu) -> str:
         model = gpu.model
         path = self.root_port(gpu.bus - 3, model.link_speed)
+        self.slot(gpu.index + 1, gpu.bus - 2)
         for bus, bridge in ((gpu.bus - 2, 0x14C7), (gpu.bus - 1, 0x14C8)):  # the switch on the card itself
             path = self.pci(path, f"0000:{bus:02x}:00.0", 0x1002, bridge, _BRIDGE, model.link_speed)
         path = self.pci(path, gpu.address, 0x1002, model.device_id, model.pci_class, model.link_speed)
@@ -188,6 +194,7 @@ class Hardware:
 def _attributes(gpu: Gpu) -> dict[str, object]:
     attributes: dict[str, object] = {
         "product_name": gpu.model.product,
+        "product_number": "102-G30211-00",
         "vbios_version": gpu.model.vbios,
         "unique_id": f"{gpu.unique_id:016x}",
         "serial_number": f"69{gpu.unique_id % 10**10:010}",

@@ -199,6 +199,7 @@ def show(hardware: Hardware, machine: Machine, boot: Boot, faults: list[Fault]) 
         for bus in (gpu.bus - 2, gpu.bus - 1):
             path = hardware.pci(path, f"0000:{bus:02x}:00.0", 0x1000, 0xC030, 0x060400, 32)
             hardware.put(path, {**numa})
+        hardware.slot(gpu.index + 1, gpu.bus)
         path = hardware.pci(path, gpu.address, 0x10DE, gpu.model.device_id, 0x030200, 32)
         hardware.put(path, {**numa, "current_link_width": gpu.link_width})
         if version:

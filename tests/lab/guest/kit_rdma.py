@@ -157,9 +157,9 @@ def _adapter(hardware: Hardware, machine: Machine, modules: list[str], index: in
         hardware.put(path, {"current_link_width": 8})
     hardware.bind(path, "mlx5_core")
     vendor_data = b"SMDL=SW_MNG" if adapter.management else b"MLX:MODL=CX755106A"
-    hardware.files[f"{path}/vpd"] = (
-        b"\x82\x0a\0ConnectX-7\x90\x20\0VA" + bytes([len(vendor_data)]) + vendor_data + b"\x78"
-    )
+    keywords = {b"PN": b"MCX755106AS-HEAT    ", b"SN": f"MT2301X{bus:05}".encode(), b"VA": vendor_data}
+    fields = b"".join(keyword + bytes([len(text)]) + text for keyword, text in keywords.items())
+    hardware.files[f"{path}/vpd"] = b"\x82\x0a\0ConnectX-7\x90" + bytes([len(fields), 0]) + fields + b"\x78"
     if not infiniband or "ib_ipoib" in modules:
         hardware.put(f"{path}/net/{netdev}", {"type": 32 if infiniband else 1, "dev_port": 0, "mtu": 4092})
     if "mlx5_ib" not in modules:

@@ -12,6 +12,7 @@ from . import burn_in_outputs, sandbox
 from .jobs import Process
 from .paths import current
 
+PYTHON = "/opt/pytorch/bin/python"
 _KFD_ID = 45412
 _LINK = {"speed": 16.0, "max_speed": 16.0, "width": 16, "max_width": 16}
 # A file that shows that a program is installed.
@@ -19,6 +20,8 @@ _PROGRAMS = {
     "rvs": "/opt/rocm-*/bin/rvs",
     "dcgmi": "/usr/bin/dcgmi",
     "stress-ng": "/usr/bin/stress-ng",
+    "gpu_burn": "/etc/os-release",  # the site's own, which every node has
+    PYTHON: "/etc/os-release",
     "ascend-dmi": "/usr/local/Ascend/toolbox/latest/ascend_toolbox_install.info",
 }
 
@@ -47,6 +50,7 @@ class BurnIn:
         self.machine = machine
         self.runner: Process | None = None
         self.ends = 0.0
+        self.quirks: dict[int, str] = {}  # how the training goes wrong on each device: erratic, wrong or slow
 
     @property
     def is_active(self) -> bool:
@@ -55,6 +59,7 @@ class BurnIn:
     def module(self) -> None:
         """Run the module, as its `main` does."""
         operations = _real().OPERATIONS | {"look": self._inspection, "follow": self._follow}
+        operations |= {"rehearse": lambda *, script: "", "evidence": self._evidence}
         changing = ("undo_with_the_stack", "start", "retry")
         sandbox.load("_dispatch").serve(operations.__getitem__, never_in_check_mode=changing)
 
@@ -83,6 +88,10 @@ class BurnIn:
             own["npu_smi"] = [self._npu_smi(), self._npu_smi("-m")]
         paths_of = {name: next(iter(machine.files.glob(_PROGRAMS[name])), None) for name in programs}
         return {"programs": paths_of, "free_mib": 500_000, "vendor": own}
+
+    def _evidence(self, *, run_id: str, addresses: list[str], quotes: list[str]) -> dict:
+        log = "".join(f"pci {each}: enabled\n" for each in addresses)
+        return {"files": {"kernel.log": log}, "adapters": {}, "quotes": quotes}
 
     def _follow(self, *, seconds: float) -> dict:
         if self.is_active and seconds:
@@ -117,6 +126,7 @@ class BurnIn:
                     break
                 for task in step:
                     devices = [each for each in spec["devices"] if each["name"] in task["devices"]]
+                    devices = [{**each, "quirk": self.quirks.get(each["index"], "")} for each in devices]
                     machine.files.write(f"{directory}/{task['id']}.log", burn_in_outputs.of_task(task, devices))
                     status["endings"][task["id"]] = {"rc": 0, "seconds": _length(step), "why": "", "cpus": 0}
             self._save(f"{directory}/counters-after.json", self._counters(spec))

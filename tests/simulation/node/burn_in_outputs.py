@@ -1,4 +1,4 @@
-"""What the load tools of the level quick print, in the layouts of the lab's stand-ins. All figures are synthetic."""
+"""What some of the load tools print, in the layouts of the lab's stand-ins. All figures are synthetic."""
 
 from __future__ import annotations
 
@@ -49,7 +49,24 @@ def _stress_ng(task: Mapping, _: Devices) -> str:
     return "".join(f"stress-ng: {line}\n" for line in lines)
 
 
+def _gpu_burn(_task: Mapping, _: Devices) -> str:
+    return "100.0%  proc'd: 2261 (51000 Gflop/s)   errors: 0   temps: 58 C \r\ndone\n\nTested 1 GPUs:\n\tGPU 0: OK\n"
+
+
+def _pytorch(_task: Mapping, devices: Devices) -> str:
+    quirk = devices[0].get("quirk", "")
+    right, wrong = ["a1", "a2", "a3"], ["a1", "b2", "b3"]
+    outcomes = [{"steps": wrong if quirk == "wrong" else right, "repeats": 9}]
+    outcomes += [{"steps": wrong, "repeats": 1}] if quirk == "erratic" else []
+    seconds = 0.2 / (0.85 if quirk == "slow" else 1)
+    trial = {"repeats": sum(each["repeats"] for each in outcomes), "outcomes": outcomes, "not_finite": None}
+    precisions = {"fp32": trial | {"median": seconds, "p99": 1.02 * seconds}}
+    result = {"platform": "PyTorch 2.11.0", "pci": [None, None], "inputs": "i0", "precisions": precisions}
+    return f"training result: {json.dumps(result)}\n"
+
+
 _TOOLS = {"rvs": _rvs, "dcgmi": _dcgmi, "ascend-dmi": _ascend_dmi, "stress-ng": _stress_ng}
+_TOOLS |= {"gpu_burn": _gpu_burn, "pytorch": _pytorch}
 
 
 def of_task(task: Mapping, devices: Devices) -> str:

@@ -24,17 +24,27 @@ _NAME = re.compile(r"\w(?:[\w.-]*\w)?")
 _IP_ADDRESS = re.compile(r"\d{1,3}(\.\d{1,3}){3}")
 
 
+def _requoted(result: Result, clean: Mapping[str, str]) -> Result:
+    summary, evidence = (clean.get(text, text) for text in (result.summary, result.evidence))
+    return replace(result, summary=summary, evidence=evidence)
+
+
 def collect(ansible: Ansible, host: HostState) -> None:
     """Fetch a failed node's logs for its folder. One that no longer answers gets the folder without them."""
-    was_judged = keys.JUDGED.of(host.name).get() is not None
-    if host.result.verdict is not Verdict.FAILED or not (was_judged or host.policy.only_tests):
+    judged = keys.JUDGED.of(host.name).get()
+    if host.result.verdict is not Verdict.FAILED or not (judged or host.policy.only_tests):
         return
     found = keys.LOAD_FINDINGS.of(host.name).get()
     present, lost = lost_devices.present_and_lost(host.observed)
     addresses = [each["address"] for each in (*present, *lost) if each["address"]]
     addresses += [each["pci_address"] for each in host.observed["rdma_adapters"]]
+    results = judged.results if judged else ()
+    quotes = sorted({text for each in results if not each.status.good for text in (each.summary, each.evidence)})
     with contextlib.suppress(Refusal):
-        evidence = calls.ask(ansible, GatherEvidence(found.spec["run"] if found else "", addresses))
+        evidence = calls.ask(ansible, GatherEvidence(found.spec["run"] if found else "", addresses, quotes))
+        if judged:
+            clean = dict(zip(quotes, evidence["quotes"], strict=True))
+            keys.JUDGED.of(host.name).put(judged._replace(results=[_requoted(each, clean) for each in results]))
         keys.ADAPTERS.of(host.name).put(evidence["adapters"])
         keys.LOGS.of(host.name).put(evidence["files"])
 

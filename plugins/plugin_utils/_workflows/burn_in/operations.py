@@ -77,3 +77,4 @@ class GatherEvidence(_BurnInQuery[Evidence]):
     name = "evidence"
     run_id: str
     addresses: Sequence[str]
+    quotes: Sequence[str]  # from the results, for the node to clean

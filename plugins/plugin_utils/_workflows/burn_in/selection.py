@@ -25,7 +25,7 @@ def _why_not_due(host: HostState) -> str:
         return "It is not in service."
     is_valid = burn_in_evidence.suffices(settings, observed, record)
     if is_valid and not (is_left_gated or burn_in_evidence.has_expired(settings, record, host.observed_at)):
-        return f"Its pass of {record.at} holds."
+        return "Its pass holds."
     if placement.workloads:
         return f"It is due, and runs {some(placement.workloads, 3)}."
     try:

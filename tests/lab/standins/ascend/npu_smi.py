@@ -60,7 +60,8 @@ def mapping(chips):
 
 def board(state, chips):
     first = chips[0]
-    fields(("NPU ID", first["card"]), ("Manufacturer", "Huawei"), ("Serial Number", first["serial"]))
+    fields(("NPU ID", first["card"]), ("Product Name", "IT21HMDC_Bin5"), ("Slot ID", first["card"]))
+    fields(("Manufacturer", "Huawei"), ("Serial Number", first["serial"]))
     fields(("Software Version", state["driver"]), ("Firmware Version", state["firmware"]), ("Compatibility", "OK"))
     fields(("PCIe Bus Info", first["pci_address"].upper()), ("PCI Vendor ID", "0x19E5"))
     fields(("PCI Device ID", f"0x{first['device_id']:04X}"), ("Chip Count", len(chips)))
