@@ -77,8 +77,8 @@ class Load(NamedTuple):
 class PyTorch(NamedTuple):
     """How PyTorch trains on a vendor's devices with results that repeat."""
 
+    kind: str  # its name for the device
     environment: Mapping[str, str]
-    kind: str = "cuda"  # its name for the device, on ROCm too
     precisions: tuple[str, ...] = ("fp32", "tf32", "bf16", "fp16", "fp64")
     extension: str = ""  # the module that provides the device
     command: Callable[[str], Command] = Command  # which makes a line find the vendor's libraries

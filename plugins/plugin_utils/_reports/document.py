@@ -12,8 +12,13 @@ from .digest import WORST_FIRST, Digest
 from .model import Link, Record, Report, Result, Status, Subject
 
 FORMAT = 1
+_ONLY_IF_SET = {"limit_name", "identity", "server", "server_serial", "devices"}
 
 _encode = json.JSONEncoder(allow_nan=False, default=lambda status: status.value).encode
+
+
+def _fields(record: Subject | Result) -> dict[str, object]:
+    return {name: value for name, value in vars(record).items() if value or name not in _ONLY_IF_SET}
 
 
 def _rows(rows: Iterable[Mapping[str, object]]) -> str:
@@ -29,13 +34,13 @@ def dumps(report: Report) -> str:
         "kind": report.kind,
         "created": report.created,
         "parameters": report.parameters,
-        "methods": report.methods,
+        **({"methods": report.methods} if report.methods else {}),
         "status": digest.status,
         "nodes": {status.value: digest.counts[status] for status in WORST_FIRST},
     }
     parts = {key: _encode(value) for key, value in head.items()} | {
-        "subjects": _rows(vars(subject) | {"status": digest.statuses[subject.host]} for subject in report.subjects),
-        "results": _rows(map(vars, report.results)),
+        "subjects": _rows(_fields(subject) | {"status": digest.statuses[subject.host]} for subject in report.subjects),
+        "results": _rows(map(_fields, report.results)),
         "links": _rows(map(vars, report.links)),
     }
     return "{\n" + ",\n".join(f'  "{key}": {value}' for key, value in parts.items()) + "\n}\n"

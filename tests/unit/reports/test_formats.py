@@ -108,7 +108,7 @@ def test_junit_fails_a_bad_check_and_a_silent_node(published):
     cases = {case.get("classname"): case[0] for case in root.iter("testcase")}
     assert {host: child.tag for host, child in cases.items()} == {"a": "failure", "b": "system-out", "c": "error"}
     assert cases["a"].text.splitlines() == [
-        "[fail] gpu1: Too slow (80.5 TFLOPS, floor 94 TFLOPS, samples no value then 80.5)",
+        "[fail] gpu1: Too slow (no value then 80.5 TFLOPS, floor 94 TFLOPS)",
         "Next: Reseat it",
         "gflops 80",
     ]

@@ -134,7 +134,7 @@ class AmdBurnIn(BurnInSupport):
 
     def pytorch(self, models: Sequence[str]) -> PyTorch:
         """Follow AMD-AGI/Primus@a324c38875 runner/helpers/hooks/05_deterministic.sh, and choose no kernel by timing."""
-        return PyTorch({"ROCBLAS_DEFAULT_ATOMICS_MODE": "0", "PYTORCH_TUNABLEOP_ENABLED": "0"})
+        return PyTorch("cuda", {"ROCBLAS_DEFAULT_ATOMICS_MODE": "0", "PYTORCH_TUNABLEOP_ENABLED": "0"})
 
     def require_loadable(self, situation: Situation, plan: Plan) -> None:
         """Refuse declared partitions. AMD publishes its figures for whole GPUs, so a slow one would pass."""

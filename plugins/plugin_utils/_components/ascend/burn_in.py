@@ -102,7 +102,7 @@ class AscendBurnIn(BurnInSupport):
         """
         if any("310" in model for model in models):
             return None
-        return PyTorch({}, "npu", ("fp32", "bf16", "fp16"), "torch_npu", _with_cann)
+        return PyTorch("npu", {}, ("fp32", "bf16", "fp16"), "torch_npu", _with_cann)
 
     def read(self, task: Task, ending: Ending | None, output: str, devices: Sequence[Device]) -> ToolReport:
         """Leave out the last table before the cut in a long output, since the cut may fall inside it."""

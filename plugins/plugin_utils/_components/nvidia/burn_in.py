@@ -89,7 +89,7 @@ class NvidiaBurnIn(BurnInSupport):
 
     def pytorch(self, models: Sequence[str]) -> PyTorch:
         """Follow NVIDIA/Megatron-LM@d98e8a64dd megatron/training/determinism.py, and let no image force TF32 on."""
-        return PyTorch({"CUBLAS_WORKSPACE_CONFIG": ":4096:8", "TORCH_ALLOW_TF32_CUBLAS_OVERRIDE": "0"})
+        return PyTorch("cuda", {"CUBLAS_WORKSPACE_CONFIG": ":4096:8", "TORCH_ALLOW_TF32_CUBLAS_OVERRIDE": "0"})
 
     def has_host_libraries(self, situation: Situation) -> bool:
         is_operators = Part.DRIVER in situation.settings.operated.owners

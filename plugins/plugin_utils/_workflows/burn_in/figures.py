@@ -113,21 +113,28 @@ def miss(figure: Figure, value: float, peers: Medians, gap: int) -> str:
     return ""
 
 
+def _limit(figure: Figure, value: float, peers: Medians, gap: int) -> tuple[float | None, str, bool]:
+    """Return the limit that the value has missed or is nearest to, its name, and whether it is an upper one."""
+    median, count = peers.get((figure.sample.check, figure.group), (0, 0))
+    of_peers = median * (1 - gap / 100)
+    if figure.high is not None and (figure.low is None or value > figure.high):
+        return figure.high, "", True
+    if count and (figure.low is None or figure.low < min(of_peers, value)):
+        return of_peers, f"median less {gap}%", False
+    return figure.low, "", False
+
+
 def verdict(host: str, figure: Figure, again: Sample | None, peers: Medians, gap: int) -> Result:
     """Judge a figure. Only a sample that missed is replaced by its retry."""
     first = figure.sample
     retried = again if again and miss(figure, first.value, peers, gap) else None
     last = retried or first
     median, count = peers.get((first.check, figure.group), (0, 0))
-    of_peers = median * (1 - gap / 100) if count else None
-    lows = [low for low in (figure.low, of_peers) if low is not None]
-    is_below_floor = figure.low is not None and last.value < figure.low
-    low = figure.low if is_below_floor else max(lows, default=None)
-    upper = figure.high is not None and (not lows or last.value > figure.high)
+    limit, limit_name, upper = _limit(figure, last.value, peers, gap)
     status, next_step = Status.PASS, ""
     if summary := miss(figure, last.value, peers, gap):
         status, next_step = Status.FAIL, _BEHIND if figure.group else "Read the command's output"
-    elif not lows and figure.high is None:
+    elif limit is None:
         summary = f"not judged: there is no floor, and not compared: fewer than {_FEWEST} are alike"
         status, next_step = Status.WARN, f"Set burn_in_limits.{first.check}, or test more nodes at once"
     elif figure.group:
@@ -142,8 +149,8 @@ def verdict(host: str, figure: Figure, again: Sample | None, peers: Medians, gap
         evidence=last.evidence if status is Status.FAIL else "",
         value=last.value,
         unit=first.unit,
-        limit=figure.high if upper else low,
-        limit_name=f"median less {gap}%" if not upper and low != figure.low else "",
+        limit=limit,
+        limit_name=limit_name,
         higher_is_better=not upper,
         group=figure.group,
         attempts=(first.value, retried.value) if retried else (),

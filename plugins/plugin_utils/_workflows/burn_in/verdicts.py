@@ -45,6 +45,24 @@ def _cut_short(host: str, spec: Spec, rounds: Sequence[Round], boot_id: str) -> 
             yield Result(host, "run", Status.UNKNOWN, f"cut short in {status['step']}: {stop['why']}", "", _AGAIN)
 
 
+def _trainings(spec: Spec, stack: Mapping[str, str], rounds: Sequence[outputs.RoundFindings]) -> tuple[runs.Run, ...]:
+    """Return each device's training over all rounds, with the group of devices that have to give the same hashes."""
+    image = next((step[0]["image"] for step in spec["steps"] if step[0]["tool"] == PYTORCH), "")
+    program = zlib.crc32(repr(spec.get("files")).encode())  # a load may have been started by another release
+    return tuple(
+        replace(run, group=f"{figures.like_hardware(spec, stack, run.device)}, {image}, {program}")
+        for run in runs.by_device(run for each in rounds for run in each.trainings)
+    )
+
+
+def _without_skipped(host: str, spec: Spec, results: Sequence[Result]) -> list[Result]:
+    """Put a warning in the place of each check that is skipped. A test of the fabric alone lacks nothing."""
+    kept = [result for result in results if result.check not in spec["skipped"]]
+    return kept + [
+        Result(host, name, Status.WARN, "left out by burn_in_skip") for name in spec["skipped"] if name != "load"
+    ]
+
+
 def examine(
     host: str, settings: Settings, stack: Mapping[str, str], *, spec: Spec, rounds: Sequence[Round], boot_id: str
 ) -> Findings:
@@ -66,17 +84,9 @@ def examine(
         )
     elif whole:
         results.append(Result(host, "run", Status.UNKNOWN, "the counters were not saved", next_step=_AGAIN))
-    kept = [result for result in results if result.check not in spec["skipped"]]
-    kept += [
-        Result(host, check, Status.WARN, "left out by burn_in_skip") for check in spec["skipped"] if check != "load"
-    ]
+    kept = _without_skipped(host, spec, results)
     rated = tuple(figures.rate(settings, spec, stack, sample) for sample in first.samples)
-    image = next((step[0]["image"] for step in spec["steps"] if step[0]["tool"] == PYTORCH), "")
-    program = zlib.crc32(repr(spec.get("files")).encode())  # a load may have been started by another release
-    trainings = tuple(
-        replace(run, group=f"{figures.like_hardware(spec, stack, run.device)}, {image}, {program}")
-        for run in runs.by_device(run for each in (first, *later) for run in each.trainings)
-    )
+    trainings = _trainings(spec, stack, [first, *later])
     return Findings(spec, tuple(kept), rated, tuple(later[0].samples) if later else None, whole, trainings)
 
 

@@ -162,7 +162,7 @@ def test_a_device_ten_per_cent_behind_is_caught_above_the_floor_and_retried_once
     assert run.one("compute", GPUS[2]).attempts == (32400, 32500)
     run.rounds[1]["outputs"]["load.2"] = gst(2, 35900)
     assert run.bad() == set()
-    assert "retried after 32400" in run.one("compute", GPUS[2]).summary
+    assert run.one("compute", GPUS[2]).attempts == (32400, 35900)
     run.rounds[1]["outputs"]["load.2"] = ""
     assert run.bad() == {("compute", GPUS[2], "FAIL"), ("load", GPUS[2], "UNKNOWN")}
 

@@ -257,7 +257,7 @@ def check(kind: str, precisions: list[str], seconds: float) -> dict[str, Any]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--kind", required=True, help="PyTorch's name for the device, such as cuda")
+    parser.add_argument("--kind", required=True, help="PyTorch's name for the device")
     parser.add_argument("--module", action="append", default=[], help="an extension that provides the device")
     parser.add_argument("--precisions", nargs="+", choices=TYPES, required=True)
     parser.add_argument("--seconds", type=float, required=True)

@@ -37,8 +37,9 @@ def _command(pytorch: PyTorch, context: LoadContext) -> Command:
 
 def rehearsal(settings: Settings, pytorch: PyTorch) -> str:
     """Return a line for sh that fails unless the host's PyTorch is built for the devices. It opens none of them."""
-    test = f"importlib.util.find_spec({pytorch.extension!r})" if pytorch.extension else "torch.backends.cuda.is_built()"
-    lack = f"has no {pytorch.extension}" if pytorch.extension else "is built for the CPU alone"
+    test, lack = f"torch.backends.{pytorch.kind}.is_built()", "is built for the CPU alone"
+    if pytorch.extension:
+        test, lack = f"importlib.util.find_spec({pytorch.extension!r})", f"has no {pytorch.extension}"
     code = f"import importlib.util, sys, torch; {test} or sys.exit(f'PyTorch {{torch.__version__}} {lack}')"
     return _python(settings, pytorch._replace(environment={"TORCH_DEVICE_BACKEND_AUTOLOAD": "0"}), "-c", code).line
 
