@@ -11,6 +11,7 @@ from .present import SYS
 
 # What systemd, kubelet and the CNI plugins need of the real sysfs. The host's devices are not among it.
 _REAL = ("fs/cgroup", "kernel", "class/net", "devices/system", "devices/virtual/net")
+_MIXED = ("devices/system/cpu", "kernel/mm")  # where a kit may show files of its own among the real ones
 _EMPTY = ("block", "dev/block", "dev/char", "class/block", "firmware")
 _SYSCTL = RUNTIME / "sysctl"
 _SYSCTL_TREES = ("kernel", "vm", "fs")
@@ -21,6 +22,19 @@ _GLOBAL_NETWORK = ("rmem_max", "wmem_max", "rmem_default", "wmem_default")
 
 def _mount(*arguments: str | Path) -> None:
     subprocess.run(["mount", "-n", *arguments], check=True)
+
+
+def _mix(stage: Path, name: str) -> None:
+    """Show the node's own directory in place of a real one, with links to whatever else the real one has."""
+    own, real = SYS / name, Path("fs/host", name)
+    (SYS / real).mkdir(parents=True)
+    _mount("--rbind", f"/sys/{name}", stage / real)
+    for directory in [own, *(path for path in own.iterdir() if path.is_dir())]:
+        place = real / directory.relative_to(own)
+        for entry in (stage / place).glob("*"):
+            if not (directory / entry.name).exists():
+                (directory / entry.name).symlink_to(Path("/sys", place, entry.name))
+    _mount("-o", "bind,ro", own, stage / name)
 
 
 def _own_sysfs() -> None:
@@ -34,6 +48,9 @@ def _own_sysfs() -> None:
     _mount("-o", "bind,ro", SYS, stage)
     for name in _REAL:
         _mount("--rbind", f"/sys/{name}", stage / name)
+    for name in _MIXED:
+        if (SYS / name).is_dir():
+            _mix(stage, name)
     subprocess.run(["umount", "-n", "--lazy", "/sys"], check=True)
     _mount("--move", stage, "/sys")
 
