@@ -25,6 +25,7 @@ from ._vendors.declaration import Models
 
 if TYPE_CHECKING:
     from ._bundle.images import Images
+    from ._hardware.host_settings import HostSettings
     from ._kubelet.reader import Kubelet
     from ._os_upgrade.reader import Progress, Readiness
 
@@ -73,6 +74,7 @@ class _Trouble(TypedDict, total=False):
 class _OnDemand(TypedDict, total=False):
     kubelet: Kubelet
     images: Images | None  # None where containerd cannot be asked
+    host_settings: HostSettings  # in an audit
     os_readiness: Readiness  # while another release is declared
     os_progress: Progress  # while an upgrade to one is open
 
@@ -205,6 +207,7 @@ def observe(
     kubelet: bool = False,
     os_release: str | None = None,
     images: bool = False,
+    host_settings: bool = False,
 ) -> Observation | None:
     """Observe the node. `vendors` holds each vendor's `models`, and further arguments for its reader.
 
@@ -269,6 +272,10 @@ def observe(
         from ._bundle.images import observe as observe_images
 
         observed["images"] = observe_images()
+    if host_settings:
+        from ._hardware.host_settings import observe as observe_settings
+
+        observed["host_settings"] = observe_settings(hardware)
     _add_os_upgrade(observed, os_release)
     if inquiry and (inquiry.files or inquiry.programs):
         observed["hung"] = Unanswered(files=inquiry.files, programs=inquiry.programs)

@@ -14,6 +14,7 @@ pytestmark = pytest.mark.long
 
 PROFILES = [profiles.DEFAULT] * 3
 NODES = ("n1", "n2", "n3")
+NO_MSTCONFIG = "adapter settings"  # the check that warns of it
 CONTAINERD = "/etc/containerd/config.toml"
 LISTING = "find /etc /boot /var/lib/accel-nodes /run/accel-nodes ! -type d 2>/dev/null | sort"
 
@@ -100,7 +101,7 @@ def test_audit_finds_exactly_the_drift_and_changes_nothing(fleet, home, play, or
     run = play("audit", audit_proposal=home / "proposed.yml", audit_images={"rocm": ["7.0.2"]})
     assert (run.status, run.changed) == (2, 0)
     assert findings(home) == [("n3", "next boot"), ("n3", "running"), ("n3", "siblings")]
-    assert findings(home, "warn") == [(name, "holds") for name in NODES]
+    assert findings(home, "warn") == [(name, check) for name in NODES for check in (NO_MSTCONFIG, "holds")]
     assert f"takes kernel {KERNEL} instead of {OLD_KERNEL}, and amdgpu is not built for it" in run.output
     assert "rocm 6.4.1, where 2 of 3 like nodes have 6.4.3" in run.output
     assert "image rocm 7.0.2 runs on 3 nodes" in run.output
@@ -139,7 +140,7 @@ def test_adoption_disturbs_no_pod(fleet, home, play):
         assert fleet.node(name)["metadata"]["labels"]["accel.nodes/rocm"] == "6.4.3"
         assert not fleet.node(name)["spec"].get("unschedulable")
     assert play("audit", *adopted).status == 0
-    assert findings(home, "warn") == []
+    assert findings(home, "warn") == [(name, NO_MSTCONFIG) for name in ("n1", "n2")]
 
 
 def test_uninstall_removes_what_the_collection_owns_and_nothing_else(fleet, home, play, original):

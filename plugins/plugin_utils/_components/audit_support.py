@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar, NamedTuple
 
+from ...module_utils._hardware import host_settings
 from ...module_utils._observation import Observation
-from .._core.catalogue.rows import Colour
+from .._core.catalogue.references import Checks, among
+from .._core.catalogue.rows import ARGUMENT, WORD, Colour, Row, Shapes, Tables
 from .._core.model import Fault, FaultKind
 from .._core.settings import Settings
 
@@ -39,6 +41,43 @@ class Firmware:
     kind: str
     part: str
     version: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Requirement(Row):
+    """A host setting that a vendor requires for some models. What it only recommends has no row."""
+
+    SHAPES: ClassVar[Shapes] = {"name": WORD, "models": WORD, "argument": ARGUMENT, "architectures": WORD}
+
+    name: str
+    models: tuple[str, ...]
+    setting: str
+    values: tuple[str, ...]  # any of which meets it
+    argument: str = ""  # of the kernel, that gives the first of them
+    architectures: tuple[str, ...] = ()  # for which it is stated, if not for all
+
+    def checks(self, shipped: Tables, amended: Tables) -> Checks:
+        return {"models": among({row.name for row in amended["models"]}), "setting": among(host_settings.NAMES)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeviceSettings:
+    """The settings of one card or port, which are compared with those of the one in its `place` on like nodes."""
+
+    check: str
+    device: str
+    place: str
+    values: Mapping[str, str | None]  # None for one that is not readable here
+    summary: str  # of the values
+    next_step: str  # for one that differs; it may hold {name} and {value}
+    problem: str = ""  # what kept a tool from reading them
+    remedy: str = ""  # for that problem
+    pending: Mapping[str, str] = field(default_factory=dict)  # the values of the next boot, where they differ
+
+
+def described(values: Mapping[str, str | None]) -> str:
+    """Return settings as one line, which also names those that could not be read."""
+    return "; ".join(f"{name}: {value or 'not readable here'}" for name, value in values.items())
 
 
 class Unverifiable(NamedTuple):
@@ -92,6 +131,14 @@ class AuditSupport(ABC):
 
     def firmware(self, observed: Observation) -> list[Firmware]:
         """List the firmware of each device."""
+        return []
+
+    def requirements(self, settings: Settings) -> Sequence[Requirement]:
+        """List the host settings that it requires, for any of its models."""
+        return ()
+
+    def device_settings(self, observed: Observation) -> list[DeviceSettings]:
+        """List the settings of each device that has some."""
         return []
 
     def stale(self, observed: Observation) -> list[str]:

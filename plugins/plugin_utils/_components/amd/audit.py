@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from ....module_utils._observation import Observation
 from ....module_utils._packages import model
 from ..._core import versions
@@ -17,6 +19,7 @@ from ..audit_support import (
     Firmware,
     FixRule,
     Rating,
+    Requirement,
     Unverifiable,
     Variables,
 )
@@ -87,6 +90,9 @@ class AmdAudit(AuditSupport):
             for device in observed["accelerators"]
             if (address := device["pci_address"]) in gpus
         ]
+
+    def requirements(self, settings: Settings) -> Sequence[Requirement]:
+        return catalogue.load(settings).host_settings
 
     def foreign_modules(self, observed: Observation) -> list[str]:
         return [] if "amdgpu" in stack.installed(observed) else ["amdgpu"]

@@ -30,6 +30,7 @@ from ..._core.catalogue.rows import (
 )
 from ..._core.model import Platform
 from ..._core.settings import Settings
+from ..audit_support import Requirement
 
 _RADEON_TARGETS = ("gfx10", "gfx11", "gfx120")
 _PCI_ID = (r"[0-9a-f]{4}:[0-9a-f]{4}", "a quoted PCI id such as '1002:740f'")
@@ -206,6 +207,7 @@ class AmdCatalogue(WithImages):
     platforms: tuple[AmdPlatform, ...]
     pairings: tuple[Pairing, ...]
     support: tuple[Rule, ...]
+    host_settings: tuple[Requirement, ...]
     overrides: tuple[Rule, ...] = ()
 
     def model(self, name: str) -> AmdModel | None:
@@ -235,6 +237,7 @@ _SCHEMA: catalogue.Schema = {
     "support": (Rule, ""),
     "images": (Image, "name"),
     "rvs": (RvsProblems, ""),
+    "host_settings": (Requirement, "name"),
 }
 
 

@@ -165,6 +165,17 @@ models:
      partitions: *gfx950_pairs}
   - {name: MI450X, pci_ids: ["1002:75c1"], gfx: gfx1250, preliminary: true, source: mi450x}
 
+# What the guide's pass-or-fail checks ask of the host, as it shows once it has taken effect. They ask for iommu=pt and
+# not for an IOMMU, which the BIOS tables of MI100 to MI250 turn off.
+host_settings:
+  - {name: iommu, setting: IOMMU, values: [passthrough, disabled], argument: iommu=pt, architectures: [x86_64],
+     models: [MI100, MI210, MI250, MI250X, MI300X, MI325X, MI350X, MI355X], source: acceptance}
+  - {name: no-iommu, setting: IOMMU, values: [disabled], models: [MI300A], source: acceptance}
+  - {name: numa-balancing, setting: NUMA balancing, values: [disabled], argument: numa_balancing=disable,
+     architectures: [x86_64], models: [MI300A, MI325X, MI350X, MI355X], source: acceptance}
+  - {name: huge-pages, setting: transparent huge pages, values: [always], argument: transparent_hugepage=always,
+     models: [MI300A], source: acceptance}
+
 # Optional. Any other GPU gets dgemm as its load and sgemm as its sample. The last row that matches counts.
 rvs:
   - {pci_ids: ["1002:738c", "1002:7408", "1002:740c"], gemm: sgemm-nt, source: rvs}

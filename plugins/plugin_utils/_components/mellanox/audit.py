@@ -2,18 +2,69 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+
+from ....module_utils._hardware import adapter_settings
 from ....module_utils._observation import Observation
 from ..._core.plans import platform
 from ..._core.settings import Settings
+from ..._core.text import counted
 from ..audit_support import (
     SET_UP,
     AuditSupport,
+    DeviceSettings,
     Firmware,
     FixRule,
     Rating,
     Variables,
+    described,
 )
 from . import catalogue, stack, state
+
+
+def _places(observed: Observation) -> dict[str, str]:
+    """Name each function by its turn among those of its model, since like nodes may number their buses differently.
+
+    The name has their count too, lest the adapters behind a lost one be compared with their neighbours.
+    """
+    models = defaultdict(list)
+    for adapter in observed["rdma_adapters"]:
+        if not adapter["virtual_function"]:
+            models[adapter["pci_id"]].append(adapter["pci_address"])
+    return {
+        address: f"{model} {turn}/{len(addresses)}"
+        for model, addresses in models.items()
+        for turn, address in enumerate(addresses, 1)
+    }
+
+
+def _card(found: adapter_settings.Firmware, address: str, place: str) -> DeviceSettings:
+    tool, current = found["tool"], found["current"]
+    changed = ", ".join(f"{name}={current[name]}" for name in found["changed"])
+    return DeviceSettings(
+        check="adapter settings",
+        device=address,
+        place=place,
+        values=current,
+        summary=f"{counted(len(current), 'setting')}; not at the default: {changed or 'none'}",
+        next_step=f"Run `{tool} -d ADDRESS set {{name}}={{value}}` on the drained node, and reboot it",
+        problem=found["problem"],
+        remedy=f"Try `{tool} -d ADDRESS -e query` on the node" if tool else "Install mstflint, or NVIDIA's MFT",
+        pending=found["pending"],
+    )
+
+
+def _port(found: adapter_settings.Qos, place: str) -> DeviceSettings:
+    return DeviceSettings(
+        check="RoCE QoS",
+        device=f"{found['device']}:{found['port']}",
+        place=f"{place}:{found['port']}",
+        values=found["values"],
+        summary=described(found["values"]),
+        next_step="Set the port as its switch expects, and again after each boot and each reload of the driver",
+        problem=found["problem"],
+        remedy="See that `mlnx_qos -i INTERFACE` or iproute2's `dcb pfc show dev INTERFACE` works on the node",
+    )
 
 
 class MellanoxAudit(AuditSupport):
@@ -67,6 +118,13 @@ class MellanoxAudit(AuditSupport):
             if port["pci_address"] in kinds and not port["management"]
         )
         return list(dict.fromkeys(found))
+
+    def device_settings(self, observed: Observation) -> list[DeviceSettings]:
+        if not (read := observed.get("host_settings")):
+            return []
+        places = _places(observed)
+        cards = [_card(each, address, places[address]) for each in read["firmware"] for address in each["addresses"]]
+        return [*cards, *(_port(each, places[each["pci_address"]]) for each in read["qos"])]
 
     def foreign_modules(self, observed: Observation) -> list[str]:
         return [] if stack.series(observed["packages"]["versions"]) else ["mlx5_core"]

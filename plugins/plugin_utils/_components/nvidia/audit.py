@@ -19,6 +19,7 @@ from ..audit_support import (
     Firmware,
     FixRule,
     Rating,
+    Requirement,
     Variables,
 )
 from . import catalogue, handler, stack, state
@@ -122,6 +123,9 @@ class NvidiaAudit(AuditSupport):
             Firmware(address, f"10de:{facts.get('device_id')}", "VBIOS", facts.get("firmware_version"))
             for address, facts in state.answer(observed, "query").devices.items()
         ]
+
+    def requirements(self, settings: Settings) -> Sequence[Requirement]:
+        return catalogue.load(settings).host_settings
 
     def foreign_modules(self, observed: Observation) -> list[str]:
         return ["nvidia"] if _has_operator(observed) else []

@@ -18,6 +18,7 @@ from ..._core.catalogue.rows import FINGERPRINT, OS, SPAN, WORD, Image, ModelRow
 from ..._core.plans import platform
 from ..._core.settings import Settings
 from ..._core.variables.nvidia import MIG_PROFILE
+from ..audit_support import Requirement
 
 R = TypeVar("R", bound=Row)
 
@@ -184,6 +185,7 @@ class NvidiaCatalogue(WithImages):
     platforms: tuple[NvidiaPlatform, ...]
     packages: tuple[PackageNames, ...]
     toolkits: tuple[ToolkitRelease, ...]
+    host_settings: tuple[Requirement, ...]
 
     def branch(self, version: str) -> Branch | None:
         """Return the row of the branch that a version belongs to."""
@@ -206,6 +208,7 @@ _SCHEMA: catalogue.Schema = {
     "packages": (PackageNames, ""),
     "toolkits": (ToolkitRelease, "version"),
     "images": (Image, "name"),
+    "host_settings": (Requirement, "name"),
 }
 
 

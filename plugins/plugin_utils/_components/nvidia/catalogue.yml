@@ -3,6 +3,9 @@
 # A date is the day on which the source was read.
 
 sources:
+  gh200:
+    source: NVIDIA/cloud-native-docs@52dcb7b8 gpu-operator/release-notes.rst, the prerequisites for GH200
+    date: 2027-01-02
   images:
     source: NVIDIA/gpu-driver-container@06a208c, versions.mk with its history, and each system's install.sh
     date: 2026-12-25
@@ -293,6 +296,11 @@ packages:
 
 toolkits:
   - {version: 1.20.0, fingerprints: [C95B321B61E88C1809C4F759DDCAE044F796ECB0], source: toolkit}
+
+# The same source requires init_on_alloc=0, whose effect no file shows.
+host_settings:
+  - {name: movable-memory, setting: hot-plugged memory, values: [online_movable], models: [GH200],
+     argument: memhp_default_state=online_movable, source: gh200}
 
 images:
   - name: device_plugin

@@ -37,17 +37,23 @@ def kind(case: Case) -> Kind:
     return Kind(case.settings.accel_pool, platform(case.observed), model_names(case.observed), adapters)
 
 
+def commonest(counts: Counter[str]) -> list[str]:
+    """List the commonest value, or those that are equally common."""
+    most = max(counts.values())
+    return sorted(value for value, count in counts.items() if count == most)
+
+
 def _compared(check: str, readings: Sequence[_Reading], noun: str, step: str) -> Iterator[Result]:
     """Fail each reading that differs from the commonest, and warn where several are equally common."""
-    (usual, count), *others = Counter(reading.version for reading in readings).most_common()
-    tied = {usual, *(version for version, number in others if number == count)}
+    counts = Counter(reading.version for reading in readings)
+    ((usual, count),), tied = counts.most_common(1), commonest(counts)
     for each in readings:
         found = f"{each.part} {each.version}"
         if each.version not in tied:
             summary = f"{found}, where {count} of {len(readings)} like {noun} have {usual}"
             yield Result(each.host, check, Status.FAIL, summary, each.device, step)
         elif len(tied) > 1:
-            summary = f"{found}; like {noun} are split evenly between {' and '.join(sorted(tied))}"
+            summary = f"{found}; like {noun} are split evenly between {' and '.join(tied)}"
             yield Result(each.host, check, Status.WARN, summary, each.device, step)
         else:
             yield Result(each.host, check, Status.PASS, found, each.device)

@@ -30,8 +30,9 @@ from ..._reports import text
 from ..._reports.digest import Digest
 from ..._reports.model import Report, Result, Status, Subject
 from ..bundle import kinds
-from . import adoption, cluster, findings, proposal, servers, siblings
+from . import adoption, cluster, findings, host_settings, proposal, servers, siblings
 from .case import Case, Finding, fleet_of, refused
+from .reading import with_host_settings
 
 POLICY = Policy("audit")
 _NEVER_RAN = Finding("Ansible could not run a task for this host", "See its error above", Status.UNKNOWN)
@@ -55,7 +56,7 @@ def observe_host(ansible: Ansible, name: str) -> TaskResult:
     obstacle = None
     try:
         with anything_is_a_refusal():
-            observe.observe(ansible, result, ansible.read_variables(), POLICY)
+            observe.observe(with_host_settings(ansible), result, ansible.read_variables(), POLICY)
             if result.state and result.state.is_pending and result.state.settings.audit_kinds:
                 _SYSTEM.of(name).put(calls.ask(ansible, DescribeSystem()))
     except Refusal as refusal:
@@ -97,7 +98,7 @@ def _examine(
         else:
             cases.append(case)
             subjects.append(subject)
-    results += [*siblings.stacks(cases), *siblings.firmware(cases)]
+    results += [*siblings.stacks(cases), *siblings.firmware(cases), *host_settings.results(cases)]
     results += servers.results(cases, {case.host: _SERVER.of(case.host).get() for case in cases})
     return cases, subjects, results + [findings.result(name, "cluster", each) for name, each in view.findings.items()]
 
@@ -143,6 +144,8 @@ def _output_settings(ansible: Ansible, hosts: Mapping[str, HostState]) -> Settin
 def _describe_kinds(
     ansible: Ansible, path: Path, hosts: Mapping[str, HostState], skipped: Sequence[str], view: cluster.View
 ) -> None:
+    for host in hosts.values():
+        host.observed.pop("host_settings", None)  # no stack depends on them, and the file leaves the site
     systems = ((host, _SYSTEM.of(name).get()) for name, host in hosts.items())
     found = kinds.describe((host, system, view.versions.get(host.name, "")) for host, system in systems if system)
     kinds.write(path, found, skipped)
@@ -151,7 +154,8 @@ def _describe_kinds(
 
 def _publish(ansible: Ansible, settings: Settings, audit: Report, cases: Sequence[Case]) -> None:
     """Print the report, and write its files and the proposal."""
-    paragraphs = (_reports.terminal(audit), "\n".join(_owner_lines(cases)), "\n".join(_image_lines(audit.results)))
+    remarks = host_settings.unread_lines(cases), _owner_lines(cases), _image_lines(audit.results)
+    paragraphs = (_reports.terminal(audit), *map("\n".join, remarks))
     ansible.say("\n\n".join(filter(None, paragraphs)))
     paths = _reports.publish(audit, Path(settings.audit_report_dir).expanduser(), ("json", "html", "csv"))
     if settings.audit_proposal:
