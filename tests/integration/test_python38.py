@@ -22,21 +22,16 @@ PREFIX = "/opt/python3.8"
 PYTHON = f"{PREFIX}/bin/python3.8"
 MODULE_UTILS = "ansible_collections.accel.nodes.plugins.module_utils"
 TRACE = "/var/log/python3.8-trace"
-# Each process of this interpreter says on exit what it is and what it imported.
+# Each process of this interpreter says what it is and what it imports: at once, since a module's worker is killed.
 SITECUSTOMIZE = f"""\
-import atexit, os, sys
+import sys
 
-@atexit.register
-def trace():
-    with open({TRACE!r}, "a") as file:
-        for name in list(sys.modules):
+class Trace:
+    def find_spec(self, name, path=None, target=None):
+        with open({TRACE!r}, "a") as file:
             file.write("%d.%d %s\\n" % (*sys.version_info[:2], name))
 
-def leave(status, leave=os._exit):  # as a module's worker does
-    trace()
-    leave(status)
-
-os._exit = leave
+sys.meta_path.insert(0, Trace())
 """
 
 

@@ -19,6 +19,9 @@ class Policy:
     skips_maintenance: bool = True  # it leaves alone the hosts that are out for maintenance
     all_or_nothing: bool = False  # one refused host keeps all the others from starting
 
+    # What is observed
+    reads_host_settings: bool = False  # which takes the adapters' slow tools
+
     # What is planned
     plans_roles: bool = True  # otherwise no role is in scope, whatever the tags
     resolves_target: bool = True  # from the inventory's versions

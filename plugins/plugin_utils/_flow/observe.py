@@ -58,7 +58,8 @@ def observe(
     registry.validate(settings)
     for scheduler in ansible.schedulers():
         scheduler.validate(settings)
-    query = Observe(registry.observation_arguments(settings))
+    more = {"host_settings": True} if policy.reads_host_settings else {}
+    query = Observe({**registry.observation_arguments(settings), **more})
     try:
         observed = calls.ask(ansible, query)
     except Unreachable as loss:

@@ -20,10 +20,11 @@ def _render(session: Session) -> str:
     observed = host.observed
     if host.result.done:  # it was last observed before its journal was closed
         observed = calls.ask(session.ansible, Observe(registry.observation_arguments(settings))) or observed
+    found = findings.of_node(settings, observed, placement, session.clock.time())
     return textfile.render(
         node=placement.name if placement.has_gate else observed["hostname"],
         gated=placement.gated,
-        drift=Counter(each.check for each in findings.of_node(settings, observed, placement) if not each.status.good),
+        drift=Counter(each.check for each in found if not each.status.good),
         burn_in=burn_in_evidence.state(
             settings, observed, burn_in_evidence.recorded(observed, placement.burn_in_record)
         ),

@@ -67,8 +67,16 @@ class Case:
     """A node with its target. `inventory` has its variables as given, and `settings` those that it is judged by."""
 
     def __init__(
-        self, host: str, inventory: Settings, fleet: Fleet, placement: Placement, shortage: Fault | None = None
+        self,
+        host: str,
+        inventory: Settings,
+        fleet: Fleet,
+        placement: Placement,
+        shortage: Fault | None = None,
+        *,
+        observed_at: float = 0,
     ) -> None:
+        self.observed_at = observed_at
         member = fleet.members[host]
         self.host = host
         self.inventory = inventory

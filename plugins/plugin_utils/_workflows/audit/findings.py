@@ -81,12 +81,16 @@ def _burn_in(case: Case) -> Iterator[Finding]:
     state = burn_in_evidence.state(settings, observed, record)
     last = f"The {record.level} burn-in of {record.at}"
     step = "Run burn_in.yml"
-    if state == "failed":
+    if record.besides_fabric:
+        yield Finding("Its fabric has failed a burn-in", f"Repair the link. {step}", evidence=record.reason)
+    elif state == "failed":
         yield Finding(f"{last} failed", f"Repair the node. {step}", evidence=record.reason)
     elif new := burn_in_evidence.untested_devices(record, observed):
         yield Finding(f"{last} is stale: {'; '.join(map(str, new))}", step)
     elif state == "stale":
         yield Finding(f"{last} is stale: the devices or the stack have changed", step)
+    elif burn_in_evidence.has_expired(settings, record, case.observed_at):
+        yield Finding(f"{last} is older than burn_in_max_age", step)
     elif settings.burn_in_level and not burn_in_evidence.suffices(settings, observed, record):
         yield Finding(f"The inventory asks for a {settings.burn_in_level} burn-in that the node has not passed", step)
     else:
@@ -126,10 +130,10 @@ def of_case(case: Case) -> list[Result]:
     return results
 
 
-def of_node(settings: Settings, observed: Observation, placement: Placement) -> list[Result]:
+def of_node(settings: Settings, observed: Observation, placement: Placement, now: float = 0) -> list[Result]:
     """Return at least one result for each of CHECKS."""
     host = observed["hostname"]
-    return of_case(Case(host, settings, fleet_of({host: (settings, observed)}), placement))
+    return of_case(Case(host, settings, fleet_of({host: (settings, observed)}), placement, observed_at=now))
 
 
 def images(case: Case) -> Iterator[Result]:

@@ -32,9 +32,8 @@ from ..._reports.model import Report, Result, Status, Subject
 from ..bundle import kinds
 from . import adoption, cluster, findings, host_settings, proposal, servers, siblings
 from .case import Case, Finding, fleet_of, refused
-from .reading import with_host_settings
 
-POLICY = Policy("audit")
+POLICY = Policy("audit", reads_host_settings=True)
 _NEVER_RAN = Finding("Ansible could not run a task for this host", "See its error above", Status.UNKNOWN)
 
 
@@ -56,7 +55,7 @@ def observe_host(ansible: Ansible, name: str) -> TaskResult:
     obstacle = None
     try:
         with anything_is_a_refusal():
-            observe.observe(with_host_settings(ansible), result, ansible.read_variables(), POLICY)
+            observe.observe(ansible, result, ansible.read_variables(), POLICY)
             if result.state and result.state.is_pending and result.state.settings.audit_kinds:
                 _SYSTEM.of(name).put(calls.ask(ansible, DescribeSystem()))
     except Refusal as refusal:
@@ -89,7 +88,9 @@ def _examine(
     for name, host in hosts.items():
         try:
             with anything_is_a_refusal():  # one odd node does not end the audit of the rest
-                case = Case(name, host.settings, fleet, host.placement, shortages.get(name))
+                case = Case(
+                    name, host.settings, fleet, host.placement, shortages.get(name), observed_at=host.observed_at
+                )
                 subject = _subject(case)
                 results += [*findings.of_case(case), *findings.images(case)]
         except Refusal as refusal:

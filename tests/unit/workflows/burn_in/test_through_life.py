@@ -123,6 +123,13 @@ def test_age_alone_takes_no_node_out_in_a_set_up(simulate):
     assert world.run(Run("node_setup", burn_in=True, pause=4000), burn_in_max_age="1h").verdicts == {"n1": "ok"}
 
 
+def test_the_audit_reports_an_expired_pass(simulate):
+    world = simulate(Fleet(("amd",)))
+    world.run(Run("burn_in"))
+    assert "older than" not in world.run(Run("audit"), burn_in_max_age="1h").output
+    assert "older than burn_in_max_age" in words(world.run(Run("audit", pause=4000), burn_in_max_age="1h"))
+
+
 def test_a_timer_keeps_to_the_budget_and_leaves_a_failed_node_alone(simulate):
     world = simulate(Fleet(("amd",) * 2))
     world.machines["n1"].burn_in.quirks[0] = "erratic"
