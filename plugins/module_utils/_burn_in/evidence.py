@@ -14,6 +14,7 @@ from . import sensors
 from .specification import Round, Spec
 
 _MOST_LINES = 2000
+_ARGUMENTS = "ommand line"  # the kernel's, which can name a driver among the site's servers
 _NO_LINES = "[The log has no line about the devices or a fault, or cannot be read]\n"
 _READ_ONLY = 0x90  # the tag of the section of a VPD that has these keywords: Linux, drivers/pci/vpd.c
 _KEYWORDS = {b"SN": "serial number", b"PN": "part number"}
@@ -63,7 +64,7 @@ def about_devices(lines: Iterable[str], addresses: Iterable[str]) -> str:
     """Return the kernel's lines about these devices, their drivers or a fault. Others could tell of the site."""
     drivers = (subject for vendor in registry.VENDORS for subject in vendor.messages.subjects)
     places = re.compile("|".join(map(re.escape, [*drivers, *(address.rpartition(".")[0] for address in addresses)])))
-    kept = [line for line in lines if places.search(line) or sensors.is_notable(line)]
+    kept = [line for line in lines if (places.search(line) or sensors.is_notable(line)) and _ARGUMENTS not in line]
     return "".join(f"{line[: kernel_events.MAX_LINE]}\n" for line in kept[-_MOST_LINES:])
 
 

@@ -32,7 +32,7 @@ def test_a_slot_is_that_of_the_device_or_of_the_nearest_bridge(tmp_path):
 
 def test_only_the_kernels_lines_about_devices_and_faults_are_kept():
     kept = ["NVRM: Xid (PCI:0000:43:00): 48, pid=1, DBE", "pcieport 0000:40:01.1: x", "EDAC MC0: 1 UE on DIMM_A1"]
-    others = ["Command line: root=/dev/sda ip=10.1.2.3", "nfs: server store7 not responding", "nvme 0000:05:00.0: up"]
+    others = ["Command line: ip=10.1.2.3 driver_async_probe=mlx5_core", "nfs: server store7 not responding", "nvme 0000:05:00.0: up"]
     assert evidence.about_devices([*others, *kept], ["0000:43:00.0", "0000:40:01.1"]).splitlines() == kept
     assert evidence.about_devices(others, []) == ""
 
