@@ -39,6 +39,7 @@ def own_record():
         "host": socket.gethostname(),
         "pid": os.getpid(),
         "speed": over_rdma if over_rdma and "all-reduce-slow" not in faults else 3.15,  # as over IPoIB
+        "crowded": "all-reduce-crowded" in faults,
         "wrong": 7 * ("all-reduce-wrong" in faults),
     }
 
@@ -58,6 +59,8 @@ def main():
         print(f"#  Rank {index:2} Group  0 Pid {each['pid']:6} on {each['host']:>10} device {device:2} [0x0f] GPU")
     print("#\n#       size         count      type   redop    root" + "     time   algbw   busbw #wrong" * 2)
     bus, wrong = min(each["speed"] for each in ranks), sum(each["wrong"] for each in ranks)
+    if len({each["host"] for each in ranks}) > 2 and any(each["crowded"] for each in ranks):
+        bus /= 20
     algorithm = bus * len(ranks) / (2 * max(len(ranks) - 1, 1))
     length = options.b
     while length <= options.e:

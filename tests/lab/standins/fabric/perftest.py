@@ -2,6 +2,9 @@
 """perftest's four RDMA programs, by the name that it is called with. The two sides meet over TCP, as the real ones do.
 
 A pod cannot see the node's stand-in sysfs. It asks the node, where `--describe-to-pods` has to be running.
+
+It follows linux-rdma/perftest@00b55b6 src/: perftest_parameters.c for the options that exclude each other, write_bw.c
+and write_lat.c for the sweep, and perftest_communication.c for the addresses and for what both ends must agree on.
 """
 
 import argparse
@@ -19,6 +22,8 @@ DESCRIPTION_PORT = 7471
 PROGRAM = Path(sys.argv[0]).name
 BANDWIDTH = PROGRAM.endswith("_bw")
 HEALTHY = {"ib_write_bw": 0.975, "ib_read_bw": 0.96, "ib_write_lat": 1.6, "ib_read_lat": 3.2}  # of the rate, or us
+SWEEP = [1 << power for power in range(1, 24)]
+LONG_NAMES = {"-s": "--size", "-n": "--iters", "-x": "--gid-index", "-q": "--qp", "-t": "--tx-depth", "-a": "--all"}
 FACTORS = {"port-lags": 0.6, "port-latency": 4.0}
 
 
@@ -68,12 +73,23 @@ def arguments():
     parser = argparse.ArgumentParser(PROGRAM)
     parser.add_argument("server", nargs="?")
     parser.add_argument("-d", dest="device", default="mlx5_0")
-    numbers = {"-i": 1, "-p": 18515, "-x": None, "-s": 65536 if BANDWIDTH else 2, "-n": 1000, "-D": 0, "-t": 128}
-    for flag, default in {**numbers, "-q": 1, "--tclass": 0}.items():
-        parser.add_argument(flag, type=int, default=default)
-    for flag in ("-F", "--report_gbits"):
-        parser.add_argument(flag, action="store_true")
-    return parser.parse_args()
+    numbers = {"-i": 1, "-p": 18515, "-x": None, "-s": 65536 if BANDWIDTH else 2, "-D": 0, "-t": 128, "-q": 1}
+    for flag, default in {**numbers, "-n": 5000 if PROGRAM == "ib_write_bw" else 1000, "--tclass": 0}.items():
+        parser.add_argument(*{flag, LONG_NAMES.get(flag, flag)}, dest=flag.strip("-"), type=int, default=default)
+    for flag in ("-F", "--report_gbits", "-a"):
+        parser.add_argument(*{flag, LONG_NAMES.get(flag, flag)}, dest=flag.strip("-"), action="store_true")
+    short = {long: flag for flag, long in LONG_NAMES.items()}
+    given = [word.partition("=")[0] for word in sys.argv[1:] if word.startswith("-")]
+    given = [short.get(flag, flag) for flag in given]
+    if twice := [flag for flag in given if given.count(flag) > 1]:
+        fail(f" Duplicated argument: {twice[0]} ", " Parser function exited with Error")
+    options = parser.parse_args()
+    if options.a and options.D:
+        print(RULE)
+        fail("Duration mode currently doesn't support running on all sizes.")
+    if options.a:
+        options.s = SWEEP[-1]
+    return options
 
 
 def meet(options):
@@ -88,7 +104,13 @@ def meet(options):
         return fail(f"Couldn't {cause}", "Unable to open file descriptor for socket connection")
 
 
-def print_header(options, port):
+def print_address(options, side, end):
+    print(f" {side} address: LID 0x01 QPN {end['qpn']:#06x} PSN 0x5b1c3e RKey 0x1fff00 VAddr 0x007f2a4c000000")
+    if options.x is not None:
+        print(f" GID: {'00:' * 10}255:255:10:77:00:{end['qpn'] % 256:02}")
+
+
+def print_header(options, port, theirs):
     verb = "RDMA_Write" if "write" in PROGRAM else "RDMA_Read"
     print(RULE, f"{' ' * 20}{verb} {'BW' if BANDWIDTH else 'Latency'} Test", sep="\n")
     print(f" Dual-port       : OFF\t\tDevice         : {options.device}")
@@ -97,6 +119,9 @@ def print_header(options, port):
     if options.x is not None:
         print(f" GID index       : {options.x}")
     print(f" rdma_cm QPs\t : OFF\n Data ex. method : Ethernet\n{RULE}")
+    print_address(options, "local", {"qpn": os.getpid()})
+    print_address(options, "remote", theirs)
+    print(RULE)
     if BANDWIDTH:
         unit = "Gb/sec" if options.report_gbits else "MB/sec"
         print(f" #bytes     #iterations    BW peak[{unit}]    BW average[{unit}]   MsgRate[Mpps]")
@@ -105,20 +130,19 @@ def print_header(options, port):
         print(" #bytes #iterations    " + "    ".join(f"{name}[usec]" for name in columns))
 
 
-def print_row(options, ends):
+def print_row(options, size, ends):
     figure = HEALTHY[PROGRAM] * random.uniform(0.997, 1.003)
     if BANDWIDTH:
         figure *= min(float(end["rate"].split()[0]) * end["faults"].get("port-lags", 1) for end in ends)
-        figure *= min(1, options.s / 65536)
-        messages = figure * 1e9 / 8 / options.s
+        figure *= min(1, size / 65536)
+        messages = figure * 1e9 / 8 / size
         shown = figure if options.report_gbits else figure * 1e9 / 8 / 2**20
         count, peak = (int(messages * options.D / 2), 0) if options.D else (options.n, shown)
-        print(f" {options.s:<7}    {count:<10}       {peak:<7.2f}            {shown:<7.2f}\t\t   {messages / 1e6:.6f}")
+        print(f" {size:<7}    {count:<10}       {peak:<7.2f}            {shown:<7.2f}\t\t   {messages / 1e6:.6f}")
     else:
-        figure *= max(end["faults"].get("port-latency", 1) for end in ends) * (1 + options.s / 50000)
+        figure *= max(end["faults"].get("port-latency", 1) for end in ends) * (1 + size / 50000)
         row = "        ".join(f"{figure * share:<7.2f}" for share in (0.96, 2.4, 0.99, 1, 0.03, 1.08, 2.4))
-        print(f" {options.s:<7} {options.n}          {row}")
-    print(RULE)
+        print(f" {size:<7} {options.n}          {row}")
 
 
 def count_errors(options):
@@ -136,19 +160,22 @@ def main():
         fail(f"IB device {options.device} not found", " Unable to find the Infiniband/RoCE device")
     if "ACTIVE" not in port["state"]:
         fail(f" Port number {options.i} state is Down", " Couldn't get context for the device")
-    mine = {**port, "test": [PROGRAM, options.s, options.n, options.D, options.q]}
+    mine = {**port, "qpn": os.getpid(), "test": [PROGRAM, options.s, options.n, options.D, options.q, options.a]}
     with meet(options) as link:
         link.sendall(json.dumps(mine).encode() + b"\n")
         theirs = json.loads(link.makefile().readline() or "{}")
     if (theirs.get("test"), theirs.get("link_layer")) != (mine["test"], mine["link_layer"]):
         fail("ethernet_read_keys: Couldn't read remote address", " Unable to read to socket/rdma_cm")
-    print_header(options, port)
+    print_header(options, port, theirs)
     if "port-errors" in port["faults"] and NODE.exists():
         count_errors(options)
     if any("port-retries" in end["faults"] for end in (mine, theirs)):
         fail(" Completion with error at client", " Failed status 12: wr_id 0 syndrom 0x81", "scnt=128, ccnt=0")
     if options.server or PROGRAM != "ib_read_lat":  # that server is passive, and has nothing to tell
-        print_row(options, (mine, theirs))
+        # A bandwidth server only repeats the last row, which its client sends it.
+        for size in SWEEP if options.a and (options.server or not BANDWIDTH) else [options.s]:
+            print_row(options, size, (mine, theirs))
+        print(RULE)
 
 
 if sys.argv[1:] == ["--describe-to-pods"]:
