@@ -81,7 +81,7 @@ class Standing:
         self.median = median
         self.limit = rail_test.limit if median is None else max(rail_test.limit, round(median * (1 - rail_test.gap), 2))
         links = defaultdict(list)
-        for sample in rail_test.paired_samples:
+        for sample in rail_test.samples:
             links[sample.client, sample.server].append(sample)
         self.contacts: dict[str, list[Contact]] = {host: [] for host in rail_test.devices}
         for (client, server), samples in links.items():

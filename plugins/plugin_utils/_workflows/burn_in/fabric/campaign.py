@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from ...._core.variables.burn_in_fabric import ALL_REDUCE
 from ...._reports.model import Link, Result
-from . import attribution, findings, pairing
+from . import attribution, findings, narrowing, pairing
 from .attribution import Standing
-from .model import RailTest, Reach, Round
+from .everybody import Everybody
+from .model import RailTest, Reach, Round, Sample
 
 
 def _select(standings: Sequence[Standing], reach: Reach, *, all_reduce: bool) -> list[Standing]:
@@ -32,10 +33,23 @@ class Campaign:
     matrix: list[RailTest] = field(default_factory=list)  # those in which every pair has yet to be tested
     lost: dict[str, str] = field(default_factory=dict)  # the hosts that can take no further part, and why
     _unfit: set[str] = field(default_factory=set)  # for the all-reduce, which they would only drag down
+    _everybody: list[Everybody] | None = None  # once the pairs are settled
+
+    def _standings(self) -> list[Standing]:
+        return attribution.standings([each for each in self.rail_tests if each.reach is not Reach.ALL])
+
+    def _gather(self, absent: Collection[str]) -> list[Everybody]:
+        """Return the tests of everybody for which enough hosts are left."""
+        tests = [each for each in self.rail_tests if each.reach is Reach.ALL]
+        found = [Everybody(each, tuple(host for host in each.devices if host not in absent)) for each in tests]
+        return [each for each in found if len(each.hosts) >= narrowing.SMALLEST]
 
     def next_rounds(self) -> list[Round]:
         """Return as many rounds as can be planned without seeing their results, and none at the end."""
-        standings = attribution.standings(self.rail_tests)
+        if self._everybody is not None:
+            pair_tests = [pair_test for each in self._everybody for pair_test in each.next_round(self.lost)]
+            return [pair_tests] if pair_tests else []
+        standings = self._standings()
         alone, ports = (_select(standings, reach, all_reduce=False) for reach in (Reach.LOOPBACK, Reach.PAIR))
         if pair_tests := pairing.loopback(alone, self.lost, 1):
             return [pair_tests]
@@ -48,15 +62,26 @@ class Campaign:
             return []
         self._unfit = _unfit([*alone, *ports])
         absent = {*self.lost, *self._unfit}
-        pair_tests = pairing.pairs(nodes, absent) or pairing.everybody(
-            _select(standings, Reach.ALL, all_reduce=True), absent | _unfit(nodes)
-        )
-        return [pair_tests] if pair_tests else []
+        if pair_tests := pairing.pairs(nodes, absent):
+            return [pair_tests]
+        self._everybody = self._gather(absent | _unfit(nodes))
+        return self.next_rounds()
 
     def findings(self) -> tuple[list[Result], list[Link]]:
         """Return the results and the links, as the samples so far have them."""
-        standings = attribution.standings(self.rail_tests)
+        standings = self._standings()
         excuses = dict.fromkeys(self._unfit, "its ports did not pass") | dict.fromkeys(
             self.lost, "the node dropped out"
         )
-        return list(findings.results(standings, excuses)), list(findings.links(standings))
+        together = [result for each in self._everybody or () for result in each.results()]
+        return [*findings.results(standings, excuses), *together], list(findings.links(standings))
+
+    def bad_samples(self) -> list[tuple[RailTest, Sample]]:
+        """List the samples that did not pass, each with its test."""
+        found = [
+            (standing.rail_test, sample)
+            for standing in self._standings()
+            for sample in standing.rail_test.samples
+            if not standing.passes(sample)
+        ]
+        return found + [(each.rail_test, sample) for each in self._everybody or () for sample in each.bad_samples()]

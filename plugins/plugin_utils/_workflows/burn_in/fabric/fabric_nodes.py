@@ -132,7 +132,8 @@ def _all_reduce_tests(node: FabricNode) -> Iterator[tuple[Hashable, RailTest]]:
     rate = min((port.rate_gbps for port in node.ports if uses_ports), default=0)
     limit = settings.burn_in_limits.get(ALL_REDUCE, round(rate / 8 * _ALL_REDUCE_SHARE, 2))
     group = f"{settings.accel_pool}: {node.accelerators} x {node.model}, {counted(len(node.ports), 'rail')}"
-    for reach, gap in ((Reach.PAIR, settings.burn_in_peer_gap / 100), (Reach.ALL, 0)):
+    gap = settings.burn_in_peer_gap / 100
+    for reach in (Reach.PAIR, Reach.ALL):
         yield group, RailTest(ALL_REDUCE, reach, "all rails", {node.host: ""}, limit, "GB/s", group, gap)
 
 

@@ -88,20 +88,16 @@ def _result(
     )
 
 
-def _of_one_party(standing: Standing, host: str, samples: Sequence[Sample]) -> Result:
-    """Return the result where there is no partner to tell apart: a port with itself, or everybody at once."""
-    last, alone = samples[-1], standing.rail_test.reach is Reach.LOOPBACK
-    where = "in loopback" if alone else f"across {counted(len(standing.rail_test.devices), 'node')}"
+def _of_loopback(standing: Standing, host: str, samples: Sequence[Sample]) -> Result:
+    """Return the result of a port with itself."""
+    last, where = samples[-1], "in loopback"
     if standing.passes(last):
         return _result(
             standing, host, Status.PASS, _passed(standing, last.value, where, len(samples) - 1), [last], samples
         )
     summary = f"{', then '.join(_figure(standing, sample) for sample in samples)} {where}; {_expected(standing)}"
-    if alone:
-        status = Status.FAIL if len(samples) >= TRIES else Status.UNKNOWN
-        return _result(standing, host, status, summary, samples, samples, _ADAPTER)
-    summary += ". Each of these nodes passed in a pair, so none is blamed"
-    return _result(standing, host, Status.UNKNOWN, summary, samples, samples, _PATH)
+    status = Status.FAIL if len(samples) >= TRIES else Status.UNKNOWN
+    return _result(standing, host, status, summary, samples, samples, _ADAPTER)
 
 
 def _of_pairs(standing: Standing, host: str, fails_alone: bool) -> Result:
@@ -150,14 +146,11 @@ def results(standings: Sequence[Standing], excuses: Mapping[str, str]) -> Iterat
     for standing in standings:
         rail_test = standing.rail_test
         for host, device in rail_test.devices.items():
-            if rail_test.reach is Reach.ALL:
-                if rail_test.samples:
-                    yield _of_one_party(standing, host, rail_test.samples)
-            elif not standing.contacts[host]:
+            if not standing.contacts[host]:
                 summary = f"Not tested: {excuses.get(host, 'no working partner was left')}"
                 yield Result(host, rail_test.check, Status.UNKNOWN, summary, device, _PARTNER)
             elif rail_test.reach is Reach.LOOPBACK:
-                yield _of_one_party(standing, host, standing.contacts[host][0].samples)
+                yield _of_loopback(standing, host, standing.contacts[host][0].samples)
             else:
                 yield _of_pairs(standing, host, (rail_test.test, host, device) in fails_alone)
 
@@ -166,7 +159,7 @@ def links(standings: Iterable[Standing]) -> Iterator[Link]:
     """Yield a link for each sample between two ports."""
     for standing in standings:
         rail_test = standing.rail_test
-        for sample in rail_test.paired_samples:
+        for sample in rail_test.samples:
             failure = Status.UNKNOWN if sample.unreadable else Status.FAIL
             status = Status.PASS if standing.passes(sample) else failure
             ends = (sample.client, rail_test.devices[sample.client], sample.server, rail_test.devices[sample.server])

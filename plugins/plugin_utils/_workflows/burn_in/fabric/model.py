@@ -73,11 +73,6 @@ class RailTest:
         return self.unit != "us"
 
     @property
-    def paired_samples(self) -> list[Sample]:
-        """The samples that have one client and one server."""
-        return [] if self.reach is Reach.ALL else self.samples
-
-    @property
     def check(self) -> str:
         return self.test if self.reach is Reach.PAIR else f"{self.test}_{self.reach.value}"
 

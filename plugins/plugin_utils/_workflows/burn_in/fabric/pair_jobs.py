@@ -21,6 +21,7 @@ FABRIC_NODE = Key[FabricNode]("fabric node")
 LOST = Key[str]("fabric lost")  # why it has dropped out
 # Of each job
 _SERVED = Key[tuple[str, str]]("fabric served")  # the server's address, and its log once it was ready
+_STARTED = Key[float]("fabric started")  # when its last client was
 _ENDED = Key[bool]("fabric ended")
 _LOG = Key[str]("fabric log")  # and of each side
 
@@ -112,12 +113,17 @@ class Participant:
             script = all_reduce.follower_script(self._node, served[1])
         if script:
             self._runner("client").start(script, job.seconds)
+        _STARTED.of(job.key).put(self._ansible.clock.time())
 
     def collect(self) -> None:
         """Wait for the client's side to end."""
         job = self._job
         if self._is_client and _SERVED.of(job.key).get() and not any(map(reason_for_loss, job.hosts)):
-            self._runner("client").wait()
+            if job.benchmarks:
+                self._runner("client").wait()
+            else:  # the unit's own deadline allows for starting a whole wave, and a hang would last as long
+                deadline = _STARTED.of(job.key).require() + all_reduce.SECONDS
+                UnitRunner(self._ansible, self._node, "client").wait_up_to(deadline)
             _ENDED.of(job.key).put(True)
 
     def close(self) -> None:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from itertools import chain
 
-from .attribution import TRIES, Role, Standing, Want
+from .attribution import Role, Standing, Want
 from .model import PairTest, RailTest, Round
 from .pairs import pair_rounds
 
@@ -130,16 +130,4 @@ def pairs(standings: Sequence[Standing], absent: Collection[str]) -> Round:
         )
         client, server = (host, partner) if role is Role.CLIENT else (partner, host)
         pair_tests.append(PairTest(server, (client,), tuple(rail_tests)))
-    return pair_tests
-
-
-def everybody(standings: Iterable[Standing], absent: Collection[str]) -> Round:
-    """Return a round with all the hosts of each test together. Two have been tested as a pair already."""
-    pair_tests = []
-    for standing in standings:
-        rail_test = standing.rail_test
-        hosts = [host for host in rail_test.devices if host not in absent]
-        if len(hosts) > 2 and len(rail_test.samples) < TRIES and not any(map(standing.passes, rail_test.samples)):
-            rail_test.devices = {host: rail_test.devices[host] for host in hosts}
-            pair_tests.append(PairTest(hosts[0], tuple(hosts[1:]), (rail_test,)))
     return pair_tests

@@ -105,6 +105,12 @@ class UnitRunner:
         """Give the script a few seconds to end."""
         calls.ask(self._ansible, _AwaitScript(self._side, NEVER))
 
+    def wait_up_to(self, deadline: float) -> None:
+        """Wait for the script to end, but not far beyond a time on the controller's clock."""
+        while self._ansible.clock.time() < deadline:
+            if not calls.ask(self._ansible, _AwaitScript(self._side, NEVER))["running"]:
+                return
+
     def _follow(self, progress: Progress, until: str) -> str:
         while progress["running"] and not re.search(until, progress["log"]):
             progress = calls.ask(self._ansible, _AwaitScript(self._side, until))

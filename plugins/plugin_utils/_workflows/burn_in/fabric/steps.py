@@ -121,7 +121,10 @@ def _announce(ansible: Ansible, first: int, rounds: Sequence[Round]) -> None:
     hosts = {host for pair_test in rounds[0] for host in (pair_test.server, *pair_test.clients)}
     numbers = f"round {first}" if len(rounds) == 1 else f"rounds {first} to {first + len(rounds) - 1}"
     tests = ", ".join(dict.fromkeys(rail_test.test for rail_test in rail_tests))
-    ansible.say(f"[fabric {numbers}] {tests}: {counted(len(hosts), 'node')} {_TITLES[rail_tests[0].reach]}")
+    how = _TITLES[rail_tests[0].reach]
+    if rail_tests[0].reach is Reach.ALL and len(rounds[0]) > 1:
+        how = f"in {len(rounds[0])} groups"
+    ansible.say(f"[fabric {numbers}] {tests}: {counted(len(hosts), 'node')} {how}")
 
 
 def _plan(ansible: Ansible, state: _State) -> int:
