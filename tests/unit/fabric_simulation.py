@@ -38,6 +38,7 @@ class Outcome:
     results: list
     links: list
     rounds: list
+    campaign: object
 
     def with_status(self, status):
         return {(result.host, result.device) for result in self.results if result.status is status}
@@ -72,7 +73,7 @@ def run(nodes, factor=lambda rail_test, client, server, number: 1, *, rounds=100
                         outcome = {"value": HEALTHY[rail_test.test] * outcome}
                     rail_test.samples.append(Sample(*ends, len(played), **outcome))
     found, links = campaign.findings()
-    return Outcome([*results, *found], links, played)
+    return Outcome([*results, *found], links, played, campaign)
 
 
 def slow_cables(slow, share, noise=lambda: 1):

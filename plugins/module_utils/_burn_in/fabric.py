@@ -25,6 +25,7 @@ class Inspection(TypedDict):
     cpus: dict[str, str]  # of each device's NUMA node
     counters: dict[str, dict[str, int]]
     boot_id: str
+    hostname: str
     addresses: dict[str, str]  # the interface of each, and first those of the default route
     missing: list[str]
 
@@ -77,6 +78,7 @@ def inspect(*, programs: list[str], paths: list[str]) -> Inspection:
         cpus={port["device"]: _local_cpus(port["device"]) for port in ports},
         counters=rdma_ports.counters(),
         boot_id=boot_id(),
+        hostname=os.uname().nodename,
         addresses=addresses(),
         missing=[program for program in programs if not shutil.which(program, path=path)],
     )

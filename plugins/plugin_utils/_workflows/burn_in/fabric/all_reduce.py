@@ -19,7 +19,8 @@ from .fabric_nodes import FabricNode
 from .model import Sample
 
 SECONDS = 300
-_SIZE = 2**30
+SIZE = 2**30
+_ARGUMENTS = ("-b", "512M", "-e", "1G", "-f", "2", "-c", "1")
 _RANK, _AGENT = DIRECTORY / "rank", DIRECTORY / "agent"
 _AGENT_SCRIPT = f"""#!/bin/sh
 while [ "${{1#-}}" != "$1" ]; do shift; done
@@ -45,11 +46,19 @@ def _beginning(node: FabricNode) -> list[str]:
     ports = [port.name for port in node.ports]
     of_library, own_arguments = support(node.vendor).all_reduce.options(node.interface, ports, node.accelerators)
     variables = {"OMPI_MCA_btl_tcp_if_include": node.interface, **of_library}
-    arguments = ["-b", "512M", "-e", "1G", "-f", "2", "-c", "1", *own_arguments]
     settings = [f"{name}={value}" for name, value in variables.items()]
-    command = shlex.join(["env", *settings, str(node.settings.burn_in_fabric_all_reduce), *arguments])
+    command = shlex.join(["env", *settings, str(node.settings.burn_in_fabric_all_reduce), *_ARGUMENTS, *own_arguments])
     # Open MPI's daemons insist on the agent too, although they never call it.
     return [node.preamble, _file(_RANK, f"{node.preamble}\nexec {command}\n"), _file(_AGENT, _AGENT_SCRIPT)]
+
+
+def general_command(node: FabricNode) -> str:
+    """Return the gist of the command, with capitals for what differs between nodes."""
+    ports = ["PORTS"] if node.ports else []
+    variables, own_arguments = support(node.vendor).all_reduce.options("INTERFACE", ports, node.accelerators)
+    settings = [f"{name}={value}" for name, value in variables.items()]
+    program = str(node.settings.burn_in_fabric_all_reduce)
+    return shlex.join(["mpirun", "-n", "RANKS", "env", *settings, program, *_ARGUMENTS, *own_arguments])
 
 
 def leader_script(nodes: Sequence[FabricNode]) -> str:
@@ -91,7 +100,7 @@ def read(nodes: Sequence[FabricNode], blank: Sample, leader_log: str, follower_l
     library = support(nodes[0].vendor).all_reduce
     ranks = sum(each.accelerators for each in nodes)
     report = registry.parse(output, library.tool)
-    values = [each.value for each in report.measurements if each.name == library.figure and each.size == _SIZE]
+    values = [each.value for each in report.measurements if each.name == library.figure and each.size == SIZE]
     faults = [*report.faults, *(warning for warning in report.warnings if warning.check == "data")]
     counted = max((figure.value for figure in report.measurements if figure.name == "device_count"), default=0)
     if values and library.counts_ranks and counted != ranks:

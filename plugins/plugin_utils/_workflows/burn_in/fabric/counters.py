@@ -31,12 +31,16 @@ def _among(growth: Mapping[str, int], names: Iterable[str]) -> dict[str, int]:
 def judge(host: str, port: str, before: Mapping[str, int], after: Mapping[str, int], limit: float) -> Result:
     """Judge one port's counters. A flap fails it, and so do more than `limit` errors."""
 
+    watched = [name for name in LINK_ERRORS if name in before or name in after]
+    shown = [*watched, *(name for name in _LOSSES if before.get(name) != after.get(name))]
+    readings = "\n".join(f"{name} {before.get(name, 'missing')}, then {after.get(name, 'missing')}" for name in shown)
+
     def result(status: Status, summary: str, next_step: str = "", value: int | None = None) -> Result:
+        evidence = "" if status is Status.PASS else readings
         return Result(
-            host, PORT_ERRORS, status, summary, port, next_step, value=value, limit=limit, higher_is_better=False
+            host, PORT_ERRORS, status, summary, port, next_step, evidence, value, limit=limit, higher_is_better=False
         )
 
-    watched = [name for name in LINK_ERRORS if name in before or name in after]
     growth = {name: after[name] - count for name, count in before.items() if after.get(name, count) > count}
     errors, losses = _among(growth, LINK_ERRORS), _among(growth, _LOSSES)
     total = sum(errors.values())

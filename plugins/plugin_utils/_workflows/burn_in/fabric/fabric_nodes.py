@@ -42,9 +42,15 @@ class FabricNode:
     cpus: dict[str, str] = field(default_factory=dict)
     address: str = ""
     interface: str = ""
+    hostname: str = ""
 
     def port(self, name: str) -> FabricPort:
         return next(port for port in self.ports if port.name == name)
+
+    @property
+    def names(self) -> set[str]:
+        """All that a log may call it."""
+        return {self.host, self.node_name or "", self.hostname, self.hostname.partition(".")[0]} - {""}
 
     @property
     def preamble(self) -> str:
@@ -99,6 +105,7 @@ def describe(
         cpus=found["cpus"],
         address=address,
         interface=found["addresses"][address],
+        hostname=found["hostname"],
     )
 
 
@@ -111,13 +118,14 @@ def _port_tests(node: FabricNode) -> Iterator[tuple[Hashable, RailTest]]:
             continue
         hardware = f"{settings.accel_pool}: {node.adapters[port.name]} {port.rate_gbps:g} Gb/s {port.link_layer}"
         for test in needs.perftests(settings):
-            limit, options = settings.burn_in_limits.get(test, LIMITS[test]), settings.burn_in_fabric_options.get(test)
-            group = " ".join((hardware, *(options or ())))
+            limit, options = settings.burn_in_limits.get(test, LIMITS[test]), needs.perftest_options(settings, test)
+            group = " ".join((hardware, *options))
             rail_test = RailTest(test, Reach.PAIR, f"rail {rail}", {node.host: port.name}, limit, "us", group)
+            rail_test = replace(rail_test, options=options, rate_gbps=port.rate_gbps)
             if test in BANDWIDTHS:
                 floor = round(port.rate_gbps * limit / 100, 4)
                 rail_test = replace(rail_test, limit=floor, unit="Gb/s", gap=settings.burn_in_peer_gap / 100)
-            common = (settings.accel_pool, len(node.ports), port.link_layer, port.rate_gbps, str(options))
+            common = (settings.accel_pool, len(node.ports), port.link_layer, port.rate_gbps, options)
             for reach in reaches:
                 like = (common, settings.burn_in_images.get(TOOL), group if reach is Reach.LOOPBACK else "")
                 yield like, replace(rail_test, reach=reach, samples=[])

@@ -55,6 +55,14 @@ def _typical(standing: Standing, samples: Iterable[Sample]) -> float | None:
     return median(values) if values else None
 
 
+def _evidence(standing: Standing, sample: Sample, status: Status) -> str:
+    """Return the tool's words unless the result is a pass, and the table of a sweep."""
+    parts = [] if status is Status.PASS else [sample.evidence]
+    if sample.sweep:
+        parts += [f"bytes {standing.rail_test.unit}", *(f"{size} {value:g}" for size, value in sample.sweep)]
+    return "\n".join(parts)
+
+
 def _result(
     standing: Standing,
     host: str,
@@ -70,7 +78,10 @@ def _result(
         blocked = any(NO_TCP.search(sample.problem) for sample in deciding)
         status, next_step = Status.UNKNOWN, _FIREWALL if blocked else _TOOL
     bad = [sample for sample in every if not standing.passes(sample)]
+    value = _typical(standing, deciding)
     quoted = [sample for sample in deciding if not standing.passes(sample)] or bad
+    if status is Status.PASS:
+        quoted = [sample for sample in deciding if sample.value == value]
     return Result(
         host,
         rail_test.check,
@@ -78,8 +89,8 @@ def _result(
         summary,
         device=rail_test.devices[host],
         next_step=next_step,
-        evidence=quoted[-1].evidence if quoted and status is not Status.PASS else "",
-        value=_typical(standing, deciding),
+        evidence=_evidence(standing, quoted[-1], status) if quoted else "",
+        value=value,
         unit=rail_test.unit,
         limit=standing.limit,
         higher_is_better=rail_test.higher_is_better,

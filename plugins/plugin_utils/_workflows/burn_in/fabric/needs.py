@@ -8,8 +8,9 @@ from .....module_utils._hardware.rdma_ports import PortState
 from .....module_utils._observation import Observation
 from ...._components import registry
 from ...._components.burn_in_support import FabricPort
+from ...._core import burn_in_levels
 from ...._core.settings import Settings
-from ...._core.variables.burn_in_fabric import ALL_REDUCE, PERFTESTS, TOOL
+from ...._core.variables.burn_in_fabric import ALL_REDUCE, PERFTESTS, SIZE, SWEEP, TOOL, given
 
 
 def wanted(settings: Settings, check: str) -> bool:
@@ -19,6 +20,14 @@ def wanted(settings: Settings, check: str) -> bool:
 
 def perftests(settings: Settings) -> list[str]:
     return [test for test in PERFTESTS if wanted(settings, test)]
+
+
+def perftest_options(settings: Settings, test: str) -> tuple[str, ...]:
+    """Return a program's further options. The fabric alone is swept, unless they pick a message size."""
+    words = tuple(settings.burn_in_fabric_options.get(test, ()))
+    if burn_in_levels.is_fabric_alone(settings) and not given(words, (*SWEEP, *SIZE)):
+        return (SWEEP[0], *words)
+    return words
 
 
 def all_reduce(settings: Settings) -> str | None:

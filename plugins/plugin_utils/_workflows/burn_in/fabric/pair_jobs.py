@@ -43,9 +43,7 @@ class PairJob:
         """Return the job for a pair test in round `number` of a campaign."""
         server, client = pair_test.server, pair_test.clients[0]
         benchmarks = tuple(
-            perftest.Benchmark(each.test, each.devices[server], each.devices[client])
-            for each in pair_test.rail_tests
-            if each.test != ALL_REDUCE
+            perftest.Benchmark.of(each, server, client) for each in pair_test.rail_tests if each.test != ALL_REDUCE
         )
         return cls(f"fabric {campaign} {number} {server}", number, server, pair_test.clients, benchmarks, level, delay)
 
@@ -68,6 +66,15 @@ class PairJob:
             return perftest.read(self.benchmarks, blank, server_log, logs[blank.client])
         talkative = dict([(host, log) for host, log in logs.items() if log][:2])
         return [all_reduce.read([FABRIC_NODE.of(host).require() for host in self.hosts], blank, server_log, talkative)]
+
+    def output(self, number: int) -> dict[str, str]:
+        """Return what each host printed in one of the rail tests."""
+        sides = [(self.server, "server"), *((host, f"client {host}") for host in self.clients)]
+        found = dict.fromkeys(self.hosts, "")
+        for host, side in sides:
+            log = _LOG.of(f"{self.key} {side}").get() or ""
+            found[host] += f"{perftest.lines_of(log, number)}\n" if self.benchmarks else log
+        return found
 
 
 def reason_for_loss(host: str) -> str | None:

@@ -9,20 +9,25 @@ from .....module_utils._errors import Refusal
 from ...._core.variables.burn_in_fabric import TOOL
 from ...._flow import calls
 from ...._flow.session import Session
-from . import fabric_nodes, needs, runners
+from ...._schedulers.kubernetes.placement import NodePlacement
+from . import fabric_nodes, needs, rdma_users, runners
 
 _HELPERS = ("grep", "sed", "timeout")
 _SECONDS = 60
 
 
 def check_variables(session: Session) -> None:
-    """Refuse fabric variables that do not suit the node."""
+    """Refuse fabric variables that do not suit the node, and note the pods that will share its adapters."""
     host = session.host
     if needs.takes_part(host.settings, host.observed):
         addresses = calls.ask(session.ansible, runners.ListAddresses())
         fabric_nodes.require_fitting_variables(
             host.settings, host.observed, runners.node_name_of(host.placement), addresses
         )
+        if isinstance(host.placement, NodePlacement):
+            staying = host.placement.staying(host.settings, host.observed)
+            if users := rdma_users.named(host.settings, staying):
+                host.notes.append(f"the fabric is tested with {users}, which the drain leaves running")
 
 
 def try_image(session: Session) -> None:

@@ -17,7 +17,7 @@ from ...._flow import calls, store
 from ...._flow.calls import Ansible
 from ...._flow.runner import OUTAGE_TIMEOUT
 from ...._kube import manifests, pods, probe
-from ...._kube.api import Object
+from ...._kube.api import Api, Object
 from ...._schedulers.base import Placement
 from ...._schedulers.kubernetes.placement import node_of
 from ...._schedulers.kubernetes.scheduler import Kubernetes
@@ -154,15 +154,20 @@ def manifest(node: FabricNode, side: str, script: str, seconds: int) -> Object:
     }
 
 
+def connection(ansible: Ansible) -> Api:
+    """Return the run's connection to the cluster."""
+    cluster = next(each for each in store.RUN.require().schedulers if isinstance(each, Kubernetes))
+    cluster.attach(ansible.clock, OUTAGE_TIMEOUT)
+    return cluster.connection
+
+
 class PodRunner:
     """Runs it in a pod."""
 
     def __init__(self, ansible: Ansible, node: FabricNode, side: str) -> None:
-        cluster = next(each for each in store.RUN.require().schedulers if isinstance(each, Kubernetes))
-        cluster.attach(ansible.clock, OUTAGE_TIMEOUT)
         self._node = node
         self._side = side
-        self._api = cluster.connection
+        self._api = connection(ansible)
         self._collection = probe.collection(node.settings)
         self._timeout = node.settings.accel_verify_timeout
         self.address = ""

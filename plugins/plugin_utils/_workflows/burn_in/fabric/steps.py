@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import uuid
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from .....module_utils._burn_in.fabric import SIDES, Inspection
@@ -14,9 +14,12 @@ from ...._core.text import counted
 from ...._core.variables.burn_in_fabric import TOOL
 from ...._flow import calls, controller, store
 from ...._flow.calls import Ansible, TaskResult
+from ...._flow.state import HostState
+from ...._kube import pods
 from ...._reports.model import Result, Status
+from ...._schedulers.kubernetes.placement import pods_of
 from .. import keys
-from . import counters, fabric_nodes, needs, runners
+from . import console, counters, fabric_nodes, logs, methods, needs, rdma_users, runners
 from .campaign import Campaign
 from .fabric_nodes import FabricNode
 from .model import PairTest, Reach, Round
@@ -38,6 +41,7 @@ class _State:
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
     rounds: int = 0
     pending: list[tuple[PairJob, PairTest]] = field(default_factory=list)
+    done: dict[tuple[int, str], tuple[PairJob, PairTest]] = field(default_factory=dict)  # by round and server
 
 
 _STATE = store.Key[_State]("fabric state")
@@ -45,6 +49,7 @@ _STATE = store.Key[_State]("fabric state")
 _JOBS = store.Key[dict[int, PairJob]]("fabric jobs")  # by their round's place among those planned together
 _BEFORE = store.Key[Inspection]("fabric before")
 _COUNTERS = store.Key[list[Result]]("fabric counters")
+_RDMA_USERS = store.Key[str]("fabric rdma users")
 
 
 def _hosts() -> list[str]:
@@ -57,9 +62,17 @@ def _remove_pods(ansible: Ansible, node: FabricNode) -> None:
             runners.PodRunner(ansible, node, side).remove()
 
 
+def _running_pods(ansible: Ansible, state: HostState, node_name: str | None) -> Sequence[pods.Pod]:
+    """List the node's pods. The last list will do without the API, which tests on the host do not need."""
+    try:
+        return pods.live(runners.connection(ansible), node_name) if node_name else ()
+    except Refusal:
+        return pods_of(state.placement)
+
+
 def _inspect(ansible: Ansible, host: str) -> None:
     """Forget the host's earlier tests, and describe it if it takes part."""
-    for key in (FABRIC_NODE, LOST, _JOBS, _COUNTERS):
+    for key in (FABRIC_NODE, LOST, _JOBS, _COUNTERS, _RDMA_USERS):
         key.of(host).put(None)
     if (state := store.load(host).state) is None:
         raise Refusal("The node was not observed", "its state", "Run again")
@@ -70,6 +83,7 @@ def _inspect(ansible: Ansible, host: str) -> None:
     found = calls.ask(ansible, runners.InspectFabric(programs, settings.burn_in_paths))
     node = fabric_nodes.describe(host, settings, state.observed, runners.node_name_of(state.placement), found)
     _remove_pods(ansible, node)
+    _RDMA_USERS.of(host).put(rdma_users.named(settings, _running_pods(ansible, state, node.node_name)))
     _BEFORE.of(host).put(found)
     FABRIC_NODE.of(host).put(node)
 
@@ -108,6 +122,7 @@ def _collect_samples(state: _State, batch: Collection[str]) -> None:
         elif host not in batch:
             lost.setdefault(host, "It has left the play.")
     for job, pair_test in state.pending:
+        state.done[job.round, job.server] = job, pair_test
         samples = job.samples()
         for rail_test, sample in zip(pair_test.rail_tests, samples or (), strict=False):
             rail_test.samples.append(sample)
@@ -145,16 +160,30 @@ def _plan(ansible: Ansible, state: _State) -> int:
     return len(rounds)
 
 
-def _conclude(state: _State) -> None:
+def _bad_outputs(state: _State) -> Iterator[logs.Output]:
+    for rail_test, sample in state.campaign.bad_samples():
+        job, pair_test = state.done[sample.round, sample.server]
+        yield logs.Output(rail_test, sample, job.output(pair_test.rail_tests.index(rail_test)))
+
+
+def _conclude(ansible: Ansible, state: _State) -> None:
+    """Print the figures, and hand the findings to burn-in."""
     lost = {host: reason for host in _hosts() if (reason := reason_for_loss(host))} | state.campaign.lost
     results, links = state.campaign.findings()
+    if figures := console.figures(state.campaign.rail_tests, results):
+        ansible.say(figures)
     for host in state.hosts:
         results += _COUNTERS.of(host).get() or ()
+        if users := _RDMA_USERS.of(host).get():
+            results.append(rdma_users.warning(host, users))
     results += [
         Result(host, "fabric", Status.UNKNOWN, reason, next_step="Fix the cause, then run burn-in again.")
         for host, reason in lost.items()
     ]
-    keys.FABRIC_FINDINGS.put(keys.FabricFindings([*state.results, *results], links))
+    nodes = {host: FABRIC_NODE.of(host).require() for host in state.hosts}
+    how = methods.describe(state.campaign.rail_tests, nodes, keys.FABRIC_LEVEL.require())
+    raw = logs.collect(_bad_outputs(state), nodes)
+    keys.FABRIC_FINDINGS.put(keys.FabricFindings([*state.results, *results], links, how, raw))
 
 
 def for_the_wave(ansible: Ansible, step: str, batch: Collection[str]) -> TaskResult:
@@ -169,7 +198,7 @@ def for_the_wave(ansible: Ansible, step: str, batch: Collection[str]) -> TaskRes
     state = _STATE.require()
     _collect_samples(state, set(batch))
     if step == "conclude":
-        _conclude(state)
+        _conclude(ansible, state)
         return {}
     rounds = _plan(ansible, state)
     _STATE.put(state)

@@ -59,9 +59,12 @@ def test_the_servers_figure_never_counts_and_its_complaint_is_quoted():
 
 
 def test_a_client_is_bound_limited_and_sent_only_to_servers_that_listen():
-    (node,) = fleet(1, burn_in_fabric_options={"ib_write_bw": "-q 4 --tclass=106"})
+    (node,) = fleet(1)
     node = replace(node, ports=(port(0, link_layer="Ethernet", gid_index=5), port(1)), cpus={"mlx5_0": "32-63"})
-    benchmarks = [perftest.Benchmark("ib_read_lat", PORT, "mlx5_1:1"), perftest.Benchmark("ib_write_bw", PORT, PORT)]
+    benchmarks = [
+        perftest.Benchmark("ib_read_lat", PORT, "mlx5_1:1"),
+        perftest.Benchmark("ib_write_bw", PORT, PORT, ("-q", "4", "--tclass=106")),
+    ]
     script = perftest.client_script(node, benchmarks, "quick", "10.0.0.2", "listening 1\n")
     assert [line for line in script.splitlines() if line.startswith("run ")] == [
         "run 1 32-63 timeout -s KILL 64 ib_write_bw -d mlx5_0 -i 1 -x 5 -p 18516 -F -s 1048576 -D 4 --report_gbits"
@@ -150,6 +153,11 @@ def test_counters_are_judged_by_their_growth(before, after, status):
         {"burn_in_fabric_options": {"ib_write_bw": "-Fb"}},
         {"burn_in_fabric_options": {"ib_write_bw": "--bidir"}},
         {"burn_in_fabric_options": {"ib_write_bw": "--ib-dev=mlx5_0"}},
+        {"burn_in_fabric_options": {"ib_write_bw": "-a -s 4096"}},
+        {"burn_in_fabric_options": {"ib_write_bw": "--size=4096 --all"}},
+        {"burn_in_fabric_options": {"ib_write_bw": "-a -D 5"}},
+        {"burn_in_fabric_options": {"ib_write_bw": "-a 5"}},
+        {"burn_in_fabric_options": {"ib_write_bw": "-a --all"}},
         {"burn_in_limits": {"ib_read_bw": 350}},
     ],
 )
@@ -161,7 +169,14 @@ def test_bad_variables_are_refused(variables):
 def soft_roce(variables=None, **found):
     state = {"device": "rxe0", "port": 1, "pci_address": None, "netdev": "eth0", "link_layer": "Ethernet"}
     state |= {"state": "ACTIVE", "rate_gbps": 2.5, "gid_index": 1, "guid": "", "management": False}
-    inspection = {"ports": [state], "cpus": {}, "missing": [], "addresses": {"10.0.0.1": "eth0"}, **found}
+    inspection = {
+        "ports": [state],
+        "cpus": {},
+        "missing": [],
+        "hostname": "n1",
+        "addresses": {"10.0.0.1": "eth0"},
+        **found,
+    }
     chosen = settings.load({"mofed_fabric_ports": ["rxe0"], **(variables or {})})
     return fabric_nodes.describe(
         "n1", chosen, {"vendors": {}, "accelerators": [], "rdma_adapters": []}, None, inspection
