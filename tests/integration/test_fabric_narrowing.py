@@ -39,7 +39,6 @@ def test_a_sweep_prints_its_figures_and_names_the_other_user_of_the_adapters(fle
     options = {"ib_write_bw": "-a", "ib_read_lat": "-n 50"}
     run = fleet.succeed("burn_in", "--limit=n1,n2", **AT_ONCE, burn_in_skip=LEFT_OUT, burn_in_fabric_options=options)
     fleet.clear_workloads()
-    print(run.output)
     assert pod in run.output.partition("[fabric round 1]")[0]
     assert [(r["host"], pod in r["summary"]) for r in results(run) if r["check"] == "rdma_users"] == [("n2", True)]
     assert re.search(r"^  ib_write_bw \(Gb/s\) .* 4 ports$", run.output, re.MULTILINE)
@@ -51,8 +50,8 @@ def test_a_sweep_prints_its_figures_and_names_the_other_user_of_the_adapters(fle
 def test_a_node_that_spoils_only_larger_groups_is_named_and_the_others_pass(fleet):
     fleet.lab.node("n2").fault("all-reduce-crowded")
     skipped = [*LEFT_OUT, "ib_write_bw", "ib_read_lat"]
-    run = fleet.play("burn_in", **AT_ONCE, burn_in_skip=skipped, burn_in_fabric_all_reduce=kit.ALL_REDUCE)
-    print(run.output)
+    variables = {"burn_in_skip": skipped, "burn_in_paths": [], "burn_in_fabric_all_reduce": kit.ALL_REDUCE}
+    run = fleet.play("burn_in", **AT_ONCE, **variables)
     assert bad(run) == {("n2", "", "all_reduce_nodes_all")}
     (found,) = (r for r in results(run) if r["status"] == "fail")
     assert "Avg bus bandwidth" in found["evidence"]
