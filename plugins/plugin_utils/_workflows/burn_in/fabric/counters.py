@@ -28,15 +28,19 @@ def _among(growth: Mapping[str, int], names: Iterable[str]) -> dict[str, int]:
     return {name: growth[name] for name in names if name in growth}
 
 
+def _readings(watched: Iterable[str], before: Mapping[str, int], after: Mapping[str, int]) -> str:
+    """Return both readings of the watched counters, and of the losses that have changed."""
+    shown = [*watched, *(name for name in _LOSSES if before.get(name) != after.get(name))]
+    return "\n".join(f"{name} {before.get(name, 'missing')}, then {after.get(name, 'missing')}" for name in shown)
+
+
 def judge(host: str, port: str, before: Mapping[str, int], after: Mapping[str, int], limit: float) -> Result:
     """Judge one port's counters. A flap fails it, and so do more than `limit` errors."""
 
     watched = [name for name in LINK_ERRORS if name in before or name in after]
-    shown = [*watched, *(name for name in _LOSSES if before.get(name) != after.get(name))]
-    readings = "\n".join(f"{name} {before.get(name, 'missing')}, then {after.get(name, 'missing')}" for name in shown)
 
     def result(status: Status, summary: str, next_step: str = "", value: int | None = None) -> Result:
-        evidence = "" if status is Status.PASS else readings
+        evidence = "" if status is Status.PASS else _readings(watched, before, after)
         return Result(
             host, PORT_ERRORS, status, summary, port, next_step, evidence, value, limit=limit, higher_is_better=False
         )

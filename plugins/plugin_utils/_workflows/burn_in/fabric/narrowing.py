@@ -169,9 +169,11 @@ class _Search:
     def _shuffled(self, hosts: Group) -> Group:
         return tuple(self._chance.sample(hosts, len(hosts)))
 
-    def _run(self, groups: Sequence[Group]) -> Generator[list[Group], Outcome, list[bool]]:
-        """Run one round, and tell which groups passed."""
-        outcome = yield [tuple(sorted(group, key=self._position.__getitem__)) for group in groups]
+    def _run(self, groups: Sequence[Group], first: Collection[str] = ()) -> Generator[list[Group], Outcome, list[bool]]:
+        """Run one round, and tell which groups passed. But for those that come `first`, hosts keep their order."""
+        outcome = yield [
+            tuple(sorted(group, key=lambda host: (host not in first, self._position[host]))) for group in groups
+        ]
         before, self._present = self._present, tuple(host for host in self._present if host not in outcome.lost)
         if self._present != before or None in outcome.passed:
             left = [
@@ -314,9 +316,11 @@ class _Search:
         confirmations = self._crews()
         while due := [each for each in confirmations if each.is_open and len(each.crew) >= each.size]:
             groups = [group for each in due for group in each.groups()]
+            # Only a group's first node gets the tool's table, and a suspect is to have one among its own logs.
+            first = {each.host for each in due if each.turns % 2}
             passed: list[bool] = []
             for together in [groups] if due[0].runs_at_once else [[group] for group in groups]:
-                passed += yield from self._run(together)
+                passed += yield from self._run(together, first)
             for index, each in enumerate(due):
                 each.record(*passed[2 * index : 2 * index + 2])
         for each in confirmations:

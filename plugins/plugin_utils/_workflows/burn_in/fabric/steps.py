@@ -20,6 +20,7 @@ from ...._reports.model import Result, Status
 from ...._schedulers.kubernetes.placement import pods_of
 from .. import keys
 from . import console, counters, fabric_nodes, logs, methods, needs, rdma_users, runners
+from .attribution import TRIES
 from .campaign import Campaign
 from .fabric_nodes import FabricNode
 from .model import PairTest, Reach, Round
@@ -137,8 +138,8 @@ def _announce(ansible: Ansible, first: int, rounds: Sequence[Round]) -> None:
     numbers = f"round {first}" if len(rounds) == 1 else f"rounds {first} to {first + len(rounds) - 1}"
     tests = ", ".join(dict.fromkeys(rail_test.test for rail_test in rail_tests))
     how = _TITLES[rail_tests[0].reach]
-    if rail_tests[0].reach is Reach.ALL and len(rounds[0]) > 1:
-        how = f"in {len(rounds[0])} groups"
+    if rail_tests[0].reach is Reach.ALL and len(rail_tests[0].samples) >= TRIES:
+        how = f"in {counted(len(rounds[0]), 'group')}, to narrow it down"
     ansible.say(f"[fabric {numbers}] {tests}: {counted(len(hosts), 'node')} {how}")
 
 

@@ -47,6 +47,10 @@ def test_the_results_say_what_was_compared():
     assert results["n1"].summary.endswith("across 7 nodes, without n6")
 
 
+def test_a_suspect_leads_a_group_once_so_that_its_own_log_has_the_table():
+    assert any(group[0] == "n7" for groups in spoilt(20, {"n7": 5}).rounds for group in groups)
+
+
 def test_a_node_that_hangs_is_named():
     assert_named(spoilt(20, {"n7": 5}, effect=HANGS), 20, ["n7"])
 

@@ -200,3 +200,11 @@ def test_a_declared_port_of_any_device_is_tested():
 def test_a_node_that_cannot_be_tested_says_why(variables, found, reason):
     with pytest.raises(Refusal, match=reason):
         soft_roce(variables, **found)
+
+
+def test_a_hanging_all_reduce_is_not_awaited_beyond_its_time(monkeypatch):
+    waits = []
+    monkeypatch.setattr(runners.calls, "ask", lambda *_: waits.append(20) or {"running": len(waits) < 99, "log": ""})
+    ansible = SimpleNamespace(clock=SimpleNamespace(time=lambda: sum(waits)))
+    runners.UnitRunner(ansible, fleet(1)[0], "client").wait_up_to(all_reduce.SECONDS)
+    assert sum(waits) == all_reduce.SECONDS
