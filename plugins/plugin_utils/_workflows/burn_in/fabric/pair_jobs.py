@@ -21,6 +21,7 @@ FABRIC_NODE = Key[FabricNode]("fabric node")
 LOST = Key[str]("fabric lost")  # why it has dropped out
 # Of each job
 _SERVED = Key[tuple[str, str]]("fabric served")  # the server's address, and its log once it was ready
+_STARTED = Key[float]("fabric started")  # when its last client was
 _ENDED = Key[bool]("fabric ended")
 _LOG = Key[str]("fabric log")  # and of each side
 
@@ -42,9 +43,7 @@ class PairJob:
         """Return the job for a pair test in round `number` of a campaign."""
         server, client = pair_test.server, pair_test.clients[0]
         benchmarks = tuple(
-            perftest.Benchmark(each.test, each.devices[server], each.devices[client])
-            for each in pair_test.rail_tests
-            if each.test != ALL_REDUCE
+            perftest.Benchmark.of(each, server, client) for each in pair_test.rail_tests if each.test != ALL_REDUCE
         )
         return cls(f"fabric {campaign} {number} {server}", number, server, pair_test.clients, benchmarks, level, delay)
 
@@ -67,6 +66,15 @@ class PairJob:
             return perftest.read(self.benchmarks, blank, server_log, logs[blank.client])
         talkative = dict([(host, log) for host, log in logs.items() if log][:2])
         return [all_reduce.read([FABRIC_NODE.of(host).require() for host in self.hosts], blank, server_log, talkative)]
+
+    def output(self, number: int) -> dict[str, str]:
+        """Return what each host printed in one of the rail tests."""
+        sides = [(self.server, "server"), *((host, f"client {host}") for host in self.clients)]
+        found = dict.fromkeys(self.hosts, "")
+        for host, side in sides:
+            log = _LOG.of(f"{self.key} {side}").get() or ""
+            found[host] += f"{perftest.lines_of(log, number)}\n" if self.benchmarks else log
+        return found
 
 
 def reason_for_loss(host: str) -> str | None:
@@ -112,12 +120,17 @@ class Participant:
             script = all_reduce.follower_script(self._node, served[1])
         if script:
             self._runner("client").start(script, job.seconds)
+        _STARTED.of(job.key).put(self._ansible.clock.time())
 
     def collect(self) -> None:
         """Wait for the client's side to end."""
         job = self._job
         if self._is_client and _SERVED.of(job.key).get() and not any(map(reason_for_loss, job.hosts)):
-            self._runner("client").wait()
+            if job.benchmarks:
+                self._runner("client").wait()
+            else:  # the unit's own deadline allows for starting a whole wave, and a hang would last as long
+                deadline = _STARTED.of(job.key).require() + all_reduce.SECONDS
+                UnitRunner(self._ansible, self._node, "client").wait_up_to(deadline)
             _ENDED.of(job.key).put(True)
 
     def close(self) -> None:
