@@ -142,6 +142,11 @@ class Placement(ABC):
         """Name the other owner who has yet to load a driver after the host's boot, and still has time for that."""
         return None
 
+    @property
+    def reason(self) -> str:
+        """Why it is gated, as far as the scheduler keeps that."""
+        return ""
+
     def shows_reason(self, reason: str) -> bool:
         """Tell whether its gate still has this reason, as far as the scheduler keeps one. Each run has its own."""
         return True

@@ -89,7 +89,9 @@ argument_specs:
       burn_in_fabric_options:
         type: dict
         default: {}
-        description: Further options by perftest program, such as '-q 4 --tclass=106' for ib_write_bw.
+        description: >-
+          Further options by perftest program, such as '-q 4 --tclass=106' for ib_write_bw. With -a it sweeps all
+          message sizes, which is the default when burn_in_skip has load.
       burn_in_fabric_address:
         type: str
         description: >-

@@ -16,7 +16,8 @@ FIGURES = ("compute", "gemm", "host_bandwidth", "memory_bandwidth", "hbm_bandwid
 COUNTERS = ("ecc_uncorrectable", "ecc_correctable", "pcie_replay", "pcie_errors", "link_errors")
 LIMITED = (*FIGURES, *COUNTERS, "pcie_speed", "pcie_width", "temperature_spread")
 OPTIONAL = (*LIMITED, "diagnostics", "self_check", "memory", "host", "kernel_log", "throttling", CORRUPTION)
-_RESERVED = (*OPTIONAL, *burn_in_fabric.CHECKS, "load", "run", "health", "temperature", "fabric", "release")
+_ALWAYS_JUDGED = ("load", "run", "health", "temperature", "fabric", "release", "rdma_users")
+_RESERVED = (*OPTIONAL, *burn_in_fabric.CHECKS, *_ALWAYS_JUDGED)
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _CHECK_KEYS = ("name", "command", "pattern", "min", "max", "unit", "per_device", "level", "timeout")
 

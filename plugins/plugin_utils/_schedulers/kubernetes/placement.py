@@ -131,8 +131,12 @@ class NodePlacement(Placement):
                 return presence.name
         return None
 
+    @property
+    def reason(self) -> str:
+        return self.node.annotations.get(REASON, "")
+
     def shows_reason(self, reason: str) -> bool:
-        return self.node.annotations.get(REASON) == gate.as_shown(reason)
+        return self.reason == gate.as_shown(reason)
 
     def has_evidence(self, evidence: str) -> bool:
         return self.node.state.evidence == evidence

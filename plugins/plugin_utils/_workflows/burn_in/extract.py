@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote
@@ -76,20 +76,15 @@ def write(directory: Path, own: Report, host: HostState, everyone: Collection[st
     folder, names = directory / "nodes" / _file_name(host.name), names_of(host)
     between_nodes = {result.check for result in keys.FABRIC_RESULTS.of(host.name).get() or ()} | {"release"}
 
-    def veil(text: str) -> str:
-        return _anonymous(text, everyone, names)
+    def alone(result: Result) -> Result:
+        """Leave out the evidence of a test between nodes, which quotes both sides. Its own side is among the logs."""
+        if result.check not in between_nodes:
+            return result
+        return replace(result, summary=_anonymous(result.summary, everyone, names), evidence="")
 
-    def alone(results: Iterable[Result]) -> Iterable[Result]:
-        for each in results:
-            is_shared = each.check in between_nodes
-            yield replace(each, summary=veil(each.summary), evidence=veil(each.evidence)) if is_shared else each
-
-    logs: Mapping[str, str] = {
-        **(keys.LOGS.of(host.name).get() or {}),
-        **{name: veil(text) for name, text in (keys.FABRIC_LOGS.of(host.name).get() or {}).items()},
-    }
+    logs = {**(keys.LOGS.of(host.name).get() or {}), **(keys.FABRIC_LOGS.of(host.name).get() or {})}
     files = {_file_name(re.sub("[:/]", "_", name)): text for name, text in logs.items()}
     for name, text in files.items():
         _reports.write(folder / "logs" / name, scrub(text))
-    page = _reports.summary(replace(own, results=tuple(alone(own.results))), sorted(files))
+    page = _reports.summary(replace(own, results=tuple(map(alone, own.results))), sorted(files))
     return _reports.write(folder / "summary.html", page).parent

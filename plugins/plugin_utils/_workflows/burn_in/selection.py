@@ -8,18 +8,19 @@ from ....module_utils._errors import Refusal
 from ..._components import burn_in_evidence
 from ..._core import burn_in_levels
 from ..._core.errors import refusing
+from ..._core.plans import IN_BURN_IN
 from ..._core.text import some
 from ..._flow.state import HostResult, HostState, Verdict, pending
 from ..._plan.target import Fleet
 
 
 def _why_not_due(host: HostState) -> str:
-    """Say why a run for expired passes leaves a host alone. One that a killed run has gated is taken up again."""
+    """Say why a run for expired passes leaves a host alone. One that a killed burn-in has gated is taken up again."""
     settings, observed, placement = host.settings, host.observed, host.placement
     record = burn_in_evidence.recorded(observed, placement.burn_in_record)
     if record.running:
         return ""
-    is_left_gated = placement.gated_by_a_run and not placement.quarantined
+    is_left_gated = placement.gated_by_a_run and not placement.quarantined and placement.reason.startswith(IN_BURN_IN)
     is_out = host.is_unfinished or record.outcome == "failed" or not observed["journal"]["evidence"]
     if is_out or not (placement.available or is_left_gated):
         return "It is not in service."

@@ -32,7 +32,11 @@ def test_a_slot_is_that_of_the_device_or_of_the_nearest_bridge(tmp_path):
 
 def test_only_the_kernels_lines_about_devices_and_faults_are_kept():
     kept = ["NVRM: Xid (PCI:0000:43:00): 48, pid=1, DBE", "pcieport 0000:40:01.1: x", "EDAC MC0: 1 UE on DIMM_A1"]
-    others = ["Command line: ip=10.1.2.3 driver_async_probe=mlx5_core", "nfs: server store7 not responding", "nvme 0000:05:00.0: up"]
+    others = [
+        "Command line: ip=10.1.2.3 driver_async_probe=mlx5_core",
+        "nfs: server store7 not responding",
+        "nvme 0000:05:00.0: up",
+    ]
     assert evidence.about_devices([*others, *kept], ["0000:43:00.0", "0000:40:01.1"]).splitlines() == kept
     assert evidence.about_devices(others, []) == ""
 
@@ -93,11 +97,11 @@ def test_a_folder_has_nothing_of_other_nodes_and_no_secret_and_keeps_text_as_tex
         world.run(Run("burn_in"))
     host = states[0]
     host.result.name = "../n1"
-    said = "6.4 us with gpu-02, 6.4 us with gpu-03.example.org. <script>"
-    result = Result(host.name, "ib_write_lat", Status.FAIL, said, "mlx5_0:1", evidence="cannot reach 10.0.0.7:18515")
+    said = "6.4 us with gpu-02, no answer at 10.0.0.7:18515 from gpu-03.example.org. <script>"
+    result = Result(host.name, "ib_write_lat", Status.FAIL, said, "mlx5_0:1", evidence="remote address: LID 0x2a")
     values = {
         keys.FABRIC_RESULTS.of(host.name): [result],
-        keys.FABRIC_LOGS.of(host.name): {"../pair.log": "Rank 1 on gpu-02 device 0"},
+        keys.FABRIC_LOGS.of(host.name): {"../pair.log": "its own side"},
         keys.LOGS.of(host.name): {"load-0000:11:00.0.log": "driver 10.1.0.7 from https://me:hunter22@mirror/x"},
     }
     with pytest.MonkeyPatch.context() as patch:
@@ -111,5 +115,7 @@ def test_a_folder_has_nothing_of_other_nodes_and_no_secret_and_keeps_text_as_tex
         "summary.html",
     ]
     everything = "\n".join(written.values())
-    assert [word for word in ("gpu-02", "gpu-03", "10.0.0.7", "hunter22", "<script>") if word in everything] == []
+    assert [
+        word for word in ("gpu-02", "gpu-03", "10.0.0.7", "LID", "hunter22", "<script>") if word in everything
+    ] == []
     assert "driver 10.1.0.7" in everything

@@ -169,3 +169,10 @@ def test_the_fabric_alone_skips_a_node_that_has_none_and_is_no_burn_in_for_a_set
     world = simulate(Fleet(("amd",)))
     assert world.run(Run("burn_in"), burn_in_skip=["load"]).verdicts == {"n1": "skipped"}
     assert world.run(Run("node_setup", burn_in=True), burn_in_skip=["load"]).verdicts == {"n1": "REFUSED"}
+
+
+def test_a_timer_leaves_alone_a_node_that_an_upgrade_has_gated(simulate):
+    world = simulate(Fleet(("amd",)))
+    world.run(Run("rolling_upgrade", 1, idle=0, pause=60, faults=(Fault("kill", "apply"),)))
+    assert is_out(world)
+    assert (world.run(Run("burn_in", timer=True, pause=400)).verdicts, is_out(world)) == ({"n1": "skipped"}, True)
