@@ -39,11 +39,11 @@ def has_hypervisor_flag(cpuinfo: Path = CPUINFO) -> bool:
 
 
 def slots(functions: Sequence[Path], sysfs: Path = pci.SYSFS) -> dict[str, str]:
-    """Name the slot of each function: its own, or that of the nearest bridge, as for a card with a switch."""
+    """Name the slot of each function: its own, or that of its card's switch. Other bridges serve several cards."""
     names = {read_value(slot / "address"): slot.name for slot in pci.entries(sysfs / "bus/pci/slots")}
     found = {}
     for function in functions if names else ():
-        places = (each.name.rpartition(".")[0] for each in (function, *pci.bridges(function)))
+        places = (each.name.rpartition(".")[0] for each in pci.card_and_host(function)[0])
         if name := next((names[place] for place in places if place in names), None):
             found[function.name] = name
     return found

@@ -21,12 +21,22 @@ def test_an_adapters_numbers_come_from_the_read_only_section():
     assert evidence.product_data(b"\xff" * 64) == evidence.product_data(b"") == {}
 
 
-def test_a_slot_is_that_of_the_device_or_of_the_nearest_bridge(tmp_path):
-    for name, address in {"7": "0000:21:00", "riser": "0000:20:01", "3": "0000:43:00", "empty": "0000:60"}.items():
+def test_a_slot_is_that_of_the_device_or_of_its_cards_switch(tmp_path):
+    for name, address in {"7": "0000:21:00", "3": "0000:43:00", "board": "0000:61:00", "empty": "0000:70"}.items():
         (slot := tmp_path / "bus/pci/slots" / name).mkdir(parents=True)
         (slot / "address").write_text(f"{address}\n")
-    paths = ("0000:20:01.1/0000:21:00.0/0000:22:00.0/0000:23:00.0", "0000:40:01.1/0000:43:00.0", "0000:60:00.0")
-    functions = [tmp_path / "devices" / path for path in paths]
+    cards = (
+        {"20:01.1": "1022", "21:00.0": "1002", "22:00.0": "1002", "23:00.0": "1002"},
+        {"40:01.1": "1022", "43:00.0": "10de"},
+        {"60:01.1": "1022", "61:00.0": "1000", "62:00.0": "1000", "63:00.0": "15b3"},
+    )
+    functions = []
+    for vendors in cards:
+        path = tmp_path / "devices"
+        for address, vendor in vendors.items():
+            (path := path / f"0000:{address}").mkdir(parents=True)
+            (path / "vendor").write_text(f"0x{vendor}\n")
+        functions.append(path)
     assert machine.slots(functions, tmp_path) == {"0000:23:00.0": "7", "0000:43:00.0": "3"}
 
 
