@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import Iterable, Sequence, TypedDict
 
 from .._system.commands import numbers, read_value
-from . import adapter_settings, pci
+from .._vendors import registry
+from . import pci
 
 IOMMU, ADAPTERS_IOMMU = "IOMMU", "IOMMU for the adapters"
 NUMA_BALANCING, GOVERNOR, C_STATES = "NUMA balancing", "governor", "C-states"
@@ -27,8 +28,7 @@ _BALANCING = {"0": "disabled", "1": "enabled", "2": "for memory tiers", "3": "en
 
 class HostSettings(TypedDict):
     kernel: dict[str, str | None]  # by the names above; None for one that is not readable here
-    firmware: list[adapter_settings.Firmware]
-    qos: list[adapter_settings.Qos]
+    vendors: dict[str, object]  # from each vendor's `settings_reader`
 
 
 def _iommu(function: Path) -> str | None:
@@ -113,6 +113,10 @@ def kernel(hardware: pci.Hardware, sysfs: Path = pci.SYSFS, proc: Path = Path("/
 
 
 def observe(hardware: pci.Hardware) -> HostSettings:
-    """Read the settings of the kernel and of the adapters, and change none."""
-    firmware, qos = adapter_settings.observe(hardware["rdma_adapters"])
-    return HostSettings(kernel=kernel(hardware), firmware=firmware, qos=qos)
+    """Read the settings of the kernel and of the devices, and change none."""
+    vendors = {}
+    for vendor in registry.VENDORS:
+        own = [device for device in hardware[vendor.fact] if device["vendor"] == vendor.name]
+        if own and vendor.settings_reader:
+            vendors[vendor.name] = registry.load(vendor.settings_reader).observe(own)
+    return HostSettings(kernel=kernel(hardware), vendors=vendors)

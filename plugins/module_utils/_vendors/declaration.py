@@ -52,6 +52,7 @@ class Declaration(NamedTuple):
     while_configuring: Mapping[str, str] = {}  # files of modprobe.d that exist while a postinst runs, and its package
     skipped_calls: Mapping[str, Sequence[str]] = {}  # by program, arguments with which a package's script fails it
     after_apt: Sequence[Sequence[str]] = ()  # commands that follow every apt transaction
+    settings_reader: str = ""  # the module whose `observe(devices)` reads their settings, in an audit
     checked_trees: Sequence[str] = ()  # directories in the node's state, of tarballs whose checksums were checked
 
     def model(self, device_id: str, device_class: str, models: Mapping[str, Models]) -> str | None:

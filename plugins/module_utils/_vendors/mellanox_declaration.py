@@ -54,5 +54,6 @@ VENDOR = Declaration(
     ),
     sensors=None,
     operations={"unpack_mofed": "mellanox_tarball.unpack"},
+    settings_reader="mellanox_settings",
     checked_trees=("mofed",),
 )

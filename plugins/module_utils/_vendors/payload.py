@@ -4,4 +4,4 @@ Nothing imports this at run time. Each module of the collection that needs them 
 called.
 """
 
-from . import amd, amd_sensors, ascend, ascend_sensors, mellanox, nvidia, nvidia_sensors  # noqa: F401
+from . import amd, amd_sensors, ascend, ascend_sensors, mellanox, mellanox_settings, nvidia, nvidia_sensors  # noqa: F401

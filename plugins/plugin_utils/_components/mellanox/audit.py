@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from typing import cast
 
-from ....module_utils._hardware import adapter_settings
 from ....module_utils._observation import Observation
+from ....module_utils._vendors import mellanox_settings
 from ..._core.plans import platform
 from ..._core.settings import Settings
 from ..._core.text import counted
@@ -38,7 +39,7 @@ def _places(observed: Observation) -> dict[str, str]:
     }
 
 
-def _card(found: adapter_settings.Firmware, address: str, place: str) -> DeviceSettings:
+def _card(found: mellanox_settings.Firmware, address: str, place: str) -> DeviceSettings:
     tool, current = found["tool"], found["current"]
     changed = ", ".join(f"{name}={current[name]}" for name in found["changed"])
     return DeviceSettings(
@@ -54,7 +55,7 @@ def _card(found: adapter_settings.Firmware, address: str, place: str) -> DeviceS
     )
 
 
-def _port(found: adapter_settings.Qos, place: str) -> DeviceSettings:
+def _port(found: mellanox_settings.Qos, place: str) -> DeviceSettings:
     return DeviceSettings(
         check="RoCE QoS",
         device=f"{found['device']}:{found['port']}",
@@ -120,7 +121,8 @@ class MellanoxAudit(AuditSupport):
         return list(dict.fromkeys(found))
 
     def device_settings(self, observed: Observation) -> list[DeviceSettings]:
-        if not (read := observed.get("host_settings")):
+        of_vendors = observed["host_settings"]["vendors"] if "host_settings" in observed else {}
+        if not (read := cast("mellanox_settings.AdapterSettings | None", of_vendors.get("mellanox"))):
             return []
         places = _places(observed)
         cards = [_card(each, address, places[address]) for each in read["firmware"] for address in each["addresses"]]

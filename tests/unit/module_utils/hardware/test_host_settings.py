@@ -3,9 +3,10 @@
 import time
 
 import pytest
-from ansible_collections.accel.nodes.plugins.module_utils._hardware import adapter_settings, host_settings, pci
+from ansible_collections.accel.nodes.plugins.module_utils._hardware import host_settings, pci
 from ansible_collections.accel.nodes.plugins.module_utils._system import timeouts
 from ansible_collections.accel.nodes.plugins.module_utils._system.commands import Output
+from ansible_collections.accel.nodes.plugins.module_utils._vendors import mellanox_settings
 
 from tests.unit.sysfs import add_function, put
 
@@ -122,7 +123,7 @@ def test_without_sysfs_nothing_is_taken_for_off(tmp_path):
 
 
 def firmware(text, rc=0):
-    return adapter_settings.parse_firmware("mstconfig", Output(rc, text, ""))
+    return mellanox_settings.parse_firmware("mstconfig", Output(rc, text, ""))
 
 
 def test_the_old_table_gives_the_current_values_even_where_columns_touch():
@@ -169,10 +170,10 @@ def test_an_answer_without_current_values_is_a_problem(text, rc, problem):
 
 
 def test_both_tools_say_the_same_of_one_port():
-    assert adapter_settings.parse_mlnx_qos(MLNX_QOS) == LOSSLESS
-    assert adapter_settings.parse_dcb(DCB_PFC, "dscp-prio 26:3 48:7 \n") == LOSSLESS
+    assert mellanox_settings.parse_mlnx_qos(MLNX_QOS) == LOSSLESS
+    assert mellanox_settings.parse_dcb(DCB_PFC, "dscp-prio 26:3 48:7 \n") == LOSSLESS
     plain = {"trust": "pcp", "DSCP map": "default", "PFC": "disabled"}
-    assert adapter_settings.parse_dcb(DCB_PFC.replace(":on", ":off"), "") == plain
+    assert mellanox_settings.parse_dcb(DCB_PFC.replace(":on", ":off"), "") == plain
 
 
 class Server:
@@ -182,7 +183,7 @@ class Server:
         self.sysfs, self.bin, self.log = root / "sys", root / "bin", root / "calls"
         self.bin.mkdir()
         monkeypatch.setenv("PATH", f"{self.bin}:/usr/bin:/bin")
-        monkeypatch.setattr(adapter_settings, "which", lambda name: (self.bin / name).exists())
+        monkeypatch.setattr(mellanox_settings, "which", lambda name: (self.bin / name).exists())
 
     def adapter(self, address, name, layer="Ethernet", state="4: ACTIVE", **more):
         function = add_function(self.sysfs, address, "15b3:1021", "0200")
@@ -200,7 +201,7 @@ class Server:
         (self.bin / name).chmod(0o755)
 
     def read(self):
-        return adapter_settings.observe(pci.discover({}, self.sysfs)["rdma_adapters"], self.sysfs)
+        return mellanox_settings.observe(pci.discover({}, self.sysfs)["rdma_adapters"], self.sysfs).values()
 
 
 @pytest.fixture
@@ -238,7 +239,7 @@ def test_missing_and_failing_tools_are_named(server):
 
 
 def test_slow_tools_wait_together_and_may_clean_up(server, monkeypatch):
-    monkeypatch.setattr(adapter_settings, "SECONDS", 0.3)
+    monkeypatch.setattr(mellanox_settings, "SECONDS", 0.3)
     for number in range(8):
         server.adapter(f"0000:2{number}:00.0", f"mlx5_{number}", layer="InfiniBand")
     server.program("mstconfig", "", f"trap 'echo unlocked >> {server.log}; exit' TERM; sleep 30 & wait")

@@ -31,11 +31,11 @@ def node(kernel=(), *, model="MI210", cards=(), qos=None, bus=20, **changes):
         observed["vendors"]["mellanox"] = {"ports": []}
     usual = {"tool": "mstconfig", "current": ETHERNET, "changed": [], "pending": {}, "problem": ""}
     port = {"device": "mlx5_0", "port": 1, "netdev": "eth0", "problem": ""}
-    observed["host_settings"] = {
-        "kernel": KERNEL | dict(kernel),
+    adapters = {
         "firmware": [usual | {"addresses": [address]} | own for address, own in zip(addresses, cards, strict=True)],
         "qos": [] if qos is None else [port | {"pci_address": addresses[0], "values": QOS | qos}],
     }
+    observed["host_settings"] = {"kernel": KERNEL | dict(kernel), "vendors": {"mellanox": adapters}}
     return observed
 
 

@@ -10,9 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple, Sequence, TypedDict
 
+from .._hardware import pci, rdma_ports
 from .._system import timeouts
 from .._system.commands import TIMED_OUT, Output, read, read_value, run, tail, which
-from . import pci, rdma_ports
 
 TRUST, DSCP_MAP, PFC = "trust", "DSCP map", "PFC"
 ECN_SENDER, ECN_RECEIVER, TRAFFIC_CLASS = "ECN as a sender", "ECN as a receiver", "traffic class"
@@ -43,6 +43,11 @@ class Qos(TypedDict):
     netdev: str
     values: dict[str, str | None]  # None for one that is not readable here
     problem: str  # why no tool told the trust and PFC
+
+
+class AdapterSettings(TypedDict):
+    firmware: list[Firmware]
+    qos: list[Qos]
 
 
 class _Query(NamedTuple):
@@ -216,7 +221,7 @@ def _add_answer(port: Qos, query: _Query, outputs: Sequence[Output]) -> None:
         port["problem"] = _complaint(tool, (failed or outputs)[0])
 
 
-def observe(adapters: Sequence[pci.PciDevice], sysfs: Path = pci.SYSFS) -> tuple[list[Firmware], list[Qos]]:
+def observe(adapters: Sequence[pci.PciDevice], sysfs: Path = pci.SYSFS) -> AdapterSettings:
     """Read each card and each active RoCE port, all at once. A virtual function has no settings of its own."""
     ports = rdma_ports.ports(sysfs) if adapters else []
     for_switches = {port["pci_address"] for port in ports if port["management"]}
@@ -235,4 +240,4 @@ def observe(adapters: Sequence[pci.PciDevice], sysfs: Path = pci.SYSFS) -> tuple
         answers = list(pool.map(_ask, queries))
     for port, query, outputs in zip(roce, queries[len(cards) :], answers[len(cards) :]):
         _add_answer(port, query, outputs)
-    return _firmware(cards, queries, answers), roce
+    return AdapterSettings(firmware=_firmware(cards, queries, answers), qos=roce)
