@@ -162,6 +162,18 @@ class BestFigures(TypedDict):
     devices: dict[str, dict[str, BestFigure]]  # by the device's id, and by the check with a hash of its method
 
 
+class TrainingHashes(TypedDict):
+    """What the accelerators agreed on in the last training check that they passed."""
+
+    format: int
+    run: str
+    group: str
+    platform: str
+    devices: list[str]
+    inputs: str
+    steps: dict[str, list[str]]  # by precision
+
+
 class _Additions(TypedDict, total=False):
     """Keys that a journal lacks until they are first set."""
 
@@ -172,6 +184,7 @@ class _Additions(TypedDict, total=False):
     burn_in: dict[str, object] | None  # it has a format of its own, which the controller checks
     maintenance: dict[str, object] | None  # likewise
     best_figures: BestFigures
+    training_hashes: TrainingHashes
     flashed_in: str  # the last boot in which firmware may have been written
     bmc_log: dict[str, list[str]] | None  # by log of the BMC, a digest of each warning or fault that is known
     os_upgrade: OsUpgrade | None
@@ -248,12 +261,18 @@ _SHAPE = {
     "fell_back_from": (dict, None),
     "history": [dict],
     "devices?": [{"address": str, "ids": {"*": str}, "facts?": {"*": str}}],
-    "best_figures?": {"format": int, "devices?": {"*": {"*": {"value": _NUMBER, "at": str, "group": str}}}},
+    "best_figures?": {"format": int, "devices": {"*": {"*": {"value": _NUMBER, "at": str, "group": str}}}},
     "replacements?": [{"at": _NUMBER, "device": str, "old": _OPTIONAL, "new": str}],
     "logged_faults?": ({"boot_id": str, "faults": [{"message": str, "device": _OPTIONAL}]}, None),
     "ordered_kernel_args?": _TEXTS,
     "burn_in?": (dict, None),
     "maintenance?": (dict, None),
+    "training_hashes?": {
+        **dict.fromkeys(("run", "group", "platform", "inputs"), str),
+        "format": int,
+        "devices": _TEXTS,
+        "steps": {"*": _TEXTS},
+    },
     "flashed_in?": str,
     "bmc_log?": ({"*": _TEXTS}, None),
     "os_upgrade?": (_OS_UPGRADE, None),

@@ -93,14 +93,22 @@ def _best_extent(*records: Record) -> str:
     return max((record.fabric for record in records), key=("", *EXTENTS).index)
 
 
-def after(earlier: Record, verdict: Record, *, expired: bool = False) -> Record:
+def _has_tested_enough(verdict: Record, *, links_asked: bool) -> bool:
+    """Tell whether a pass can end a failure of the fabric."""
+    return verdict.fabric == TESTED or not links_asked
+
+
+def after(earlier: Record, verdict: Record, *, expired: bool = False, links_asked: bool = True) -> Record:
     """Return the record that a new verdict leaves.
 
-    A pass of a lower level neither clears a failure nor replaces a pass of the same devices and stack that has not
-    `expired`. A device that computed wrong results is on record whatever the level.
+    A pass of a lower level clears no failure. Unless it is longer, it replaces no pass of the same devices and stack
+    that has not `expired`. A device that computed wrong results is on record whatever the level.
     """
-    if earlier.besides_fabric and verdict.outcome == "passed" and verdict.fabric == TESTED:
-        earlier = _without_fabric_failure(earlier)
+    if earlier.besides_fabric and verdict.outcome == "passed":
+        record = after(_without_fabric_failure(earlier), verdict, expired=expired)
+        if _has_tested_enough(verdict, links_asked=links_asked):
+            return record
+        return replace(record, outcome="failed", reason=earlier.reason, besides_fabric="passed")
     kept = replace(earlier, run=verdict.run, running=False)
     if earlier.outcome == "failed" and not burn_in_levels.covers(verdict.level, earlier.level):
         if verdict.outcome == "passed" or verdict.besides_fabric:
@@ -110,8 +118,10 @@ def after(earlier: Record, verdict: Record, *, expired: bool = False) -> Record:
         return replace(kept, training=training, corrupting=corrupting, besides_fabric="")
     if earlier.outcome == verdict.outcome == "passed" and earlier.identity == verdict.identity:
         strength = [(burn_in_levels.LEVELS.index(record.level), record.seconds) for record in (earlier, verdict)]
-        stronger = kept if strength[0] > strength[1] and not expired else verdict
-        return replace(stronger, fabric=_best_extent(earlier, verdict), serials=verdict.serials)
+        is_stronger = strength[0] > strength[1] and earlier.seconds >= verdict.seconds
+        counting = kept if is_stronger and not expired else verdict
+        fabric = _best_extent(earlier, verdict)
+        return replace(counting, fabric=fabric, serials=verdict.serials, corrupting=verdict.corrupting)
     return verdict
 
 
@@ -127,7 +137,7 @@ def after_fabric_alone(earlier: Record, verdict: Record, *, links_asked: bool) -
         suspended, level = earlier.besides_fabric or earlier.outcome, earlier.level or burn_in_levels.LEVELS[0]
         return replace(kept, outcome="failed", level=level, reason=verdict.reason, besides_fabric=suspended)
     if earlier.besides_fabric:
-        if verdict.fabric == UNTESTED or (links_asked and verdict.fabric != TESTED):
+        if verdict.fabric == UNTESTED or not _has_tested_enough(verdict, links_asked=links_asked):
             return kept
         kept = _without_fabric_failure(kept)
     is_current = kept.outcome == "passed" and kept.identity == verdict.identity

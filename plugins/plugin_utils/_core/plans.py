@@ -20,7 +20,7 @@ from .settings import Settings
 ACCESS_ROLE = "device_access"
 PLUGINS_ROLE = "device_plugins"
 BURN_IN_ROLE = "burn_in"
-IN_BURN_IN = "In burn-in"  # how the reason of a gate begins that no other run can be waiting behind
+IDLE_BURN_IN = "In burn-in while it is idle"  # how the reason of a gate begins that a timer has closed
 
 MONITORING_ROLE = "monitoring"
 

@@ -90,11 +90,13 @@ def _abandon(session: Session, refusal: Refusal, before: BeforeTheGate) -> None:
     session.end(verdict_on_abandoned(session), refusal)
 
 
-def _skips_for_its_work(session: Session) -> bool:
-    """End a host that was chosen for being idle, and no longer is. Tell whether so."""
+def _skips_for_its_work(session: Session, before: BeforeTheGate) -> bool:
+    """Give back and end a host that was chosen for being idle, and no longer is. Tell whether so."""
     host = session.host
     if not (host.policy.takes_only_idle(host.settings) and host.planned.disruption and host.placement.workloads):
         return False
+    if host.placement.gated_by_a_run:
+        _give_back(session, before)
     session.end(Verdict.SKIPPED, f"It is due, and has begun to run {some(host.placement.workloads, 3)}.")
     return True
 
@@ -137,16 +139,17 @@ def _close_gate(session: Session) -> BeforeTheGate | None:
         return None
     if plan.quarantine_reason:
         raise health.failure(plan.quarantine_reason)
-    if not plan.gates or _skips_for_its_work(session):
+    if not plan.gates:
         return None
     before = BeforeTheGate(host.placement.gated_by_a_run, host.placement.has_passed(host.observed, host.health()))
+    if _skips_for_its_work(session, before):
+        return None
     attempts.announce(session)
     session.scheduler.forget_awaited_boot(session)
     session.scheduler.gate(session, session.gate_reason)
     if host.policy.takes_only_idle(host.settings):
         session.scheduler.refresh(session)  # a pod may have come just before the gate closed
-        if _skips_for_its_work(session):
-            _give_back(session, before)
+        if _skips_for_its_work(session, before):
             return None
     return before
 

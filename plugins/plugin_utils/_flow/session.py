@@ -14,7 +14,7 @@ from .._core.clock import Clock
 from .._core.errors import Hung, LockLost, Unreachable
 from .._core.model import Diff
 from .._core.operations import Answer, NodeOperation, Observe, Query, ReadActivity, WaitForJob
-from .._core.plans import IN_BURN_IN
+from .._core.plans import IDLE_BURN_IN
 from .._schedulers.base import Scheduler
 from . import calls
 from .calls import Ansible, Power
@@ -58,7 +58,7 @@ class Session:
     def gate_reason(self) -> str:
         """What a gated node shows while this run works on it."""
         if self.host.policy.takes_only_idle(self.settings):
-            return f"{IN_BURN_IN} while it is idle, by {self.run.holder.name}"
+            return f"{IDLE_BURN_IN}, by {self.run.holder.name}"
         return f"Being changed and verified by {self.run.holder.name}"
 
     def _under_the_nodes_lock(self) -> dict[str, object]:

@@ -50,3 +50,10 @@ def test_a_wrong_device_goes_on_record_below_the_level_of_an_earlier_failure():
     record = after(replace(SOAK, outcome="failed"), verdict)
     assert (record.level, record.training, record.corrupting) == ("soak", "wrong device", ("6900",))
     assert burn_in_record.parse(record.stored, "") == record
+
+
+def test_a_whole_burn_in_without_a_partner_does_not_end_a_failure_of_the_links():
+    lone = after(FAIL, replace(SOAK, at="now"), links_asked=True)
+    assert (lone.outcome, lone.reason) == ("failed", "a cable")
+    assert (alone(lone, PASS).outcome, alone(lone, PASS).level) == ("passed", "soak")
+    assert after(FAIL, SOAK, links_asked=False).outcome == "passed"

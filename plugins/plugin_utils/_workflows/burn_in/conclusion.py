@@ -10,7 +10,7 @@ from ....module_utils._burn_in.specification import Spec
 from ....module_utils._errors import Refusal
 from ..._components import burn_in_evidence, replacement
 from ..._core import burn_in_levels, burn_in_record
-from ..._core.burn_in_record import Record
+from ..._core.burn_in_record import Record, Training
 from ..._core.clock import timestamp
 from ..._core.errors import Interruption
 from ..._core.operations import Note
@@ -20,8 +20,9 @@ from ..._flow.session import Session
 from ..._flow.state import HostState, Verdict
 from ..._reports.model import Result, Status
 from . import decline, event_log, figures, keys, report, verdicts
-from .fabric import coverage
+from .fabric import coverage, needs
 from .training import verdict as training
+from .training import witnesses
 
 _AGAIN = "Run burn_in.yml again"
 
@@ -55,7 +56,8 @@ def _of_the_load(
     trained = training.judge(host.name, host.settings, host.observed, spec=spec, outcome=outcome, earlier=earlier)
     fallen = decline.compare(host.observed, verdicts.of_figures(host.name, found, medians, gap), gap, at)
     verdict = replace(verdict, training=trained.training, corrupting=trained.corrupting)
-    return _Judgement([*results, *trained.results, *fallen.results, *lastly], verdict, fallen.keys)
+    hashes = witnesses.remembered(spec["run"], found.trainings) if trained.training == Training.NONE_SEEN else {}
+    return _Judgement([*results, *trained.results, *fallen.results, *lastly], verdict, fallen.keys | hashes)
 
 
 def _of_lost_files(host: HostState, earlier: Record) -> _Judgement:
@@ -127,10 +129,12 @@ def conclude(session: Session, medians: figures.Medians, fabric: Sequence[Result
         serials=replacement.present(host.observed),
         besides_fabric="passed" if reason and not report.reason(own.results) else "",
     )
+    links_asked = needs.links(settings)
     if had_load:
-        record = burn_in_record.after(earlier, verdict, expired=burn_in_evidence.has_expired(settings, earlier, now))
+        expired = burn_in_evidence.has_expired(settings, earlier, now)
+        record = burn_in_record.after(earlier, verdict, expired=expired, links_asked=links_asked)
     else:
-        record = burn_in_record.after_fabric_alone(earlier, verdict, links_asked=settings.burn_in_fabric != "loopback")
+        record = burn_in_record.after_fabric_alone(earlier, verdict, links_asked=links_asked)
     session.require_lock()
     session.observe(after=[Note(top={"burn_in": record.stored, **own.journal})])
     session.did(BURN_IN_ROLE)

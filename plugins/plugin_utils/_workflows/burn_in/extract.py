@@ -13,6 +13,7 @@ from ....module_utils._errors import Refusal
 from ....module_utils._system.secrets import scrub
 from ... import _reports
 from ..._components import lost_devices
+from ..._core import burn_in_record
 from ..._flow import calls
 from ..._flow.calls import Ansible
 from ..._flow.state import HostState, Verdict
@@ -75,12 +76,16 @@ def write(directory: Path, own: Report, host: HostState, everyone: Collection[st
     """Write the folder of the one node that a report covers, and return it. `everyone` has the names of all nodes."""
     folder, names = directory / "nodes" / _file_name(host.name), names_of(host)
     between_nodes = {result.check for result in keys.FABRIC_RESULTS.of(host.name).get() or ()} | {"release"}
+    earlier = burn_in_record.parse(host.observed["journal"].get("burn_in"), "the journal").reason
 
     def alone(result: Result) -> Result:
         """Leave out the evidence of a test between nodes, which quotes both sides. Its own side is among the logs."""
         if result.check not in between_nodes:
             return result
-        return replace(result, summary=_anonymous(result.summary, everyone, names), evidence="")
+        summary = result.summary
+        if result.check == "release" and earlier:  # which may name nodes that are not in this run
+            summary = summary.replace(earlier, "see the report of that run")
+        return replace(result, summary=_anonymous(summary, everyone, names), evidence="")
 
     logs = {**(keys.LOGS.of(host.name).get() or {}), **(keys.FABRIC_LOGS.of(host.name).get() or {})}
     files = {_file_name(re.sub("[:/]", "_", name)): text for name, text in logs.items()}

@@ -31,6 +31,7 @@ RESUMED_RUN = Key[str]("burn-in resumes")  # the id of the interrupted run that 
 UNLOCKED = Key[list[str]]("burn-in unlocked")  # the schedulers whose lock is given up during the load
 ODD_PORTS = Key[Mapping[str, Sequence[Result]]]("burn-in odd ports")  # by host: those behind the ports of like nodes
 MEDIANS = Key[Medians]("burn-in medians")  # for the run in burn_in.yml, and of each host in a set-up or an upgrade
+WITNESSES = Key[Sequence[Run]]("burn-in witnesses")  # the trainings of hosts that passed before the run was taken up
 LINKS = Key[Sequence[Link]]("burn-in links")
 LOAD_FINDINGS = Key[Findings]("burn-in findings")  # of each host
 FABRIC_RESULTS = Key[Sequence[Result]]("burn-in fabric")  # of each host
@@ -50,6 +51,8 @@ FABRIC_FINDINGS = Key[FabricFindings]("fabric findings")
 
 
 def trainings_of(hosts: Iterable[str]) -> list[Run]:
-    """List the runs of the training check that these hosts have had so far."""
+    """List the runs of the training check that these hosts have had so far, also before the run was taken up."""
     every = filter(None, (LOAD_FINDINGS.of(name).get() for name in hosts))
-    return [run for found in every for run in found.trainings]
+    fresh = [run for found in every for run in found.trainings]
+    trained = {run.host for run in fresh}
+    return [*fresh, *(run for run in WITNESSES.get() or () if run.host not in trained)]

@@ -11,7 +11,7 @@ from ..._components import burn_in_evidence, health, registry
 from ..._core import burn_in_levels, clock
 from ..._core.burn_in_record import Record
 from ..._core.errors import Hung, Unreachable
-from ..._core.plans import BURN_IN_ROLE, IN_BURN_IN
+from ..._core.plans import BURN_IN_ROLE, IDLE_BURN_IN
 from ..._core.variables.burn_in import PYTORCH
 from ..._flow import bmc, drain, store
 from ..._flow.session import Session
@@ -135,7 +135,8 @@ def start(session: Session) -> None:
     if log_mark := bmc.mark_log(session.ansible, host):
         session.call(*log_mark)
     scheduler.require_idle(session)  # these can take minutes
-    scheduler.gate(session, f"{IN_BURN_IN} ({spec['level']}), started by {session.run.holder.name}", resume=True)
+    state = IDLE_BURN_IN if host.policy.takes_only_idle(host.settings) else "In burn-in"
+    scheduler.gate(session, f"{state} ({spec['level']}), started by {session.run.holder.name}", resume=True)
     fabric_pods = needs.pods(host.settings, host.observed)
     if _uses_images(spec["steps"]) or fabric_pods:
         _await_devices(session)

@@ -161,14 +161,18 @@ class _TaskReader:
 
     def read_training(self) -> None:
         """Keep the training program's hashes, which are judged among those of like devices, and its speed."""
+        problem = _ending_problem(self.task, self.ending)
         try:
-            if problem := _ending_problem(self.task, self.ending):
-                raise ValueError(f"it {problem}")
             run = runs.read(self.host, self.devices[0], self.output)
         except ValueError as error:
-            self.add(Status.UNKNOWN, f"the training check gave no result: {error}", next_step=_RUN_AGAIN)
+            self.add(
+                Status.UNKNOWN, f"the training check {problem or f'gave no result: {error}'}", next_step=_RUN_AGAIN
+            )
             return
-        self.found.trainings.append(run)
+        self.found.trainings.append(run)  # a difference that it saw before it died counts too
+        if problem:
+            self.add(Status.UNKNOWN, f"the training check {problem}", next_step=_RUN_AGAIN)
+            return
         if figure := self.task["figure"]:
             worst = max(trial.p99 / trial.median for trial in run.trials.values())
             remark = f"the 99th percentile of a step is at most {worst:.2f} times its median"

@@ -95,13 +95,15 @@ def _of_one_node(host: HostResult, kept: Sequence[Result], common: Report) -> Re
 
 
 def _overrule(hosts: Sequence[HostResult], judged: dict[str, keys.Judged]) -> None:
-    """Fail each released host whose hashes had too few to compare with, and which the later waves have outvoted."""
+    """Fail each released host whose hashes had too few to compare with, and which the later waves dispute."""
     released = [host for host in hosts if host.verdict is Verdict.VERIFIED and keys.TRAINING.of(host.name).get()]
     outcomes = comparison.compare(keys.trainings_of(judged)) if released else {}
     for host in released:
-        if wrong := [each for each in outcomes[host.name].results if each.status is Status.FAIL]:
-            step = "Run burn_in.yml on it together with two of those"
-            host.end(Verdict.FAILED, f"It is back in service, but later waves outvote it: {reason(wrong)}. {step}.")
+        if wrong := [each for each in outcomes[host.name].results if not each.status.good]:
+            step = "Run burn_in.yml on it together with two more nodes of its kind"
+            is_outvoted = any(each.status is Status.FAIL for each in wrong)
+            verdict, how = (Verdict.FAILED, "outvote") if is_outvoted else (Verdict.INTERRUPTED, "dispute")
+            host.end(verdict, f"It is back in service, but later waves {how} it: {reason(wrong)}. {step}.")
             others = [each for each in judged[host.name].results if each.check != wrong[0].check]
             results = [*others, *(replace(each, next_step=step) for each in wrong)]
             judged[host.name] = judged[host.name]._replace(results=results)

@@ -8,24 +8,26 @@ from ....module_utils._errors import Refusal
 from ..._components import burn_in_evidence
 from ..._core import burn_in_levels
 from ..._core.errors import refusing
-from ..._core.plans import IN_BURN_IN
+from ..._core.plans import IDLE_BURN_IN
 from ..._core.text import some
 from ..._flow.state import HostResult, HostState, Verdict, pending
 from ..._plan.target import Fleet
 
 
 def _why_not_due(host: HostState) -> str:
-    """Say why a run for expired passes leaves a host alone. One that a killed burn-in has gated is taken up again."""
+    """Say why a run for expired passes leaves a host alone. It finishes only what another such run has begun."""
     settings, observed, placement = host.settings, host.observed, host.placement
     record = burn_in_evidence.recorded(observed, placement.burn_in_record)
+    is_own = placement.gated_by_a_run and not placement.quarantined and placement.reason.startswith(IDLE_BURN_IN)
     if record.running:
-        return ""
-    is_left_gated = placement.gated_by_a_run and not placement.quarantined and placement.reason.startswith(IN_BURN_IN)
+        return "" if is_own or not placement.gated_by_a_run else "It is in a burn-in that no timer has started."
     is_out = host.is_unfinished or record.outcome == "failed" or not observed["journal"]["evidence"]
-    if is_out or not (placement.available or is_left_gated):
+    if is_out or not (placement.available or is_own):
         return "It is not in service."
-    is_valid = burn_in_evidence.suffices(settings, observed, record)
-    if is_valid and not (is_left_gated or burn_in_evidence.has_expired(settings, record, host.observed_at)):
+    if is_own:
+        return ""
+    has_expired = burn_in_evidence.has_expired(settings, record, host.observed_at)
+    if burn_in_evidence.suffices(settings, observed, record) and not has_expired:
         return "Its pass holds."
     if placement.workloads:
         return f"It is due, and runs {some(placement.workloads, 3)}."

@@ -16,7 +16,7 @@ from ..._flow.state import HostState, Run, Verdict, inspected
 from ..._reports.model import Result, Status
 from . import conclusion, extract, keys, node
 from .fabric import needs
-from .training import comparison
+from .training import comparison, witnesses
 
 
 def _pending(hosts: Sequence[HostState]) -> list[HostState]:
@@ -82,10 +82,16 @@ def _choose_fabric_hosts(_run: Run, hosts: Sequence[HostState]) -> None:
 def _compare_trainings(run: Run, hosts: Sequence[HostState]) -> None:
     """Compare the hashes of the wave's devices with each other, and with those of the earlier waves."""
     own = (keys.LOAD_FINDINGS.of(host.name).get() for host in _pending(hosts))
-    if any(found and found.trainings for found in own):
-        outcomes = comparison.compare(keys.trainings_of(run.hosts))
-        for host in _pending(hosts):
-            keys.TRAINING.of(host.name).put(outcomes.get(host.name))
+    if not (run_ids := {found.spec["run"] for found in own if found and found.trainings}):
+        return
+    if run_ids != {run.holder.id} and keys.WITNESSES.get() is None:
+        everyone = inspected(map(store.load, run.hosts))
+        keys.WITNESSES.put(
+            [each for host in everyone for each in witnesses.recalled(host.name, host.observed, run_ids)]
+        )
+    outcomes = comparison.compare(keys.trainings_of(run.hosts))
+    for host in _pending(hosts):
+        keys.TRAINING.of(host.name).put(outcomes.get(host.name))
 
 
 def _gather(run: Run, hosts: Sequence[HostState]) -> None:
@@ -109,8 +115,31 @@ def _gather(run: Run, hosts: Sequence[HostState]) -> None:
         keys.FABRIC_RESULTS.of(host.name).put(own)
 
 
+def _ends_as_judged(session: Session) -> bool:
+    """End a host whose load another run has judged while this one held no lock, and tell whether so."""
+    host = session.host
+    if not (host.policy.only_tests and host.placement.has_gate):
+        return False
+    session.scheduler.refresh(session)
+    if not (copy := host.placement.burn_in_record).run or copy.running:
+        return False
+    session.observe()
+    if burn_in_evidence.recorded(host.observed, copy).running:
+        return False
+    session.end(Verdict.INTERRUPTED, "Another run has judged its burn-in meanwhile, and has the report.")
+    host.hooks.clear()
+    return True
+
+
+def _retry(session: Session) -> None:
+    if not _ends_as_judged(session):
+        node.retry(session, keys.MEDIANS.require())
+
+
 def _conclude(session: Session) -> None:
     host = session.host
+    if _ends_as_judged(session):
+        return
     medians = keys.MEDIANS if host.policy.only_tests else keys.MEDIANS.of(host.name)
     conclusion.conclude(session, medians.require(), keys.FABRIC_RESULTS.of(host.name).require())
 
@@ -125,7 +154,7 @@ _FOR_THE_WAVE: dict[str, Callable[[Run, Sequence[HostState]], None]] = {
 _FOR_A_HOST: dict[str, runner.Step] = {
     "start": node.start,
     "follow": node.follow,
-    "retry": lambda session: node.retry(session, keys.MEDIANS.require()),
+    "retry": _retry,
     "conclude": _conclude,
 }
 

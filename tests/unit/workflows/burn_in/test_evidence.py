@@ -7,7 +7,12 @@ from ansible_collections.accel.nodes.plugins.plugin_utils import _reports
 from ansible_collections.accel.nodes.plugins.plugin_utils._components import registry
 from ansible_collections.accel.nodes.plugins.plugin_utils._flow import store
 from ansible_collections.accel.nodes.plugins.plugin_utils._reports.model import Report, Result, Status, Subject
-from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.burn_in import extract, identities, keys
+from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.burn_in import (
+    conclusion,
+    extract,
+    identities,
+    keys,
+)
 
 from tests.simulation.history import Fault, Fleet, Run
 from tests.unit.captures import capture
@@ -129,3 +134,14 @@ def test_a_folder_has_nothing_of_other_nodes_and_no_secret_and_keeps_text_as_tex
         word for word in ("gpu-02", "gpu-03", "10.0.0.7", "LID", "hunter22", "<script>") if word in everything
     ] == []
     assert "driver 10.1.0.7" in everything
+
+
+def test_a_folder_does_not_quote_the_partners_of_an_earlier_run(simulate, written):
+    world = simulate(Fleet(("amd",)))
+    conclude, slow = conclusion.conclude, Result("n1", "ib_write_bw", Status.FAIL, "90 Gb/s with gpu-02", "mlx5_0:1")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(conclusion, "conclude", lambda session, medians, _: conclude(session, medians, [slow]))
+        world.run(Run("burn_in", training=True))
+    written.clear()
+    assert "gpu-02" in world.run(Run("burn_in")).reasons["n1"]
+    assert written and "gpu-02" not in "".join(written.values())

@@ -139,7 +139,9 @@ def test_a_timer_keeps_to_the_budget_and_leaves_a_failed_node_alone(simulate):
     assert ("n1: It is not in service" in outcome.output, "budget" in outcome.output) == (True, True)
 
 
-def test_a_pod_that_comes_before_the_gate_keeps_its_node(simulate, monkeypatch):
+@pytest.fixture
+def quick_scheduler(monkeypatch):
+    """Have arriving pods bound at once."""
     arrive = faults.KINDS["arriving pods"]
 
     def arrive_and_be_bound(world, *arguments):
@@ -148,6 +150,9 @@ def test_a_pod_that_comes_before_the_gate_keeps_its_node(simulate, monkeypatch):
         return True
 
     monkeypatch.setitem(faults.KINDS, "arriving pods", arrive_and_be_bound)
+
+
+def test_a_pod_that_comes_before_the_gate_keeps_its_node(simulate, quick_scheduler):
     verdicts = set()
     for call in range(12):
         world = simulate(Fleet(("amd",)))
@@ -176,3 +181,69 @@ def test_a_timer_leaves_alone_a_node_that_an_upgrade_has_gated(simulate):
     world.run(Run("rolling_upgrade", 1, idle=0, pause=60, faults=(Fault("kill", "apply"),)))
     assert is_out(world)
     assert (world.run(Run("burn_in", timer=True, pause=400)).verdicts, is_out(world)) == ({"n1": "skipped"}, True)
+
+
+@pytest.mark.parametrize("vendor", ["amd", "nvidia"])
+@pytest.mark.parametrize("in_the_same_run", [True, False])
+def test_a_wrong_device_is_remembered_while_it_is_off_the_bus(simulate, vendor, in_the_same_run):
+    world = simulate(Fleet((vendor,)))
+    machine = world.machines["n1"]
+    machine.burn_in.quirks[1] = "erratic"
+    if not in_the_same_run:
+        world.run(TRAIN)
+        machine.burn_in.quirks.clear()
+    world.run(Run("burn_in", training=True, faults=(Fault("lost device", "follow", on="observe"),)))
+    machine.repair()
+    machine.burn_in.quirks.clear()
+    assert "wrong results in an earlier burn-in" in world.run(TRAIN).reasons["n1"]
+
+
+@pytest.mark.parametrize("playbook", ["burn_in", "node_setup"])
+def test_a_run_that_is_taken_up_compares_with_the_nodes_that_passed_before_the_kill(simulate, playbook):
+    world = simulate(Fleet(("amd",) * 3, budget=3, bare=playbook == "node_setup"))
+    world.machines["n3"].burn_in.quirks = dict.fromkeys(range(2), "wrong")
+    for struck in ((Fault("kill", "conclude", turn=2),), ()):
+        run = Run(playbook, training=True, burn_in=True, pause=400, faults=struck)
+        outcome = world.run(run, accel_max_unavailable_per_zone=3)
+    assert "the host or its software" in outcome.reasons["n3"]
+
+
+def test_a_released_node_that_the_next_one_disputes_does_not_pass_in_silence(simulate):
+    world = simulate(Fleet(("amd",) * 2))
+    world.machines["n1"].burn_in.quirks = dict.fromkeys(range(2), "wrong")
+    outcome = world.run(TRAIN)
+    assert outcome.verdicts == {"n1": "INTERRUPTED", "n2": "FAILED"}
+    assert "no result has a majority" in outcome.reasons["n1"]
+
+
+@pytest.mark.parametrize(
+    ("rival", "verdicts"),
+    [
+        (Run("burn_in", timer=True, elsewhere=True), ("verified", "skipped")),
+        (Run("burn_in", elsewhere=True), ("INTERRUPTED", "verified")),
+    ],
+)
+def test_a_load_is_judged_by_one_run(simulate, monkeypatch, rival, verdicts):
+    outcomes = []
+    monkeypatch.setitem(faults.KINDS, "second controller", lambda world, *_: not outcomes.append(world.run(rival)))
+    world = simulate(Fleet(("amd",)))
+    first = world.run(Run("burn_in", faults=(Fault("second controller", "follow"),)))
+    assert (first.verdicts["n1"], outcomes[0].verdicts["n1"], is_out(world)) == (*verdicts, False)
+
+
+def test_a_timer_gives_back_a_busy_node_that_a_killed_one_has_gated(simulate, quick_scheduler):
+    were_out = []
+    for call in range(3, 10):
+        world = simulate(Fleet(("amd",)))
+        struck = Fault("arriving pods", "drain", call=call), Fault("kill", "drain", call=call, after=True)
+        world.run(Run("burn_in", timer=True, idle=0, pause=60, faults=struck))
+        were_out.append(is_out(world) and bool(world.cluster.workloads("n1")))
+        assert (world.run(Run("burn_in", timer=True, pause=400)).status, is_out(world)) == (0, False)
+    assert any(were_out)
+
+
+def test_a_longer_pass_of_a_lower_level_satisfies_the_timer_that_asked_for_it(simulate):
+    world = simulate(Fleet(("amd",)))
+    world.run(TRAIN)
+    verdicts = [world.run(Run("burn_in", timer=True, idle=0, pause=60), burn_in_duration=20).verdicts for _ in range(2)]
+    assert verdicts == [{"n1": "verified"}, {"n1": "skipped"}]

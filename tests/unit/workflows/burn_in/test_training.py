@@ -8,6 +8,7 @@ from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.burn_in imp
 from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.burn_in.training import comparison, runs, task
 
 from tests.unit.observations import settings
+from tests.unit.workflows.burn_in.test_verdicts import GPUS, Run
 
 RIGHT = ("a1", "a2", "a3")
 DEVICE = {"name": "0000:11:00.0", "address": "0000:11:00.0", "whole": True}
@@ -73,6 +74,8 @@ def unknown(*nodes):
         ([2], {(0, 1): wrong()}, unknown(0)),
         ([1], {(0, 0): ERRATIC}, unknown(0)),
         ([8, 8], whole_node(1, 8, wrong()), unknown(0, 1)),
+        ([8, 1], whole_node(0, 8, wrong()), unknown(0, 1)),
+        ([2, 2], whole_node(0, 2, wrong()) | {(1, 0): ERRATIC}, unknown(0, 1) | {("n1", "0", "FAIL")}),
         ([8, 2, 2], whole_node(0, 8, wrong()), unknown(0, 1, 2)),
         ([4, 2], whole_node(0, 4, ERRATIC), unknown(0, 1)),
         ([8], whole_node(0, 8, {"not_finite": 1}), unknown(0)),
@@ -128,6 +131,29 @@ def test_a_retry_clears_nothing(outputs):
 def test_an_output_that_proves_nothing_about_the_device_is_no_run(output, reason):
     with pytest.raises(ValueError, match=reason):
         runs.read("n1", DEVICE, output)
+
+
+def test_each_precision_counts_alike_towards_the_speed():
+    def speed(bf16):
+        return runs.read(
+            "n1", DEVICE, "".join(printed().rsplit("0.2", 1)).replace('"median": ,', f'"median": {bf16},')
+        ).speed
+
+    assert speed(0.02) / speed(0.01) == pytest.approx(0.5**0.5)
+
+
+def test_a_difference_counts_though_the_program_dies_after_it():
+    run = Run(burn_in_level="standard", burn_in_pytorch="/opt/python")
+    for index in range(4):
+        run.outputs[f"silent_corruption.{index}"] = printed(**ERRATIC if index == 2 else {}, pci=(None, None))
+    run.outputs["silent_corruption.2"] += "Segmentation fault\n"
+    run.endings["silent_corruption.2"]["rc"] = 139
+    found = run.findings()
+    assert comparison.compare(found.trainings)["h"].wrong_devices == [GPUS[2]]
+    assert [each.sample.device for each in found.figures if each.sample.check == "training_speed"] == [
+        *GPUS[:2],
+        GPUS[3],
+    ]
 
 
 def trainings(vendor, model="X", **variables):

@@ -36,6 +36,11 @@ def all_reduce(settings: Settings) -> str | None:
     return settings.burn_in_fabric_all_reduce if between_nodes else None
 
 
+def links(settings: Settings) -> bool:
+    """Tell whether the variables ask for any test between nodes, whatever ports the node has now."""
+    return settings.burn_in_fabric != "loopback" and bool(perftests(settings) or all_reduce(settings))
+
+
 def fabric_ports(settings: Settings, observed: Observation, now: Sequence[PortState] | None = None) -> list[FabricPort]:
     """List the fabric's ports in rail order: as observed, or as they are `now`, refusing a missing one."""
     return [port for vendor in registry.VENDORS for port in vendor.burn_in.fabric_ports(settings, observed, now)]

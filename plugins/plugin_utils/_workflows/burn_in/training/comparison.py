@@ -87,8 +87,7 @@ def _majority(name: str, steady: Sequence[Run]) -> Hashes:
     if len(votes) == 1:
         return hashes
     hosts = {run.host for run in steady if run.trials[name].usual == hashes}
-    others = Counter(run.trials[name].usual for run in steady if run.host not in hosts)
-    is_contested = len(hosts) == 1 and any(each > 1 for each in others.values())
+    is_contested = len(hosts) == 1 and any(run.host not in hosts for run in steady)
     return hashes if len(steady) >= _FEWEST and 2 * count > len(steady) and not is_contested else ()
 
 

@@ -179,7 +179,7 @@ class Trial:
         self.repeats = 0
         self._backend = getattr(torch, kind)
         self._checksums = checksums
-        self._start = {name: tensor.to(TYPES[precision]).to(kind) for name, tensor in made.items()}
+        self._start = {name: tensor.to(kind).to(TYPES[precision]) for name, tensor in made.items()}
         self._first: list[list[int]] = []
         self._outcomes: dict[tuple[str, ...], int] = {}
         self._not_finite: int | None = None
@@ -224,6 +224,10 @@ class Trial:
                     print(f"{self.precision}: repeat {self.repeats} differs from repeat 1 {where}", flush=True)
                     return
 
+    @property
+    def has_differed(self) -> bool:
+        return len(self._outcomes) > 1
+
     def summary(self) -> dict[str, Any]:
         return {
             "repeats": self.repeats,
@@ -234,8 +238,8 @@ class Trial:
         }
 
 
-def check(kind: str, precisions: list[str], seconds: float) -> dict[str, Any]:
-    """Train on the first visible device for that long, giving each precision the same time, and return all results."""
+def check(kind: str, precisions: list[str], seconds: float) -> None:
+    """Train on the first visible device for that long, giving each precision the same time, and print the results."""
     backend = getattr(torch, kind)
     properties = backend.get_device_properties(0)
     size = size_for(properties.total_memory)
@@ -244,15 +248,24 @@ def check(kind: str, precisions: list[str], seconds: float) -> dict[str, Any]:
     made, checksums = start(size), Checksums(size, kind)
     usable = [name for name in precisions if name != "bf16" or backend.is_bf16_supported()]
     trials = [Trial(name, made, kind, checksums) for name in usable]
-    end = time.monotonic() + seconds
-    while due := [each for each in trials if each.repeats < FEWEST_REPEATS or time.monotonic() < end]:
-        min(due, key=lambda each: each.spent).repeat()
-    return {
+    result = {
         "platform": platform,
         "pci": [getattr(properties, f"pci_{part}_id", None) for part in ("bus", "device")],  # where PyTorch has them
         "inputs": digest(Checksums(size, "cpu").of(list(made.values()))),
-        "precisions": {each.precision: each.summary() for each in trials},
     }
+
+    def report() -> None:
+        summaries = {each.precision: each.summary() for each in trials if each.repeats > 1}
+        print(PREFIX + json.dumps({**result, "precisions": summaries}), flush=True)
+
+    end = time.monotonic() + seconds
+    while due := [each for each in trials if each.repeats < FEWEST_REPEATS or time.monotonic() < end]:
+        trial = min(due, key=lambda each: each.spent)
+        had_differed = trial.has_differed
+        trial.repeat()
+        if trial.has_differed and not had_differed:  # such a device may crash or hang next
+            report()
+    report()
 
 
 def main() -> None:
@@ -267,7 +280,7 @@ def main() -> None:
     torch.set_num_threads(1)  # each device of the node has a process
     torch.autograd.set_multithreading_enabled(False)
     torch.use_deterministic_algorithms(True)
-    print(PREFIX + json.dumps(check(arguments.kind, arguments.precisions, arguments.seconds)))
+    check(arguments.kind, arguments.precisions, arguments.seconds)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+import statistics
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -51,8 +52,8 @@ class Run:
 
     @property
     def speed(self) -> float:
-        """The steps in a second, with as many in each precision."""
-        return len(self.trials) / sum(trial.median for trial in self.trials.values())
+        """The steps in a second, as a geometric mean, in which the quick precisions count as much as the slow."""
+        return 1 / statistics.geometric_mean(trial.median for trial in self.trials.values())
 
     @property
     def times(self) -> str:
@@ -73,10 +74,10 @@ def _trial(printed: Mapping[str, Any]) -> Trial:
 
 def read(host: str, device: Device, output: str) -> Run:
     """Return the run that an output shows. Raise ValueError, with the reason, if it shows none of this device."""
-    if not (line := _RESULT.search(output)):
+    if not (lines := _RESULT.findall(output)):
         raise ValueError("it printed no result")
     try:
-        printed = json.loads(line[1])
+        printed = json.loads(lines[-1])
         trials = {name: _trial(each) for name, each in printed["precisions"].items()}
         run = Run(host, device["name"], str(printed["platform"]), frozenset([printed["inputs"]]), trials)
         place = "" if None in printed["pci"] else "{:02x}:{:02x}".format(*printed["pci"])
@@ -90,8 +91,8 @@ def read(host: str, device: Device, output: str) -> Run:
 
 
 def _joined(first: Run, later: Run) -> Run:
-    trials = dict(first.trials)
-    for name in trials.keys() & later.trials.keys():
+    trials = {**later.trials, **first.trials}
+    for name in first.trials.keys() & later.trials.keys():
         one, other = trials[name], later.trials[name]
         trials[name] = replace(
             one,

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 from .....module_utils._burn_in.specification import Spec
 from .....module_utils._observation import Observation
-from ...._components import parts
+from ...._components import lost_devices, parts
 from ...._components.burn_in_support import LONG_LEVELS
 from ...._core.burn_in_record import Record, Training
 from ...._core.settings import Settings
@@ -28,6 +29,13 @@ def convicted(settings: Settings, observed: Observation, earlier: Record) -> lis
     if CORRUPTION in settings.burn_in_skip or not earlier.corrupting:
         return []
     return [address for address, ids in parts.ids(observed).items() if set(ids.values()) & set(earlier.corrupting)]
+
+
+def _ids_at(addresses: Collection[str], observed: Observation) -> list[str]:
+    """List the ids of the devices at these addresses, also of one that has since left the bus or stopped answering."""
+    present, lost = lost_devices.present_and_lost(observed)
+    by_address = {each["address"]: each["ids"] for each in (*lost, *present) if each["ids"]}
+    return [each for address in addresses for each in by_address.get(address, {}).values()]
 
 
 def _not_run(host: str, settings: Settings, spec: Spec) -> list[Result]:
@@ -71,5 +79,5 @@ def judge(
         summary = "its results differed from other nodes' in an earlier burn-in, and were compared with none now"
         results.append(Result(host, CORRUPTION, Status.UNKNOWN, summary, "", Blame.NO_MAJORITY.value[1]))
         word = Training.DIFFERS
-    ids = parts.ids(observed)
-    return Verdict(results, word, tuple(sorted({each for address in wrong for each in ids.get(address, {}).values()})))
+    remembered = () if CORRUPTION in spec["skipped"] else earlier.corrupting  # such a device may be off the bus now
+    return Verdict(results, word, tuple(sorted({*remembered, *_ids_at(wrong, observed)})))
