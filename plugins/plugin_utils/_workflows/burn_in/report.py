@@ -85,13 +85,14 @@ def _subject(result: HostResult) -> Subject:
     )
 
 
-def _of_one_node(host: HostResult, kept: Sequence[Result], common: Report) -> Report:
+def _of_one_node(host: HostResult, kept: keys.Judged, common: Report) -> Report:
     """Return the report about one host, with the identity of the device in each finding."""
     subject = _subject(host)
-    results = identities.named(_results(host, kept), subject.devices, subject.server_serial)
+    results = identities.named(_results(host, kept.results), subject.devices, subject.server_serial)
     if host.verdict is Verdict.FAILED:
         results += identities.missing(host.name, subject.devices, subject.server_serial)
-    return replace(common, subjects=(subject,), results=tuple(results))
+    parameters = {"level": kept.level or "it failed before the end of any load"}
+    return replace(common, subjects=(subject,), results=tuple(results), parameters=parameters)
 
 
 def _overrule(hosts: Sequence[HostResult], judged: dict[str, keys.Judged]) -> None:
@@ -135,7 +136,7 @@ def publish(hosts: Sequence[HostResult], *, alone: bool) -> str:
     levels = sorted({each.level for each in judged.values() if each.level})
     parameters = {"level": "; ".join(levels)} if levels else {}
     common = Report("burn-in", timestamp(time.time()), (), (), parameters=parameters)
-    of_nodes = [(host, _of_one_node(host, judged[host.name].results, common)) for host in covered]
+    of_nodes = [(host, _of_one_node(host, judged[host.name], common)) for host in covered]
     report = replace(
         common,
         subjects=tuple(subject for _, own in of_nodes for subject in own.subjects),

@@ -101,6 +101,7 @@ def test_a_device_that_has_left_the_bus_is_named_from_the_journal(simulate, writ
     finding = page[page.index("missing<small>") :].partition("</article>")[0]
     assert devices.address(lost) in finding
     assert devices.serial(lost) in finding
+    assert ("quick, 10s of load" in page) == bool(step)
     assert all("/nodes/n1/" in path for path in written)
 
 
