@@ -1,15 +1,22 @@
-"""The training check on the real PyTorch, with one process for each device and faults from outside the product."""
+"""The training check on the real PyTorch, with one process for each device and faults from outside the product.
+
+The tests share one module so that they run in turn: those that keep both cores busy would spoil the timed ones.
+"""
 
 import json
+import random
 import re
+from collections import Counter
 
 import pytest
 
 from tests.integration.burn_in_runs import AT_ONCE, bad, label, results
+from tests.integration.training_workers import BUSES, started, train
 from tests.lab import pytorch
 
 pytestmark = pytest.mark.long
 PROFILES = ["ubuntu2204-mi210"] * 4
+TRIALS = 200
 FIRST, SECOND = "0000:23:00.0", "0000:33:00.0"
 # The stand-ins of the other loads only sleep, but for stress-ng, which would take the cores from the timed devices.
 OTHERS = ["fabric", "host", "self_check", "gemm", "memory", "hbm_bandwidth", "host_bandwidth", "all_reduce"]
@@ -24,6 +31,31 @@ def said(run, check="silent_corruption"):
 
 def record(fleet, name):
     return json.loads(fleet.node(name)["metadata"]["annotations"]["accel.nodes/burn-in"])
+
+
+@pytest.fixture
+def workers(tmp_path):
+    with started(tmp_path) as processes:
+        yield processes
+
+
+def test_clean_runs_blame_no_device(workers):
+    assert [blamed for _ in range(TRIALS) if (blamed := train(workers, {})[1])] == []
+
+
+@pytest.mark.parametrize("bit", [None, 0], ids=["any bit", "the lowest bit"])
+def test_a_single_flip_is_traced_to_its_device(workers, bit):
+    among = train(workers, {})[0][0]["results"]
+    named, missed = 0, Counter()
+    for seed in range(TRIALS):
+        index = random.Random(seed).randrange(len(workers))
+        answers, blamed = train(workers, {index: {"seed": f"flip {seed}", "among": among, "bit": bit}})
+        assert answers[index]["in"], "no bit was flipped"
+        assert blamed in ([], [(BUSES[index], "fail")])
+        named += bool(blamed)
+        missed.update([] if blamed else [answers[index]["in"]])
+    print(f"{named} of {TRIALS} named, among {among} results in a run; missed in {dict(missed)}")
+    assert named >= 198
 
 
 def test_without_pytorch_the_report_and_the_evidence_say_that_it_did_not_run(fleet):

@@ -1,4 +1,4 @@
-"""From the training program's output to the verdicts. tests/integration/test_corruption*.py run the program itself."""
+"""From the training program's output to the verdicts. tests/integration/test_corruption.py runs the program itself."""
 
 import json
 import random
