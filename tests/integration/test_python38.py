@@ -28,8 +28,8 @@ import sys
 
 class Trace:
     def find_spec(self, name, path=None, target=None):
-        with open({TRACE!r}, "a") as file:
-            file.write("%d.%d %s\\n" % (*sys.version_info[:2], name))
+        with open({TRACE!r}, "ab") as file:  # text mode would import a module itself
+            file.write(b"%d.%d %s\\n" % (*sys.version_info[:2], name.encode()))
 
 sys.meta_path.insert(0, Trace())
 """
