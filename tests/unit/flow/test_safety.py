@@ -60,6 +60,17 @@ def test_a_device_that_the_new_boot_lacks_fails_the_node(simulate):
     assert not is_available(world.cluster.node("n1"))
 
 
+def test_a_kernel_under_which_a_device_is_missing_never_becomes_the_default(simulate):
+    world = simulate(ONE)
+    machine = world.machines["n1"]
+    before = machine.kernel
+    world.run(upgrade(Fault("lost device", "reboot", on="is booting", size=2), Fault("kill", "recover")))
+    assert machine.kernel != before
+    machine.power_cut()
+    world.timeline.advance(300)
+    assert machine.kernel == before
+
+
 def test_a_test_pod_that_fails_keeps_the_node_out(simulate, monkeypatch):
     world, execute = simulate(ONE), Machine.execute
     denied = (1, "cannot open /dev/kfd")
