@@ -61,6 +61,11 @@ def has_expired(settings: Settings, record: Record, now: float) -> bool:
         return True
 
 
+def is_current(settings: Settings, observed: Observation, record: Record, now: float) -> bool:
+    """Tell whether the record is a pass that suffices, and that has not expired."""
+    return suffices(settings, observed, record) and not has_expired(settings, record, now)
+
+
 def untested_devices(record: Record, observed: Observation) -> list[replacement.Replacement]:
     """List the devices that have come since a pass. One without ids is taken to be of the verified devices."""
     if record.outcome != "passed":

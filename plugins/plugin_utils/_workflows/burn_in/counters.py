@@ -53,7 +53,7 @@ def _counts(spec: Spec, raw: Counters) -> Counts:
     return counts
 
 
-def _readings(spec: Spec, first: Counters, last: Counters, device: str, check: str) -> str:
+def _readings(spec: Spec, first: Counters, last: Counters, device: str, check: str, totals: tuple[int, int]) -> str:
     """Quote the files in which a counter of a device has changed, or else give its two totals."""
     vendor, lines = support(spec["vendor"]), []
     for name, text in last["files"].get(device, {}).items():
@@ -64,7 +64,6 @@ def _readings(spec: Spec, first: Counters, last: Counters, device: str, check: s
                 for when, each in zip(_ENDS, (earlier, text), strict=True)
             ]
     source = "the port's counters" if device in last["ports"] else vendor.monitor
-    totals = (_counts(spec, each)[device, check] for each in (first, last))
     return "\n".join(lines or (f"{source} {when} the load: {count}" for when, count in zip(_ENDS, totals, strict=True)))
 
 
@@ -88,9 +87,11 @@ def _growth(host: str, limits: Mapping[str, float], before: Counts, after: Count
 
 def judge(host: str, spec: Spec, limits: Mapping[str, float], first: Counters, last: Counters) -> Iterator[Result]:
     """Judge each counter's growth, and report those that cannot be read. No device passes without an ECC counter."""
-    before = _counts(spec, first)
-    for each in _growth(host, limits, before, _counts(spec, last)):
-        yield replace(each, evidence=_readings(spec, first, last, each.device, each.check)) if each.value else each
+    before, after = _counts(spec, first), _counts(spec, last)
+    for each in _growth(host, limits, before, after):
+        key = each.device, each.check
+        evidence = _readings(spec, first, last, *key, (before[key], after[key])) if each.value else ""
+        yield replace(each, evidence=evidence)
     for device in spec["devices"]:
         at_first, at_last = (end["files"].get(device["address"], {}) for end in (first, last))
         for name, check in support(spec["vendor"]).optional_files.items():

@@ -18,10 +18,9 @@ from ..._flow import calls
 from ..._flow.calls import Ansible
 from ..._flow.state import HostState, Verdict
 from ..._reports.model import Report, Result
-from . import keys
+from . import host_names, keys
 from .operations import GatherEvidence
 
-_NAME = re.compile(r"\w(?:[\w.-]*\w)?")
 _IP_ADDRESS = re.compile(r"\d{1,3}(\.\d{1,3}){3}")
 
 
@@ -52,8 +51,7 @@ def collect(ansible: Ansible, host: HostState) -> None:
 
 def names_of(host: HostState) -> set[str]:
     """Return the names by which a tool may call a host."""
-    hostname = host.observed["hostname"]
-    return {host.name, host.placement.name, hostname, hostname.partition(".")[0]} - {""}
+    return host_names.of(host.name, host.placement.name, host.observed["hostname"])
 
 
 def _anonymous(text: str, everyone: Collection[str], own: Collection[str]) -> str:
@@ -64,7 +62,7 @@ def _anonymous(text: str, everyone: Collection[str], own: Collection[str]) -> st
             return "[an address]"
         return "[another node]" if word[0] in everyone and word[0] not in own else word[0]
 
-    return _NAME.sub(veiled, text)
+    return host_names.WORD.sub(veiled, text)
 
 
 def _file_name(name: str) -> str:

@@ -26,8 +26,7 @@ def _why_not_due(host: HostState) -> str:
         return "It is not in service."
     if is_own:
         return ""
-    has_expired = burn_in_evidence.has_expired(settings, record, host.observed_at)
-    if burn_in_evidence.suffices(settings, observed, record) and not has_expired:
+    if burn_in_evidence.is_current(settings, observed, record, host.observed_at):
         return "Its pass holds."
     if placement.workloads:
         return f"It is due, and runs {some(placement.workloads, 3)}."

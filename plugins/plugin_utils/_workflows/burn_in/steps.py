@@ -31,9 +31,8 @@ def _resume(_run: Run, hosts: Sequence[HostState]) -> None:
     keys.RESUMED_RUN.put(min(resumed, default=None))
     for host, record in records:
         serves = not (host.planned.quarantine_reason or record.running or host.placement.gated_by_a_run)
-        is_fresh = not burn_in_evidence.has_expired(host.settings, record, host.observed_at)
-        holds = is_fresh and burn_in_evidence.suffices(host.settings, host.observed, record)
-        if serves and record.run in resumed and holds:
+        is_resumed = serves and record.run in resumed
+        if is_resumed and burn_in_evidence.is_current(host.settings, host.observed, record, host.observed_at):
             summary = f"it passed {record.level} at {record.at}, before this run was taken up again"
             keys.JUDGED.of(host.name).put(keys.Judged([Result(host.name, "run", Status.PASS, summary)]))
             host.result.end(Verdict.UNCHANGED, summary)

@@ -60,6 +60,7 @@ def mapping(chips):
 
 def board(state, chips):
     first = chips[0]
+    # The slot as in the capture npu-smi/board-910a.txt, and the product name as in outputs that users have published.
     fields(("NPU ID", first["card"]), ("Product Name", "IT21HMDC_Bin5"), ("Slot ID", first["card"]))
     fields(("Manufacturer", "Huawei"), ("Serial Number", first["serial"]))
     fields(("Software Version", state["driver"]), ("Firmware Version", state["firmware"]), ("Compatibility", "OK"))

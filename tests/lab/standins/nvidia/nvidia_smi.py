@@ -56,6 +56,7 @@ def describe(gpu: Gpu, state: State, fabric: bool) -> dict:
         "uuid": gpu.uuid,
         "minor_number": gpu.index,
         "vbios_version": "96.00.99.00.01",
+        # These two as in the capture nvidia-smi/qx-8xh100-580.xml.
         "board_part_number": "692-2G520-0200-000",
         "platformInfo": {"chassis_serial_number": "N/A", "slot_number": "N/A", "module_id": (gpu.index + 4) % 8 + 1},
         "gpu_recovery_action": "None",

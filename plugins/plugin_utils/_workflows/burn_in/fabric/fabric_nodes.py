@@ -16,7 +16,7 @@ from ...._core.settings import Settings
 from ...._core.text import counted
 from ...._core.variables.burn_in_fabric import ALL_REDUCE, BANDWIDTHS, TOOL
 from ...._reports.model import Result, Status
-from .. import devices
+from .. import devices, host_names
 from . import needs
 from .campaign import Campaign
 from .model import RailTest, Reach
@@ -50,7 +50,7 @@ class FabricNode:
     @property
     def names(self) -> set[str]:
         """All that a log may call it."""
-        return {self.host, self.node_name or "", self.hostname, self.hostname.partition(".")[0]} - {""}
+        return host_names.of(self.host, self.node_name or "", self.hostname)
 
     @property
     def preamble(self) -> str:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from ...._reports.text import shortened
+from .. import host_names
 from .fabric_nodes import FabricNode
 from .model import RailTest, Sample
 
@@ -16,7 +17,6 @@ _MOST_FILES = 24
 # The partner's address as perftest prints it, the commands of mpirun for other nodes, and nccl-tests' list of ranks
 _OF_PARTNERS = re.compile(r"^ *remote address:.*\n(?: *M?GID:.*\n)?|^launch .*\n|^# +Rank +\d+ .*\n", re.MULTILINE)
 _ADDRESS = re.compile(r"(?<![\w.])\d{1,3}(?:\.\d{1,3}){3}(?!\.?\d)")
-_NAME = re.compile(r"\w(?:[\w.-]*\w)?")
 
 
 class Output(NamedTuple):
@@ -39,7 +39,7 @@ def _own_words(text: str, node: FabricNode, everybody: set[str]) -> str:
     lines = [
         line
         for line in _OF_PARTNERS.sub("", text).splitlines()
-        if not any(word in everybody and word not in own for word in _NAME.findall(line))
+        if not any(word in everybody and word not in own for word in host_names.WORD.findall(line))
     ]
     return shortened("\n".join(lines).strip("\n"), _LONGEST)
 
