@@ -28,7 +28,7 @@ MOLECULE_LAB := $(AS_ROOT) env ACCEL_LAB="$${ACCEL_LAB:-test}-molecule" .venv/bi
 # The last ansible-core for Python 3.10 has no types on the methods that action plugins inherit.
 MYPY_FLAGS = $(if $(wildcard .venv/lib/python3.10),--allow-untyped-calls --no-warn-unused-ignores)
 
-.PHONY: help demo lab-down check simulate mutations check-docs test test-integration test-long test-molecule test-real test-vm bench bench-scale root
+.PHONY: help demo lab-down check simulate mutations check-docs test test-integration test-long test-molecule test-real test-vm bench bench-real bench-scale root
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-17s %s\n", $$1, $$2 }' Makefile
@@ -81,7 +81,10 @@ test-vm: root .venv/.dev ## Real boots in a QEMU guest; SCENARIO=panic picks one
 bench: root .venv/.lab ## A converged run and an audit against a ping, on NODES=8 lab nodes
 	@$(AS_ROOT) .venv/bin/python -m tests.benchmarks.converged --nodes $(NODES)
 
-bench-scale: root .venv/.lab ## The controller's cost at 100 and 1,000 recorded hosts
+bench-real: root .venv/.lab ## A kernel upgrade with NVIDIA's real module, built ahead and under the drain
+	@$(AS_ROOT) .venv/bin/python -m tests.benchmarks.real_upgrade
+
+bench-scale: root .venv/.lab ## The controller's cost at 1,000 and 5,000 recorded hosts, and a large report's memory
 	@$(AS_ROOT) .venv/bin/python -m tests.benchmarks.scale
 
 root:

@@ -10,6 +10,16 @@
         name: accel.nodes.accel
         tasks_from: plan
 
+- name: Let the later waves build their modules while they serve
+  hosts: "{{ query('accel.nodes._waves', 'building') }}"
+  gather_facts: false
+  strategy: linear
+  tasks:
+    - name: Begin to build ahead
+      ansible.builtin.import_role:
+        name: accel.nodes.accel
+        tasks_from: build_ahead
+
 - name: Change the nodes, wave by wave
   hosts: "{{ query('accel.nodes._waves', 'hosts') }}"
   serial: "{{ query('accel.nodes._waves', 'sizes') }}"

@@ -24,6 +24,10 @@ class ActionModule(PlayAction):
                 return flow.prepare(host)
             case "schedule":
                 return flow.schedule()
+            case "start_build":
+                return flow.start_build(host)
+            case "await_build":
+                return flow.await_build(host)
             case "open_wave":
                 return flow.open_wave()
             case "wait":

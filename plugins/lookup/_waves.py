@@ -14,12 +14,15 @@ description:
 author: The accel.nodes maintainers
 options:
   _terms:
-    description: C(hosts) or C(sizes).
+    description: C(hosts), C(sizes), or C(building) for the hosts of later waves that build ahead.
 """
+_NOBODY = "!all"
 
 
 class LookupModule(LookupBase):
     def run(self, terms: list[str], variables: object = None, **kwargs: object) -> list[str] | list[int]:
         run = store.RUN.get()
-        waves = run.waves if run and run.waves else (("!all",),)
+        if terms == ["building"]:
+            return run.building if run and run.building else [_NOBODY]
+        waves = run.waves if run and run.waves else ((_NOBODY,),)
         return [host for wave in waves for host in wave] if terms == ["hosts"] else [len(wave) for wave in waves]

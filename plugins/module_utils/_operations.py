@@ -17,6 +17,7 @@ def _packed() -> None:
     """Show Ansible the modules that are loaded by name, so that it sends them to the node. It is never called."""
     from . import _observation  # noqa: F401
     from ._boot import dkms, initramfs, secure_boot, trial  # noqa: F401
+    from ._build_ahead import control  # noqa: F401
     from ._bundle import images, system  # noqa: F401
     from ._kubelet import change  # noqa: F401
     from ._os_upgrade import interfaces, steps, way_back  # noqa: F401
@@ -56,6 +57,7 @@ FUNCTIONS = {
     "observe": "_observation.observe",
     "activity": "_system.activity.observe",
     "build": "_boot.dkms.start",
+    **{f"{name}_build_ahead": f"_build_ahead.control.{name}" for name in ("start", "wait", "stop")},
     "wait_for_job": "_system.job.wait",
     "require_modules": "_boot.dkms.require",
     "require_root_drivers": "_boot.initramfs.require_root_drivers",

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import argparse
-import itertools
 import json
 import os
 import re
-import signal
 import statistics
-import sys
-import threading
 import time
 from pathlib import Path
 
 from tests.lab import Lab, LabError, host
+
+from .harness import own_lab, unschedulable_seconds
 
 ROUNDS = 3
 _NEWER_KERNEL = "6.8.0-64-generic"
@@ -42,46 +40,16 @@ def measure(lab: Lab) -> dict[str, list[float]]:
     return dict(zip(playbooks, map(list, zip(*rounds, strict=True)), strict=True))
 
 
-def unschedulable_seconds(lab: Lab) -> float:
-    """Of one node in an upgrade of its kernel, with the drain, the packages, the reboot and the test pod included."""
-    node = lab.nodes[0]
-    query = ["kubectl", "get", "node", node.kubernetes_name, "--watch", "-o", 'jsonpath={.spec.unschedulable}{"\\n"}']
-    moments: list[tuple[float, bool]] = []
-    with lab.popen(query) as watch:
-        reader = threading.Thread(target=lambda: moments.extend((time.monotonic(), "true" in s) for s in watch.stdout))
-        reader.start()
-        try:
-            lab.run(lab.playbook_command("rolling_upgrade", "-l", node.name, kernel_version=_NEWER_KERNEL), check=True)
-        finally:
-            watch.terminate()
-            reader.join()
-    if moments[-1][1] or not any(out for _, out in moments):
-        raise LabError("the node was not seen to leave service and return")
-    return sum(end - start for (start, out), (end, _) in itertools.pairwise(moments) if out)
-
-
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m tests.benchmarks.converged", description=__doc__)
     parser.add_argument("--nodes", type=int, default=8)
     nodes = parser.parse_args().nodes
     if nodes < 1:
         parser.error("--nodes must be at least 1")
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.default_int_handler)
-    try:
-        lab = Lab(f"{os.environ.get('ACCEL_LAB') or 'test'}-bench")
-        try:
-            lab.down()
-            lab.up(nodes)
-            times = measure(lab)
-            away = unschedulable_seconds(lab)
-        finally:
-            lab.down()
-    except LabError as error:
-        host.say(str(error))
-        return 1
-    except KeyboardInterrupt:
-        return 130
+    with own_lab("bench", nodes) as lab:
+        times = measure(lab)
+        upgrade = lab.playbook_command("rolling_upgrade", "-l", lab.nodes[0].name, kernel_version=_NEWER_KERNEL)
+        away = unschedulable_seconds(lab, lambda: lab.run(upgrade, check=True))
     print(f"{nodes} light nodes, sharing {len(os.sched_getaffinity(0))} cores with the controller")
     medians = {name: statistics.median(runs) for name, runs in times.items()}
     for name, runs in times.items():
@@ -89,8 +57,7 @@ def main() -> int:
     print(f"unschedulable in an upgrade, all told: {away:.1f} s")
     print(f"audit/ping: {medians['audit'] / medians['ping']:.2f}")
     print(f"converged/ping: {medians['converged'] / medians['ping']:.2f}")
-    return 0
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import threading
 import urllib.parse
@@ -17,10 +18,10 @@ PORT = 8099
 class RecordedCluster:
     """Nodes and their pods are copies of n1's. Anything else is asked of the lab's real server, once."""
 
-    def __init__(self, lab: Lab, boot_id: str) -> None:
+    def __init__(self, lab: Lab) -> None:
         self.hosts: list[str] = []
         self.requests: Counter[str] = Counter()
-        self._lab, self._boot_id = lab, boot_id
+        self._lab, self._boot_id = lab, ""
         self._answers: dict[str, str] = {}
         cluster = self
 
@@ -41,6 +42,11 @@ class RecordedCluster:
             self._server.server_activate()
         threading.Thread(target=self._server.serve_forever, daemon=True).start()
 
+    def record(self, boot_id: str) -> None:
+        """Show the lab's cluster as it is from now on, whose node is in this boot."""
+        self._boot_id = boot_id
+        self._answers.clear()
+
     def kubeconfig(self, path: Path) -> Path:
         clusters = [{"name": "c", "cluster": {"server": f"http://{network.GATEWAY}:{PORT}"}}]
         contexts = [{"name": "c", "context": {"cluster": "c"}}]
@@ -59,7 +65,7 @@ class RecordedCluster:
         if url.path not in ("/api/v1/nodes", "/api/v1/pods"):
             return self._real(url.path)
         originals = [json.dumps(item) for item in json.loads(self._real(url.path))["items"]]
-        copies = [(host, text) for host in self.hosts for text in originals]
+        copies = list(itertools.product(self.hosts, originals))
         start, name = int(query.get("continue", 0)), self._lab.nodes[0].kubernetes_name
         end = start + int(query["limit"])
         items = ",".join(

@@ -1,15 +1,12 @@
 """Nodes that the code of release 0.2.0 has set up and changed, taken over by the present code."""
 
-import subprocess
-
 import pytest
 
 from tests.integration.fleet import KERNEL, NEW_KERNEL
-from tests.lab import host
+from tests.lab import LabError, earlier_release
 
 pytestmark = pytest.mark.long
 
-RELEASE = "4175b82"
 # That release cannot install amdgpu-dkms on Ubuntu.
 PROFILES = ["rocky9-mi210", "ubuntu2204-h100", "ubuntu2204-910b"]
 HOSTS = ("n1", "n2", "n3")
@@ -21,12 +18,10 @@ NEW = {"kernel_version": NEW_KERNEL, "nvidia_driver_version": "580.178.04"}
 
 @pytest.fixture(scope="module")
 def checkout(tmp_path_factory):
-    archive = subprocess.run(["git", "-C", host.CHECKOUT, "archive", RELEASE], capture_output=True, check=False)
-    if archive.returncode:
-        pytest.skip(f"this checkout lacks the commit {RELEASE}: {archive.stderr.decode().strip()}")
-    directory = tmp_path_factory.mktemp("release")
-    subprocess.run(["tar", "-x", "-C", directory], input=archive.stdout, check=True)
-    return directory
+    try:
+        return earlier_release.unpack(tmp_path_factory.mktemp("release"))
+    except LabError as error:
+        pytest.skip(str(error))
 
 
 @pytest.fixture
@@ -36,8 +31,7 @@ def start_earlier(fleet, checkout):
     def start(playbook, *arguments, **variables):
         with pytest.MonkeyPatch.context() as patch:
             patch.setenv("ANSIBLE_CONFIG", str(checkout / "ansible.cfg"))
-            # The lab gives its chart's checksum in the catalogue, under a key that the release does not know.
-            return fleet.start(checkout / "playbooks" / playbook, *arguments, accel_catalogue={}, **variables)
+            return fleet.start(checkout / "playbooks" / playbook, *arguments, **earlier_release.VARIABLES, **variables)
 
     return start
 

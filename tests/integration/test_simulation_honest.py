@@ -30,13 +30,14 @@ exit $status
 """
 # A lab node has this machine's processor, on which the vendor's arguments depend.
 ANY_CPU = {"kernel_vendor_args": False, "kernel_args": ["pci=realloc=off", "iommu=pt"]}
+NOT_COMPARED = ("wait_for_job", "wait_build_ahead", "reboot")
 OUR_LABELS = r"accel\.nodes/(?!rdma-adapters|product)"  # the two are not the same model of server
 STACK_PACKAGES = {name for name, version in archive.PACKAGES if re.match(r"linux-|amd|rocm|hsa|libdrm-amdgpu-", name)}
 
 
 def steps(calls):
     """Leave out what depends on how long things take: the polls, and repetitions."""
-    named = (call for call in calls if re.fullmatch(r"[\w+]+", call) and call not in ("wait_for_job", "reboot"))
+    named = (call for call in calls if re.fullmatch(r"[\w+]+", call) and call not in NOT_COMPARED)
     return [call for call, _ in itertools.groupby(named)]
 
 
@@ -93,7 +94,7 @@ class Twins:
     def sh(self, command):
         return self.node.run(command, check=False).stdout.strip()
 
-    def play(self, playbook, target, kill_after=None, cut=False):
+    def play(self, playbook, target, kill_after=None, cut=False, **extra):
         """Run a playbook on both, note where they differ, and return the verdict.
 
         With `cut`, the power goes together with the controller, while dpkg configures the driver.
@@ -103,11 +104,11 @@ class Twins:
         if cut:
             self.node.fault("slow-dpkg", seconds=300)
             self.cut_in_postinst()
-        outcome = self.world.run(run, rocm_repo_url=RADEON_URL, **ANY_CPU)  # a mirror gets another pin
+        outcome = self.world.run(run, rocm_repo_url=RADEON_URL, **ANY_CPU, **extra)  # a mirror gets another pin
         self.world.timeline.advance(120)
 
         self.sh(f": >{CALLS}; printf %s '{kill_after or ''}' >/root/last")
-        variables = self.world.variables("n1", run) | ANY_CPU | {"ansible_python_interpreter": "/root/spy"}
+        variables = self.world.variables("n1", run) | ANY_CPU | extra | {"ansible_python_interpreter": "/root/spy"}
         process, status, verdicts = self.fleet.start(playbook, **variables), None, {}
         if kill_after:
             self.fleet.wait(lambda: self.sh("[ -e /root/last ] || echo gone"), f"the call {kill_after}", timeout=300)
@@ -183,8 +184,9 @@ def test_the_simulation_and_the_lab_agree(fleet):
 
         goal = twins.world.targets("n1")[BOTH_NEW]
         twins.node.fault("dkms-build-fails", when_kernel=goal["kernel_version"], when_driver=goal["rocm_version"])
-        twins.machine.failing_builds = 1
-        assert twins.play("rolling_upgrade", BOTH_NEW) == "ROLLED BACK"
+        twins.machine.failing_builds = 2
+        assert twins.play("rolling_upgrade", BOTH_NEW) == "REFUSED"
+        assert twins.play("rolling_upgrade", BOTH_NEW, kernel_build_ahead=False) == "ROLLED BACK"
         twins.node.repair()
         twins.node.fault("kernel-panics", when_kernel=goal["kernel_version"])
         twins.machine.panics.add(goal["kernel_version"])

@@ -59,6 +59,20 @@ def test_nodes_that_are_down_use_up_the_budget(fleet):
     assert "zone=zone-a may have 1 unavailable (accel_max_unavailable_per_zone): n5.lab.test" in run.output
 
 
+def test_a_driver_that_does_not_compile_is_refused_with_every_pod_running(fleet):
+    fleet.wait(lambda: fleet.get("pdb", "serve")["status"]["currentHealthy"] == 5, "the deployment")
+    fleet.lab.node("n1").fault("dkms-build-fails", when_kernel=NEW_KERNEL)
+    pods, packages = fleet.pods("serve").keys(), fleet.packages("n1")
+    with Watcher(fleet.lab, "serve") as watcher:
+        run = fleet.play("rolling_upgrade", "--limit", "n1,n2", **NEW)
+    fleet.lab.node("n1").repair()
+    assert (run.status, run.verdicts) == (2, {"n1": "REFUSED", "n2": "NOT STARTED"})
+    assert f"does not compile for kernel {NEW_KERNEL}" in run.output
+    assert "error: implicit declaration of function" in run.output
+    assert (watcher.evicted, watcher.most_down, watcher.fewest_ready_pods) == (0, 0, 5)
+    assert (fleet.pods("serve").keys(), fleet.packages("n1")) == (pods, packages)
+
+
 def test_failing_canary_rolls_back_and_stops_everything(fleet):
     """The old release has left the repository and the node's store, so its packages are rebuilt from disk."""
     fleet.lab.node("n1").fault("ecc", when_driver="6.4.3")

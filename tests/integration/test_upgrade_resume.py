@@ -108,10 +108,10 @@ def test_power_cut_in_the_middle_of_dpkg(fleet, node, here, goal):
     assert_arrived(fleet, goal)
 
 
-def test_module_that_does_not_build_means_no_reboot(fleet, node, here, goal):
+def test_module_that_does_not_build_under_the_drain_means_no_reboot(fleet, node, here, goal):
     node.fault("dkms-build-fails", when_kernel=goal["kernel_version"], when_driver=goal["rocm_version"])
     packages, boot_id = fleet.packages("n1"), fleet.boot_id("n1")
-    run = fleet.play("rolling_upgrade", **goal)
+    run = fleet.play("rolling_upgrade", **goal, kernel_build_ahead=False)
     assert (run.status, run.verdicts) == (2, {"n1": "ROLLED BACK"})
     fleet.assert_serves("n1", *here)
     assert (fleet.packages("n1"), fleet.boot_id("n1")) == (packages, boot_id)

@@ -109,7 +109,8 @@ _KINDS = {
 }
 # How often a fault is aimed at each step, and about how many calls the step makes.
 _PLANNING = {"": (1.5, 0), "observe": (0.3, 2), "survey": (0.7, 25), "prepare": (0.7, 5), "schedule": (0.5, 8)}
-_WAVE = {"open_wave": (0.3, 4), "drain": (4, 25), "apply": (4, 16), "reboot": (4, 14), "verify": (4, 45)}
+_AHEAD = {"start_build": (0.4, 2), "await_build": (1.2, 4)}
+_WAVE = _AHEAD | {"open_wave": (0.3, 4), "drain": (4, 25), "apply": (4, 16), "reboot": (4, 14), "verify": (4, 45)}
 _LOAD = {"drain": (2, 25), "start": (2, 14), "follow": (2, 4), "gather": (0.5, 3), "conclude": (3, 30)}
 _ENDING = {"recover": (1, 90), "finish": (0.2, 3), "verdict": (0.2, 2)}
 _STEPS = {

@@ -148,6 +148,8 @@ class Oracle:
             self._node_changes(controller, host, facts["before"], facts["after"])
         elif controller and kind in (*DISRUPTIONS, "evict", "delete"):
             self._disruption(controller, kind, host, facts)
+        elif controller and kind == "build ahead" and controller.check_mode:
+            self.report("check mode", f"{host} began to build")
         elif controller and kind == "write" and controller.check_mode:
             self.report("check mode", f"{facts['method']} {facts['path']}")
 
@@ -183,6 +185,8 @@ class Oracle:
         self._at_work(controller)
         if host in run.over_budget:
             self.report("budget", f"{host} was taken out beyond accel_max_unavailable")
+        if self.world.machines[host].ahead.warned == controller.holder.id:
+            self.report("build ahead", f"{kind} on {host}, whose driver was known not to compile")
         if kind in DISRUPTIONS:
             self._check_idle(host, f"{kind} on")
             self.nodes[host].untested |= kind in ("reboot", "reset")

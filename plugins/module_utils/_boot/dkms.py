@@ -91,7 +91,7 @@ def observe() -> list[Build]:
     program.
     """
     places = _places()
-    if platform.is_rpm() or _is_moved() or not which("dkms") or _stale() or not all(map(_is_in_place, places)):
+    if platform.is_rpm() or is_moved() or not which("dkms") or _stale() or not all(map(_is_in_place, places)):
         return builds()
     return list(map(_build_at, places))
 
@@ -134,7 +134,7 @@ def _stale() -> list[Path]:
     return [source.parent for source in sources if source.is_symlink() and not (source / "dkms.conf").exists()]
 
 
-def _is_moved() -> bool:
+def is_moved() -> bool:
     """Tell whether DKMS's configuration puts its trees elsewhere."""
     return re.search(r"^[^#\n]*\b(dkms|install)_tree=", framework(), re.MULTILINE) is not None
 
@@ -282,17 +282,21 @@ def _installed() -> list[Build]:
         return _recorded()
 
 
-def with_source(names: Sequence[str]) -> list[str]:
-    """Return those of the modules that can still be built."""
-    installed = _installed()
-    return [name for name in names if _source_version(name, installed)]
+def _versions(names: Sequence[str], installed: Sequence[Build]) -> dict[str, str]:
+    known = [*installed, *filter(_has_source, map(_build_at, _places()))]
+    return {name: version for name in names if (version := _source_version(name, known))}
+
+
+def source_versions(names: Sequence[str]) -> dict[str, str]:
+    """Return the version of each of the modules that can still be built."""
+    return _versions(names, _installed())
 
 
 def _discard(build: Build) -> list[job.Step]:
     """Take a build away. DKMS would install it again as it is, and skips or refuses one that is incomplete."""
     name, version, kernel = build["name"], build["version"], build["kernel"]
     links = [link for link in _TREE.glob(f"{name}/kernel-{kernel}-*") if _build_at(link.resolve()) == build]
-    if not (links or _directory(build).exists() or _is_moved()):
+    if not (links or _directory(build).exists() or is_moved()):
         return []
     title = f"discarding the old build of {name} for {kernel}"
     return [
@@ -301,12 +305,22 @@ def _discard(build: Build) -> list[job.Step]:
     ]
 
 
+def _install(build: Build, *, optional: bool) -> job.Step:
+    """Return the step that installs a module, which DKMS compiles first unless it has the build."""
+    name, version, kernel = build["name"], build["version"], build["kernel"]
+    argv = ["dkms", "install", "--force", "-m", name, "-v", version, "-k", kernel]
+    return job.Step(
+        f"building {name} {version} for {kernel}", argv, optional, f"{_TREE}/{name}/{version}/build/make.log"
+    )
+
+
 def start(*, names: list[str], kernel: str, fallback: str | None, rebuilt: Sequence[str] = ()) -> job.JobStatus:
     """Build each module for the target, which must work, and for the fallback, which may not."""
+    from .._build_ahead import reuse  # a node compiles what it imports on every call
+
     resume_autoinstall()
     installed = _installed()
-    known = [*installed, *filter(_has_source, map(_build_at, _places()))]
-    versions = {name: version for name in names if (version := _source_version(name, known))}
+    versions = _versions(names, installed)
     steps = [
         job.Step(f"removing {path}, whose source is gone", ["rm", "-rf", str(path)])
         for path in _stale()
@@ -315,24 +329,20 @@ def start(*, names: list[str], kernel: str, fallback: str | None, rebuilt: Seque
     sound = [
         build
         for build in installed
-        if not (build["name"] in rebuilt and build["kernel"] == kernel) and (_is_moved() or _is_whole(build))
+        if not (build["name"] in rebuilt and build["kernel"] == kernel) and (is_moved() or _is_whole(build))
     ]
     for release in dict.fromkeys([kernel, fallback or kernel]):
         wanted = (Build(name=name, version=version, kernel=release) for name, version in versions.items())
         due = [build for build in wanted if build not in sound]
         steps += [step for build in due for step in _discard(build)]
-        steps += [
-            job.Step(
-                f"building {build['name']} {build['version']} for {release}",
-                ["dkms", "install", "--force", "-m", build["name"], "-v", build["version"], "-k", release],
-                optional=release != kernel,
-                log=f"{_directory(build).parent}/build/make.log",
-            )
-            for build in due
-        ]
+        ahead = reuse.steps(release, versions, [build["name"] for build in due])
+        for build in due:
+            steps += [*ahead.get(build["name"], ()), _install(build, optional=release != kernel)]
     if Path(f"/boot/vmlinuz-{kernel}").exists():
         steps.append(job.Step(f"building the initramfs of {kernel}", initramfs.build(kernel)))
-    return job.start(steps)
+    abandoned = [initramfs.build(other) for other in initramfs.postponed() if other != kernel]
+    steps += [job.Step("building the initramfs of another kernel", argv, optional=True) for argv in abandoned]
+    return job.start(steps, reuse.afterwards())
 
 
 def _built_for(kernel: str, names: list[str]) -> set[str]:

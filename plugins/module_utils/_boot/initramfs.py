@@ -27,11 +27,21 @@ def missing_tools() -> list[str]:
     return [name for name in _tools() if not which(name)]
 
 
+def _has_image(kernel: str) -> bool:
+    return path(kernel).exists() and path(kernel).stat().st_size > 0
+
+
 def build(kernel: str) -> list[str]:
     """Return the command that builds the image of this kernel, and of no other."""
     if _tools()[0] == "dracut":
         return ["dracut", "--force", str(path(kernel)), kernel]
-    return ["update-initramfs", "-u" if path(kernel).exists() else "-c", "-k", kernel]
+    return ["update-initramfs", "-u" if _has_image(kernel) else "-c", "-k", kernel]
+
+
+def postponed() -> list[str]:
+    """List the kernels whose image a transaction has left empty, for the build after it."""
+    kernels = (image.name.partition("-")[2] for image in sorted(Path("/boot").glob("vmlinuz-*")))
+    return [kernel for kernel in kernels if path(kernel).exists() and not _has_image(kernel)]
 
 
 def _module_names(text: str) -> set[str]:
@@ -53,6 +63,8 @@ def require_root_drivers(*, kernel: str) -> None:
     setting = "add_drivers in /etc/dracut.conf.d" if lister == "lsinitrd" else "/etc/initramfs-tools/modules"
     if not Path(f"/boot/vmlinuz-{kernel}").exists():
         return  # the node does not boot from /boot
+    if kernel in postponed():
+        raise Refusal(f"{image} is empty, so the node was not rebooted", "", f"Run `{' '.join(build(kernel))}`")
     device = os.stat("/").st_dev
     needed = _drivers(Path(f"/sys/dev/block/{os.major(device)}:{os.minor(device)}"))
     if os.major(device):

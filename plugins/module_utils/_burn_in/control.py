@@ -2,27 +2,24 @@
 
 from __future__ import annotations
 
-import inspect
 import json
 import os
 import re
 import shutil
-import sys
 import time
 from pathlib import Path
 from typing import Any, Callable
 
 from .._errors import Refusal
 from .._state import journal
-from .._system import platform
-from .._system.commands import boot_id, check, read, run, search_path, tail, write
+from .._system import detached, platform
+from .._system.commands import available_memory, boot_id, check, read, run, search_path, tail, write
 from . import evidence, runner, sensors
 from .specification import CUT, ENDED, FORMAT, HOME, UNIT, LoadInspection, LoadProgress, Round, Spec, Task
 
 _KEPT = 128 * 1024  # of each end of an output
 _LISTING = 900  # seconds for the contents of one package, which may unpack to gigabytes
 _REHEARSAL = 300  # seconds, in which PyTorch has to load from a cold or shared disk
-_MODULE_UTILS = __name__.rsplit(".", 2)[0]
 _PACKAGE = "accel_nodes_load"  # a namespace package, which holds the runner's copy of the code
 
 
@@ -34,10 +31,9 @@ def _packed() -> None:
 def inspection(*, vendor: str, programs: list[str], paths: list[str]) -> LoadInspection:
     """Return what it takes to plan the load: each program's path, the free memory, and the vendor's own keys."""
     path = os.pathsep.join([*paths, search_path()])
-    free = re.search(r"^MemAvailable: +(\d+)", read("/proc/meminfo") or "", re.MULTILINE)
     return {
         "programs": {name: shutil.which(name, path=path) for name in programs},
-        "free_mib": int(free[1]) // 1024 if free else 0,
+        "free_mib": available_memory() >> 20,
         "vendor": sensors.of_vendor(vendor).inspect(),
     }
 
@@ -81,32 +77,12 @@ def undo_with_the_stack(*, packages: list[str]) -> None:
         journal.note(top={"previous": previous})
 
 
-def _is_active() -> bool:
-    return run(["systemctl", "is-active", UNIT]).stdout.strip() not in ("inactive", "failed")
-
-
 def _load(path: Path) -> Any:
     return json.loads(read(path) or "null")
 
 
 def _rounds() -> list[Path]:
     return sorted(HOME.glob("round-*"))
-
-
-def _copy_code() -> None:
-    """Copy the imported modules for the runner, which lives on after Ansible has deleted its payload.
-
-    The runner is among them, and imports at its start all that it needs.
-    """
-    for name, module in list(sys.modules.items()):
-        if name.startswith(f"{_MODULE_UTILS}.") and not hasattr(module, "__path__"):
-            path = _in_the_copy(name).replace(".", "/")
-            write(HOME / f"{path}.py", inspect.getsource(module))
-
-
-def _in_the_copy(module: str) -> str:
-    """Return the name under which the runner imports one of the collection's modules."""
-    return module.replace(_MODULE_UTILS, _PACKAGE, 1)
 
 
 def _launch(spec: Spec, steps: list[list[Task]]) -> None:
@@ -123,13 +99,11 @@ def _launch(spec: Spec, steps: list[list[Task]]) -> None:
         "LimitMEMLOCK": "infinity",
         "ExecStopPost": f"{shutil.which('touch')} {directory / ENDED}",
     }
-    options = [f"--property={name}={value}" for name, value in properties.items()]
-    command = [sys.executable, "-B", "-m", _in_the_copy(runner.__name__), str(directory)]
-    check(["systemd-run", "--quiet", "--collect", f"--unit={UNIT}", *options, *command])
+    detached.start(UNIT, properties, [*detached.command(runner, _PACKAGE), str(directory)])
 
 
 def _require_idle() -> None:
-    if _is_active():
+    if detached.is_active(UNIT):
         raise Refusal(f"{UNIT} is running already", "", f"Wait for it, or `systemctl stop {UNIT}`")
 
 
@@ -139,7 +113,7 @@ def start(*, spec: Spec, record: dict[str, object]) -> None:
     shutil.rmtree(HOME, ignore_errors=True)
     HOME.mkdir(mode=0o700, parents=True)
     write(HOME / "spec.json", json.dumps(spec), 0o600)
-    _copy_code()
+    detached.copy_code(HOME, _PACKAGE)
     journal.note(top={"burn_in": record})
     _launch(spec, spec["steps"])
 
@@ -149,7 +123,7 @@ def retry(*, steps: list[list[Task]]) -> None:
     _require_idle()
     if not (spec := _spec()):
         raise Refusal(f"{HOME} holds no burn-in", "", "Run burn_in.yml again")
-    _copy_code()  # the release that started the run may have laid its copy out otherwise
+    detached.copy_code(HOME, _PACKAGE)  # the release that started the run may have laid its copy out otherwise
     _launch(spec, steps)
 
 
@@ -191,7 +165,7 @@ def follow(*, seconds: float) -> LoadProgress:
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline and not all((directory / ENDED).exists() for directory in _rounds()):
         time.sleep(0.2)
-    active = _is_active()
+    active = detached.is_active(UNIT)
     return {
         "active": active,
         "boot_id": boot_id(),

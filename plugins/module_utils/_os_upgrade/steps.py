@@ -46,7 +46,7 @@ def arrive(*, before: Snapshot) -> None:
     stored = journal.load()
     _record(stored)["phase"] = "stack"
     journal.open_change(stored)["before"] = before
-    before["dkms"] = dkms.with_source(before["dkms"])
+    before["dkms"] = list(dkms.source_versions(before["dkms"]))
     stored["previous"] = None
     journal.save(stored)
 

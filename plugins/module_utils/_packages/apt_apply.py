@@ -82,7 +82,13 @@ def _install_command(todo: dict[str, str], database: Database, lock_timeout: int
 
 
 def start(
-    *, install: dict[str, str], remove: list[str], may_remove: list[str], automatic: list[str], lock_timeout: int
+    *,
+    install: dict[str, str],
+    remove: list[str],
+    may_remove: list[str],
+    automatic: list[str],
+    lock_timeout: int,
+    initramfs_follows: str | None = None,
 ) -> job.JobStatus:
     """Do whatever part of the transaction is not done yet."""
     dpkg.wait_for_lock(seconds=lock_timeout)
@@ -107,7 +113,7 @@ def start(
     holds = [name for name in database["held"] if name in todo]
     finally_ = [["apt-mark", "hold", *holds]] if holds else []
     if steps:
-        apt_scripts.guard()
+        apt_scripts.guard(initramfs_follows)
         finally_ += map(list, apt_scripts.AFTERWARDS)
         if dkms.suspend_autoinstall():
             finally_.append(["rm", "-f", str(dkms.NO_AUTOINSTALL)])

@@ -85,9 +85,18 @@ def _guard_the_boot() -> list[list[str]]:
 
 
 def start(
-    *, install: dict[str, str], remove: list[str], may_remove: list[str], automatic: list[str], lock_timeout: int
+    *,
+    install: dict[str, str],
+    remove: list[str],
+    may_remove: list[str],
+    automatic: list[str],
+    lock_timeout: int,
+    initramfs_follows: str | None = None,
 ) -> job.JobStatus:
-    """Do whatever part of the transaction is not done yet. dnf keeps its own record of what is `automatic`."""
+    """Do whatever part of the transaction is not done yet.
+
+    dnf keeps its own record of what is `automatic`, and nothing keeps a kernel's scripts from making its initramfs.
+    """
     rpm.wait_for_lock(seconds=lock_timeout)
     packages = rpm.installed()
     unfinished = rpm.unfinished()

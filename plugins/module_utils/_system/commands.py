@@ -156,6 +156,12 @@ def boot_id() -> str:
     return read_value("/proc/sys/kernel/random/boot_id")
 
 
+def available_memory() -> int:
+    """Return the bytes that new programs can have."""
+    found = re.search(r"^MemAvailable: +(\d+)", read("/proc/meminfo") or "", re.MULTILINE)
+    return int(found[1]) << 10 if found else 0
+
+
 def kernel_words(line: str) -> list[str]:
     """Split a kernel command line. Only double quotes are special, and one that is left open runs to the end."""
     return [word.replace('"', "") for word in re.findall(r'(?:[^\s"]|"[^"]*"?)+', line)]

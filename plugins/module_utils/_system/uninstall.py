@@ -10,6 +10,7 @@ from typing import TypedDict
 
 from .._boot import grub_config, grub_debian, grub_rpm, trial
 from .._boot.grub import DROP_IN
+from .._build_ahead import control, specification
 from .._state import journal, lock
 from . import platform
 from .commands import check, run, write
@@ -46,10 +47,11 @@ def _default_moves() -> bool:
 def traces(*, files: list[str]) -> Traces:
     """Find what the collection has left on the node, of these files and otherwise."""
     listing = run(["systemctl", "list-units", "--plain", "--no-legend", "--state=running,start", "accel-nodes-*"])
+    units = [line.split()[0] for line in listing.stdout.splitlines() if line.strip()]
     return Traces(
         state=any(journal.STATE.glob("*")),
         files=[path for path in files if os.path.lexists(path)],
-        units=[line.split()[0] for line in listing.stdout.splitlines() if line.strip()],
+        units=[unit for unit in units if unit != specification.UNIT],  # `forget` ends that one
         default_moves=_default_moves(),
     )
 
@@ -91,6 +93,7 @@ def remove_files(*, paths: list[str]) -> None:
 
 def forget() -> None:
     """Delete the node's state and its lock. This comes last, since the journal says what is still to be undone."""
+    control.stop()
     journal.JOURNAL.unlink(missing_ok=True)
     if journal.STATE.is_symlink() or os.path.ismount(journal.STATE):  # the administrator gave it a disk
         doomed = list(journal.STATE.iterdir())

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Generic, TypedDict, TypeVar
 
+from ...module_utils._build_ahead.specification import Progress
 from ...module_utils._bundle.images import Image
 from ...module_utils._bundle.system import System
 from ...module_utils._observation import Observation
@@ -182,6 +183,7 @@ class PackageTransaction(Job):
     lock_timeout: int
     may_remove: Sequence[str] = ()
     automatic: Sequence[str] = ()
+    initramfs_follows: str | None = None  # of this kernel, so the packages' scripts need not make it
 
 
 @dataclass(frozen=True)
@@ -264,6 +266,27 @@ class Build(Job):
     kernel: str
     fallback: str
     rebuilt: Sequence[str]
+
+
+@dataclass(frozen=True)
+class BuildAhead(Query[Progress]):
+    """Begin to compile modules in a private view of the node, unless that has begun. It changes nothing there."""
+
+    name = "start_build_ahead"
+    due: Mapping[str, Sequence[str]]  # by module, the kernels that need a build even if its source stays
+    kernels: Sequence[str]  # the target, and then the fallback
+    unpack: Mapping[str, str]  # stored packages, with their versions
+    leaving: Sequence[str]  # installed packages
+    run_id: str
+    lifetime: int  # seconds after which the node throws the builds away
+
+
+class WaitForBuildAhead(Query[Progress]):
+    name = "wait_build_ahead"
+
+
+class StopBuildAhead(NodeOperation):
+    name = "stop_build_ahead"
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from .._core.operations import (
     NodeOperation,
     Note,
     RunJob,
+    WaitForJob,
     WaitForPackageLock,
 )
 from .._core.ownership import Part
@@ -61,7 +62,7 @@ class _Batch:
         *earlier, last = self.operations
         if not isinstance(last, Job):
             session.call(*self.operations)
-        elif (status := session.follow(session.ask(last, earlier)))["error"] is not None:
+        elif (status := session.follow(session.ask(last, earlier), WaitForJob()))["error"] is not None:
             raise Refusal(
                 f"{status['step'].capitalize()} failed:\n{status['error']}",
                 "",

@@ -20,6 +20,7 @@ from .._core.operations import (
     RequireStoredPackages,
     RequireWritable,
     SolvePackages,
+    WaitForJob,
     WaitForPackageLock,
 )
 from .._core.os_operations import SolveRelease, StopReturnTimer
@@ -36,7 +37,7 @@ def refresh(session: Session) -> Plan:
     session.observe()
     if host.observed["job_running"]:
         with session.phase("attaching to an earlier run's job"):
-            session.follow(JobStatus(running=True, step="", error=None))
+            session.follow(JobStatus(running=True, step="", error=None), WaitForJob())
         session.observe()
     change = host.observed["journal"]["change"]
     if change and change["trial"] and change["trial"]["boot_id"] != host.observed["boot_id"]:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
+from typing import TypeVar
 
 from ...module_utils._errors import Refusal
 from ...module_utils._system.activity import Activity
@@ -13,13 +15,14 @@ from .._components import registry
 from .._core.clock import Clock
 from .._core.errors import Hung, LockLost, Unreachable
 from .._core.model import Diff
-from .._core.operations import Answer, NodeOperation, Observe, Query, ReadActivity, WaitForJob
+from .._core.operations import Answer, NodeOperation, Observe, Query, ReadActivity
 from .._core.plans import IDLE_BURN_IN
 from .._schedulers.base import Scheduler
 from . import calls
 from .calls import Ansible, Power
 from .state import HostState, Run, Verdict
 
+Status = TypeVar("Status", bound=JobStatus)
 HEARTBEAT = 30  # seconds between progress lines, and between renewals of the lock
 _RECONNECT = 90  # seconds for which a job's node may be out of reach
 
@@ -91,16 +94,20 @@ class Session:
         """Ask the host what runs on it."""
         return self.ask(ReadActivity())
 
-    def follow(self, status: JobStatus) -> JobStatus:
-        """Wait for the node's job, and return how it ended. It needs no connection, so a lost one is taken up again."""
+    def follow(self, status: Status, again: Query[Status], *, patience: float = math.inf) -> Status:
+        """Ask `again` until a unit of the node has ended, or for `patience` seconds, and return its last status.
+
+        The unit needs no connection, so a lost one is taken up again.
+        """
         contact, timeout = self.clock.monotonic(), self.settings.accel_reboot_timeout
+        deadline = contact + patience
         # An OS upgrade replaces Python and sshd, so for a while no module may run.
         replaces_python = "os_readiness" in self.host.observed or "os_progress" in self.host.observed
         outlasted, timeout = (Refusal, timeout) if replaces_python else (Unreachable, min(_RECONNECT, timeout))
-        while status["running"]:
+        while status["running"] and contact < deadline:
             self.report(status["step"])
             try:
-                status = self.ask(WaitForJob())
+                status = self.ask(again)
                 contact = self.clock.monotonic()
             except outlasted as loss:
                 if isinstance(loss, Hung | LockLost) or self.clock.monotonic() - contact > timeout:

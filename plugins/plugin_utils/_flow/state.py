@@ -274,6 +274,7 @@ class Run:
     finished_hook: str = ""  # its file
     planned_waves: tuple[Wave, ...] = ()
     waves: tuple[Wave, ...] = ()  # that are to be run, and so none in check mode
+    building: list[str] = field(default_factory=list)  # the hosts that build ahead while earlier waves are out
     shared: list[str] = field(default_factory=list)  # the title of each thing that was made in a scheduler
     opened: int = 0  # the number of the latest wave
     stopped: str | None = None  # why no further wave opens

@@ -1,7 +1,7 @@
 """The flow's steps by name, as the tasks of the role `accel` call them.
 
-In order: observe, survey, prepare, schedule; for each wave open_wave, drain and wait, apply, reboot, verify and
-recover; and then finish, report and verdict. The steps around the user's hooks are in hooks.py.
+In order: observe, survey, prepare, schedule, start_build; for each wave await_build, open_wave, drain and wait, apply,
+reboot, verify and recover; and then finish, report and verdict. The steps around the user's hooks are in hooks.py.
 """
 
 from __future__ import annotations
@@ -14,6 +14,7 @@ from ...module_utils._errors import Refusal
 from .._core.errors import Interruption, anything_is_a_refusal
 from .._core.operations import Unlock
 from . import (
+    build_ahead,
     controller,
     drain,
     hooks,
@@ -138,11 +139,28 @@ class Flow:
             run.waves = ()
             for host in pending(results):
                 _end_as_planned(host)
+        later = {name for wave in run.waves[1:] for name in wave}
+        run.building = [host.name for host in pending(results) if host.name in later and build_ahead.request(run, host)]
         store.RUN.put(run)
         store.save(*results)
         if any(host.hooks for host in pending(results)) and any(each.is_locked for each in run.schedulers):
             hooks.keep_locks_meanwhile(ansible, run)
         return {"changed": bool(run.shared)}
+
+    def start_build(self, name: str) -> TaskResult:
+        """Have a host of a later wave begin to build. If that fails, its wave asks again."""
+        if not (host := runner.load_pending(name)):
+            return {"skipped": True}
+        return runner.run_step(self._ansible, host, anything_is_a_refusal()(build_ahead.start), lambda *_: None)
+
+    def await_build(self, name: str) -> TaskResult:
+        """Wait for what a host builds ahead. This comes before its wave opens, while the whole wave still serves."""
+        host, run = runner.load_pending(name), store.RUN.require()
+        wave = wave_gate.number_of(run, [name])
+        if not (host and wave and build_ahead.request(run, host)) or wave_gate.is_called_off(run, wave):
+            return {"skipped": True}
+        step = anything_is_a_refusal()(build_ahead.finish)
+        return runner.run_step(self._ansible, host, step, partial(build_ahead.give_up, wave))
 
     def open_wave(self) -> TaskResult:
         """Let the wave of the task's hosts begin, or stop the roll-out."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from ...module_utils._errors import Refusal
@@ -48,14 +48,17 @@ def _stops_the_roll_out(result: HostResult) -> bool:
     return not result.succeeded and (host is None or (host.changes_stack and host.policy.failure_stops_waves))
 
 
+def _ended_since_the_last_opening(run: Run, number: int) -> Iterator[HostResult]:
+    return (store.load(name) for wave in run.waves[max(run.opened - 1, 0) : number - 1] for name in wave)
+
+
 def _review_earlier_waves(run: Run, number: int) -> None:
     """Go through the hosts of the waves that have ended since the last one opened."""
-    for name in (name for wave in run.waves[max(run.opened - 1, 0) : number - 1] for name in wave):
-        result = store.load(name)
+    for result in _ended_since_the_last_opening(run, number):
         if result.state and _is_left_down(result.state):
             run.scheduler_of(result.state).left_down(result.state.placement.name)
         if _stops_the_roll_out(result):
-            run.stopped = f"The roll-out stopped because {name} did not succeed."
+            run.stopped = f"The roll-out stopped because {result.name} did not succeed."
             return
 
 
@@ -77,12 +80,21 @@ def require_safe_to_go_on(run: Run, wave: Sequence[HostState]) -> None:
         require_room(scheduler, wave, counts_budgets=False)
 
 
+def number_of(run: Run, batch: Sequence[str]) -> int | None:
+    """Return the number of the wave that these hosts are in."""
+    return next((number for number, wave in enumerate(run.waves, 1) if not set(wave).isdisjoint(batch)), None)
+
+
+def is_called_off(run: Run, number: int) -> bool:
+    """Tell whether the waves before this one have stopped the roll-out. Nothing is recorded."""
+    return bool(run.stopped) or any(map(_stops_the_roll_out, _ended_since_the_last_opening(run, number)))
+
+
 def open_wave(
     run: Run, batch: Sequence[str], clock: Clock, wait: Callable[[Sequence[HostState]], None] = lambda _: None
 ) -> None:
     """Open the wave that these hosts are in, after `wait`. If the roll-out has to stop, they end as not started."""
-    number = next((number for number, wave in enumerate(run.waves, 1) if not set(wave).isdisjoint(batch)), None)
-    if number is None:
+    if (number := number_of(run, batch)) is None:
         return
     if not run.stopped:
         _review_earlier_waves(run, number)

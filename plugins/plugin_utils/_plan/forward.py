@@ -166,7 +166,7 @@ def plan(situation: Situation) -> HostPlan:
             *stages.system,
             *stages.before_packages,
             *packages.repository_changes(situation),
-            *packages.transaction_changes(situation),
+            *packages.transaction_changes(situation, goal.kernel if reboots else None),
             *packages.hold_changes(situation, kept_kernel),
             *stages.configuration,
             *stages.after_boot,

@@ -168,7 +168,7 @@ def _summary(transaction: Transaction, installer: str) -> str:
     return ", ".join(parts) or f"finish an interrupted {installer} run"
 
 
-def transaction_changes(situation: Situation) -> list[Change]:
+def transaction_changes(situation: Situation, initramfs_follows: str | None = None) -> list[Change]:
     """Return the package transaction, if there is one. Until it is solved, it is only announced.
 
     Package scripts reload systemd and restart services, so any transaction is disruptive.
@@ -183,6 +183,7 @@ def transaction_changes(situation: Situation) -> list[Change]:
         remove=solved["remove"],
         automatic=solved["automatic"],
         lock_timeout=situation.settings.accel_package_lock_timeout,
+        initramfs_follows=initramfs_follows,
     )
     summary = _summary(solved, os_family.of(situation.target).installer)
     diff = Diff("packages", listing(solved["replaced"].items()), listing(solved["install"].items()))

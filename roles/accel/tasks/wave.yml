@@ -1,4 +1,10 @@
 ---
+- name: Wait for the modules that are built ahead
+  accel.nodes._step:
+    step: await_build
+  become: true
+  tags: [always]
+
 - name: Take the wave out of service
   ansible.builtin.import_tasks: take_out.yml
 

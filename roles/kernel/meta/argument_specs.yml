@@ -30,6 +30,10 @@ argument_specs:
         elements: str
         default: []
         description: Third-party DKMS modules that the target kernel can do without.
+      kernel_build_ahead:
+        type: bool
+        default: true
+        description: Compile DKMS modules at idle priority while the node still serves, and not under the drain.
       kernel_sysctls:
         type: dict
         default: {}

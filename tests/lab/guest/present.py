@@ -17,6 +17,7 @@ from .model import RUNTIME, Boot, Fault, Machine, end_faults, load_faults
 
 SYS = RUNTIME / "sys"  # the writable side of the node's /sys
 FLAGS = RUNTIME / "flags"  # read by the stand-in tools and package scripts
+_FAILING_BUILDS = Path("/usr/lib/lab/dkms-build-fails")
 KERNEL_LOG = RUNTIME / "kernel-log.json"
 SERVED = "fs/lab"  # below /sys: where amdgpu.py answers reads and writes
 IS_SERVED = RUNTIME / "served"
@@ -72,10 +73,12 @@ def _show(hardware: Hardware) -> None:
 
 def _raise_flags(active: list[Fault]) -> None:
     flags = {fault.kind: f"{fault.seconds}\n" for fault in active if fault.kind != "dkms-build-fails"}
-    # This one is tied to the kernel and driver being built, not to those running.
+    # This one is tied to the kernel and driver being built, not to those running. Like a compiler's, it is on the disk.
     builds = [f"{f.when_kernel},{f.when_driver}\n" for f in load_faults() if f.kind == "dkms-build-fails"]
     if builds:
-        flags["dkms-build-fails"] = "".join(builds)
+        _FAILING_BUILDS.write_text("".join(builds))
+    elif _FAILING_BUILDS.exists():
+        _FAILING_BUILDS.unlink()
     for path in FLAGS.glob("*"):
         if path.name not in flags:
             path.unlink()

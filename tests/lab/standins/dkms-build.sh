@@ -6,10 +6,10 @@ kernel=$1 version=$2
 # compile ERROR: fail as a compiler would, where the lab has ordered it.
 compile() {
     test -f "/lib/modules/$kernel/build/Makefile"
-    [ -e /run/lab/flags/dkms-build-fails ] || return 0
+    [ -e /usr/lib/lab/dkms-build-fails ] || return 0
     while IFS=, read -r bad_kernel bad_version; do
         case "$kernel,$version" in "$bad_kernel"*,"$bad_version"*) echo "$1" >&2; exit 2; esac
-    done < /run/lab/flags/dkms-build-fails
+    done < /usr/lib/lab/dkms-build-fails
 }
 
 # module NAME FIELD=VALUE...: assemble an object that holds a description and no code.

@@ -6,6 +6,7 @@ import hashlib
 from collections.abc import Sequence
 
 from ansible_collections.accel.nodes.plugins.module_utils._boot.dkms import Survey
+from ansible_collections.accel.nodes.plugins.module_utils._build_ahead.reuse import STOP
 from ansible_collections.accel.nodes.plugins.module_utils._errors import Refusal
 from ansible_collections.accel.nodes.plugins.module_utils._system.job import Step
 
@@ -32,8 +33,8 @@ class Dkms:
         paths = self.files.glob(f"/usr/src/{name}-[0-9]*/dkms.conf")
         return max((path.split("/")[3][len(name) + 1 :] for path in paths), key=version_key, default=None)
 
-    def with_source(self, names: Sequence[str]) -> list[str]:
-        return list(filter(self.source, names))
+    def source_versions(self, names: Sequence[str]) -> dict[str, str]:
+        return {name: version for name in names if (version := self.source(name))}
 
     def forget(self, *, name: str | None = None, kernel: str | None = None) -> None:
         """Remove the builds of a package, or those for a kernel."""
@@ -53,14 +54,20 @@ class Dkms:
         if version := self.builds.get((name, self.machine.kernel)):
             self.loaded.setdefault(name, version)
 
-    def build(self, name: str, version: str, kernel: str):
-        self._discard(name, kernel)
-        if f"linux-headers-{kernel}" not in self.machine.dpkg.versions:
-            raise Failed(f"Error! Your kernel headers for kernel {kernel} cannot be found")
+    def compile(self, kernel: str):
         yield 12
         if self.machine.failing_builds:
             self.machine.failing_builds -= 1
             raise Failed(f"Error! Bad return status for module build on kernel: {kernel} (x86_64)", 10)
+
+    def build(self, name: str, version: str, kernel: str):
+        self._discard(name, kernel)
+        if f"linux-headers-{kernel}" not in self.machine.dpkg.versions:
+            raise Failed(f"Error! Your kernel headers for kernel {kernel} cannot be found")
+        if (name, version, kernel) in self.machine.ahead.kept:
+            yield 1
+        else:
+            yield from self.compile(kernel)
         self.builds[name, kernel] = version
         self.files.write(self.module_file(name, kernel), self.files.read_bytes(f"/usr/src/{name}-{version}/dkms.conf"))
 
@@ -113,7 +120,7 @@ class Dkms:
         ]
         if self.files.exists(f"/boot/vmlinuz-{kernel}"):
             steps.append(Step(f"building the initramfs of {kernel}", ["update-initramfs", "-u", "-k", kernel]))
-        return self.machine.job.start(steps)
+        return self.machine.job.start(steps, [STOP] if self.machine.ahead.is_active else [])
 
     def require(self, *, names: list[str], loadable: list[str], kernel: str, signed: bool) -> None:
         needs = {name: name for name in names} | {module: _BUILT_BY[module] for module in loadable}

@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping
 from . import sandbox
 from .accounts import Accounts
 from .apt import Apt
+from .build_ahead import BuildAhead
 from .burn_in import BurnIn
 from .containerd import Containerd
 from .dkms import Dkms
@@ -50,7 +51,7 @@ class Machine(Power):
         self.files.write("/etc/os-release", _OS_RELEASE)
         self.files.write("/etc/machine-id", self.machine_id)
         self.files.mkdir("/root")
-        self.shell, self.job = Shell(self), Job(self)
+        self.shell, self.job, self.ahead = Shell(self), Job(self), BuildAhead(self)
         self.dpkg, self.apt, self.dkms, self.grub = Dpkg(self), Apt(self), Dkms(self), Grub(self)
         self.accounts, self.systemd, self.containerd = Accounts(self), Systemd(self), Containerd(self)
         self.devices, self.burn_in = self.profile.hardware(self), BurnIn(self)

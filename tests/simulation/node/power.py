@@ -67,6 +67,7 @@ class Power:
         self.boots += 1
         self.forget_timers()
         self.job.process = None
+        self.ahead.stop()
         self.burn_in.went_down()
         if was_up:
             self.changed()

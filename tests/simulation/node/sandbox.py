@@ -33,8 +33,9 @@ _REPLACED = {
     "_packages.apt_status": {"option": "apt.status_option"},
     "_packages.dpkg": {"observe": "dpkg.database", "lock_holder": "dpkg.lock_holder"},
     "_boot.dkms": {
-        name: f"dkms.{name}" for name in ("survey", "module", "start", "require", "registrations", "with_source")
+        name: f"dkms.{name}" for name in ("survey", "module", "start", "require", "registrations", "source_versions")
     },
+    "_build_ahead.control": {name: f"ahead.{name}" for name in ("start", "wait", "stop")},
     "_boot.initramfs": {"require_root_drivers": "grub.require_initramfs"},
     "_vendors.amd": {"observe": "devices.observe"},
     "_vendors.nvidia": {"fabric": "devices.fabric"},

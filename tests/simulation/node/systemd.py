@@ -100,10 +100,13 @@ class Systemd:
             return self.kubelet.systemctl(verb)
         if verb == "restart" and units[0] in _CONTAINERD:
             return self.machine.containerd.restart()
+        if (verb, units) == ("stop", ["accel-nodes-build.service"]):
+            return self.machine.ahead.stop()
         if verb == "is-active":
             return "".join(f"{self.state(unit)}\n" for unit in units)
         if verb == "list-units":
             running = self.running + ["accel-nodes-job.service"] * self.machine.job.is_running()
+            running += ["accel-nodes-build.service"] * self.machine.ahead.is_active
             return "".join(f"{unit} loaded active running\n" for unit in running)
         if verb not in ("start", "restart", "stop", "daemon-reload", "reset-failed"):
             raise unknown("systemctl", verb, *arguments)

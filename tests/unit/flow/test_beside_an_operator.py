@@ -180,7 +180,7 @@ def test_a_move_whose_driver_does_not_build_returns_to_the_container(simulate):
     world = simulate(ONE)
     world.machines["n1"].failing_builds = 9
 
-    assert world.run(Run("rolling_upgrade", HOST_DRIVER)).verdicts == {"n1": "ROLLED BACK"}
+    assert world.run(Run("rolling_upgrade", HOST_DRIVER), kernel_build_ahead=False).verdicts == {"n1": "ROLLED BACK"}
 
     assert_the_operators(world)
 

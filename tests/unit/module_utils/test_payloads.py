@@ -38,10 +38,10 @@ import json, pathlib, shutil
 from {PLUGINS}.module_utils._burn_in import control
 
 control.HOME = pathlib.Path("home").absolute()
-control._is_active = lambda: False
+control.detached.is_active = lambda unit: False
 control.journal.note = lambda top: None
 commands = []
-control.check = commands.append
+control.detached.check = commands.append
 spec = json.loads(pathlib.Path("spec.json").read_text())
 control.start(spec=spec, record=dict())
 if spec["retries"]:

@@ -34,6 +34,7 @@ class Variables:
     kernel_vendor_args: bool
     kernel_extra_modules: bool
     kernel_skip_modules: Annotated[list[str], rules.each(rules.text(r"\w[\w.+-]*", "the name of a DKMS module"))]
+    kernel_build_ahead: bool
     kernel_sysctls: Annotated[dict[str, str], rules.mapping(_SYSCTL_KEY, _SYSCTL_VALUE)]
     kernel_disable_auto_updates: bool | None
     kernel_trial_timeout: int

@@ -9,7 +9,7 @@ from ....module_utils._observation import Observation
 from ..._components import fixes, registry
 from ..._core import recoveries
 from ..._core.model import FaultKind, Health
-from ..._core.operations import JobStep, Note, RunJob
+from ..._core.operations import JobStep, Note, RunJob, WaitForJob
 from ..._core.plans import Reboot
 from ..._core.text import some
 from ..._flow import baseline, power_cycle, reboot, verify
@@ -34,7 +34,7 @@ def reset(session: Session) -> None:
     session.scheduler.require_idle(session)
     if plan.faults and (steps := reset_steps(host.observed)):
         with session.phase("reset"):
-            session.follow(session.ask(RunJob(steps)))
+            session.follow(session.ask(RunJob(steps)), WaitForJob())
         session.did("reset")
     session.observe()
 

@@ -63,7 +63,7 @@ def machine(tmp_path, monkeypatch):
     monkeypatch.setattr(dkms, "which", str)
     monkeypatch.setattr(dkms, "run", made.run)
     monkeypatch.setattr(dkms.platform, "is_rpm", bool)
-    monkeypatch.setattr(dkms.job, "start", lambda steps: [" ".join(step.argv) for step in steps])
+    monkeypatch.setattr(dkms.job, "start", lambda steps, _: [" ".join(step.argv) for step in steps])
     return made
 
 
