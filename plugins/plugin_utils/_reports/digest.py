@@ -78,12 +78,12 @@ class Digest:
         self.report = report
         self.words = _AUDIT_WORDS if report.kind == "audit" else _NODE_WORDS
         heard = {result.host for result in report.results}
-        silent = [
+        silent = tuple(
             Result(subject.host, "results", Status.UNKNOWN, "The node returned no result", next_step="Run it again")
             for subject in report.subjects
             if subject.host not in heard
-        ]
-        self.results = [*report.results, *silent]
+        )
+        self.results = (*report.results, *silent) if silent else report.results
         usual = {result.check for result in self.results if result.status is Status.PASS}
         self.checks = sorted(dict.fromkeys(r.check for r in self.results), key=lambda check: check not in usual)
         self.hosts = sorted({result.host for result in self.results}, key=text.natural)

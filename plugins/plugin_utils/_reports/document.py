@@ -5,11 +5,11 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import fields
-from typing import Any
+from typing import Any, TextIO
 
 from ...module_utils._errors import Refusal
 from .digest import WORST_FIRST, Digest
-from .model import Link, Record, Report, Result, Status, Subject
+from .model import Link, Record, Report, Result, Status, Subject, by_name
 
 FORMAT = 1
 _ONLY_IF_SET = {"limit_name", "identity", "server", "server_serial", "devices"}
@@ -18,17 +18,21 @@ _encode = json.JSONEncoder(allow_nan=False, default=lambda status: status.value)
 
 
 def _fields(record: Subject | Result) -> dict[str, object]:
-    return {name: value for name, value in vars(record).items() if value or name not in _ONLY_IF_SET}
+    return {name: value for name, value in by_name(record).items() if value or name not in _ONLY_IF_SET}
 
 
-def _rows(rows: Iterable[Mapping[str, object]]) -> str:
-    """Return a JSON array with one record on a line, for grep and diff."""
-    lines = ",\n".join(f"    {_encode(row)}" for row in rows)
-    return f"[\n{lines}\n  ]" if lines else "[]"
+def _dump_rows(rows: Iterable[Mapping[str, object]], out: TextIO) -> None:
+    """Write a JSON array with one record on a line, for grep and diff."""
+    is_empty = True
+    for row in rows:
+        out.write(f"{'[' if is_empty else ','}\n    {_encode(row)}")
+        is_empty = False
+    out.write("[]" if is_empty else "\n  ]")
 
 
-def dumps(report: Report) -> str:
-    digest = Digest(report)
+def dump(digest: Digest, out: TextIO) -> None:
+    """Write the report as JSON."""
+    report = digest.report
     head = {
         "format": FORMAT,
         "kind": report.kind,
@@ -38,12 +42,16 @@ def dumps(report: Report) -> str:
         "status": digest.status,
         "nodes": {status.value: digest.counts[status] for status in WORST_FIRST},
     }
-    parts = {key: _encode(value) for key, value in head.items()} | {
-        "subjects": _rows(_fields(subject) | {"status": digest.statuses[subject.host]} for subject in report.subjects),
-        "results": _rows(map(_fields, report.results)),
-        "links": _rows(map(vars, report.links)),
+    tables: dict[str, Iterable[Mapping[str, object]]] = {
+        "subjects": (_fields(subject) | {"status": digest.statuses[subject.host]} for subject in report.subjects),
+        "results": map(_fields, report.results),
+        "links": map(by_name, report.links),
     }
-    return "{\n" + ",\n".join(f'  "{key}": {value}' for key, value in parts.items()) + "\n}\n"
+    out.write("{\n" + ",\n".join(f'  "{key}": {_encode(value)}' for key, value in head.items()))
+    for key, rows in tables.items():
+        out.write(f',\n  "{key}": ')
+        _dump_rows(rows, out)
+    out.write("\n}\n")
 
 
 def _record(kind: type[Record], row: Mapping[str, Any]) -> Record:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import product
 from statistics import median
 
@@ -14,25 +15,36 @@ from .model import Link
 _STEPS = (0.02, 0.05, 0.1, 0.2)  # behind the median, for the shades h1 to h4. The template's legend has them too
 
 
+def _all_good(links: Sequence[Link]) -> bool:
+    return all(link.status.good for link in links)
+
+
 class HeatMap:
     """The links of one test, by port (host and rail) and by pair (host and peer)."""
 
     def __init__(self, links: Sequence[Link]) -> None:
         self.links = links
-        self.good = all(link.status.good for link in links)
+        self.good = _all_good(links)
         self.ports: dict[tuple[str, str], list[Link]] = defaultdict(list)
-        self.pairs: dict[tuple[str, str], list[Link]] = defaultdict(list)
         values: dict[float | None, list[float]] = defaultdict(list)
         for link in links:
-            for host, peer in {(link.host, link.peer), (link.peer, link.host)}:
+            for host in {link.host, link.peer}:
                 self.ports[host, link.rail].append(link)
-                self.pairs[host, peer].append(link)
             if link.value is not None:
                 values[link.limit].append(link.value)
         self.hosts = sorted({host for host, _ in self.ports}, key=text.natural)
         self.rails = sorted({rail for _, rail in self.ports}, key=text.natural)
         self._medians = {limit: median(found) for limit, found in values.items()}
         self._sign = -1 if any(link.unit in ("ns", "us", "ms") for link in links) else 1  # a lower latency is better
+
+    @cached_property
+    def pairs(self) -> dict[tuple[str, str], list[Link]]:
+        """The links by host and peer. Only a small fleet's page asks for them."""
+        pairs = defaultdict(list)
+        for link in self.links:
+            for pair in {(link.host, link.peer), (link.peer, link.host)}:
+                pairs[pair].append(link)
+        return pairs
 
     def best(self, links: Sequence[Link]) -> Link:
         """Return the best of a port's links. A loopback does not cross the cable, so it counts only when alone."""
@@ -67,9 +79,9 @@ class HeatMap:
         return link.status.good, -math.inf if link.value is None else self._sign * link.value
 
 
-def maps(links: Sequence[Link]) -> list[HeatMap]:
-    """Return a heat map for each test, those with a bad link first."""
+def maps(links: Sequence[Link]) -> Iterator[HeatMap]:
+    """Yield a heat map for each test, those with a bad link first. Each is made when it is drawn, for its size."""
     by_test: dict[str, list[Link]] = defaultdict(list)
     for link in links:
         by_test[link.check].append(link)
-    return sorted(map(HeatMap, by_test.values()), key=lambda heat_map: heat_map.good)
+    return map(HeatMap, sorted(by_test.values(), key=_all_good))

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import TextIO
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from .digest import Digest, sentence, worst
-from .model import Report, Result, Status
+from .model import Result, Status
 
 _ELEMENTS = {Status.FAIL: "failure", Status.UNKNOWN: "error"}
 
@@ -33,19 +35,27 @@ def _case(suite: Element, host: str, check: str, results: Sequence[Result]) -> N
         SubElement(case, "system-out").text = accounts
 
 
-def _count(element: Element) -> None:
-    """Set an element's totals of tests, failures and errors."""
-    for attribute, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error")):
-        element.set(attribute, str(sum(1 for _ in element.iter(tag))))
+def _totals(cases: Iterable[Sequence[Result]]) -> dict[str, str]:
+    """Return the attributes that count these cases, and the failures and errors among them."""
+    counts = Counter(worst(result.status for result in results) for results in cases)
+    return {"tests": str(counts.total()), "failures": str(counts[Status.FAIL]), "errors": str(counts[Status.UNKNOWN])}
 
 
-def render(report: Report) -> str:
-    root = Element("testsuites", name=report.kind)
-    for host, cells in Digest(report).cells.items():
-        suite = SubElement(root, "testsuite", name=host, timestamp=report.created[:19], time="0", skipped="0")
+def dump(digest: Digest, out: TextIO) -> None:
+    """Write the report as JUnit XML. Only one node's suite is a tree at a time."""
+    report, by_host = digest.report, digest.cells
+    totals = _totals(results for cells in by_host.values() for results in cells.values())
+    root = Element("testsuites", {"name": report.kind, **totals})
+    out.write('<?xml version="1.0" encoding="UTF-8"?>\n')
+    if not by_host:
+        out.write(f"{tostring(root, encoding='unicode')}\n")
+        return
+    out.write(tostring(root, encoding="unicode", short_empty_elements=False).removesuffix("</testsuites>"))
+    for host, cells in by_host.items():
+        suite = Element("testsuite", name=host, timestamp=report.created[:19], time="0", skipped="0")
+        suite.attrib.update(_totals(cells.values()))
         for check, results in cells.items():
             _case(suite, host, check, results)
-        _count(suite)
-    _count(root)
-    indent(root)
-    return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
+        indent(suite, level=1)
+        out.write(f"\n  {tostring(suite, encoding='unicode')}")
+    out.write("\n</testsuites>\n")

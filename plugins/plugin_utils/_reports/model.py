@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import TypeVar
+from functools import lru_cache
+from typing import Any, TypeVar
 
 
 class Status(Enum):
@@ -18,8 +19,31 @@ class Status(Enum):
         return self in (Status.PASS, Status.WARN)
 
 
-@dataclass(frozen=True)
-class Result:
+class _Compact:
+    """A record of which a large fleet has a million. It has slots, and shares equal values once it is unpickled.
+
+    Each host's results are stored apart, so each host would otherwise bring its own copy of every name and limit.
+    """
+
+    __slots__: tuple[str, ...] = ()
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _unpickled, (type(self), *(getattr(self, name) for name in self.__slots__))
+
+
+@lru_cache(maxsize=2**14, typed=True)
+def _shared(value: object) -> object:
+    """Return the value, or an equal one that was seen lately."""
+    return value
+
+
+def _unpickled(kind: type[_Compact], *values: object) -> _Compact:
+    """Return a record with shared texts and numbers. Zeros are left alone, since 0.0 equals -0.0."""
+    return kind(*[_shared(value) if value and type(value) in (str, float) else value for value in values])
+
+
+@dataclass(frozen=True, slots=True)
+class Result(_Compact):
     """One check of one node or device. Its text may come from the node."""
 
     host: str
@@ -39,8 +63,8 @@ class Result:
     identity: str = ""  # of the device and its server, as a vendor asks for it; not for a pass
 
 
-@dataclass(frozen=True)
-class Link:
+@dataclass(frozen=True, slots=True)
+class Link(_Compact):
     """One measurement between two ports."""
 
     check: str
@@ -56,7 +80,7 @@ class Link:
     limit: float | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Subject:
     """A host of the report. One that could not be reached has only its name."""
 
@@ -71,6 +95,11 @@ class Subject:
 
 
 Record = TypeVar("Record", Subject, Result, Link)
+
+
+def by_name(record: Subject | Result | Link) -> dict[str, Any]:
+    """Return a record's fields by name, in their order."""
+    return {name: getattr(record, name) for name in record.__slots__}
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
+from typing import TextIO
 
 import jinja2
 from markupsafe import Markup
@@ -24,14 +25,15 @@ _MOST_FINDINGS = 500  # of one problem
 _BREAK_BETWEEN_TAGS = re.compile(r"(?<=[>}])\n\s*(?=[<{])")
 
 
-def render(report: Report) -> str:
-    digest = Digest(report)
+def dump(digest: Digest, out: TextIO) -> None:
+    """Write the page about a report."""
+    report = digest.report
     problems = digest.problems()
     subjects = sorted(report.subjects, key=lambda subject: text.natural(subject.host))
-    page = (
+    pieces = (
         _environment()
         .get_template("page.html.j2")
-        .render(
+        .generate(
             report=report,
             digest=digest,
             facts={"created": report.created, **report.parameters, "results": f"{len(report.results):,}"},
@@ -46,7 +48,9 @@ def render(report: Report) -> str:
             ],
         )
     )
-    return f"<!doctype html>\n{page}\n"
+    out.write("<!doctype html>\n")
+    out.writelines(pieces)
+    out.write("\n")
 
 
 def render_summary(report: Report, files: Sequence[str]) -> str:

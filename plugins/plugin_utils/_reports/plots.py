@@ -6,11 +6,15 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from statistics import median
+from typing import cast
 
 from .digest import WORST_FIRST, worst
 from .model import Result
 
-Sample = tuple[float, Result]
+
+def _value(sample: Result) -> float:
+    """Return the value of a sample, which is a result that has one."""
+    return cast(float, sample.value)
 
 
 class Plot:
@@ -20,13 +24,13 @@ class Plot:
     MARGIN = 14
     BIN = 7  # the width of a bin, and the height of a dot in it
 
-    def __init__(self, samples: Sequence[Sample]) -> None:
-        values = [value for value, _ in samples]
-        limits = Counter(result.limit for _, result in samples if result.limit is not None)
+    def __init__(self, samples: Sequence[Result]) -> None:
+        values = list(map(_value, samples))
+        limits = Counter(result.limit for result in samples if result.limit is not None)
         self.samples = samples
         self.median = median(values)
         self.limits = [limit for limit, _ in limits.most_common()]
-        self.limit_name = next((result.limit_name for _, result in samples if result.limit in self.limits[:1]), "")
+        self.limit_name = next((result.limit_name for result in samples if result.limit in self.limits[:1]), "")
         self._low, self._high = _extent([*values, *self.limits[:1]])
 
     def x(self, value: float) -> float:
@@ -40,11 +44,11 @@ class Plot:
         step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
         return [step * index for index in range(math.ceil(self._low / step), math.floor(self._high / step) + 1)]
 
-    def bins(self) -> dict[int, list[Sample]]:
+    def bins(self) -> dict[int, list[Result]]:
         """Return the samples by the place of their bin on the axis."""
-        bins: dict[int, list[Sample]] = defaultdict(list)
-        for value, result in self.samples:
-            bins[round(self.x(value) / self.BIN) * self.BIN].append((value, result))
+        bins: dict[int, list[Result]] = defaultdict(list)
+        for result in self.samples:
+            bins[round(self.x(_value(result)) / self.BIN) * self.BIN].append(result)
         return bins
 
 
@@ -60,9 +64,9 @@ def distributions(results: Sequence[Result]) -> list[Plot]:
 
     A counter that stayed at zero everywhere has no distribution.
     """
-    series: dict[tuple[str, str, str], list[Sample]] = defaultdict(list)
+    series: dict[tuple[str, str, str], list[Result]] = defaultdict(list)
     for result in results:
         if result.value is not None and abs(result.value) < 1e100:
-            series[result.check, result.group, result.unit].append((result.value, result))
-    plots = [Plot(samples) for samples in series.values() if any(value for value, _ in samples)]
-    return sorted(plots, key=lambda plot: WORST_FIRST.index(worst({result.status for _, result in plot.samples})))
+            series[result.check, result.group, result.unit].append(result)
+    plots = [Plot(samples) for samples in series.values() if any(map(_value, samples))]
+    return sorted(plots, key=lambda plot: WORST_FIRST.index(worst({result.status for result in plot.samples})))

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import csv
-import io
 import re
+from typing import TextIO
 
 from .digest import Digest
-from .model import Report
+from .model import by_name
 
 _COLUMNS = ("host", "check", "device", "status", "summary", "value", "unit", "limit", "group", "next_step", "evidence")
 # Where lists are separated by semicolons, a spreadsheet starts a cell after one, and after a line break.
@@ -19,11 +19,10 @@ def _cell(value: object) -> object:
     return _FORMULA.sub(r"\1'", value) if isinstance(value, str) else value
 
 
-def render(report: Report) -> str:
-    out = io.StringIO()
+def dump(digest: Digest, out: TextIO) -> None:
+    """Write the report's results as CSV."""
     writer = csv.writer(out)
     writer.writerow(_COLUMNS)
-    for result in Digest(report).results:
-        row = vars(result) | {"status": result.status.value}
+    for result in digest.results:
+        row = by_name(result) | {"status": result.status.value}
         writer.writerow(_cell(row[column]) for column in _COLUMNS)
-    return out.getvalue()

@@ -11,7 +11,7 @@ from typing import Any
 from ...module_utils._system.secrets import scrub
 from .._core import versions
 from .._core.text import UNPRINTABLE
-from .model import Record, Report
+from .model import Record, Report, by_name
 
 _LINE_LIMIT = 1000
 _BLOCK_LIMIT = 4000
@@ -53,19 +53,24 @@ def _tidy(value: object) -> Any:
 
 
 def _record(record: Record) -> Record:
-    fields: dict[str, Any] = {
-        name: block(value) if name == "evidence" else _tidy(value) for name, value in vars(record).items()
-    }
-    return record if fields == vars(record) else replace(record, **fields)
+    raw = by_name(record)
+    fields: dict[str, Any] = {name: block(value) if name == "evidence" else _tidy(value) for name, value in raw.items()}
+    return record if fields == raw else replace(record, **fields)
+
+
+def _records(records: tuple[Record, ...]) -> tuple[Record, ...]:
+    """Return the records made fit to show. Where all of them are so already, no copy is kept."""
+    tidy = tuple(map(_record, records))
+    return records if tidy == records else tidy
 
 
 def tidied(report: Report) -> Report:
     """Return the report without control characters, passwords, endless text, or numbers that are not finite."""
     return replace(
         report,
-        subjects=tuple(map(_record, report.subjects)),
-        results=tuple(map(_record, report.results)),
-        links=tuple(map(_record, report.links)),
+        subjects=_records(report.subjects),
+        results=_records(report.results),
+        links=_records(report.links),
         parameters=_tidy(report.parameters),
         methods=_tidy(report.methods),
     )

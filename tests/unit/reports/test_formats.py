@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import pickle
 import random
 import re
 from dataclasses import replace
@@ -223,3 +224,31 @@ def test_a_directory_that_cannot_be_written_is_refused(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(Refusal, match="cannot be written"):
         _reports.publish(SAMPLE, tmp_path / "file")
+
+
+def test_a_writer_that_fails_half_way_leaves_the_old_file_and_no_other(tmp_path, monkeypatch):
+    def fills_the_disk(_digest, out):
+        out.write("half")
+        raise OSError(28, "No space left on device")
+
+    (path,) = _reports.publish(SAMPLE, tmp_path, ["json"])
+    old = path.read_bytes()
+    monkeypatch.setitem(_reports.FORMATS, "json", ("json", fills_the_disk))
+    with pytest.raises(Refusal, match="No space left"):
+        _reports.publish(SAMPLE, tmp_path, ["json"])
+    assert (list(tmp_path.iterdir()), path.read_bytes()) == ([path], old)
+
+
+@pytest.mark.parametrize("report", [SAMPLE, Report("audit", SAMPLE.created, (), ())])
+def test_junit_in_pieces_is_what_one_tree_would_give(published, report):
+    written = published(report)["xml"].partition("\n")[2]
+    root = ElementTree.fromstring(written)
+    ElementTree.indent(root)
+    assert written == ElementTree.tostring(root, encoding="unicode") + "\n"
+
+
+def test_results_that_were_stored_apart_share_their_texts_and_keep_their_numbers():
+    results = [replace(SAMPLE.results[0], value=value) for value in (1, 1.0, 0, 0.0, -0.0)]
+    loaded = [pickle.loads(pickle.dumps(result)) for result in results]
+    assert repr(loaded) == repr(results)
+    assert loaded[0].summary is loaded[1].summary
