@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -95,12 +95,19 @@ def _of_one_node(host: HostResult, kept: keys.Judged, common: Report) -> Report:
     return replace(common, subjects=(subject,), results=tuple(results), parameters=parameters)
 
 
-def _overrule(hosts: Sequence[HostResult], judged: dict[str, keys.Judged]) -> None:
-    """Fail each released host whose hashes had too few to compare with, and which the later waves dispute."""
-    released = [host for host in hosts if host.verdict is Verdict.VERIFIED and keys.TRAINING.of(host.name).get()]
-    outcomes = comparison.compare(keys.trainings_of(judged)) if released else {}
-    for host in released:
-        if wrong := [each for each in outcomes[host.name].results if not each.status.good]:
+def _disputed(hosts: Sequence[HostResult]) -> dict[str, list[Result]]:
+    """Return by host what the later waves hold against those that were released with too few hashes to compare with."""
+    released = [host.name for host in hosts if host.verdict is Verdict.VERIFIED and keys.TRAINING.of(host.name).get()]
+    outcomes = comparison.compare(keys.trainings_of(host.name for host in hosts)) if released else {}
+    return {name: [each for each in outcomes[name].results if not each.status.good] for name in released}
+
+
+def _overrule(
+    hosts: Sequence[HostResult], disputed: Mapping[str, list[Result]], judged: dict[str, keys.Judged]
+) -> None:
+    """Fail each released host that the later waves dispute."""
+    for host in hosts:
+        if wrong := disputed.get(host.name):
             step = "Run burn_in.yml on it together with two more nodes of its kind"
             is_outvoted = any(each.status is Status.FAIL for each in wrong)
             verdict, how = (Verdict.FAILED, "outvote") if is_outvoted else (Verdict.INTERRUPTED, "dispute")
@@ -125,6 +132,9 @@ def _write(report: Report, of_nodes: Sequence[tuple[HostResult, Report]], settin
 
 def publish(hosts: Sequence[HostResult], *, alone: bool) -> str:
     """Write the report, and return the text for the terminal. `alone` is for burn_in.yml, which covers every host."""
+    # Reading these two takes much memory for a moment, so they come before the results fill it.
+    disputed = _disputed(hosts)
+    links = tuple(keys.LINKS.get() or ())
     judged = {host.name: keys.JUDGED.of(host.name).get() or keys.Judged() for host in hosts}
     if alone:
         covered = [host for host in hosts if host.verdict is not Verdict.SKIPPED]
@@ -132,16 +142,16 @@ def publish(hosts: Sequence[HostResult], *, alone: bool) -> str:
         covered = [host for host in hosts if judged[host.name].results]
     if not covered:
         return ""
-    _overrule(covered, judged)
+    _overrule(covered, disputed, judged)
     levels = sorted({each.level for each in judged.values() if each.level})
     parameters = {"level": "; ".join(levels)} if levels else {}
     common = Report("burn-in", timestamp(time.time()), (), (), parameters=parameters)
-    of_nodes = [(host, _of_one_node(host, judged[host.name], common)) for host in covered]
+    of_nodes = [(host, _of_one_node(host, judged.pop(host.name), common)) for host in covered]
     report = replace(
         common,
         subjects=tuple(subject for _, own in of_nodes for subject in own.subjects),
         results=tuple(result for _, own in of_nodes for result in own.results),
-        links=tuple(keys.LINKS.get() or ()),
+        links=links,
         methods=dict(keys.METHODS.get() or {}),
     )
     text = _reports.terminal(report)
