@@ -14,14 +14,7 @@ from tests.lab.inventory import GROUP_VARS
 from .harness import own_lab
 from .recorded_cluster import RecordedCluster
 
-_OBSERVE = {
-    "sysctls": [],
-    "groups": ["video", "render"],
-    "gids": [],
-    "users": [],
-    "containerd_path": None,
-    "vendors": {},
-}
+_SPY = '#!/bin/sh\n/usr/bin/python3 "$@" | tee /root/answer\n'
 
 
 class Cost(NamedTuple):
@@ -39,11 +32,11 @@ class Release:
 
     def record(self, cluster: RecordedCluster) -> None:
         """Converge the node, and record the answer that every host gives."""
-        lab, arguments = self._lab, json.dumps({"operations": [{"name": "observe", "args": _OBSERVE}]})
-        lab.run(["ansible-playbook", *self._playbook], env=self._environment, check=True)
-        call = ["ansible", "n1", "-m", "accel.nodes._node", "-a", arguments, "--tree", lab.state / "tree"]
-        lab.run(call, env=self._environment, check=True)
-        (observed,) = json.loads((lab.state / "tree/n1").read_text())["answers"]
+        lab, node = self._lab, self._lab.nodes[0]
+        node.run("cat >/root/spy; chmod +x /root/spy", input=_SPY)
+        for more in ([], ["-e", "ansible_python_interpreter=/root/spy"]):  # the second run only observes
+            lab.run(["ansible-playbook", *self._playbook, *more], env=self._environment, check=True)
+        (observed,) = json.loads(node.run("cat /root/answer").stdout)["answers"]
         answer = {"changed": False, "answers": [{**observed, "boot_id": "boot-@HOST@", "hostname": "@HOST@"}]}
         (lab.state / "answer.json").write_text(json.dumps(answer))
         cluster.record(observed["boot_id"])

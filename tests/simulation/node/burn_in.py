@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 
 from ansible_collections.accel.nodes.plugins.module_utils._burn_in.specification import HOME, UNIT
 
-from . import burn_in_outputs, sandbox
+from . import burn_in_outputs, library, sandbox
 from .jobs import Process
 from .paths import current
 
@@ -34,11 +34,8 @@ def _launch(spec: Mapping, steps: list) -> None:
 def _real():
     """Return the private copy of _burn_in/control.py, which reaches its unit through the current machine."""
     module = sandbox.load("_burn_in.control")
-    replacements = {
-        "_copy_code": lambda: None,
-        "_is_active": lambda: current.machine.burn_in.is_active,
-        "_launch": _launch,
-    }
+    unit = library.Module("detached", copy_code=lambda *_: None, is_active=lambda _: current.machine.burn_in.is_active)
+    replacements = {"detached": unit, "_launch": _launch}
     for name, replacement in replacements.items():
         getattr(module, name)  # one that was renamed would otherwise run unreplaced
         setattr(module, name, replacement)
