@@ -1,5 +1,6 @@
 ---
 # Private. The entry points import this with their own pacing.
+# Ansible forks for each host of a task, even to skip it. So a host is only in the plays in which it has work.
 - name: Plan
   hosts: all
   gather_facts: false
@@ -8,7 +9,27 @@
     - name: Plan
       ansible.builtin.import_role:
         name: accel.nodes.accel
-        tasks_from: plan
+        tasks_from: survey
+
+- name: Prepare the nodes that need it
+  hosts: "{{ query('accel.nodes._waves', 'preparing') }}"
+  gather_facts: false
+  strategy: linear
+  tasks:
+    - name: Prepare
+      ansible.builtin.import_role:
+        name: accel.nodes.accel
+        tasks_from: prepare
+
+- name: Divide the nodes into waves
+  hosts: all
+  gather_facts: false
+  strategy: linear
+  tasks:
+    - name: Schedule
+      ansible.builtin.import_role:
+        name: accel.nodes.accel
+        tasks_from: schedule
 
 - name: Let the later waves build their modules while they serve
   hosts: "{{ query('accel.nodes._waves', 'building') }}"
@@ -38,7 +59,7 @@
       tags: [always]
 
 - name: Report
-  hosts: all
+  hosts: "{{ query('accel.nodes._waves', 'reporting') }}"
   gather_facts: false
   strategy: linear
   tasks:

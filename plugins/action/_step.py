@@ -16,8 +16,9 @@ class ActionModule(PlayAction):
     def step(self, args: Mapping[str, str], host: str) -> TaskResult:
         flow = Flow(self, WORKFLOWS)
         match args["step"]:
-            case "observe":
-                return flow.observe(host, args["mode"], args["role"])
+            case "observe":  # from the play's variables, a template would cost each worker its compilation
+                mode, role = (args.get(name) or self.read_variable(f"__accel_{name}") for name in ("mode", "role"))
+                return flow.observe(host, str(mode or "role"), str(role or ""))
             case "survey":
                 return flow.survey()
             case "prepare":

@@ -16,7 +16,7 @@ description:
 author: The accel.nodes maintainers
 options:
   _terms:
-    description: C(result), C(run_result), C(hook_failure), or C(hook) and a hook's name.
+    description: C(hosts), C(result) and a host, C(run_result), C(hook_failure), or C(hook) and a hook's name.
 """
 
 
@@ -25,8 +25,10 @@ class LookupModule(LookupBase):
         host = str((variables or {}).get("inventory_hostname", ""))
         found: object
         match terms[0]:
+            case "hosts":
+                return list(run.hosts) if (run := store.RUN.get()) else []
             case "result":
-                found = results.of_host(store.load(host))
+                found = results.of_host(store.load(terms[1] if terms[1:] else host))
             case "run_result":
                 found = results.OF_THE_RUN.get()
             case "hook_failure":

@@ -1,4 +1,4 @@
-"""The planned waves, for a play's `hosts` and `serial` (private)."""
+"""The hosts that have work in a play, for its `hosts` and `serial` (private)."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ description:
 author: The accel.nodes maintainers
 options:
   _terms:
-    description: C(hosts), C(sizes), or C(building) for the hosts of later waves that build ahead.
+    description: C(hosts) or C(sizes) of the waves, or the hosts that are C(preparing), C(building) or C(reporting).
 """
 _NOBODY = "!all"
 
@@ -22,7 +22,17 @@ _NOBODY = "!all"
 class LookupModule(LookupBase):
     def run(self, terms: list[str], variables: object = None, **kwargs: object) -> list[str] | list[int]:
         run = store.RUN.get()
-        if terms == ["building"]:
-            return run.building if run and run.building else [_NOBODY]
         waves = run.waves if run and run.waves else ((_NOBODY,),)
-        return [host for wave in waves for host in wave] if terms == ["hosts"] else [len(wave) for wave in waves]
+        match terms[0]:
+            case "sizes":
+                return [len(wave) for wave in waves]
+            case "hosts":
+                return [host for wave in waves for host in wave]
+            case "reporting" if run and run.settled:
+                settled = set(run.settled)
+                return [host for host in run.hosts if host not in settled]
+            case "reporting":
+                return ["all"]
+            case "preparing":
+                return run.preparing if run and run.preparing else [_NOBODY]
+        return run.building if run and run.building else [_NOBODY]

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import os
-from functools import partial
+import zipimport
+from functools import lru_cache, partial
 from typing import Callable, Collection, Iterator
 
 from ansible.module_utils.basic import AnsibleModule
@@ -14,6 +15,12 @@ from ._errors import Hung, Refusal, described
 from ._state import lock
 from ._system.commands import boot_id
 from ._system.watchdog import Call, supervise
+
+
+def _compile_once() -> None:
+    """Have zipimport remember what it has compiled. It compiles each file of the payload twice, first for its name."""
+    if compile_source := getattr(zipimport, "_compile_source", None):
+        vars(zipimport)["_compile_source"] = lru_cache(maxsize=1)(compile_source)
 
 
 def serve(find: Callable[[str], Callable[..., object]], *, never_in_check_mode: Collection[str] = ()) -> None:
@@ -30,6 +37,7 @@ def serve(find: Callable[[str], Callable[..., object]], *, never_in_check_mode: 
         },
         supports_check_mode=True,
     )
+    _compile_once()
     params = module.params
     changing = params["holder"] or any(operation["name"] in never_in_check_mode for operation in params["operations"])
     if module.check_mode and changing:

@@ -83,7 +83,7 @@ class _Task:
         return {"ansible_run_tags": ["all"], "ansible_skip_tags": [], **self._controller.variables[self._machine.name]}
 
     def read_variable(self, name: str):
-        return self.read_variables().get(name)
+        return (self._controller.walker.variables if name.startswith("__") else self.read_variables()).get(name)
 
     def other_batches(self) -> tuple[list[str], list[str]]:
         return [], []
@@ -171,10 +171,11 @@ class Controller:
         self.said: list[str] = []
         self.outcome = Outcome()
         self.background = contextlib.ExitStack()
+        self.walker = Playbook(list(variables), self._run_task, next(iter(variables.values())), self._run_hook)
         self.hook_mishap = ""  # what becomes of the hook that runs: it `fails`, is `cut off`, or `reboots` its node
 
     def run(self) -> Outcome:
-        playbook = Playbook(list(self.variables), self._run_task, next(iter(self.variables.values())), self._run_hook)
+        playbook = self.walker
         _running.append(self)
         try:
             with contextlib.suppress(Killed), self.background:
@@ -228,6 +229,9 @@ class Controller:
             raise Killed
         if self.step == "verdict":
             self._take_verdict(host, result)
+        elif self.step == "report" and self.playbook not in ("audit", "diagnose") and not result.get("failed"):
+            for settled in store.RUN.require().settled:  # the table has them, and they get no further task
+                self._take_verdict(settled, {})
         elif self.step == "node_maintenance" and (own := result.get("result")):
             self.outcome.verdicts[host], self.outcome.reasons[host] = own["verdict"], own["reason"]
             self.outcome.changed[host] = own["changed"] if result["changed"] else []

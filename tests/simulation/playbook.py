@@ -81,6 +81,7 @@ class Playbook:
 
     def _play(self, play: dict) -> bool:
         named = self.hosts if play["hosts"] == "all" else _render(play["hosts"], self.variables)
+        named = self.hosts if named == ["all"] else named
         left = [host for host in named if host in self.hosts and host not in self.failed]
         sizes = list(_render(play.get("serial"), self.variables) or [len(left)])
         while left:
@@ -132,7 +133,9 @@ class Playbook:
     def _task(self, task: dict, hosts: list[str], role: str) -> list[str]:
         if "block" in task:
             return self._block(task, hosts, role)
-        (action,) = task.keys() - _WITHOUT_EFFECT - {"run_once", "register", "when", "loop"}
+        (action,) = (
+            task.keys() - _WITHOUT_EFFECT - {"run_once", "register", "when", "loop", "delegate_to", "delegate_facts"}
+        )
         arguments = task[action]
         if action in ("ansible.builtin.import_role", "ansible.builtin.include_role"):
             role = arguments["name"]
@@ -142,8 +145,10 @@ class Playbook:
         if action == "ansible.builtin.meta":  # no hook here has handlers, and no host fails in spite of a rescue
             return hosts
         if action == "ansible.builtin.set_fact":
-            for host in hosts:
-                self.facts[host] = {name: _render(value, self._of(host)) for name, value in arguments.items()}
+            assert (task["delegate_to"], task["delegate_facts"]) == ("{{ item }}", True)
+            for host in _render(task["loop"], self._of(hosts[0])):
+                variables = self._of(hosts[0]) | {"item": host}
+                self.facts[host] = {name: _render(value, variables) for name, value in arguments.items()}
             return hosts
         plugin = _plugin("action", action).ActionModule
         arguments = {name: _render(value, self._of(hosts[0])) for name, value in arguments.items()}

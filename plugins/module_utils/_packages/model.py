@@ -9,6 +9,7 @@ import shutil
 import struct
 import time
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from pathlib import Path
 from typing import Callable, Iterable, Mapping, Sequence, TypedDict
 
@@ -40,12 +41,18 @@ class Selector(TypedDict):
     versions: str
 
 
+@lru_cache(maxsize=256)
+def _matching(pattern: str, names: tuple[str, ...]) -> tuple[str, ...]:
+    """Return the names that match. A plan asks this many times, and the nodes of a fleet have the same packages."""
+    return tuple(filter(re.compile(pattern).fullmatch, names))
+
+
 def select(versions: Mapping[str, str], selectors: Iterable[Selector]) -> set[str]:
     """Name the packages that any of the selectors matches."""
     return {
         name
         for selector in selectors
-        for name in filter(re.compile(selector["names"]).fullmatch, versions)
+        for name in _matching(selector["names"], tuple(versions))
         if re.fullmatch(selector["versions"], versions[name])
     }
 

@@ -12,7 +12,6 @@ from ansible.errors import AnsibleActionFail, AnsibleConnectionFailure, AnsibleE
 from ansible.utils.display import Display
 
 from ...module_utils._errors import Refusal, described
-from .._components import registry
 from .._core import redaction, settings
 from .._core.clock import SYSTEM
 from .._core.errors import Unreachable
@@ -20,6 +19,7 @@ from .._redfish import library
 from .._redfish.client import Access, Transport
 from .._schedulers.base import Scheduler
 from .._schedulers.registry import create as create_schedulers
+from . import forks
 from .calls import ModuleResult, TaskResult, require_contact, require_success
 from .contact import NodeAction
 from .deadline import SILENCE
@@ -29,11 +29,7 @@ _SLOWEST_UPLOAD = 50_000  # bytes a second
 _ERROR_WIDTH = 96  # Ansible puts words of its own before a task's error
 _NOTICE = 45  # seconds without a line about a host that is waited for
 
-# This reads the argument specs and the catalogues before Ansible forks its workers, rather than once in each.
-_DEFAULTS = settings.load({})
-registry.validate(_DEFAULTS)
-for _scheduler in create_schedulers():
-    _scheduler.validate(_DEFAULTS)
+forks.prepare()  # Ansible imports a task's action before it forks the task's workers
 
 
 def plain(value: object) -> Any:

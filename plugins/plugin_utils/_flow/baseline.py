@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Mapping
 
 from ...module_utils._errors import Refusal
 from .._components import health, logged_faults
@@ -21,13 +22,17 @@ def before_change(host: HostState) -> list[Note]:
     return [Note(top=keys)] if keys else []
 
 
-def renew(session: Session) -> None:
-    """Record the ports of a verified node that passes without a gate: it is new to this release, or was recabled."""
-    host, plan = session.host, session.host.planned
+def to_renew(host: HostState) -> Mapping[str, object]:
+    """Return what to record of a verified node that passes with no gate: it is new to this release, or recabled."""
+    plan = host.planned
     passes_as_it_is = plan.checks_host and not plan.gates and not plan.faults and host.observed["journal"]["evidence"]
-    if session.ansible.check_mode or not passes_as_it_is:
-        return
-    if not (keys := health.baseline(host.settings, host.observed, passes=True)):
+    return health.baseline(host.settings, host.observed, passes=True) if passes_as_it_is else {}
+
+
+def renew(session: Session) -> None:
+    """Record the ports of such a node."""
+    host = session.host
+    if session.ansible.check_mode or not (keys := to_renew(host)):
         return
     try:
         session.call(Note(top=keys), Unlock())

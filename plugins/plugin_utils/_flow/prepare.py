@@ -29,6 +29,7 @@ from .._plan import packages, rollback
 from . import artifacts, baseline, bundles, calls, power_cycle
 from .checks import Check
 from .session import Session
+from .state import HostState
 
 
 def refresh(session: Session) -> Plan:
@@ -115,6 +116,13 @@ def solve(session: Session) -> Plan:
         with session.phase("checking packages", _lock_wait(session, preconditions)):
             session.call(*preconditions)
     return plan
+
+
+def has_work(host: HostState) -> bool:
+    """Tell whether `prepare` has anything to ask of a host. One that needs nothing is spared a task of its own."""
+    if (plan := host.plan) is None or not plan.is_empty or host.settings.accel_bundle:
+        return True
+    return bool(plan.host.request or plan.host.artifacts or plan.host.preparation or baseline.to_renew(host))
 
 
 def prepare(session: Session, checks: Sequence[Check]) -> None:

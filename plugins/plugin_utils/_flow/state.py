@@ -272,9 +272,11 @@ class Run:
     started: float = 0
     result_file: Path | None = None
     finished_hook: str = ""  # its file
+    preparing: list[str] = field(default_factory=list)  # the hosts that have something to solve, fetch or record
     planned_waves: tuple[Wave, ...] = ()
     waves: tuple[Wave, ...] = ()  # that are to be run, and so none in check mode
     building: list[str] = field(default_factory=list)  # the hosts that build ahead while earlier waves are out
+    settled: list[str] = field(default_factory=list)  # the hosts that need no further task
     shared: list[str] = field(default_factory=list)  # the title of each thing that was made in a scheduler
     opened: int = 0  # the number of the latest wave
     stopped: str | None = None  # why no further wave opens

@@ -11,7 +11,8 @@ from collections.abc import Sequence
 from functools import partial
 
 from ...module_utils._errors import Refusal
-from .._core.errors import Interruption, anything_is_a_refusal
+from .._components import replacement
+from .._core.errors import Interruption, anything_is_a_refusal, refusing
 from .._core.operations import Unlock
 from . import (
     build_ahead,
@@ -117,13 +118,19 @@ class Flow:
         outputs.begin(self._ansible, run, results)
         if workflow := self._workflow(results):
             survey.survey(self._ansible, run, results, workflow)
+        for host in pending(results):
+            with refusing(host):
+                if prepare.has_work(host):
+                    run.preparing.append(host.name)
+                else:
+                    host.notes.extend(replacement.notes(host.observed))
         store.RUN.put(run)
         store.save(*results)
         return {"changed": False}
 
     def prepare(self, name: str) -> TaskResult:
         """Solve and download for one host."""
-        if not (host := runner.load_pending(name)):
+        if not ((host := runner.load_pending(name)) and prepare.has_work(host)):
             return {"skipped": True}
         step = anything_is_a_refusal()(partial(prepare.prepare, checks=self._checks([host.result])))
         return runner.run_step(self._ansible, host, step, lambda _, refusal: runner.end_untouched(host.result, refusal))
@@ -141,6 +148,8 @@ class Flow:
                 _end_as_planned(host)
         later = {name for wave in run.waves[1:] for name in wave}
         run.building = [host.name for host in pending(results) if host.name in later and build_ahead.request(run, host)]
+        if not run.finished_hook:  # which may count on all hosts being in its play
+            run.settled = [result.name for result in results if self._is_settled(result)][1:]  # one has to report
         store.RUN.put(run)
         store.save(*results)
         if any(host.hooks for host in pending(results)) and any(each.is_locked for each in run.schedulers):
@@ -258,8 +267,17 @@ class Flow:
             with contextlib.suppress(Refusal):  # the next run takes over from a holder that has ended
                 session.call(Unlock())
         last_step = self._workflows[host.policy.name].at_the_end
-        if last_step and verdict not in (Verdict.UNREACHABLE, Verdict.SKIPPED, Verdict.REFUSED):
-            last_step(session)
+        if last_step and last_step.is_due(host):
+            last_step.run(session)
+
+    def _is_settled(self, result: HostResult) -> bool:
+        """Tell whether a host is through, and its task `verdict` would neither do nor report anything."""
+        if not result.succeeded or result.verdict is Verdict.WOULD_CHANGE:
+            return False
+        if (host := result.state) is None:
+            return True
+        last_step = self._workflows[host.policy.name].at_the_end
+        return not (host.locked or (last_step and last_step.is_due(host)))
 
     def verdict(self, name: str) -> TaskResult:
         """Turn one host's verdict into its task's result, which decides the exit code."""

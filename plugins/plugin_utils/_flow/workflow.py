@@ -12,7 +12,19 @@ from . import on_failure, os_upgrade, reboot
 from .checks import Check
 from .runner import Step
 from .session import Session
-from .state import HostResult
+from .state import HostResult, HostState, Verdict
+
+
+@dataclass(frozen=True)
+class LastStep:
+    """What a workflow does last, for a host that was reached and not refused."""
+
+    is_wanted: Callable[[HostState], bool]
+    run: Step
+
+    def is_due(self, host: HostState) -> bool:
+        left_out = Verdict.UNREACHABLE, Verdict.SKIPPED, Verdict.REFUSED
+        return host.result.verdict not in left_out and self.is_wanted(host)
 
 
 @dataclass(frozen=True)
@@ -29,7 +41,7 @@ class Workflow:
     reboot: Step = reboot.reboot
     before_release: tuple[Check, ...] = ()
     on_failure: Callable[[Session, str], None] = on_failure.roll_back_or_quarantine
-    at_the_end: Step | None = None  # for each host that was reached and not refused
+    at_the_end: LastStep | None = None
 
 
 Workflows = Mapping[str, Workflow]  # by the name of their policy

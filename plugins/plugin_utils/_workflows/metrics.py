@@ -9,6 +9,7 @@ from .._components import burn_in_evidence, health, registry
 from .._core.operations import Observe, WriteFile
 from .._flow import calls
 from .._flow.session import Session
+from .._flow.state import HostState
 from .._schedulers.kubernetes.monitoring import monitored_nodes, textfile
 from .._schedulers.kubernetes.placement import node_of
 
@@ -34,14 +35,22 @@ def _render(session: Session) -> str:
     )
 
 
+def _is_on(host: HostState) -> bool:
+    return monitored_nodes.is_on(host.settings, host.scope, node_of(host.placement))
+
+
+def is_due(host: HostState) -> bool:
+    """Tell whether a host has metrics to write or to remove."""
+    return _is_on(host) or monitored_nodes.decided(host.settings, host.scope) is False
+
+
 def publish(session: Session) -> None:
     """Write or remove the node's metrics. The file is a status, like a log: that is no change, and needs no lock."""
     host, settings = session.host, session.settings
-    is_on = monitored_nodes.is_on(settings, host.scope, node_of(host.placement))
-    if session.ansible.check_mode or not (is_on or monitored_nodes.decided(settings, host.scope) is False):
+    if session.ansible.check_mode:
         return
     path = f"{settings.monitoring_textfile_directory}/{textfile.NAME}"
     try:
-        calls.run(session.ansible, [WriteFile(path, _render(session) if is_on else None)])
+        calls.run(session.ansible, [WriteFile(path, _render(session) if _is_on(host) else None)])
     except Refusal as refusal:
         session.ansible.say(f"{host.name}: its metrics were not published: {refusal}")

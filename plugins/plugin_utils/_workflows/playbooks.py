@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from .._core.policy import Policy
-from .._flow.workflow import Workflow, Workflows
+from .._flow.workflow import LastStep, Workflow, Workflows
 from .._plan import burn_in
 from . import metrics, rollback
 from .burn_in import selection as burn_in_selection
@@ -15,7 +15,11 @@ from .maintenance import steps as maintenance_steps
 from .recover import planning as recovery
 from .recover import steps as recovery_steps
 
-SETUP = Workflow(Policy("setup", switches_power=True), before_release=(BurnIn(),), at_the_end=metrics.publish)
+SETUP = Workflow(
+    Policy("setup", switches_power=True),
+    before_release=(BurnIn(),),
+    at_the_end=LastStep(metrics.is_due, metrics.publish),
+)
 
 UPGRADE = replace(
     SETUP,

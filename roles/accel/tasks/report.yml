@@ -8,9 +8,13 @@
       run_once: true
       register: __accel_finish
 
-    - name: Set the fact accel_result
+    - name: Set the fact accel_result  # noqa: run-once[task]
       ansible.builtin.set_fact:
-        accel_result: "{{ lookup('accel.nodes._run', 'result') }}"
+        accel_result: "{{ lookup('accel.nodes._run', 'result', item) }}"
+      loop: "{{ query('accel.nodes._run', 'hosts') }}"
+      delegate_to: "{{ item }}"
+      delegate_facts: true
+      run_once: true
       when: __accel_finish.hook is defined
 
     - name: Run the hook finished  # noqa: run-once[task]

@@ -148,6 +148,7 @@ _MODULES = (
     Module("tempfile", TemporaryDirectory=_temporary_directory, mkdtemp=_make_temporary),
     Module("glob", glob=lambda pattern: list(current.machine.files.glob(pattern))),
     Module("zipfile", ZipFile=lambda path: zipfile.ZipFile(Path(path).open("rb")), BadZipFile=zipfile.BadZipFile),
+    Module("zipimport", _compile_source=None),
     Module("fcntl", flock=_nothing, LOCK_EX=2),
     Module(
         "grp",

@@ -95,5 +95,5 @@ def check(name: str, value: object, loader: DataLoader, *, is_text: bool) -> Non
             found = re.match(rf"(?:&\S+\s+)?{_TOKEN}", text[column - 1 :])
         else:
             found = re.search(rf"""(?<![\w./-]){re.escape(str(key))}["']?\s*[:=]\s*{_TOKEN}""", text)
-        if found and yaml.safe_load(found[1]) == number:
+        if found and found[1] != str(number) and yaml.safe_load(found[1]) == number:
             _refuse_ambiguous(name, found[1], is_text=is_text, place=f" in line {line} of {path}")

@@ -1,0 +1,6 @@
+---
+- name: Solve and download the packages
+  accel.nodes._step:
+    step: prepare
+  become: true
+  tags: [always]
