@@ -47,6 +47,13 @@ MUTATIONS = (
         "True",
         "kube/test_node.py",
     ),
+    Mutation(
+        "A driver that does not compile is drained for",
+        f"{_FLOW}/build_ahead.py",
+        'if progress["error"]:',
+        "if False:",
+        "flow/test_build_ahead.py",
+    ),
     Mutation("A trial is never one-shot", f"{_FLOW}/reboot.py", 'wanted.entry == "one-shot"', "False"),
     Mutation(
         "A trial becomes the default", "module_utils/_boot/trial.py", "grub.boot_once(TRIAL)", "grub.set_default(TRIAL)"

@@ -52,6 +52,7 @@ class Run(_Terse):
     training: bool = False  # its burn-ins are of the level standard, with the training check
     timer: bool = False  # its burn_in.yml takes only idle nodes whose pass has expired, after an hour
     idle: int | None = None  # the node whose workload has ended before it
+    builds_late: bool = False  # it compiles under the drain, where a failure is rolled back
 
 
 @dataclass(frozen=True, repr=False)
@@ -299,6 +300,9 @@ def generate(seed: int) -> History:
         fleet, runs = _with_bmcs(chance, fleet, runs)
     if seed % 16 == 13:
         fleet, runs = _with_a_next_os(chance, fleet, runs)
+    for index, run in enumerate(runs):
+        if any(fault.kind == "failed build" for fault in run.faults) and chance.random() < 0.5:
+            runs[index] = replace(run, builds_late=True)
     return History(fleet, tuple(runs), hasty=seed % 10 > 0)
 
 

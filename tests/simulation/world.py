@@ -96,6 +96,7 @@ class World:
             **({"burn_in_level": "quick"} if run.burn_in else {}),
             **(TRAINING if run.training and (run.burn_in or run.playbook == "burn_in") else {}),
             **({"burn_in_only_expired": True, "burn_in_max_age": "1h"} if run.timer else {}),
+            **({"kernel_build_ahead": False} if run.builds_late else {}),
             **({"kernel_args": run.args.split()} if run.args else {}),
             "container_runtime_handlers": {run.handler: "/usr/sbin/runc"} if run.handler else {},
             "accel_result_file": f"{SITE}result.json",

@@ -5,10 +5,10 @@ from __future__ import annotations
 import contextlib
 
 from ...module_utils._errors import Refusal
-from .._core.errors import Interruption
+from .._core.errors import Interruption, Unreachable
 from .._core.operations import BuildAhead, StopBuildAhead, WaitForBuildAhead
 from .._plan import build_ahead
-from . import drain, runner
+from . import drain
 from .session import Session
 from .state import HostState, Run, Verdict
 
@@ -50,10 +50,10 @@ def finish(session: Session) -> None:
 def give_up(wave: int, session: Session, refusal: Refusal) -> None:
     """End a host at the door of its wave. It keeps its work, unless it is faulty."""
     host = session.host
-    host.wave = wave
-    if isinstance(refusal, Interruption):
-        runner.end_untouched(host.result, refusal)
+    if isinstance(refusal, Interruption):  # its wave may yet find that it has gone out for maintenance
+        host.cut_off = Verdict.UNREACHABLE if isinstance(refusal, Unreachable) else Verdict.REFUSED, str(refusal)
         return
+    host.wave = wave
     session.end(Verdict.REFUSED, refusal)
     with contextlib.suppress(Refusal):
         drain.keep_out_if_faulty(session, had_passed=host.placement.has_passed(host.observed, host.health()))

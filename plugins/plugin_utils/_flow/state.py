@@ -148,6 +148,7 @@ class HostState:
     started: float = 0  # when the present phase of its run began, for progress lines
     # schedule, and the waves
     budgets: tuple[str, ...] = ()  # that it uses up during its wave
+    cut_off: tuple[Verdict, str] | None = None  # how it ends in its wave, since its build could not be followed
     wave: int = 0  # counted from 1, once that is open
     before_the_gate: BeforeTheGate | None = None  # once this run has gated it
     awaited: str = ""  # the workloads at which its drain has stopped

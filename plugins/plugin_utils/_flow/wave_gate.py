@@ -108,6 +108,8 @@ def open_wave(
             run.stopped = str(refusal)
     for host in hosts:
         host.wave, host.started = number, clock.time()
+        if host.cut_off and host.is_pending:
+            host.result.end(*host.cut_off)
         if run.stopped and host.is_pending:
             host.result.end(Verdict.NOT_STARTED, run.stopped)
         store.save(host.result)

@@ -72,7 +72,8 @@ class Site(World):
             self.queue.workers[name] = Worker()
 
     def record(self, kind: str, node: str, **facts) -> None:
-        self.events.append((node, kind))
+        if kind != "build ahead":  # which takes nothing from a node
+            self.events.append((node, kind))
         if controller := current():
             assert self.queue.locked_by == controller.holder, f"{kind} on {node} without the queue's lock"
 

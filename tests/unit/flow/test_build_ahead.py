@@ -108,3 +108,9 @@ def test_removal_ends_a_build_that_was_left(simulate):
     world.run(upgrade(Fault("kill", "open_wave")))
     assert (building(world), world.run(Run("uninstall")).verdicts) == (["n1"], {"n1": "removed"})
     assert building(world) == []
+
+
+def test_a_node_whose_build_could_not_be_followed_is_not_drained(simulate):
+    world = simulate(ONE)
+    outcome = world.run(upgrade(Fault("lost SSH", "await_build", size=0), window=True))
+    assert (outcome.verdicts, world.oracle.evicted) == ({"n1": "UNREACHABLE"}, [])

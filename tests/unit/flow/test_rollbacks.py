@@ -43,7 +43,7 @@ def test_finishing_another_runs_rollback_is_no_success(simulate, playbook, momen
 def test_an_earlier_runs_failure_is_not_given_as_this_runs(simulate):
     world = simulate(ONE)
     faults = (Fault("failed build"), Fault("kill", "recover", on="begin", after=True))
-    world.run(Run("rolling_upgrade", target=3, faults=faults))
+    world.run(Run("rolling_upgrade", target=3, faults=faults, builds_late=True))
     killed(world, "rolling_upgrade", BEGUN, target=3)
     reason = world.run(Run("rolling_upgrade", target=3)).reasons["n1"]
     assert reason.count("an earlier run") == 1
@@ -60,7 +60,7 @@ def test_an_earlier_runs_failure_is_not_given_as_this_runs(simulate):
 )
 def test_a_rollback_that_was_asked_for_succeeds_whoever_began_it(simulate, faults):
     world = simulate(ONE)
-    assert world.run(Run("rolling_upgrade", target=3, faults=faults)).status is None
+    assert world.run(Run("rolling_upgrade", target=3, faults=faults, builds_late=True)).status is None
     assert (world.run(Run("rollback")).verdicts, kernels(world)) == ({"n1": "verified"}, [OLD])
 
 
