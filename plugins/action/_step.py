@@ -29,6 +29,8 @@ class ActionModule(PlayAction):
                 return flow.start_build(host)
             case "await_build":
                 return flow.await_build(host)
+            case "lose_build":
+                return flow.lose_build(host)
             case "open_wave":
                 return flow.open_wave()
             case "wait":

@@ -5,6 +5,7 @@ from __future__ import annotations
 from ansible.plugins.lookup import LookupBase
 
 from ..plugin_utils._flow import store
+from ..plugin_utils._flow.state import Run
 
 DOCUMENTATION = r"""
 name: _waves
@@ -17,6 +18,14 @@ options:
     description: C(hosts) or C(sizes) of the waves, or the hosts that are C(preparing), C(building) or C(reporting).
 """
 _NOBODY = "!all"
+
+
+def _with_a_bystander(run: Run, hosts: list[str]) -> list[str]:
+    """Add a host that skips the play's task. Ansible ends a playbook, lock and all, when a play's hosts all fail."""
+    if not hosts:
+        return [_NOBODY]
+    working = set(hosts)
+    return [*hosts, *[host for host in run.hosts if host not in working][:1]]
 
 
 class LookupModule(LookupBase):
@@ -33,6 +42,8 @@ class LookupModule(LookupBase):
                 return [host for host in run.hosts if host not in settled]
             case "reporting":
                 return ["all"]
-            case "preparing":
-                return run.preparing if run and run.preparing else [_NOBODY]
-        return run.building if run and run.building else [_NOBODY]
+            case "preparing" if run:
+                return _with_a_bystander(run, run.preparing)
+            case "building" if run:
+                return _with_a_bystander(run, run.building)
+        return [_NOBODY]

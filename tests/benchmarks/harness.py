@@ -23,9 +23,6 @@ def own_lab(suffix: str, nodes: int, *profile: str) -> Iterator[Lab]:
         lab = Lab(f"{os.environ.get('ACCEL_LAB') or 'test'}-{suffix}")
         try:
             lab.down()
-            # Python caches bytecode as it does by default, but not in the checkout.
-            os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-            os.environ["PYTHONPYCACHEPREFIX"] = str(lab.state / "bytecode")
             lab.up(nodes, *profile)
             yield lab
         finally:

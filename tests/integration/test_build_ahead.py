@@ -28,7 +28,7 @@ POST_BUILD="after.sh $kernelver"
     "build.sh": """set -e
 test -f config.h
 [ ! -f extra.sh ] || . ./extra.sh
-where=ahead; [ ! -d /boot ] || where=drain
+where=ahead; [ ! -d /boot/grub ] || where=drain
 printf '.section .modinfo, "a"\\n.asciz "version=1.0"\\n.asciz "where=%s"\\n.asciz "vermagic=%s "\\n' $where $1 |
     as -o site.ko
 """,
@@ -93,7 +93,7 @@ def test_nothing_changes_until_dkms_installs_the_build_and_runs_its_last_script(
     assert (fleet.everything(site.host), site.sh(tree)) == before
     process = site.sh(f"systemctl show --value -p MainPID {UNIT}")
     assert "SCHED_IDLE" in site.sh(f"chrt -p {process}") and site.sh(f"ionice -p {process}") == "idle"
-    assert int(site.sh(f"systemctl show --value -p MemoryMax {UNIT}")) <= 32 << 30
+    assert int(site.sh(f"systemctl show --value -p MemoryMax {UNIT}")) <= 64 << 30
 
     assert site.install() == "ahead"
     assert site.sh(f"cat /usr/src/site-headers/{site.kernel}") == "configured"
@@ -124,6 +124,15 @@ def test_a_build_that_writes_to_the_system_does_not_reach_it_and_is_made_again(s
     site.write("extra.sh", "sleep 0.1; touch /usr/src/site-firmware; sleep 0.1\n")
     assert "it writes /usr/src/site-firmware" in site.ahead()["obstacle"]
     assert site.sh("ls -d /usr/src/site-*") == SOURCE
+    assert site.install() == "drain"
+
+
+def test_a_build_in_which_a_probe_was_killed_for_memory_proves_nothing(site):
+    site.write("extra.sh", "sleep 3; (head -c 2G /dev/zero | tail) >/dev/null 2>&1 || true\n")
+    site.start()
+    site.sh(f"systemctl set-property --runtime {UNIT} MemoryMax=200M")
+    assert "memory" in site.call("wait_build_ahead", seconds=60)["obstacle"]
+    site.write("extra.sh", "")
     assert site.install() == "drain"
 
 

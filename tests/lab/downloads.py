@@ -42,7 +42,7 @@ def debian_tree(suite: str = "bookworm") -> Path:
 
 
 def dnf_layer() -> Path:
-    """An overlay layer that adds Debian's dnf and rpm to the tree. Only the nodes of RPM systems have it."""
+    """An overlay layer that adds Debian's dnf and rpm to the tree, and cpio, which dracut would bring. RPM nodes have it."""
     tree = debian_tree()
     script = """
         mkdir layer work root && chmod 755 layer
@@ -52,7 +52,7 @@ def dnf_layer() -> Path:
         cat /etc/resolv.conf > root/etc/resolv.conf
         DEBIAN_FRONTEND=noninteractive chroot root sh -ec '
             apt-get update
-            apt-get install -y --no-install-recommends dnf dnf-plugins-core rpm
+            apt-get install -y --no-install-recommends dnf dnf-plugins-core rpm cpio
             apt-get clean
             rm -r /var/lib/apt/lists/*
         '

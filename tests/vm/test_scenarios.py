@@ -76,10 +76,12 @@ def test_failed_build_means_no_reboot(bench, guest):
     guest.inject(Fault.BUILD, bench.new.kernel)
     boot_id = guest.boot_id()
 
-    run = bench.play("rolling_upgrade.yml", bench.new)
+    early = bench.play("rolling_upgrade.yml", bench.new)
+    run = bench.play("rolling_upgrade.yml", bench.new, kernel_build_ahead=False)
 
-    assert run.status != 0
-    assert "drm_api_removed_in_this_kernel" in run.output  # only make.log names it
+    assert early.status != 0 and run.status != 0
+    assert "does not compile" in early.output and "] drain" not in early.output
+    assert all("drm_api_removed_in_this_kernel" in each.output for each in (early, run))  # only make.log names it
     assert "rolled back" in run.output
     assert guest.boot_id() == boot_id
     assert_back_on_old(bench)

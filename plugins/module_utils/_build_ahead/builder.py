@@ -118,14 +118,17 @@ class Builder:
         (tree / ".compiled").unlink(missing_ok=True)
         write(tree / ".keep", _KEEP, 0o755)
         began = (tree / ".keep").stat().st_ctime_ns
-        if (output := self._dkms("build", name, kernel)) is None:
+        kills, output = failures.memory_kills(), self._dkms("build", name, kernel)
+        if failures.memory_kills() != kills:
+            raise Refusal(f"the build of {name} for {kernel} ran out of memory", "", "")
+        if output is None:
             self._keep(name, kernel, began)
             return
         log = read_end(tree / name / version / "build/make.log", 16 << 20)
         sys.stderr.write(f"{output}\n{tail(log, 200)}\n")
         if errors := failures.proof(output, log):
             raise DoesNotCompileError(f"{name} {version} does not compile for kernel {kernel}:\n{errors}")
-        raise Refusal(f"the build of {name} for {kernel} ended with: {tail(log or output, 1)[:200]}", "", "")
+        raise Refusal(f"the build of {name} for {kernel} ended with: {failures.complaint(output, log)}", "", "")
 
     def _build_for(self, kernel: str) -> None:
         """Build the modules in their order. Each is installed in the view, where the next one may look for it."""
@@ -133,13 +136,13 @@ class Builder:
         for name in due:
             self._build(name, kernel)
             if name != due[-1] and (output := self._dkms("install", name, kernel)) is not None:
-                raise Refusal(f"{name} could not be installed privately: {tail(output, 1)[:200]}", "", "")
+                raise Refusal(f"{name} could not be installed privately: {failures.complaint(output, '')}", "", "")
 
     def run(self) -> None:
         """Build for the target, and then for the fallback, which may fail."""
         _report("unpacking the packages")
         self._view.unpack(self._work["files"])
-        self._view.open(self._work["leaving"])
+        self._view.open(self._work["leaving"], self._work["kernels"])
         for module in self._work["modules"]:
             self._adopt_source(module)
         target, *fallbacks = self._work["kernels"]

@@ -16,7 +16,7 @@ from . import builder, reuse
 from .specification import FORMAT, HOME, SPEC, UNIT, Module, Progress, Spec, Work, stored_progress, stored_spec
 
 _PACKAGE = "accel_nodes_build"
-_MOST_MEMORY = 32 << 30
+_MOST_MEMORY = 64 << 30
 _MEMORY_PER_JOB = 1 << 30
 # Weights count only among siblings, so the unit stands beside the pods' slice and not within the system's.
 _PROPERTIES = {
@@ -28,6 +28,7 @@ _PROPERTIES = {
     "IOSchedulingClass": "idle",
     "OOMScoreAdjust": 1000,
     "CapabilityBoundingSet": "~CAP_SYS_MODULE CAP_SYS_BOOT",
+    "ProtectSystem": "strict",
     "PrivateTmp": "yes",
     "RuntimeDirectory": HOME.name,
     "RuntimeDirectoryMode": "0700",

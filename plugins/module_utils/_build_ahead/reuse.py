@@ -70,7 +70,8 @@ def _steps(name: str, version: str, kernel: str) -> list[job.Step]:
     title, which = f"signing the {name} {version} that was built ahead for {kernel}", ["-m", name, "-v", version]
     # Only now are the modules before it, and its own POST_BUILD, through.
     discard = shlex.join(["dkms", "remove", *which, "-k", kernel])
-    compare = f'[ "$({list_symbols(kernel)})" = "$(cat {kept / SYMBOLS})" ] || {discard}'
+    is_unbuilt = f"[ ! -d /var/lib/dkms/{name}/{version}/{kernel} ]"  # DKMS 2.8 then fails to remove it
+    compare = f'[ "$({list_symbols(kernel)})" = "$(cat {kept / SYMBOLS})" ] || {is_unbuilt} || {discard}'
     return [
         job.Step(title, ["dkms", "build", "-c", str(configuration), *which, "-k", kernel], optional=True),
         job.Step(title, ["sh", "-c", compare]),

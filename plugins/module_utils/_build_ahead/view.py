@@ -1,7 +1,7 @@
 """A private root that shows the node as it will be once its packages are unpacked. No package's script runs.
 
 The system's directories are overlays, so whatever a build writes there goes to memory, and ends with the view. The
-view has no device, no /boot and no socket of a service.
+view has no device and no socket of a service, and of /boot only the kernels' configuration.
 """
 
 from __future__ import annotations
@@ -73,7 +73,7 @@ class View:
                 directory.mkdir(parents=True, exist_ok=True)
             layers = f"{own}:{new}" if name == "etc" else f"{new}:{own}"  # the node keeps its configuration
             options = f"lowerdir={layers},upperdir={upper},workdir={scratch}"
-            check(["mount", "-t", "overlay", "-o", options, "overlay", str(target)])
+            check(["mount", "-n", "-t", "overlay", "-o", options, "overlay", str(target)])
 
     def _bind(self, source: Path, name: str, *options: str) -> None:
         target = self.root / name
@@ -82,9 +82,9 @@ class View:
             target.mkdir()
         else:
             target.touch()
-        check(["mount", "--rbind", "--make-rslave", str(source), str(target)])
+        check(["mount", "-n", "--rbind", "--make-rslave", str(source), str(target)])
         for option in options:
-            check(["mount", "-o", f"remount,bind,{option}", str(target)])
+            check(["mount", "-n", "-o", f"remount,bind,{option}", str(target)])
 
     def _remove_sources_of(self, packages: Sequence[str]) -> None:
         """Hide the sources and headers that go with these packages, unless a new package has them too."""
@@ -97,9 +97,17 @@ class View:
                 if file.parent.resolve() == file.parent and not file.is_dir():  # no link may lead out of the view
                     file.unlink(missing_ok=True)
 
-    def open(self, leaving: Sequence[str]) -> None:
+    def _show_configuration(self, kernels: Sequence[str]) -> None:
+        """Give the view a /boot with the kernels' configuration, by which amdgpu chooses its compiler on EL."""
+        boot = self._memory / "upper/boot"
+        boot.mkdir()
+        self._bind(boot, "boot")
+        for kernel in kernels:
+            run([*self.prefix, "cp", f"/lib/modules/{kernel}/build/.config", f"/boot/config-{kernel}"])
+
+    def open(self, leaving: Sequence[str], kernels: Sequence[str]) -> None:
         """Mount the view. `leaving` names the installed packages that it must not have."""
-        check(["mount", "-t", "tmpfs", "-o", "mode=755", "tmpfs", str(self._memory)])
+        check(["mount", "-n", "-t", "tmpfs", "-o", "mode=755", "tmpfs", str(self._memory)])
         for name in (*_SYSTEM, *_DATABASES):
             self._overlay(name)
         self._bind(Path("/proc"), "proc", "ro")
@@ -113,6 +121,7 @@ class View:
         for name in ("run", "var/log", "root"):
             (self.root / name).mkdir()
         self._remove_sources_of(leaving)
+        self._show_configuration(kernels)
         programs = self.root / "usr/bin"
         for link, program in _ALTERNATIVES.items():
             if not os.path.lexists(programs / link) and os.path.lexists(programs / program):
@@ -127,6 +136,6 @@ class View:
 
     def close(self) -> None:
         """Give back the memory and the disk."""
-        run(["umount", "--lazy", str(self._memory)])
+        run(["umount", "-n", "--lazy", str(self._memory)])
         for directory in (self.unpacked, self.tree, self._temporary):
             shutil.rmtree(directory, ignore_errors=True)

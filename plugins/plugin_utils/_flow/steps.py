@@ -37,6 +37,8 @@ from .session import Session
 from .state import HostResult, HostState, Run, Verdict, inspected, pending
 from .workflow import Workflow, Workflows
 
+_UNFORESEEN = "A task failed unexpectedly; its error is in the output above."
+
 
 def _finish_schedulers(ansible: Ansible, run: Run, results: Sequence[HostResult]) -> list[str]:
     """Have the schedulers do what the waves have made due, and return the title of each thing."""
@@ -158,7 +160,7 @@ class Flow:
 
     def start_build(self, name: str) -> TaskResult:
         """Have a host of a later wave begin to build. If that fails, its wave asks again."""
-        if not (host := runner.load_pending(name)):
+        if not ((host := runner.load_pending(name)) and name in store.RUN.require().building):
             return {"skipped": True}
         return runner.run_step(self._ansible, host, anything_is_a_refusal()(build_ahead.start), lambda *_: None)
 
@@ -170,6 +172,13 @@ class Flow:
             return {"skipped": True}
         step = anything_is_a_refusal()(build_ahead.finish)
         return runner.run_step(self._ansible, host, step, partial(build_ahead.give_up, wave))
+
+    def lose_build(self, name: str) -> TaskResult:
+        """Keep a host from its drain, since Ansible has failed the task that waited for its build."""
+        if host := runner.load_pending(name):
+            host.cut_off = Verdict.REFUSED, _UNFORESEEN
+            store.save(host.result)
+        return {}
 
     def open_wave(self) -> TaskResult:
         """Let the wave of the task's hosts begin, or stop the roll-out."""
@@ -212,7 +221,7 @@ class Flow:
         if not host.wave:
             raise Refusal("This host's wave was never opened, so its budgets were not checked", "", "Run again")
         if step == "rescue":
-            host.failure = host.failure or "A task failed unexpectedly; its error is in the output above."
+            host.failure = host.failure or _UNFORESEEN
         if step in ("recover", "rescue"):
             return self._recover(host) if host.failure else {"skipped": True}
         if host.failure:

@@ -1,9 +1,15 @@
 ---
-- name: Wait for the modules that are built ahead
-  accel.nodes._step:
-    step: await_build
-  become: true
+- name: Let the wave serve until its modules are built
   tags: [always]
+  block:
+    - name: Wait for the modules that are built ahead
+      accel.nodes._step:
+        step: await_build
+      become: true
+  rescue:
+    - name: Leave the node as it is
+      accel.nodes._step:
+        step: lose_build
 
 - name: Take the wave out of service
   ansible.builtin.import_tasks: take_out.yml

@@ -17,6 +17,7 @@ OF_THE_SURROUNDINGS = [
     "gpu.c:900:1: fatal error: error writing to /tmp/cc5x.s: No space left on device",
     "/bin/sh: 1: gcc-12: not found",
     "./configure: line 4: autoconf: command not found",
+    "gcc: fatal error: cannot execute 'cc1': vfork: Resource temporarily unavailable",
     "make[1]: cc: No such file or directory",
     "cc1: fatal error: /usr/src/gpu-2.0/x.h: Permission denied",
 ]
@@ -30,6 +31,7 @@ def test_the_compilers_error_is_the_proof(line):
 @pytest.mark.parametrize("line", OF_THE_SURROUNDINGS)
 def test_nothing_is_proven_once_the_surroundings_have_failed(line):
     assert failures.proof(BAD_STATUS, f"{line}\n{OF_THE_SOURCE[0]}{END}") is None
+    assert failures.proof(f"{line}\n{BAD_STATUS}", f"{OF_THE_SOURCE[0]}{END}") is None  # as from PRE_BUILD
 
 
 def test_a_failure_without_a_compilers_error_proves_nothing():
