@@ -11,6 +11,7 @@ from typing import NamedTuple
 from tests.lab import Lab, LabError, earlier_release, host
 from tests.lab.inventory import GROUP_VARS
 
+from . import report
 from .harness import own_lab
 from .recorded_cluster import RecordedCluster
 
@@ -76,6 +77,7 @@ def main() -> None:
         earlier = Release("0.2.0", lab, earlier_release.unpack(lab.state / "release"), earlier_release.VARIABLES)
         earlier.record(cluster)
         before = earlier.measure(cluster, fewer)
+    print(report.measure())
     print(f"cost per host at {fewer}, this code/0.2.0: {small.seconds / before.seconds:.2f}")
     print(f"cost per host, {more}/{fewer}: {large.seconds / small.seconds:.2f}")
 

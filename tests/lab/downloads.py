@@ -42,7 +42,7 @@ def debian_tree(suite: str = "bookworm") -> Path:
 
 
 def dnf_layer() -> Path:
-    """An overlay layer that adds Debian's dnf and rpm to the tree, and cpio, which dracut would bring. RPM nodes have it."""
+    """An overlay layer that gives RPM nodes Debian's dnf and rpm, and cpio, which dracut would bring."""
     tree = debian_tree()
     script = """
         mkdir layer work root && chmod 755 layer

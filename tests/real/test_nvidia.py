@@ -1,17 +1,13 @@
 """The main job on Debian's own kernels and NVIDIA driver. Each test starts where the one before it ended."""
 
-import json
 import os
 import signal
-import threading
-import time
-from contextlib import contextmanager
 from typing import NamedTuple
 
 import pytest
 
 from tests.integration.fleet import Fleet
-from tests.lab import Lab, host, profiles, real_debian
+from tests.lab import Lab, profiles, real_debian
 
 
 class Modules(NamedTuple):
@@ -49,34 +45,10 @@ def parts(fleet, profile):
     return real_debian.parts(profiles.find(profile).system)
 
 
-@contextmanager
-def timing_the_cordon(fleet, capsys, playbook):
-    """Print how long the Node was unschedulable within the block, as a watch on it saw."""
-    moments = {}
-
-    def follow():
-        for line in watch.stdout:
-            cordoned = bool(json.loads(line)["object"]["spec"].get("unschedulable"))
-            if cordoned or moments:
-                moments.setdefault(cordoned, time.monotonic())
-
-    watch = fleet.lab.popen(["kubectl", "get", "--raw", "/api/v1/nodes?watch=1&timeoutSeconds=7200"])
-    follower = threading.Thread(target=follow)
-    follower.start()
-    try:
-        yield
-        fleet.wait(lambda: False in moments, "the watch to show the Node cordoned and released", timeout=10)
-    finally:
-        watch.terminate()
-        follower.join()
-        watch.communicate()
-    with capsys.disabled():
-        host.say(f"{playbook}: unschedulable for {moments[False] - moments[True]:.0f} s")
-
-
-def run_timed(fleet, capsys, playbook, **variables):
-    with timing_the_cordon(fleet, capsys, f"{playbook}.yml"):
-        assert fleet.succeed(playbook, **variables).verdicts == {"n1": "verified"}
+def play(fleet, playbook, **variables):
+    run = fleet.succeed(playbook, **variables)
+    assert run.verdicts == {"n1": "verified"}
+    return run
 
 
 def module_type(fleet):
@@ -102,12 +74,12 @@ def assert_serves(fleet, kernel, driver):
     assert fleet.journal("n1")["change"] is None
 
 
-def test_a_bare_node_ends_verified(fleet, parts, capsys):
+def test_a_bare_node_ends_verified(fleet, parts):
     assert fleet.sh("n1", "command -v dkms gcc nvidia-smi || true") == ""
     (other,) = KINDS.keys() - {module_type(fleet)}
     planned = fleet.succeed("node_setup", "--check", "--diff", nvidia_module_type=other).output
     assert f"+{KINDS[other].package} {parts.driver}-" in planned
-    run_timed(fleet, capsys, "node_setup")
+    play(fleet, "node_setup")
     assert_serves(fleet, parts.old_kernel, parts.driver)
 
 
@@ -124,10 +96,12 @@ def test_the_audit_finds_every_package_of_the_driver_held(fleet, tmp_path):
     assert "WARN  holds" not in output
 
 
-def test_another_kernel_and_the_way_back(fleet, parts, capsys):
+def test_another_kernel_and_the_way_back(fleet, parts):
     before = fleet.packages("n1")
-    run_timed(fleet, capsys, "rolling_upgrade", kernel_version=parts.new_kernel)
+    assert "not all was built ahead" not in play(fleet, "rolling_upgrade", kernel_version=parts.new_kernel).output
+    logs = fleet.sh("n1", "grep -l ' -c ' /var/lib/dkms/*/[0-9]*/*/*/log/make.log")  # those in which a compiler ran
+    assert parts.old_kernel in logs and parts.new_kernel not in logs
     assert_serves(fleet, parts.new_kernel, parts.driver)
-    run_timed(fleet, capsys, "rollback")
+    play(fleet, "rollback")
     assert_serves(fleet, parts.old_kernel, parts.driver)
     assert fleet.packages("n1") == before
