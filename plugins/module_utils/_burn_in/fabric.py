@@ -12,6 +12,7 @@ from typing import Callable, TypedDict
 from .._hardware import rdma_ports
 from .._hardware.pci import SYSFS
 from .._state.journal import STATE
+from .._system import detached
 from .._system.commands import boot_id, check, read_end, read_value, run, search_path, write
 
 DIRECTORY = STATE / "fabric"
@@ -102,9 +103,8 @@ def start(*, side: str, script: str, seconds: int, until: str) -> Progress:
     stop(side=side)
     DIRECTORY.mkdir(mode=0o700, parents=True, exist_ok=True)
     write(DIRECTORY / f"{side}.sh", f"exec >>{DIRECTORY}/{side}.log 2>&1\n{script}", 0o600)
-    properties = (f"RuntimeMaxSec={seconds}", "TimeoutStopSec=10", "LimitMEMLOCK=infinity", "LimitNOFILE=65535")
-    options = ["--quiet", "--collect", f"--unit={_unit(side)}", *(f"--property={each}" for each in properties)]
-    check(["systemd-run", *options, "/bin/sh", f"{DIRECTORY}/{side}.sh"])
+    properties = {"RuntimeMaxSec": seconds, "TimeoutStopSec": 10, "LimitMEMLOCK": "infinity", "LimitNOFILE": 65535}
+    detached.start(_unit(side), properties, ["/bin/sh", f"{DIRECTORY}/{side}.sh"])
     return wait(side=side, until=until)
 
 

@@ -26,18 +26,22 @@ DISCOVERED = {
     "crun": "crun",
     **{name: program for vendor in registry.VENDORS for name, program in vendor.k3s_handlers.items()},
 }
-_SERVICES = {
+# These run the kubelet too.
+SERVERS = {
     "k3s.service": "k3s",
     "k3s-agent.service": "k3s",
     "rke2-server.service": "rke2",
     "rke2-agent.service": "rke2",
     "k0sworker.service": "k0s",
     "k0scontroller.service": "k0s",
+}
+_SERVICES = {
+    **SERVERS,
     "snap.microk8s.daemon-containerd.service": "microk8s",
     "snap.k8s.containerd.service": "k8s-snap",
 }
-_NODEADM = "nodeadm-config.service"
-UNITS = (*_SERVICES, _NODEADM)
+NODEADM = "nodeadm-config.service"
+UNITS = (*_SERVICES, NODEADM)
 _PATHS = {
     **{name: rf"/rancher/{name}/agent/etc/containerd/config[^/]*$" for name in RANCHER},
     "microk8s": r"/snap/microk8s/[^/]+/args/containerd\.toml$",
@@ -120,7 +124,7 @@ def of_file(path: str, text: str | None, units: Mapping[str, Unit], *, in_use: b
         return banner.group(1)
     if named := next((name for name, pattern in _PATHS.items() if re.search(pattern, path)), None):
         return named
-    if path == service.DEFAULT_CONFIG and units[_NODEADM].enabled:
+    if path == service.DEFAULT_CONFIG and units[NODEADM].enabled:
         return "nodeadm"
     # Kubespray's template has no banner. kind also has a cri-base.json, but does not set the line size.
     spec = os.path.join(os.path.dirname(path), "cri-base.json")

@@ -19,16 +19,7 @@ from .._containerd.service import Unit
 from .._system import commands
 
 _KUBELET = "kubelet.service"
-_NODEADM = "nodeadm-config.service"
-_DISTRIBUTIONS = {
-    "k3s.service": "k3s",
-    "k3s-agent.service": "k3s",
-    "rke2-server.service": "rke2",
-    "rke2-agent.service": "rke2",
-    "k0sworker.service": "k0s",
-    "k0scontroller.service": "k0s",
-    "snap.microk8s.daemon-kubelite.service": "microk8s",
-}
+_DISTRIBUTIONS = {**owners.SERVERS, "snap.microk8s.daemon-kubelite.service": "microk8s"}
 # No other flag is read, since one may hold a secret.
 _FLAGS = (
     "config",
@@ -124,7 +115,7 @@ def _installer(config: str, nodeadm: Unit) -> str | None:
 
 def find() -> Launch | None:
     """Return how this node's kubelet is started, or None if no known service does it."""
-    units = service.units(_KUBELET, _NODEADM, *_DISTRIBUTIONS)
+    units = service.units(_KUBELET, owners.NODEADM, *_DISTRIBUTIONS)
     kubelet = units[_KUBELET]
     for name in sorted(_DISTRIBUTIONS, key=lambda each: not units[each].active):
         unit, tool = units[name], _DISTRIBUTIONS[name]
@@ -133,4 +124,4 @@ def find() -> Launch | None:
     if not kubelet.loaded:
         return None
     flags = _flags(_command_line(kubelet))
-    return Launch(_KUBELET, kubelet, flags, _installer(flags.get("config", ""), units[_NODEADM]))
+    return Launch(_KUBELET, kubelet, flags, _installer(flags.get("config", ""), units[owners.NODEADM]))

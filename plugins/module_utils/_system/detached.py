@@ -1,4 +1,4 @@
-"""Running the collection's own code in a transient systemd unit, which outlives Ansible's payload."""
+"""Transient systemd units, which outlive SSH, and a copy of the collection's code for them to run."""
 
 from __future__ import annotations
 

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Sequence, TypedDict
 
 from .._state.journal import STATE
-from .commands import check, read_end, read_value, run, tail, write
+from . import detached
+from .commands import read_end, read_value, run, tail, write
 
 UNIT = "accel-nodes-job.service"
 LOG = STATE / "job.log"
@@ -72,7 +73,7 @@ def start(steps: Sequence[Step], finally_: Sequence[Sequence[str]] = ()) -> JobS
     RESULT.unlink(missing_ok=True)
     write(LOG, "", 0o600)  # a package's scripts can print its configuration
     write(_SCRIPT, script(steps, finally_), 0o600)
-    check(["systemd-run", "--quiet", "--collect", f"--unit={UNIT}", "/bin/sh", str(_SCRIPT)])
+    detached.start(UNIT, {}, ["/bin/sh", str(_SCRIPT)])
     return wait()
 
 
@@ -88,7 +89,7 @@ def stop_return_timer() -> None:
 
 
 def running() -> bool:
-    return _SCRIPT.exists() and run(["systemctl", "is-active", UNIT]).stdout.strip() not in ("inactive", "failed")
+    return _SCRIPT.exists() and detached.is_active(UNIT)
 
 
 def wait(*, seconds: float = 20) -> JobStatus:

@@ -12,7 +12,7 @@ from . import kernel_release, manual, versions
 from .settings import Settings
 
 _DEBIAN_SUITES = {"12": "bookworm", "13": "trixie"}
-_ENTERPRISE = ("rhel", "rocky", "almalinux")
+ENTERPRISE = ("rhel", "rocky", "almalinux")
 
 
 def due(settings: Settings, scope: Collection[str], observed: Observation) -> str | None:
@@ -34,7 +34,7 @@ def as_upgraded(observed: Observation, version: str) -> Observation:
 
 
 def _is_built_in(distribution: str, old: str, new: str) -> bool:
-    if distribution in _ENTERPRISE:
+    if distribution in ENTERPRISE:
         return old.partition(".")[0] == new.partition(".")[0]
     return distribution == "debian" and (old, new) == ("12", "13")
 

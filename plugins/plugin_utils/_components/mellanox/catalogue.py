@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import ClassVar, TypeVar
 
 from ....module_utils._errors import Refusal
-from ..._core import catalogue
+from ..._core import catalogue, os_releases
 from ..._core.catalogue.references import KERNELS, Checks, shaped
 from ..._core.catalogue.rows import (
     FINGERPRINT,
@@ -38,7 +38,6 @@ _PATH = (
     "a path that may name {version}, {directory}, {architecture}",
 )
 _RELEASES = {"doca": r"\d(\.\d+){0,2}", "mlnx_ofed": r"\d+(\.\d+(-\d+(\.\d+){0,3})?)?"}
-_ENTERPRISE = ("rhel", "rocky", "almalinux")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -195,7 +194,7 @@ def _listed(settings: Settings, version: str, system: Platform) -> Directory | N
 
 def _inferred(settings: Settings, version: str, system: Platform) -> Directory | None:
     """Return the row of the distribution's newest release whose directory follows from the version."""
-    name = "rhel" if system.distribution in _ENTERPRISE else system.distribution
+    name = "rhel" if system.distribution in os_releases.ENTERPRISE else system.distribution
     rows = [row for row in _directories(settings, version, system) if "{" in row.directory]
     listed = [(key(os), row) for row in rows for os in row.os if os.partition(" ")[0] == name]
     return max(listed, key=lambda pair: pair[0])[1] if listed else None
