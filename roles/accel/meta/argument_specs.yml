@@ -81,10 +81,10 @@ argument_specs:
         description: The id of a dead run whose lock this run takes without waiting for it to expire.
       accel_proxy:
         type: str
-        description: Proxy URL for downloading keys and packages on the node.
+        description: Proxy URL for keys and packages on the node, and for installers and a bundle's build on the controller.
       accel_no_proxy:
         type: str
-        description: Comma-separated hosts that the node reaches without the proxy.
+        description: Comma-separated hosts that are reached without the proxy.
       accel_artifact_cache:
         type: str
         default: ~/.cache/accel-nodes

@@ -87,7 +87,7 @@ argument_specs:
       device_plugins_hami_values:
         type: dict
         default: {}
-        description: Further values for HAMi's chart. One that the collection sets is refused, except for tolerations.
+        description: Further values for HAMi's chart. One that the collection sets is refused, with a few exceptions.
       device_plugins_pull_registry:
         type: str
         description: A private registry, as HOST or HOST:PORT. All of the collection's pods get a pull secret for it.

@@ -28,7 +28,8 @@ argument_specs:
         type: list
         elements: str
         default: []
-        description: The fingerprints that this key may have. Empty, only a key that the node has already will do.
+        description: >-
+          The fingerprints that this key may have. Empty, the key has to be the catalogue's or one that the node has already.
       mofed_fabric_ports:
         type: list
         elements: str
