@@ -112,7 +112,7 @@ class Oracle:
     def _contact(self, controller, what: str, after: bool) -> None:
         if after and controller.host and what.startswith(controller.host):
             self._check_boot(controller.host)
-            if controller.step == "drain" and controller.host not in self.runs[controller].reached:
+            if controller.step in ("await_build", "drain") and controller.host not in self.runs[controller].reached:
                 self.rollbacks.approached(controller, controller.host)
             elif controller.step in ("remove", "drain_and_remove"):
                 self.rollbacks.removing(controller.host)

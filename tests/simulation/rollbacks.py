@@ -18,7 +18,7 @@ class Past:
     roll_out: int = -1
     has_served: bool = False
     had_served: bool = False  # before the last roll-out; if not, there need be no way back
-    in_doubt: bool = False  # a roll-out got as far as its drain step, and no further, so it may count or not
+    in_doubt: bool = False  # a roll-out got as far as its build or its drain, and no further, so it may count or not
     out_for: set[str] = field(default_factory=set)  # roll-out, rollback or other; empty while it is in service
 
 

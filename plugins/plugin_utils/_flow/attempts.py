@@ -69,7 +69,7 @@ def current(session: Session) -> Attempt:
 
 
 def announce(session: Session) -> None:
-    """Journal a change of software or boot before its gate closes, since the run may end in the drain."""
+    """Journal a change of software or boot before its build is awaited or its gate closes. The run may end there."""
     plan = session.host.planned.host
     installs = any(each.installs_software or each.rolls_out for each in operations_of(plan.changes))
     if plan.direction != "forward" or not (plan.reboot or installs) or session.host.is_unfinished:

@@ -8,7 +8,7 @@ from ...module_utils._errors import Refusal
 from .._core.errors import Interruption, Unreachable
 from .._core.operations import BuildAhead, StopBuildAhead, WaitForBuildAhead
 from .._plan import build_ahead
-from . import drain
+from . import attempts, drain
 from .session import Session
 from .state import HostState, Run, Verdict
 
@@ -35,6 +35,7 @@ def finish(session: Session) -> None:
         return
     session.host.started = session.clock.time()
     session.require_lock()
+    attempts.announce(session)
     with session.phase("build ahead", "compiling the modules while it serves"):
         progress = session.follow(session.ask(asked), WaitForBuildAhead(), patience=_PATIENCE)
     if progress["running"] or progress["error"]:

@@ -33,8 +33,8 @@ argument_specs:
       accel_allow_drain:
         type: bool
         description: >-
-          Allow draining a node that has workloads. Unset, it is true in rolling_upgrade.yml, rollback.yml and
-          recover.yml, and false elsewhere.
+          Allow draining a node that has workloads. Unset, it is true in rolling_upgrade.yml, rollback.yml,
+          recover.yml and maintenance.yml, and false elsewhere.
       accel_allow_reboot:
         type: bool
         default: true

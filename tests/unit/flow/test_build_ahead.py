@@ -114,3 +114,11 @@ def test_a_node_whose_build_could_not_be_followed_is_not_drained(simulate):
     world = simulate(ONE)
     outcome = world.run(upgrade(Fault("lost SSH", "await_build", size=0), window=True))
     assert (outcome.verdicts, world.oracle.evicted) == ({"n1": "UNREACHABLE"}, [])
+
+
+@pytest.mark.parametrize("fault", [Fault("failed build"), Fault("kill", "await_build", on="wait_build")])
+def test_a_rollback_after_a_roll_out_that_ended_in_its_build_does_not_undo_the_one_before(simulate, fault):
+    world = simulate(Fleet(("amd",), upgraded=True))
+    stack = world.machines["n1"].stack()
+    assert world.run(Run("rolling_upgrade", target=2, faults=(fault,))).status != 0
+    assert (world.run(Run("rollback", target=1)).verdicts, world.machines["n1"].stack()) == ({"n1": "skipped"}, stack)
