@@ -71,7 +71,7 @@ def test_os_release_is_reached_and_converged(bench, guest, trixie):
     assert (again.status, set(re.findall(r" changed=(\d+) ", again.output))) == (0, {"0"})
 
 
-def test_os_timer_returns_a_node_that_has_no_network(bench, guest, trixie):
+def test_os_timer_returns_a_node_that_cannot_be_reached(bench, guest, trixie):
     bench.start_from_old()
     choose_boot_disk(guest)
     boot = boot_files(guest)
