@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from .._core.text import counted
@@ -71,6 +71,27 @@ class Problem:
         return len({result.host for alike in self.findings for result in alike})
 
 
+class _Cells(Mapping[str, dict[str, list[Result]]]):
+    """The results by host and check. A host's are grouped at each access, since that takes less memory."""
+
+    def __init__(self, hosts: Iterable[str], results: Iterable[Result]) -> None:
+        self._by_host: dict[str, list[Result]] = {host: [] for host in hosts}
+        for result in results:
+            self._by_host[result.host].append(result)
+
+    def __getitem__(self, host: str) -> dict[str, list[Result]]:
+        cells: dict[str, list[Result]] = {}
+        for result in self._by_host[host]:
+            cells.setdefault(result.check, []).append(result)
+        return cells
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._by_host)
+
+    def __len__(self) -> int:
+        return len(self._by_host)
+
+
 class Digest:
     """A report's results by host and check, and each host's status. A host with no result could not be checked."""
 
@@ -87,9 +108,7 @@ class Digest:
         usual = {result.check for result in self.results if result.status is Status.PASS}
         self.checks = sorted(dict.fromkeys(r.check for r in self.results), key=lambda check: check not in usual)
         self.hosts = sorted({result.host for result in self.results}, key=text.natural)
-        self.cells: dict[str, dict[str, list[Result]]] = {host: {} for host in self.hosts}
-        for result in self.results:
-            self.cells[result.host].setdefault(result.check, []).append(result)
+        self.cells = _Cells(self.hosts, self.results)
         self.statuses = {
             host: worst({result.status for cell in cells.values() for result in cell})
             for host, cells in self.cells.items()

@@ -25,17 +25,23 @@ class HeatMap:
     def __init__(self, links: Sequence[Link]) -> None:
         self.links = links
         self.good = _all_good(links)
-        self.ports: dict[tuple[str, str], list[Link]] = defaultdict(list)
         values: dict[float | None, list[float]] = defaultdict(list)
         for link in links:
-            for host in {link.host, link.peer}:
-                self.ports[host, link.rail].append(link)
             if link.value is not None:
                 values[link.limit].append(link.value)
-        self.hosts = sorted({host for host, _ in self.ports}, key=text.natural)
-        self.rails = sorted({rail for _, rail in self.ports}, key=text.natural)
+        self.hosts = sorted({host for link in links for host in (link.host, link.peer)}, key=text.natural)
+        self.rails = sorted({link.rail for link in links}, key=text.natural)
         self._medians = {limit: median(found) for limit, found in values.items()}
         self._sign = -1 if any(link.unit in ("ns", "us", "ms") for link in links) else 1  # a lower latency is better
+
+    @cached_property
+    def ports(self) -> dict[tuple[str, str], list[Link]]:
+        """The links by host and rail. They are grouped at first use, when the page has let go of the last map's."""
+        ports = defaultdict(list)
+        for link in self.links:
+            for host in {link.host, link.peer}:
+                ports[host, link.rail].append(link)
+        return ports
 
     @cached_property
     def pairs(self) -> dict[tuple[str, str], list[Link]]:

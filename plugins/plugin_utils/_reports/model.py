@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 
 class Status(Enum):
@@ -35,6 +36,14 @@ class _Compact:
 def _shared(value: object) -> object:
     """Return the value, or an equal one that was seen lately."""
     return value
+
+
+def with_shared_texts(facts: Mapping[str, str]) -> dict[str, str]:
+    """Return a copy that shares its names and texts with equal ones, such as those of other hosts' devices."""
+    return {
+        cast(str, _shared(name)): cast(str, _shared(text)) if type(text) is str else text
+        for name, text in facts.items()
+    }
 
 
 def _unpickled(kind: type[_Compact], *values: object) -> _Compact:

@@ -40,7 +40,7 @@ def dump(digest: Digest, out: TextIO) -> None:
             problems=problems,
             targets=_targets(problems),
             plots=plots.distributions(report.results),
-            heat_maps=heat.maps(report.links),
+            heat_maps=enumerate(heat.maps(report.links)),
             subjects=subjects,
             hardware=_hardware(subjects),
             described=[each for each in subjects if each.devices and not digest.statuses[each.host].good][

@@ -59,9 +59,9 @@ def _record(record: Record) -> Record:
 
 
 def _records(records: tuple[Record, ...]) -> tuple[Record, ...]:
-    """Return the records made fit to show. Where all of them are so already, no copy is kept."""
-    tidy = tuple(map(_record, records))
-    return records if tidy == records else tidy
+    """Return the records made fit to show. Where all of them are so already, no copy is made."""
+    first = next((index for index, record in enumerate(records) if _record(record) is not record), None)
+    return records if first is None else records[:first] + tuple(map(_record, records[first:]))
 
 
 def tidied(report: Report) -> Report:
