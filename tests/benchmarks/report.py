@@ -22,7 +22,7 @@ class Figures:
     cpu_seconds: float
     sizes: dict[str, int]  # in bytes, by the file's name
     start_mib: float  # of Python with its imports
-    states_mib: float  # what the step has added to that, by loading the hosts' states, when the report begins
+    states_mib: float  # what the step has added to that, by going through the hosts' states, when the report begins
     peak_mib: float
 
     def __str__(self) -> str:

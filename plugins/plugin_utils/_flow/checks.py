@@ -45,4 +45,7 @@ class Check(Protocol):
         """Test a node whose change is closed. Releasing it or keeping it out is then the test's job."""
 
     def report(self, results: Sequence[HostResult]) -> str:
-        """Write the run's findings, and return the text for the terminal. This is asked in every run."""
+        """Write the run's findings, and return the text for the terminal. This is asked in every run.
+
+        Each result is read from the store on demand. Do not hold them all, and save one whose verdict you change.
+        """

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Sequence
+from itertools import chain
 
 from ...module_utils._errors import Refusal
 from .._core import settings
@@ -55,7 +56,9 @@ def end(play: Play, run: Run, batch: Sequence[HostResult]) -> bool:
     if later and not play.ends_for(sum(not host.succeeded for host in batch)):
         return False
     left_out = [HostResult(name, Verdict.NOT_STARTED, "The play ended before its batch.") for name in later]
-    hosts = [*map(store.load, earlier), *batch, *left_out]
+    for name in earlier:  # one host's text may quote the secret of another, so the redactor learns them all first
+        store.load(name)
+    hosts = chain(map(store.load, earlier), batch, left_out)
     result = results.of_run(run, hosts, check_mode=play.check_mode, ended=play.clock.time())
     results.OF_THE_RUN.put(result)
     if run.result_file:

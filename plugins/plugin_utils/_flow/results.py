@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal, TypedDict, cast
 
@@ -14,7 +14,7 @@ from .._core import redaction
 from .._core.clock import timestamp
 from .._core.pod_notes import Evictions, PodNote
 from . import store
-from .state import HostResult, HostState, Run, Verdict, inspected
+from .state import HostResult, HostState, Run, Verdict
 
 FORMAT = 1
 Outcome = Literal["running", "finished", "stopped"]
@@ -94,20 +94,28 @@ def of_host(result: HostResult) -> OfHost:
     return cast(OfHost, redaction.scrubbed(described))
 
 
-def of_run(run: Run, results: Sequence[HostResult], *, check_mode: bool, ended: float | None = None) -> OfRun:
+def of_run(run: Run, results: Iterable[HostResult], *, check_mode: bool, ended: float | None = None) -> OfRun:
     """Describe a run. It has finished if each host has succeeded, or was out for repair before it began."""
-    hosts = {result.name: of_host(result) for result in results} if ended else {}
+    kind: str | None = None
+    hosts: dict[str, OfHost] = {}
+    totals: Counter[str] = Counter()
+    for result in results:  # once, since each may be read from the store
+        if result.state:
+            kind = kind or result.state.policy.name
+        if ended:
+            hosts[result.name] = of_host(result)
+            totals[result.verdict_text] += 1
     failed = [name for name, host in hosts.items() if not (host["succeeded"] or host["already_out"])]
     outcome: Outcome = "stopped" if failed else "finished"
     return OfRun(
         format=FORMAT,
-        kind=next((host.policy.name for host in inspected(results)), None),
+        kind=kind,
         check_mode=check_mode,
         run=run.holder.name,
         started=timestamp(run.started),
         ended=timestamp(ended) if ended else None,
         outcome=outcome if ended else "running",
-        totals=dict(Counter(result.verdict_text for result in results if ended)),
+        totals=dict(totals),
         failed=failed,
         already_out=[name for name, host in hosts.items() if host["already_out"]],
         waves=[list(wave) for wave in run.planned_waves],

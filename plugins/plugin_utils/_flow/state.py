@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from pathlib import Path
 
@@ -79,6 +79,10 @@ class HostResult:
 
     def end(self, verdict: Verdict, reason: object = "") -> None:
         self.verdict, self.reason = verdict, str(reason)
+
+    def without_state(self) -> HostResult:
+        """Return a copy that is small enough to hold for each host of a large fleet. It is not for saving."""
+        return replace(self, state=None)
 
     def skip_for(self, maintenance: Maintenance) -> None:
         """End the host as skipped, because it is out for maintenance."""

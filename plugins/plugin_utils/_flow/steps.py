@@ -38,18 +38,28 @@ from .state import HostResult, HostState, Run, Verdict, inspected, pending
 from .workflow import Workflow, Workflows
 
 
-def _finish_schedulers(ansible: Ansible, run: Run, results: Sequence[HostResult]) -> list[str]:
-    """Have the schedulers do what the waves have made due, and return the title of each thing."""
+def _finish_schedulers(ansible: Ansible, run: Run, verified: dict[str, list[str]]) -> list[str]:
+    """Have the schedulers do what the waves have made due, and return the title of each thing.
+
+    `verified` has the names of the verified hosts, by the name of their scheduler.
+    """
+
+    def state_of(name: str) -> HostState:
+        (host,) = inspected([store.load(name)])
+        return host
+
     titles = []
     run.attach(ansible.clock, runner.OUTAGE_TIMEOUT)
-    verified = [host for host in inspected(results) if host.result.verdict is Verdict.VERIFIED]
-    for scheduler, hosts in run.by_scheduler(verified):
+    for scheduler in run.schedulers:
+        if not (names := verified.get(scheduler.name)):
+            continue
         try:
-            titles += scheduler.finish(hosts)
+            titles += scheduler.finish(store.OnDemand(state_of, names))
         except Refusal as refusal:
             reason = f"It is verified and in service, but the cluster is unfinished. {refusal}"
-            for host in hosts:
-                host.result.end(Verdict.INTERRUPTED, reason)
+            for result in map(store.load, names):
+                result.end(Verdict.INTERRUPTED, reason)
+                store.save(result)
     return titles
 
 
@@ -89,7 +99,7 @@ class Flow:
 
     def _workflow(self, results: Sequence[HostResult]) -> Workflow | None:
         """Return the run's workflow, which is not known if no host could be observed."""
-        return next((self._workflows[host.policy.name] for host in inspected(results)), None)
+        return next((self._workflows[each.state.policy.name] for each in results if each.state), None)
 
     def _checks(self, results: Sequence[HostResult]) -> tuple[Check, ...]:
         workflow = self._workflow(results)
@@ -235,13 +245,19 @@ class Flow:
 
     def finish(self) -> TaskResult:
         """Finish in the schedulers, give up their locks, and record the run's result. Return the hook that is due."""
-        ansible = self._ansible
-        run, results = self._load_run()
-        for host in inspected(results):
-            host.awaits_release = False
-            if host.is_pending:
-                host.result.end(Verdict.INTERRUPTED, "Its tasks were ended before it had a verdict. Run again.")
-        if shared := _finish_schedulers(ansible, run, results):
+        ansible, run = self._ansible, store.RUN.require()
+        results = store.OnDemand(store.load, run.hosts)
+        verified: dict[str, list[str]] = {}
+        # This loop also teaches the redactor every host's secrets, before anything is shown.
+        for host in (result.state for result in results if result.state):
+            if host.is_pending or host.awaits_release:
+                host.awaits_release = False
+                if host.is_pending:
+                    host.result.end(Verdict.INTERRUPTED, "Its tasks were ended before it had a verdict. Run again.")
+                store.save(host.result)
+            if host.result.verdict is Verdict.VERIFIED:
+                verified.setdefault(host.scheduler, []).append(host.name)
+        if shared := _finish_schedulers(ansible, run, verified):
             ansible.say(f"Cluster: apply {', '.join(shared)}")
         for check in self._checks(results):
             if not ansible.check_mode and (findings := check.report(results)):
@@ -251,13 +267,12 @@ class Flow:
             scheduler.unlock()
         run.shared, run.is_over = [*run.shared, *shared], True
         store.RUN.put(run)
-        store.save(*results)
         is_the_end = outputs.end(ansible, run, results)
         return {"changed": bool(shared), "hook": run.finished_hook if is_the_end else ""}
 
     def report(self) -> TaskResult:
         """Print the closing table."""
-        self._ansible.say(report.table(self._load_run()[1]))
+        self._ansible.say(report.table(map(store.load, store.RUN.require().hosts)))
         return {"changed": False}
 
     def _finish_host(self, host: HostState) -> None:

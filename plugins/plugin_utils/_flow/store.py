@@ -10,11 +10,11 @@ import contextlib
 import hashlib
 import os
 import pickle
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Generic, TypeVar, cast
+from typing import Generic, TypeVar, cast, overload
 
 from ansible import constants
 
@@ -121,3 +121,31 @@ def load(host: str) -> HostResult:
 def save(*results: HostResult) -> None:
     for result in results:
         _RESULT.of(result.name).put(result)
+
+
+class OnDemand(Sequence[T]):
+    """One value for each of these hosts, which `read` fetches anew at each access.
+
+    A large fleet's states take gigabytes, so a loop over this holds one at a time. A change is lost unless it is saved.
+    """
+
+    def __init__(self, read: Callable[[str], T], hosts: Sequence[str]) -> None:
+        self._read = read
+        self._hosts = hosts
+
+    def __len__(self) -> int:
+        return len(self._hosts)
+
+    def __iter__(self) -> Iterator[T]:
+        return map(self._read, self._hosts)
+
+    @overload
+    def __getitem__(self, index: int) -> T: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[T]: ...
+
+    def __getitem__(self, index: int | slice) -> T | Sequence[T]:
+        if isinstance(index, slice):
+            return OnDemand(self._read, self._hosts[index])
+        return self._read(self._hosts[index])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -146,13 +146,17 @@ def _totals(results: Sequence[HostResult]) -> str:
     return text
 
 
-def table(results: Sequence[HostResult]) -> str:
-    """Return the closing table, with all that stands below it."""
-    results = sorted(results, key=_rank)
+def table(hosts: Iterable[HostResult]) -> str:
+    """Return the closing table, with all that stands below it. No host's state is held once its row is known."""
+    row_of, results = {}, []
+    for host in hosts:
+        row_of[host.name] = _row(host)
+        results.append(host.without_state())
+    results.sort(key=_rank)
     groups = defaultdict(list)
     for result in results:
-        groups[_row(result)].append(result.name)
-    rows = _lay_out([(["NODE"], _HEADER), *((_names(hosts, len(results)), row) for row, hosts in groups.items())])
+        groups[row_of[result.name]].append(result.name)
+    rows = _lay_out([(["NODE"], _HEADER), *((_names(names, len(results)), row) for row, names in groups.items())])
     room = max(_SCREEN - len(rows) - 3, _LEAST_NOTES)  # the totals and two empty lines take the other three
     blocks = [rows, note_lines(results, room), _reasons(results), [_totals(results)]]
     return printable("\n\n".join("\n".join(block) for block in blocks if block))

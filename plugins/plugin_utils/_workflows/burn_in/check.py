@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from ..._core.plans import BURN_IN_ROLE, Plan, Situation
 from ..._flow.checks import Layout
 from ..._flow.session import Session
-from ..._flow.state import HostResult, inspected
+from ..._flow.state import HostResult
 from ..._plan.waves import Wave
 
 
@@ -42,7 +42,7 @@ class BurnIn:
         node.within_a_wave(session)
 
     def report(self, results: Sequence[HostResult]) -> str:
-        alone = any(host.policy.only_tests for host in inspected(results))
+        alone = next((each.state.policy.only_tests for each in results if each.state), False)  # a run has one policy
         if not alone and not any(BURN_IN_ROLE in result.done for result in results):
             return ""
         from . import report

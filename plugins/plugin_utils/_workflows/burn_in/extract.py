@@ -7,6 +7,7 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from ....module_utils._errors import Refusal
@@ -49,9 +50,18 @@ def collect(ansible: Ansible, host: HostState) -> None:
         keys.LOGS.of(host.name).put(evidence["files"])
 
 
-def names_of(host: HostState) -> set[str]:
-    """Return the names by which a tool may call a host."""
-    return host_names.of(host.name, host.placement.name, host.observed["hostname"])
+class Origin(NamedTuple):
+    """What a folder needs of its host's state."""
+
+    names: tuple[str, ...]  # by which a tool may call the host
+    record: Any  # of the last burn-in, as the journal has it
+
+
+def origin_of(host: HostState) -> Origin:
+    """Return what the folders need of a host. Only one that has failed gets a folder, and so needs its record."""
+    names = host_names.of(host.name, host.placement.name, host.observed["hostname"])
+    record = host.observed["journal"].get("burn_in") if host.result.verdict is Verdict.FAILED else None
+    return Origin(tuple(names), record)
 
 
 def _anonymous(text: str, everyone: Collection[str], own: Collection[str]) -> str:
@@ -70,11 +80,12 @@ def _file_name(name: str) -> str:
     return re.sub(r"^\.", "%2E", quote(name, safe=""))
 
 
-def write(directory: Path, own: Report, host: HostState, everyone: Collection[str]) -> Path:
+def write(directory: Path, own: Report, origin: Origin, everyone: Collection[str]) -> Path:
     """Write the folder of the one node that a report covers, and return it. `everyone` has the names of all nodes."""
-    folder, names = directory / "nodes" / _file_name(host.name), names_of(host)
-    between_nodes = {result.check for result in keys.FABRIC_RESULTS.of(host.name).get() or ()} | {"release"}
-    earlier = burn_in_record.parse(host.observed["journal"].get("burn_in"), "the journal").reason
+    host = own.subjects[0].host
+    folder = directory / "nodes" / _file_name(host)
+    between_nodes = {result.check for result in keys.FABRIC_RESULTS.of(host).get() or ()} | {"release"}
+    earlier = burn_in_record.parse(origin.record, "the journal").reason
 
     def alone(result: Result) -> Result:
         """Leave out the evidence of a test between nodes, which quotes both sides. Its own side is among the logs."""
@@ -83,9 +94,9 @@ def write(directory: Path, own: Report, host: HostState, everyone: Collection[st
         summary = result.summary
         if result.check == "release" and earlier:  # which may name nodes that are not in this run
             summary = summary.replace(earlier, "see the report of that run")
-        return replace(result, summary=_anonymous(summary, everyone, names), evidence="")
+        return replace(result, summary=_anonymous(summary, everyone, origin.names), evidence="")
 
-    logs = {**(keys.LOGS.of(host.name).get() or {}), **(keys.FABRIC_LOGS.of(host.name).get() or {})}
+    logs = {**(keys.LOGS.of(host).get() or {}), **(keys.FABRIC_LOGS.of(host).get() or {})}
     files = {_file_name(re.sub("[:/]", "_", name)): text for name, text in logs.items()}
     for name, text in files.items():
         _reports.write(folder / "logs" / name, scrub(text))

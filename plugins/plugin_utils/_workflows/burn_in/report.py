@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from ....module_utils._errors import Refusal
 from ....module_utils._system.secrets import scrub
@@ -18,11 +19,21 @@ from ..._core.model import Fault
 from ..._core.plans import model_names
 from ..._core.settings import Settings
 from ..._core.text import some
-from ..._flow.state import HostResult, Verdict, inspected
+from ..._flow import store
+from ..._flow.state import HostResult, HostState, Verdict
 from ..._reports.digest import sentence
-from ..._reports.model import Report, Result, Status, Subject
+from ..._reports.model import Report, Result, Status, Subject, with_shared_texts
 from . import extract, identities, keys
 from .training import comparison
+
+
+class _Node(NamedTuple):
+    """What the report needs of a host. It takes the place of the host's state, which is too large to hold for all."""
+
+    result: HostResult  # without its state
+    subject: Subject
+    faults: Sequence[Result] = ()  # for which its plan keeps it out
+    origin: extract.Origin | None = None  # if it has been observed
 
 
 def _directory(settings: Settings) -> Path:
@@ -60,11 +71,9 @@ def of_faults(host: str, faults: Iterable[Fault]) -> list[Result]:
     return [Result(host, "health", Status.FAIL, f"{f.check}: {f.message}", f.device or "", remedy) for f in faults]
 
 
-def _results(host: HostResult, kept: Sequence[Result]) -> list[Result]:
+def _results(node: _Node, kept: Sequence[Result]) -> list[Result]:
     """Return a host's results. One that did not succeed has one that says so, however far it came."""
-    results = list(kept)
-    if host.state and host.state.plan and host.state.plan.quarantine_reason:
-        results += of_faults(host.name, host.state.plan.faults)
+    host, results = node.result, [*kept, *node.faults]
     if not reason(results) and not (kept and host.succeeded):
         status = Status.FAIL if host.verdict is Verdict.FAILED else Status.UNKNOWN
         summary = f"{host.verdict_text.lower()}: {host.reason}"
@@ -72,59 +81,83 @@ def _results(host: HostResult, kept: Sequence[Result]) -> list[Result]:
     return results
 
 
-def _subject(result: HostResult) -> Subject:
-    if (host := result.state) is None:
-        return Subject(result.name)
+def _subject(host: HostState) -> Subject:
     models = "+".join(model_names(host.observed))
     hardware = f"{len(host.observed['accelerators'])} x {models}" if models else ""
     node = host.placement.name if host.placement.has_gate else ""
-    stack, machine = registry.observed_stack(host.observed), host.observed["machine"]
-    parts = identities.of_node(host.observed, keys.ADAPTERS.of(host.name).get() or {})
+    stack, machine = with_shared_texts(registry.observed_stack(host.observed)), host.observed["machine"]
+    adapters = keys.ADAPTERS.of(host.name).get() or {}
+    parts = tuple(map(with_shared_texts, identities.of_node(host.observed, adapters)))
     return Subject(
         host.name, node, hardware, stack, host.health().serials, machine["product"], machine["serial"], parts
     )
 
 
-def _of_one_node(host: HostResult, kept: keys.Judged, common: Report) -> Report:
+def _node(result: HostResult) -> _Node:
+    """Return what the report needs of a host."""
+    if (host := result.state) is None:
+        return _Node(result, Subject(result.name))
+    faults = of_faults(host.name, host.plan.faults) if host.plan and host.plan.quarantine_reason else ()
+    return _Node(result.without_state(), _subject(host), faults, extract.origin_of(host))
+
+
+def _is_covered(host: HostResult, *, alone: bool) -> bool:
+    """Tell whether a host belongs in the report."""
+    if alone:
+        return host.verdict is not Verdict.SKIPPED
+    return bool(_judged(host.name).results)
+
+
+def _judged(host: str) -> keys.Judged:
+    """Read a host's results from the store."""
+    return keys.JUDGED.of(host).get() or keys.Judged()
+
+
+def _of_one_node(node: _Node, kept: keys.Judged, common: Report) -> Report:
     """Return the report about one host, with the identity of the device in each finding."""
-    subject = _subject(host)
-    results = identities.named(_results(host, kept.results), subject.devices, subject.server_serial)
+    host, subject = node.result, node.subject
+    results = identities.named(_results(node, kept.results), subject.devices, subject.server_serial)
     if host.verdict is Verdict.FAILED:
         results += identities.missing(host.name, subject.devices, subject.server_serial)
     parameters = {"level": kept.level or "it failed before the end of any load"}
     return replace(common, subjects=(subject,), results=tuple(results), parameters=parameters)
 
 
-def _disputed(hosts: Sequence[HostResult]) -> dict[str, list[Result]]:
+def _disputed(hosts: Sequence[HostResult], everyone: Sequence[str]) -> dict[str, list[Result]]:
     """Return by host what the later waves hold against those that were released with too few hashes to compare with."""
     released = [host.name for host in hosts if host.verdict is Verdict.VERIFIED and keys.TRAINING.of(host.name).get()]
-    outcomes = comparison.compare(keys.trainings_of(host.name for host in hosts)) if released else {}
+    outcomes = comparison.compare(keys.trainings_of(everyone)) if released else {}
     return {name: [each for each in outcomes[name].results if not each.status.good] for name in released}
 
 
 def _overrule(
     hosts: Sequence[HostResult], disputed: Mapping[str, list[Result]], judged: dict[str, keys.Judged]
 ) -> None:
-    """Fail each released host that the later waves dispute."""
+    """Fail each released host that the later waves dispute, both here and in the store."""
     for host in hosts:
         if wrong := disputed.get(host.name):
             step = "Run burn_in.yml on it together with two more nodes of its kind"
             is_outvoted = any(each.status is Status.FAIL for each in wrong)
             verdict, how = (Verdict.FAILED, "outvote") if is_outvoted else (Verdict.INTERRUPTED, "dispute")
             host.end(verdict, f"It is back in service, but later waves {how} it: {reason(wrong)}. {step}.")
+            stored = store.load(host.name)
+            stored.end(verdict, host.reason)
+            store.save(stored)
             others = [each for each in judged[host.name].results if each.check != wrong[0].check]
             results = [*others, *(replace(each, next_step=step) for each in wrong)]
             judged[host.name] = judged[host.name]._replace(results=results)
 
 
-def _write(report: Report, of_nodes: Sequence[tuple[HostResult, Report]], settings: Settings) -> list[str]:
+def _write(report: Report, of_nodes: Sequence[tuple[_Node, Report]], settings: Settings) -> list[str]:
     """Write the report and the folders of the failed nodes, and return the lines that say where they are."""
     directory = _directory(settings) / f"burn-in-{report.created.replace(':', '').replace('-', '')}"
     lines = [f"Report: {path}" for path in _reports.publish(report, directory)]
-    failed = [(host.state, own) for host, own in of_nodes if host.state and host.verdict is Verdict.FAILED]
-    states = inspected(host for host, _ in of_nodes) if failed else []
-    everyone = {name for host in states for name in extract.names_of(host)}
-    folders = [extract.write(directory, own, host, everyone) for host, own in failed]
+    everyone = {name for node, _ in of_nodes if node.origin for name in node.origin.names}
+    folders = [
+        extract.write(directory, own, node.origin, everyone)
+        for node, own in of_nodes
+        if node.origin and node.result.verdict is Verdict.FAILED
+    ]
     if folders:
         lines.append(f"For the vendor: {folders[0].parent}, with {some([each.name for each in folders], 8)}")
     return lines
@@ -132,21 +165,23 @@ def _write(report: Report, of_nodes: Sequence[tuple[HostResult, Report]], settin
 
 def publish(hosts: Sequence[HostResult], *, alone: bool) -> str:
     """Write the report, and return the text for the terminal. `alone` is for burn_in.yml, which covers every host."""
-    # Reading these two takes much memory for a moment, so they come before the results fill it.
-    disputed = _disputed(hosts)
-    links = tuple(keys.LINKS.get() or ())
-    judged = {host.name: keys.JUDGED.of(host.name).get() or keys.Judged() for host in hosts}
-    if alone:
-        covered = [host for host in hosts if host.verdict is not Verdict.SKIPPED]
-    else:
-        covered = [host for host in hosts if judged[host.name].results]
-    if not covered:
+    names, nodes = [], []
+    for host in hosts:
+        names.append(host.name)
+        if _is_covered(host, alone=alone):
+            nodes.append(_node(host))
+    if not nodes:
         return ""
+    covered = [node.result for node in nodes]
+    # Reading these two takes much memory for a moment, so they come before the results fill it.
+    disputed = _disputed(covered, names)
+    links = tuple(keys.LINKS.get() or ())
+    judged = {name: _judged(name) for name in names}
     _overrule(covered, disputed, judged)
     levels = sorted({each.level for each in judged.values() if each.level})
     parameters = {"level": "; ".join(levels)} if levels else {}
     common = Report("burn-in", timestamp(time.time()), (), (), parameters=parameters)
-    of_nodes = [(host, _of_one_node(host, judged.pop(host.name), common)) for host in covered]
+    of_nodes = [(node, _of_one_node(node, judged.pop(node.result.name), common)) for node in nodes]
     report = replace(
         common,
         subjects=tuple(subject for _, own in of_nodes for subject in own.subjects),
@@ -155,7 +190,8 @@ def publish(hosts: Sequence[HostResult], *, alone: bool) -> str:
         methods=dict(keys.METHODS.get() or {}),
     )
     text = _reports.terminal(report)
+    settings = next(host.state.settings for host in hosts if host.state)
     try:
-        return "\n".join([text, *_write(report, of_nodes, inspected(hosts)[0].settings)])
+        return "\n".join([text, *_write(report, of_nodes, settings)])
     except Refusal as refusal:  # the verdicts are on the nodes already, and the lock is still to be released
         return f"{text}\n{refusal}"

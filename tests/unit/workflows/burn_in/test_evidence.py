@@ -123,7 +123,7 @@ def test_a_folder_has_nothing_of_other_nodes_and_no_secret_and_keeps_text_as_tex
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(store.Key, "get", lambda key: values.get(key))  # noqa: PLW0108
         report = Report("burn-in", "now", (Subject(host.name),), (result,))
-        folder = extract.write(tmp_path, report, host, {"gpu-02", "gpu-03.example.org", host.name})
+        folder = extract.write(tmp_path, report, extract.origin_of(host), {"gpu-02", "gpu-03.example.org", host.name})
     assert folder.resolve().parent == tmp_path / "nodes"
     assert [path.removeprefix(f"{folder}/") for path in written] == [
         "logs/load-0000_11_00.0.log",
