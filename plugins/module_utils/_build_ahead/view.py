@@ -19,6 +19,7 @@ from .._system.commands import check, eviction_margin, run
 
 _SYSTEM = ("usr", "etc", "opt", "bin", "sbin", "lib", "lib32", "lib64")
 _DATABASES = ("var/lib/dpkg", "var/lib/rpm", "var/lib/alternatives")  # which build scripts ask
+_RPM_LOCKS = ("rpmdb.sqlite-", "__db.", ".rpm.lock", ".dbenv.lock")  # which even a query writes
 _DEVICES = ("null", "zero", "random", "urandom")
 _STREAMS = {"fd": "", "stdin": "/0", "stdout": "/1", "stderr": "/2"}
 _ALTERNATIVES = {"cc": "gcc", "ld": "ld.bfd"}  # the links that the scripts of a new compiler would make
@@ -131,7 +132,7 @@ class View:
         """Yield each file of the system's directories that was changed in the view, with the time in nanoseconds."""
         upper = self._memory / "upper"
         for directory, _, names in os.walk(upper):
-            for path in (Path(directory, name) for name in names):
+            for path in (Path(directory, name) for name in names if not name.startswith(_RPM_LOCKS)):
                 yield Path("/", path.relative_to(upper)), path.lstat().st_ctime_ns
 
     def close(self) -> None:

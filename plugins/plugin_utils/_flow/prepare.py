@@ -26,6 +26,7 @@ from .._core.operations import (
 from .._core.os_operations import SolveRelease, StopReturnTimer
 from .._core.plans import HostPlan, Plan, operations_of
 from .._plan import packages, rollback
+from .._schedulers.base import has_work
 from . import artifacts, baseline, bundles, calls, power_cycle
 from .checks import Check
 from .session import Session
@@ -118,11 +119,11 @@ def solve(session: Session) -> Plan:
     return plan
 
 
-def has_work(host: HostState) -> bool:
+def is_needed(host: HostState) -> bool:
     """Tell whether `prepare` has anything to ask of a host. One that needs nothing is spared a task of its own."""
-    if (plan := host.plan) is None or not plan.is_empty or host.settings.accel_bundle:
+    if has_work(host) or host.settings.accel_bundle:
         return True
-    return bool(plan.host.request or plan.host.artifacts or plan.host.preparation or baseline.to_renew(host))
+    return bool(host.planned.host.artifacts or host.planned.host.preparation or baseline.to_renew(host))
 
 
 def prepare(session: Session, checks: Sequence[Check]) -> None:

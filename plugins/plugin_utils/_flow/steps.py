@@ -132,7 +132,7 @@ class Flow:
             survey.survey(self._ansible, run, results, workflow)
         for host in pending(results):
             with refusing(host):
-                if prepare.has_work(host):
+                if prepare.is_needed(host):
                     run.preparing.append(host.name)
                 else:
                     host.notes.extend(replacement.notes(host.observed))
@@ -142,7 +142,7 @@ class Flow:
 
     def prepare(self, name: str) -> TaskResult:
         """Solve and download for one host."""
-        if not ((host := runner.load_pending(name)) and prepare.has_work(host)):
+        if not ((host := runner.load_pending(name)) and prepare.is_needed(host)):
             return {"skipped": True}
         step = anything_is_a_refusal()(partial(prepare.prepare, checks=self._checks([host.result])))
         return runner.run_step(self._ansible, host, step, lambda _, refusal: runner.end_untouched(host.result, refusal))

@@ -451,7 +451,7 @@ class Scheduler(ABC):
     # After the waves
 
     def finish(self, verified: Sequence[Host]) -> list[str]:
-        """Do what the waves have made due, and return the title of each thing."""
+        """Do what the waves have made due, and return the title of each thing. A change to a host is not kept."""
         return []
 
 

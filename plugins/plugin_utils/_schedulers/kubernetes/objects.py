@@ -98,7 +98,7 @@ def _members(hosts: Iterable[Host]) -> list[Member]:
 def add_on_tasks(api: Api, hosts: Sequence[Host]) -> dict[str, list[ClusterTask]]:
     """Return by pool what the add-ons have to do for these hosts."""
     found: dict[str, list[ClusterTask]] = {}
-    members = [member for member in _members(hosts) if PLUGINS_ROLE in member.scope]
+    members = _members(host for host in hosts if PLUGINS_ROLE in host.scope)
     for tasks_of in (pull_secret.tasks, cluster.tasks):
         for pool, tasks in tasks_of(api, members).items():
             found.setdefault(pool, []).extend(tasks)
