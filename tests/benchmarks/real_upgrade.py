@@ -21,8 +21,9 @@ def _play(lab: Lab, playbook: str, **variables: object) -> None:
 def _upgrade(lab: Lab, kernel: str, *, ahead: bool) -> tuple[float, float]:
     """Return the seconds out of service and those of the whole playbook, for a kernel that has no build yet."""
     node = lab.nodes[0]
-    if kernel in node.run("dkms status; ls /lib/modules /boot").stdout:
-        raise LabError(f"the node has parts of {kernel} before the upgrade")
+    parts = node.run("dkms status; ls /usr/src /boot/vmlinuz-*").stdout.splitlines()
+    if left := [part for part in parts if kernel in part]:
+        raise LabError(f"the node has {', '.join(left)} before the upgrade")
     started = time.monotonic()
     away = unschedulable_seconds(
         lab, partial(_play, lab, "rolling_upgrade", kernel_version=kernel, kernel_build_ahead=ahead)
