@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import json
 import os
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,6 +22,12 @@ _SPY = '#!/bin/sh\n/usr/bin/python3 "$@" | tee /root/answer\n'
 class Cost(NamedTuple):
     seconds: float  # of CPU, for each host
     memory: float  # of the largest process, in MiB
+
+
+def _all_are_ok(output: str, count: int) -> bool:
+    """Tell whether the closing table says so. That of 0.2.0 has a row for each host, and no totals."""
+    rows = re.findall(r"^host\d+ .* nothing +ok$", output, re.MULTILINE)
+    return len(rows) == count or f"\n{count:,} nodes: {count:,} ok.\n" in output
 
 
 class Release:
@@ -57,7 +64,7 @@ class Release:
         process = lab.popen(["ansible-playbook", "-i", directory, *self._playbook], env=self._environment | recording)
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
-        if status or f"\n{count:,} nodes: {count:,} ok.\n" not in output:
+        if status or not _all_are_ok(output, count):
             raise LabError(f"{self.name} did not find every host converged:\n{output[-4000:]}")
         cost = Cost((usage.ru_utime + usage.ru_stime) / count, usage.ru_maxrss / 1024)
         requests = ", ".join(f"{number} {kind}" for kind, number in cluster.requests.items())
