@@ -60,9 +60,8 @@ class Builder:
     def _adopt_source(self, module: Module) -> None:
         """Find the source that a module will have. One that stays keeps its records, which others' builds may read."""
         name, version, view = module["name"], module["version"], self._view
-        if new := [
-            path.parent.name[len(name) + 1 :] for path in view.unpacked.glob(f"usr/src/{name}-[0-9]*/dkms.conf")
-        ]:
+        sources = view.unpacked.glob(f"usr/src/{name}-[0-9]*/dkms.conf")
+        if new := [path.parent.name[len(name) + 1 :] for path in sources]:
             self._versions[name], self._due[name] = max(new, key=numbers), self._work["kernels"]
         elif version and Path(f"{view.root}{reuse.source_of(name, version)}/dkms.conf").exists():
             self._versions[name], self._due[name] = version, module["due"]
@@ -147,17 +146,18 @@ class Builder:
             self._adopt_source(module)
         target, *fallbacks = self._work["kernels"]
         for kernel in {kernel for kernels in self._due.values() for kernel in kernels}:
-            write(
-                self._kept / kernel / reuse.INPUTS, reuse.digest_inputs(kernel, self._versions, self._view.prefix) or ""
-            )
+            digest = reuse.digest_inputs(kernel, self._versions, self._view.prefix)
+            write(self._kept / kernel / reuse.INPUTS, digest or "")
         for name in ("framework.conf", "framework.conf.d/zz-accel-nodes.conf"):
             self._configure(f"/etc/dkms/{name}", _FRAMEWORK)
         self._build_for(target)
         for kernel in fallbacks:
             try:
                 self._build_for(kernel)
-            except (DoesNotCompileError, Refusal) as failure:
-                sys.stderr.write(f"{failure}\n")
+            except Refusal as refusal:
+                self.obstacles.append(refusal.found)
+            except DoesNotCompileError:
+                continue  # the plan has said that it may not
 
 
 def _overrides_of(name: str) -> list[Path]:

@@ -81,7 +81,8 @@ argument_specs:
         description: The id of a dead run whose lock this run takes without waiting for it to expire.
       accel_proxy:
         type: str
-        description: Proxy URL for keys and packages on the node, and for installers and a bundle's build on the controller.
+        description: >-
+          Proxy URL for keys and packages on the node, and for installers and a bundle's build on the controller.
       accel_no_proxy:
         type: str
         description: Comma-separated hosts that are reached without the proxy.

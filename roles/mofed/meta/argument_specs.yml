@@ -29,7 +29,8 @@ argument_specs:
         elements: str
         default: []
         description: >-
-          The fingerprints that this key may have. Empty, the key has to be the catalogue's or one that the node has already.
+          The fingerprints that this key may have. Empty, the key has to be the catalogue's or one that the node has
+          already.
       mofed_fabric_ports:
         type: list
         elements: str
