@@ -61,6 +61,7 @@ def test_nodes_that_are_down_use_up_the_budget(fleet):
 
 def test_a_driver_that_does_not_compile_is_refused_with_every_pod_running(fleet):
     fleet.wait(lambda: fleet.get("pdb", "serve")["status"]["currentHealthy"] == 5, "the deployment")
+    fleet.sh("n1", "systemctl stop accel-nodes-build || true")  # an earlier run's build, from before the fault
     fleet.lab.node("n1").fault("dkms-build-fails", when_kernel=NEW_KERNEL)
     pods, packages = fleet.pods("serve").keys(), fleet.packages("n1")
     with Watcher(fleet.lab, "serve") as watcher:
