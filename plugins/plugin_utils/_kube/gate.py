@@ -28,12 +28,17 @@ def close(reason: str) -> Edit:
         cordoned = state.cordoned or not node.unschedulable
         node.state = replace(state, gated=True, cordoned=cordoned, failed=state.failed or registered_closed)
         node.unschedulable = True
-        if not node.tainted:
-            node.taints.append(dict(GATE_TAINT))
+        put_taint(node)
         node.labels.pop(VERIFIED, None)
         node.annotations[REASON] = as_shown(reason)
 
     return edit
+
+
+def put_taint(node: Node) -> None:
+    """Give a Node the gate's taint."""
+    if not node.tainted:
+        node.taints.append(dict(GATE_TAINT))
 
 
 def lift_taint(node: Node) -> None:

@@ -153,10 +153,12 @@ def verify(
     offers: Sequence[Offer],
     plugins: Mapping[str, str],
     report: Callable[[str], None],
+    guard: Callable[[node.Node], None] = lambda _: None,
 ) -> list[Fault]:
     """Wait for the Node and its plugins, run each offer's test pods, and return the faults.
 
     With no offers the Node only has to be Ready. `plugins` has the digest of each pod that must run.
+    `guard` is shown the Node each time that it is read.
     """
     deadline = api.clock.monotonic() + options.accel_verify_timeout
     limit = until(api.clock, options.accel_verify_timeout)
@@ -167,6 +169,7 @@ def verify(
     owed = [(offer, probe) for offer in offers for probe in offer.probes]
     while True:
         current, running = node.read(api, name), pods.live(api, name)
+        guard(current)
         absent = pods.not_running(running, plugins) if offers else []
         faults = node_faults(current, boot_id, ()) or [Fault("plugin", text) for text in absent]
         faults = faults or node_faults(current, boot_id, offers)

@@ -318,3 +318,12 @@ def test_a_pause_that_the_drivers_pod_writes_back_is_ended_again(simulate):
     assert world.run(Run("maintenance", state="released")).verdicts == {"n1": "verified"}
 
     assert_the_operators(world)
+
+
+def test_a_node_that_loses_power_in_its_verification_takes_no_work_when_the_drivers_pod_uncordons_it(simulate):
+    world = simulate(ONE)
+    assert world.run(Run("rollback", faults=(Fault("kill", "reboot", on="confirm_boot"),))).status is None
+
+    outcome = world.run(Run("rollback", pause=400, faults=(Fault("power cut", "verify", call=20),)))
+
+    assert (outcome.verdicts, world.cluster.workloads("n1")) == ({"n1": "FAILED"}, [])

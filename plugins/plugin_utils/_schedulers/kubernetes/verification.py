@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from ..._components import registry
 from ..._core.clock import until, wait_until
@@ -11,7 +11,7 @@ from ..._core.model import Fault, Offer
 from ..._core.plans import PLUGINS_ROLE
 from ..._kube import claim_probe, gate, probe
 from ..._kube.api import Object
-from ..._kube.node import GATE_TAINT, edited
+from ..._kube.node import GATE_TAINT, Node, edited
 from . import kubelet_settings, objects, plugins
 from .node_access import NodeAccess
 from .operators import drivers, operands, settling, take_over
@@ -70,7 +70,7 @@ def _require_undisturbed(access: NodeAccess, faults: Sequence[Fault], offers: Se
         raise NotDrained("Workloads have taken every device", "one for the test pod", "Run again")
 
 
-def _await_operators_offers(access: NodeAccess) -> tuple[Sequence[Offer], list[Fault]]:
+def _await_operators_offers(access: NodeAccess, guard: Callable[[Node], None]) -> tuple[Sequence[Offer], list[Fault]]:
     """Wait for the devices that an operator or a DRA driver hands out. The Node then tells how they are shared."""
     host, clock = access.host, access.api.clock
     limit = until(clock, host.settings.accel_verify_timeout)
@@ -78,6 +78,7 @@ def _await_operators_offers(access: NodeAccess) -> tuple[Sequence[Offer], list[F
 
     def look() -> tuple[Sequence[Offer], list[Fault]]:
         access.refresh()
+        guard(access.node)
         if edited(access.node, resume_again) != access.node:  # a driver's pod has written back the pause that it saw
             access.edit(resume_again)
         if access.operators.dra_version:
@@ -94,8 +95,9 @@ def test_offers(access: NodeAccess, offers: Sequence[Offer], digests: Mapping[st
     """Wait for the Node and for the collection's plugins that have these digests, and run the offers' test pods."""
     host, name, report = access.host, access.node.name, access.session.report
     faults: list[Fault] = []
+    guard = drivers.reboot_guard(access)
     if offers and access.operators.with_plugin:
-        offers, faults = _await_operators_offers(access)
+        offers, faults = _await_operators_offers(access, guard)
     faults = faults or probe.verify(
         access.api,
         host.settings,
@@ -104,6 +106,7 @@ def test_offers(access: NodeAccess, offers: Sequence[Offer], digests: Mapping[st
         offers=[offer for offer in offers if not offer.claim],
         plugins=digests,
         report=report,
+        guard=guard,
     )
     for offer in offers:
         if offer.claim and not faults:

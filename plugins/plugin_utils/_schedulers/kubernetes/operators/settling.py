@@ -51,10 +51,11 @@ def await_settled(access: NodeAccess) -> None:
     if not (dividing or _unfinished(access, dividing)):
         return
     clock, timeout = access.api.clock, drivers.patience(access)
-    limit = until(clock, timeout)
+    limit, guard = until(clock, timeout), drivers.reboot_guard(access)
 
     def look_again() -> list[str]:
         access.refresh()
+        guard(access.node)
         access.read_operators()
         if left := _unfinished(access, dividing):
             access.session.report(f"waiting for this to clear, {limit}: {left[0]}")
