@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
-
 from ...module_utils._errors import Refusal
-from .._core.errors import Interruption, Unreachable
+from .._core.errors import Interruption
 from .._core.operations import BuildAhead, StopBuildAhead, WaitForBuildAhead
 from .._plan import build_ahead
-from . import attempts, drain
+from . import attempts, drain, runner
 from .session import Session
-from .state import HostState, Run, Verdict
+from .state import HostState, Run
 
 _PATIENCE = 3600  # seconds for which a wave waits. A node whose processors are all busy leaves a build little.
 
@@ -49,12 +47,10 @@ def finish(session: Session) -> None:
 
 
 def give_up(wave: int, session: Session, refusal: Refusal) -> None:
-    """End a host at the door of its wave. It keeps its work, unless it is faulty."""
+    """End a host at the door of its wave."""
     host = session.host
     if isinstance(refusal, Interruption):  # its wave may yet find that it has gone out for maintenance
-        host.cut_off = Verdict.UNREACHABLE if isinstance(refusal, Unreachable) else Verdict.REFUSED, str(refusal)
+        host.cut_off = runner.verdict_on_untouched(refusal), str(refusal)
         return
     host.wave = wave
-    session.end(Verdict.REFUSED, refusal)
-    with contextlib.suppress(Refusal):
-        drain.keep_out_if_faulty(session, had_passed=host.placement.has_passed(host.observed, host.health()))
+    drain.refuse_before_the_gate(session, refusal)

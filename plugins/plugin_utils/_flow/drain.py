@@ -78,6 +78,14 @@ def keep_out_if_faulty(session: Session, *, had_passed: bool) -> bool:
     return True
 
 
+def refuse_before_the_gate(session: Session, refusal: Refusal) -> None:
+    """End a host whose change does not begin. It keeps its work, unless it is faulty."""
+    host = session.host
+    session.end(Verdict.REFUSED, refusal)
+    with contextlib.suppress(Refusal):
+        keep_out_if_faulty(session, had_passed=host.placement.has_passed(host.observed, host.health()))
+
+
 def _give_back(session: Session, before: BeforeTheGate) -> None:
     """Return a gated host that has not been changed to its work, unless it is faulty."""
     if not keep_out_if_faulty(session, had_passed=before.had_passed) and (before.had_passed or not before.was_gated):

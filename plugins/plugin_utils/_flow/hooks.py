@@ -123,9 +123,7 @@ def _fail(hook: str, session: Session, refusal: Refusal) -> None:
     elif isinstance(refusal, Interruption):
         runner.end_interrupted(host.result, refusal)
     elif hook == "before_drain":
-        session.end(Verdict.REFUSED, refusal)
-        with contextlib.suppress(Refusal):
-            drain.keep_out_if_faulty(session, had_passed=host.placement.has_passed(host.observed, host.health()))
+        drain.refuse_before_the_gate(session, refusal)
     else:
         session.did("gate")
         with contextlib.suppress(Refusal):  # the verdict is given first, and the gate is closed already

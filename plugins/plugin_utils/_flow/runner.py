@@ -50,9 +50,13 @@ def run_step(ansible: Ansible, host: HostState, step: Step, on_refusal: OnRefusa
     return {"changed": session.changed, "diff": _as_diffs(host, session.diffs)}
 
 
+def verdict_on_untouched(refusal: Refusal) -> Verdict:
+    return Verdict.UNREACHABLE if isinstance(refusal, Unreachable) else Verdict.REFUSED
+
+
 def end_untouched(result: HostResult, refusal: Refusal) -> None:
     """End a host that a refusal has stopped before its first change."""
-    result.end(Verdict.UNREACHABLE if isinstance(refusal, Unreachable) else Verdict.REFUSED, refusal)
+    result.end(verdict_on_untouched(refusal), refusal)
 
 
 def end_interrupted(result: HostResult, refusal: Refusal) -> None:

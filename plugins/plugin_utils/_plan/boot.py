@@ -51,9 +51,14 @@ class Transition:
     notes: tuple[str, ...] = ()
 
 
+def base_modules() -> set[str]:
+    """Name the DKMS packages against which others link."""
+    return {name for vendor in registry.VENDORS for name in vendor.base_modules}
+
+
 def build_order(modules: Iterable[str], skipped: Collection[str]) -> list[str]:
     """Sort DKMS packages so that those come first against which others link, as a GPU driver does against RDMA."""
-    bases = {name for vendor in registry.VENDORS for name in vendor.base_modules}
+    bases = base_modules()
     return sorted(set(modules).difference(skipped), key=lambda name: (name not in bases, name))
 
 

@@ -9,7 +9,7 @@ from ...module_utils._packages.model import select
 from .._components import registry
 from .._core.operations import Build, BuildAhead, PackageTransaction
 from .._core.plans import HostPlan, Situation, operations_of
-from . import forward, packages
+from . import boot, forward, packages
 
 _DAY = 24 * 3600
 _HOLDS_SOURCE = re.compile(r"(^|[-_])(dkms|kmod|kernel|source)(-|$)")  # among a vendor's packages
@@ -35,8 +35,7 @@ def _due(situation: Situation, build: Build, kernels: list[str]) -> dict[str, li
 
 def _loses_a_base(situation: Situation, build: Build) -> bool:
     """Tell whether a driver goes against which others link. Only its own scripts take its headers away."""
-    bases = {name for vendor in registry.VENDORS for name in vendor.base_modules}
-    return bool(bases.intersection(forward.modules_in_use(situation.observed)).difference(build.names))
+    return bool(boot.base_modules().intersection(forward.modules_in_use(situation.observed)).difference(build.names))
 
 
 def request(situation: Situation, plan: HostPlan, run_id: str) -> BuildAhead | None:
