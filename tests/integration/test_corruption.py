@@ -91,7 +91,10 @@ def test_a_flipped_bit_a_wrong_device_and_a_straggler_are_each_named(fleet):
     wrong = {("n1", FIRST, "silent_corruption"), ("n2", SECOND, "silent_corruption"), ("n3", FIRST, "training_speed")}
     assert bad(run) == wrong
     assert run.verdicts == {"n1": "FAILED", "n2": "FAILED", "n3": "FAILED", "n4": "verified"}
-    assert re.fullmatch(r"disagrees with itself in \w+, first at step \d, in 1 of \d+ repeats", said(run)["n1", FIRST])
+    # The stand-in flips one bit in each training, and a node trains again if one of its devices seemed slow.
+    flips = 2 if re.search(r"^\[n1 .* retrying silent_corruption", run.output, re.MULTILINE) else 1
+    disagreement = rf"disagrees with itself in \w+, first at step \d, in {flips} of \d+ repeats"
+    assert re.fullmatch(disagreement, said(run)["n1", FIRST])
     assert re.match(r"differs from \d like devices in fp32, first at step 1; also in", said(run)["n2", SECOND])
     assert "training_speed is" in said(run, "decline")["n3", FIRST]
 
