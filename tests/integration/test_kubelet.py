@@ -32,13 +32,13 @@ IN_PARTS = """
 import sys
 from functools import partial
 from ansible_collections.accel.nodes.plugins.plugin_utils._core import model, settings
-from ansible_collections.accel.nodes.plugins.plugin_utils._kube import api, probe, split_probe
+from ansible_collections.accel.nodes.plugins.plugin_utils._kube import api, pod_wait, probe, split_probe
 
 options = settings.load({"accel_verify_image": sys.argv[1]})
 connection, test = api.Api(options), model.Probe(("sh", "-c", sys.argv[2]))
 pod_for = partial(probe.manifest, options, "n1.lab.test", "amd.com/gpu", probe=test)
 parts = split_probe.SplitProbe(connection, probe.collection(options), sys.argv[1], pod_for, probe._outcome)
-print(*parts.run(2, connection.clock.monotonic() + 90)[0])
+print(*parts.run(2, pod_wait.PodWait(connection, 90))[0])
 """
 
 

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import secrets
-from collections.abc import Callable
 from dataclasses import replace
 
-from .._core.clock import until
 from .._core.model import Fault, Offer, Probe
 from . import probe
 from .api import Api, Object
+from .pod_wait import PodWait
 
 _REQUEST = "devices"
 
@@ -37,7 +36,7 @@ def _claim(version: str, name: str, device_class: str, count: int, pod: Object) 
 
 
 def _run(
-    api: Api, options: probe.ProbeOptions, version: str, node_name: str, offer: Offer, test: Probe, deadline: float
+    api: Api, options: probe.ProbeOptions, version: str, node_name: str, offer: Offer, test: Probe, wait: PodWait
 ) -> list[Fault]:
     """Run one test pod with its claim."""
     name = f"accel-nodes-test-{secrets.token_hex(4)}"
@@ -47,18 +46,15 @@ def _run(
         api.request("POST", f"/apis/{version}/namespaces/{options.accel_namespace}/resourceclaims", body)
 
     body = _pod(options, node_name, offer, test, name)
-    faults, _ = probe.run_pod(api, probe.collection(options), body, deadline, create_claim)
+    faults, _ = probe.run_pod(api, probe.collection(options), body, wait, create_claim)
     return faults
 
 
 def verify(
-    api: Api, options: probe.ProbeOptions, version: str, node_name: str, offer: Offer, report: Callable[[str], None]
+    api: Api, options: probe.ProbeOptions, version: str, node_name: str, offer: Offer, wait: PodWait
 ) -> list[Fault]:
     """Run an offer's test pods, and return the faults of the first that fails. `version` is that of the API for DRA."""
-    deadline = api.clock.monotonic() + options.accel_verify_timeout
-    limit = until(api.clock, options.accel_verify_timeout)
-    report(f"waiting for the test pod with a claim of {offer.resource}, {limit}")
     for test in offer.probes:
-        if faults := _run(api, options, version, node_name, offer, test, deadline):
+        if faults := _run(api, options, version, node_name, offer, test, wait):
             return faults
     return []

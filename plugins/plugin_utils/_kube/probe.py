@@ -6,15 +6,14 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Protocol
 
-from .._core.clock import until, wait_until
 from .._core.model import Fault, FaultKind, Offer, Probe
 from . import manifests, node, pods, split_probe
 from .api import Api, Object, Rejected, quantity
+from .pod_wait import PodWait
 from .pods import COMPONENT
 
 _COMPONENT = "test-pod"
 _NOBODY = 65534
-_DELETED = {"status": {"phase": "Failed", "message": "it was deleted"}}
 _PAST_HAMI = {"hami.io/webhook": "ignore"}  # its webhook denies a pod that has a device and a nodeName
 
 
@@ -117,7 +116,7 @@ def _outcome(raw: Object) -> tuple[list[Fault], bool]:
 
 
 def run_pod(
-    api: Api, namespace_pods: str, body: Object, deadline: float, on_creation: Callable[[Object], None] = lambda _: None
+    api: Api, namespace_pods: str, body: Object, wait: PodWait, on_creation: Callable[[Object], None] = lambda _: None
 ) -> tuple[list[Fault], bool]:
     """Create a test pod, wait for its outcome, and delete it."""
     try:
@@ -127,21 +126,20 @@ def run_pod(
     path = f"{namespace_pods}/{created['metadata']['name']}"
     try:
         on_creation(created)
-        timeout = deadline - api.clock.monotonic()
-        return _outcome(wait_until(api.clock, lambda: api.get(path) or _DELETED, _has_ended, timeout, pause=0.5))
+        return _outcome(wait.for_state(path, _has_ended))
     finally:
         api.delete(path)
 
 
 def _test(
-    api: Api, options: ProbeOptions, pod_for: Callable[[int], Object], devices: int, deadline: float
+    api: Api, options: ProbeOptions, pod_for: Callable[[int], Object], devices: int, wait: PodWait
 ) -> tuple[list[Fault], bool]:
     """Test this many devices in one pod, or in several if the kubelet's topology manager turns that one away."""
-    faults, final = run_pod(api, collection(options), pod_for(devices), deadline)
+    faults, final = run_pod(api, collection(options), pod_for(devices), wait)
     if devices == 1 or not split_probe.is_rejected(faults):
         return faults, final
     parts = split_probe.SplitProbe(api, collection(options), options.accel_verify_image, pod_for, _outcome)
-    return parts.run(devices, deadline)
+    return parts.run(devices, wait)
 
 
 def verify(
@@ -153,15 +151,14 @@ def verify(
     offers: Sequence[Offer],
     plugins: Mapping[str, str],
     report: Callable[[str], None],
-    guard: Callable[[node.Node], None] = lambda _: None,
+    meanwhile: Callable[[], None] = lambda: None,
 ) -> list[Fault]:
     """Wait for the Node and its plugins, run each offer's test pods, and return the faults.
 
     With no offers the Node only has to be Ready. `plugins` has the digest of each pod that must run.
-    `guard` is shown the Node each time that it is read.
+    `meanwhile` is called at each look at the Node or at a test pod.
     """
-    deadline = api.clock.monotonic() + options.accel_verify_timeout
-    limit = until(api.clock, options.accel_verify_timeout)
+    wait = PodWait(api, options.accel_verify_timeout, meanwhile)
     for left in api.items(
         collection(options), label_selector=f"{COMPONENT}={_COMPONENT}", field_selector=f"spec.nodeName={name}"
     ):
@@ -169,7 +166,7 @@ def verify(
     owed = [(offer, probe) for offer in offers for probe in offer.probes]
     while True:
         current, running = node.read(api, name), pods.live(api, name)
-        guard(current)
+        meanwhile()
         absent = pods.not_running(running, plugins) if offers else []
         faults = node_faults(current, boot_id, ()) or [Fault("plugin", text) for text in absent]
         faults = faults or node_faults(current, boot_id, offers)
@@ -178,12 +175,12 @@ def verify(
             offer, probe = owed[0]
             if (free := free_devices(offer, running)) < 1:
                 return [Fault("pod", "workloads hold every device, so the test pod cannot run")]
-            report(f"waiting for the test pod for {offer.resource}, {limit}")
+            report(f"waiting for the test pod for {offer.resource}, {wait.limit}")
             pod_for = partial(manifest, options, name, offer.resource, probe=probe)
-            faults, final = _test(api, options, pod_for, probe.units or free, deadline)
+            faults, final = _test(api, options, pod_for, probe.units or free, wait)
             if not faults:
                 owed.pop(0)
-        if not faults or final or api.clock.monotonic() >= deadline:
+        if not faults or final or wait.seconds_left <= 0:
             return faults
-        report(f"waiting for this to clear, {limit}: {faults[0]}")
+        report(f"waiting for this to clear, {wait.limit}: {faults[0]}")
         api.clock.sleep(1)

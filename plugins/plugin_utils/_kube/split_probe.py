@@ -7,14 +7,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from .._core.clock import wait_until
 from .._core.model import Fault
 from .api import Api, Object, Rejected
+from .pod_wait import PodWait
 
 Outcome = tuple[list[Fault], bool]  # the faults, and whether they are final
 _REJECTION = "Resources cannot be allocated with Topology locality"  # the message of TopologyAffinityError
 _LONGEST_HOLD = 3600  # seconds after which a pod that a killed run has left gives its devices up
-_DELETED: Object = {"status": {"phase": "Failed", "message": "it was deleted"}}
 
 
 def is_rejected(faults: Sequence[Fault]) -> bool:
@@ -52,7 +51,7 @@ class SplitProbe:
         self._judge = judge
         self._paths: list[str] = []
 
-    def _start(self, devices: int, deadline: float) -> Outcome:
+    def _start(self, devices: int, wait: PodWait) -> Outcome:
         """Create one pod, and wait until it has passed or failed."""
         api = self._api
         try:
@@ -61,27 +60,24 @@ class SplitProbe:
             return [Fault("pod", f"the test pod was not admitted: {error.message}")], False
         path = f"{self._collection}/{created['metadata']['name']}"
         self._paths.append(path)
-        timeout = deadline - api.clock.monotonic()
-        raw = wait_until(api.clock, lambda: api.get(path) or _DELETED, _has_started_or_ended, timeout, pause=0.5)
+        raw = wait.for_state(path, _has_started_or_ended)
         status = raw["status"]
         if status["phase"] == "Running":
             return [], True
         return self._judge({**raw, "status": {**status, "containerStatuses": status.get("initContainerStatuses", [])}})
 
-    def _free_devices(self, deadline: float) -> None:
-        api = self._api
+    def _free_devices(self, wait: PodWait) -> None:
         for path in self._paths:
-            api.delete(path)
-        timeout = deadline - api.clock.monotonic()
-        wait_until(api.clock, lambda: not any(map(api.get, self._paths)), bool, timeout, pause=0.5)
+            self._api.delete(path)
+        wait.for_removal(self._paths)
 
-    def run(self, devices: int, deadline: float) -> Outcome:
+    def run(self, devices: int, wait: PodWait) -> Outcome:
         """Test this many devices, after one pod for all was turned away. Each refusal halves the pods' size."""
         size, left = (devices + 1) // 2, devices
         try:
             while left:
                 size = min(size, left)
-                faults, final = self._start(size, deadline)
+                faults, final = self._start(size, wait)
                 if not faults:
                     left -= size
                 elif is_rejected(faults) and size > 1:
@@ -89,5 +85,5 @@ class SplitProbe:
                 else:
                     return faults, final
         finally:
-            self._free_devices(deadline)
+            self._free_devices(wait)
         return [], True

@@ -4,7 +4,9 @@ import json
 from functools import partial
 
 import pytest
+from ansible_collections.accel.nodes.plugins.plugin_utils._workflows.burn_in import node as burn_in_node
 
+from tests.simulation.cluster.kubelet import Kubelet
 from tests.simulation.cluster.store import merged
 from tests.simulation.gpu_operator import DEPLOY, IMAGES, operand
 from tests.simulation.history import Fault, Fleet, Run
@@ -14,6 +16,7 @@ from tests.simulation.node.profiles import NEW, OLD
 ONE, TWO = Fleet(("operated",)), Fleet(("operated", "operated"))
 NEW_KERNEL, HOST_DRIVER = 1, 2  # of the profile's targets
 ALL_ON = {f"{DEPLOY}{name}": "true" for name in IMAGES}
+GPU = "nvidia.com/gpu"
 TAKEN_OVER = "accel.nodes/taken-over"
 UPGRADE_STATE = "nvidia.com/gpu-driver-upgrade-state"
 
@@ -327,3 +330,54 @@ def test_a_node_that_loses_power_in_its_verification_takes_no_work_when_the_driv
     outcome = world.run(Run("rollback", pause=400, faults=(Fault("power cut", "verify", call=20),)))
 
     assert (outcome.verdicts, world.cluster.workloads("n1")) == ({"n1": "FAILED"}, [])
+
+
+def drained_with_work_waiting(simulate):
+    world = simulate(ONE)
+    world.run(Run("maintenance", state="drained"))
+    world.cluster.deploy("waiting", resource=GPU, node="n1")
+    return world
+
+
+def test_a_test_pod_that_outlasts_a_power_cut_neither_lets_work_in_nor_verifies_the_node(simulate, monkeypatch):
+    """A pod with a ResourceClaim does so: the kubelet admits it after a boot, and it waits for the driver."""
+    world = drained_with_work_waiting(simulate)
+    machine, admit = world.machines["n1"], Kubelet._admit
+    first_boot = machine.boot_id
+
+    def wait_for_the_next_driver(kubelet, pod):
+        is_due = machine.boot_id != first_boot and world.cluster.node("n1")["status"]["allocatable"][GPU] != "0"
+        if is_due or not pod["metadata"]["name"].startswith("accel-nodes-test"):
+            admit(kubelet, pod)
+
+    monkeypatch.setattr(Kubelet, "_admit", wait_for_the_next_driver)
+    cut = Fault("power cut", "verify", on="POST /api/v1/namespaces/kube-system/pods", after=True)
+
+    outcome = world.run(Run("maintenance", state="released", faults=(cut,)))
+
+    assert (outcome.verdicts, world.cluster.workloads("n1")) == ({"n1": "FAILED"}, [])
+    assert "does not report Ready for this boot" in outcome.reasons["n1"]
+
+
+def test_a_power_cut_in_the_hook_before_release_lets_no_work_in(simulate):
+    world = drained_with_work_waiting(simulate)
+    faults = (Fault("power cut", "before_release", after=True), Fault("kill", "before_release", after=True))
+
+    world.run(Run("maintenance", state="released", hooks=True, faults=faults))
+    world.timeline.advance(900)
+
+    assert (world.struck, world.cluster.workloads("n1")) == (["power cut", "kill"], [])
+
+
+def test_a_node_that_crashes_in_a_burn_in_from_images_takes_no_work(simulate, monkeypatch):
+    """The simulation runs no Job, so the tools run on the host after the wait that a Job needs."""
+    world = simulate(ONE)
+    assert world.run(Run("rolling_upgrade", HOST_DRIVER)).verdicts == {"n1": "verified"}
+    monkeypatch.setattr(burn_in_node, "_uses_images", lambda _steps: True)
+    monkeypatch.setattr(burn_in_node, "_ensure_job", lambda *_, **__: None)
+
+    world.run(Run("burn_in", HOST_DRIVER, faults=(Fault("kill", "follow"),)))
+    world.cluster.uncordon("n1")  # as a driver's pod does after a boot
+    world.timeline.advance(60)
+
+    assert (world.struck, world.cluster.workloads("n1")) == (["kill"], [])

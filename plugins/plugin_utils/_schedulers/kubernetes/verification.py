@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from ..._components import registry
 from ..._core.clock import until, wait_until
@@ -11,10 +11,12 @@ from ..._core.model import Fault, Offer
 from ..._core.plans import PLUGINS_ROLE
 from ..._kube import claim_probe, gate, probe
 from ..._kube.api import Object
-from ..._kube.node import GATE_TAINT, Node, edited
+from ..._kube.node import GATE_TAINT, edited
+from ..._kube.pod_wait import PodWait
 from . import kubelet_settings, objects, plugins
 from .node_access import NodeAccess
 from .operators import drivers, operands, settling, take_over
+from .operators.reboot_guard import RebootGuard
 
 
 def _tolerates_gate(daemon_set: Object) -> bool:
@@ -70,7 +72,7 @@ def _require_undisturbed(access: NodeAccess, faults: Sequence[Fault], offers: Se
         raise NotDrained("Workloads have taken every device", "one for the test pod", "Run again")
 
 
-def _await_operators_offers(access: NodeAccess, guard: Callable[[Node], None]) -> tuple[Sequence[Offer], list[Fault]]:
+def _await_operators_offers(access: NodeAccess, guard: RebootGuard) -> tuple[Sequence[Offer], list[Fault]]:
     """Wait for the devices that an operator or a DRA driver hands out. The Node then tells how they are shared."""
     host, clock = access.host, access.api.clock
     limit = until(clock, host.settings.accel_verify_timeout)
@@ -78,7 +80,7 @@ def _await_operators_offers(access: NodeAccess, guard: Callable[[Node], None]) -
 
     def look() -> tuple[Sequence[Offer], list[Fault]]:
         access.refresh()
-        guard(access.node)
+        guard.check()
         if edited(access.node, resume_again) != access.node:  # a driver's pod has written back the pause that it saw
             access.edit(resume_again)
         if access.operators.dra_version:
@@ -92,10 +94,13 @@ def _await_operators_offers(access: NodeAccess, guard: Callable[[Node], None]) -
 
 
 def test_offers(access: NodeAccess, offers: Sequence[Offer], digests: Mapping[str, str]) -> list[Fault]:
-    """Wait for the Node and for the collection's plugins that have these digests, and run the offers' test pods."""
+    """Wait for the Node and for the collection's plugins that have these digests, and run the offers' test pods.
+
+    Beside an operator the taint is on again afterwards, since a hook or a burn-in may follow.
+    """
     host, name, report = access.host, access.node.name, access.session.report
     faults: list[Fault] = []
-    guard = drivers.reboot_guard(access)
+    guard = RebootGuard(access)
     if offers and access.operators.with_plugin:
         offers, faults = _await_operators_offers(access, guard)
     faults = faults or probe.verify(
@@ -106,11 +111,14 @@ def test_offers(access: NodeAccess, offers: Sequence[Offer], digests: Mapping[st
         offers=[offer for offer in offers if not offer.claim],
         plugins=digests,
         report=report,
-        guard=guard,
+        meanwhile=guard.check,
     )
     for offer in offers:
         if offer.claim and not faults:
-            faults = claim_probe.verify(access.api, host.settings, access.operators.dra_version, name, offer, report)
+            wait = PodWait(access.api, host.settings.accel_verify_timeout, guard.check)
+            report(f"waiting for the test pod with a claim of {offer.resource}, {wait.limit}")
+            faults = claim_probe.verify(access.api, host.settings, access.operators.dra_version, name, offer, wait)
+    guard.put_taint()
     return faults
 
 
@@ -124,6 +132,8 @@ def verify(access: NodeAccess, offers: Sequence[Offer]) -> list[Fault]:
     digests = plugins.digests(host.settings, host.observed, access.pods) if PLUGINS_ROLE in host.scope else {}
     faults = test_offers(access, offers if host.planned.certifies else (), digests)
     _require_undisturbed(access, faults, offers)
+    if access.node.boot_id != host.observed["boot_id"]:  # a test pod can outlast a boot
+        faults = faults or probe.node_faults(access.node, host.observed["boot_id"], ())
     if faults := faults or kubelet_settings.faults(access.api, host):
         return faults
     # Another owner's plugin may have started once the taint was lifted.

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from ...._components import health, registry
 from ...._components.operator_support import Presence
 from ...._core.clock import until, wait_until
 from ...._kube import gate, pods
-from ...._kube.node import Node
 from ..node_access import NodeAccess
 
 
@@ -31,24 +30,6 @@ def _let_in(access: NodeAccess, awaited: Sequence[Presence], reason: str) -> Non
     if any(_waits_at_the_gate(access, each) for each in awaited):
         edits.append(gate.lift_taint)
     access.edit(*edits)
-
-
-def reboot_guard(access: NodeAccess) -> Callable[[Node], None]:
-    """Return what a wait with the taint lifted calls with each Node that it reads.
-
-    After a power cut, a driver's pod starts again and may lift the cordon. So the taint is on while the Node does not
-    report this boot.
-    """
-    is_exposed = bool(access.operators.presences) and access.node.state.gated and not access.node.tainted
-
-    def guard(current: Node) -> None:
-        is_up = current.ready and current.boot_id == access.host.observed["boot_id"]
-        if is_exposed and not is_up and not current.tainted:
-            access.edit(gate.put_taint)
-        elif is_exposed and is_up and current.tainted and current.unschedulable:
-            access.edit(gate.lift_taint)
-
-    return guard
 
 
 def patience(access: NodeAccess) -> int:

@@ -11,6 +11,7 @@ from ...._kube import drain
 from ...._kube.node import Node
 from ..node_access import NodeAccess
 from . import drivers, operands
+from .reboot_guard import RebootGuard
 
 _DONE = "success"
 
@@ -51,11 +52,11 @@ def await_settled(access: NodeAccess) -> None:
     if not (dividing or _unfinished(access, dividing)):
         return
     clock, timeout = access.api.clock, drivers.patience(access)
-    limit, guard = until(clock, timeout), drivers.reboot_guard(access)
+    limit, guard = until(clock, timeout), RebootGuard(access)
 
     def look_again() -> list[str]:
         access.refresh()
-        guard(access.node)
+        guard.check()
         access.read_operators()
         if left := _unfinished(access, dividing):
             access.session.report(f"waiting for this to clear, {limit}: {left[0]}")
