@@ -3,8 +3,16 @@
 import json
 import re
 
+from tests.lab.kits import nvidia
+
 AT_ONCE = {"accel_max_unavailable": "100%", "accel_max_unavailable_per_zone": "100%"}
 NO_FABRIC = {"burn_in_skip": ["fabric"]}
+IN_AN_IMAGE = {
+    "burn_in_level": "standard",
+    "burn_in_duration": "2s",
+    "burn_in_skip": ["diagnostics", "all_reduce", "host", "fabric"],
+    "burn_in_images": {"gpu_burn": nvidia.GPU_BURN},
+}
 
 
 def report(run):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.integration.burn_in_runs import IN_AN_IMAGE, bad, label
 from tests.integration.fleet import KERNEL
 from tests.lab.gpu_operator.labels import DEPLOY
 from tests.lab.gpu_operator.operands import DRIVER
@@ -69,6 +70,18 @@ def test_a_kernel_upgrade_needs_no_variable_and_leaves_the_operator_as_it_was(fl
 def test_the_audit_is_clean_and_shows_the_owners(fleet, operator, tmp_path):
     run = fleet.succeed("audit", audit_report_dir=str(tmp_path), **ONLY_A_KERNEL)
     assert "driver, toolkit, plugin, partitions, exporter: NVIDIA's GPU Operator" in run.output
+
+
+def test_a_burn_in_from_an_image_runs_behind_the_whole_gate(fleet, operator, tmp_path):
+    before = state(fleet, operator)
+
+    process = fleet.start("burn_in", **ONLY_A_KERNEL, **IN_AN_IMAGE, burn_in_report_dir=str(tmp_path))
+    seen = fleet.read_until(process, r"burn-in \(standard")
+    was_gated = fleet.is_gated("n1")
+    run = fleet.finish(process, seen)
+
+    assert (was_gated, run.verdicts, bad(run), label(fleet, "n1")) == (True, {"n1": "verified"}, set(), "standard")
+    assert state(fleet, operator) == before
 
 
 def test_the_node_moves_to_a_host_driver_in_one_wave_and_back(fleet, operator):

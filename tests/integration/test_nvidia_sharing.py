@@ -7,10 +7,9 @@ import urllib.request
 import pytest
 import yaml
 
-from tests.integration.burn_in_runs import bad, label, results
+from tests.integration.burn_in_runs import IN_AN_IMAGE, bad, label, results
 from tests.lab import helm, network, prometheus
 from tests.lab.daemon import Daemon
-from tests.lab.kits import nvidia
 
 pytestmark = pytest.mark.long
 
@@ -19,12 +18,6 @@ GPU = "nvidia.com/gpu"
 THRICE = {"device_plugins_nvidia_time_slicing": 3}
 MIG = {"nvidia_mig_layout": {"all": {"3g.40gb": 2}, "0": {}}, "device_plugins_nvidia_mig_strategy": "mixed"}
 PLUGIN = ("-n", "kube-system", "pods", "-l", "accel.nodes/component=nvidia-device-plugin")
-IN_AN_IMAGE = {
-    "burn_in_level": "standard",
-    "burn_in_duration": "2s",
-    "burn_in_skip": ["diagnostics", "all_reduce", "host", "fabric"],
-    "burn_in_images": {"gpu_burn": nvidia.GPU_BURN},
-}
 
 
 def offered(fleet):

@@ -339,6 +339,17 @@ def drained_with_work_waiting(simulate):
     return world
 
 
+@pytest.mark.parametrize("call", range(8, 36, 3))
+def test_a_power_cut_anywhere_in_a_verification_lets_no_work_in(simulate, call):
+    world = drained_with_work_waiting(simulate)
+
+    outcome = world.run(Run("maintenance", state="released", faults=(Fault("power cut", "verify", call=call),)))
+    world.timeline.advance(900)
+
+    assert outcome.verdicts["n1"] in ("FAILED", "UNREACHABLE")
+    assert world.cluster.workloads("n1") == []
+
+
 def test_a_test_pod_that_outlasts_a_power_cut_neither_lets_work_in_nor_verifies_the_node(simulate, monkeypatch):
     """A pod with a ResourceClaim does so: the kubelet admits it after a boot, and it waits for the driver."""
     world = drained_with_work_waiting(simulate)
