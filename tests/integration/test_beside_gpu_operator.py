@@ -73,9 +73,9 @@ def test_the_audit_is_clean_and_shows_the_owners(fleet, operator, tmp_path):
 
 
 def test_a_burn_in_from_an_image_runs_behind_the_whole_gate(fleet, operator, tmp_path):
-    before = state(fleet, operator)
+    before, variables = state(fleet, operator), ONLY_A_KERNEL | IN_AN_IMAGE
 
-    process = fleet.start("burn_in", **ONLY_A_KERNEL, **IN_AN_IMAGE, burn_in_report_dir=str(tmp_path))
+    process = fleet.start("burn_in", **variables, accel_allow_drain=True, burn_in_report_dir=str(tmp_path))
     seen = fleet.read_until(process, r"burn-in \(standard")
     was_gated = fleet.is_gated("n1")
     run = fleet.finish(process, seen)
